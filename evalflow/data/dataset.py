@@ -1,0 +1,46 @@
+"""The contract between the readers of datasets and everything after them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from evalflow.result.records import DatasetInfo
+
+# The row's position in the dataset before any filter, from 0, as Int64.
+ROW = "evalflow:row"
+# Whether the row passes the dataset's filter. Ids are checked on all rows, so the filter is not applied here.
+KEPT = "evalflow:kept"
+
+Kind = Literal["number", "text", "label", "time", "auto", "vector"]
+
+
+class Wanted(NamedTuple):
+    """A column, and the type that its role asks for. One column may be wanted as several kinds.
+
+    number  Float32 or Float64. Empty, NA and NaN cells are null or NaN. Other text is a data error.
+    text    String or Categorical as typed (`007`, `NA`), empty cells null; typed sources keep their own type.
+    label   As `text`; columns of class labels, which may not differ in letter case alone.
+    time    Date or Datetime, or a number where the column holds numbers.
+    auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.
+    vector  List or Array of numbers.
+    """
+
+    column: str
+    kind: Kind
+
+    @property
+    def alias(self) -> str:
+        return f"{self.kind}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    # ROW, KEPT (only if there is a filter) and the alias of each wanted column, in the source's order of rows.
+    frame: pl.LazyFrame
+    rows: int
+    # Where a row is, for messages: `data.csv, line 12`.
+    locate: Callable[[int], str]
+    describe: Callable[[], DatasetInfo]

@@ -1,0 +1,1 @@
+"""Reduces rows to summaries, and evaluates formulas over them."""

@@ -1,0 +1,57 @@
+"""The errors that users can mend. Each message names the cause, the place and the remedy."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class EvalflowError(Exception):
+    """A run could not reach a verdict."""
+
+    exit_code = 3
+
+
+class ConfigError(EvalflowError):
+    """The config or the command line is wrong."""
+
+    exit_code = 2
+
+
+class DataError(EvalflowError):
+    """The data is wrong, or cannot be read."""
+
+
+class PluginError(EvalflowError):
+    """A plugin could not be loaded, or one of its metrics failed."""
+
+
+def suggest(name: str, known: Iterable[str], *, most: int = 12) -> str:
+    """A sentence that offers the nearest valid name, or else lists the valid ones."""
+    names = list(dict.fromkeys(known))
+    folded = {other.casefold(): other for other in names}
+    if nearest := difflib.get_close_matches(name.casefold(), folded, n=1):
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"Choose from: {listing(names, most=most)}." if names else ""
+
+
+def listing(items: Iterable[object], *, most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    texts = [str(item) for item in items]
+    shown = ", ".join(texts[:most])
+    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say in one line how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise EvalflowError(
+            f'{purpose} needs the {extra!r} extra: run `pip install ".[{extra}]"` in your evalflow checkout.'
+        ) from error

@@ -1,0 +1,149 @@
+"""What is known about a metric, and the decorators that declare one."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
+
+from pydantic import Field
+
+from evalflow.config.model import TaskName
+from evalflow.errors import PluginError, suggest
+
+if TYPE_CHECKING:
+    from evalflow.engine.summary import Summary
+
+Better = Literal["higher", "lower"]
+# What a metric reads of a model. `prediction` is its value or its predicted label; `order` is its rows in time order;
+# `fit` is the fit itself, for models fitted here.
+Uses = Literal["prediction", "score", "probability", "order", "fit", "nothing"]
+Law = Literal["row_order", "repeated_rows", "slice_alone", "merged_halves"]
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+# The name of a numeric column. The formula receives its values.
+Column = Annotated[Any, "column"]
+NumberOrColumn = Annotated[Any, "number or column"]
+
+REQUIRED = inspect.Parameter.empty
+
+
+class Parameter(NamedTuple):
+    name: str  # as users write it: `class`
+    keyword: str  # as Python needs it: `class_`
+    annotation: Any
+    default: Any
+
+
+THRESHOLD = Parameter("threshold", "threshold", float, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    formula: Callable[..., Any]
+    tasks: tuple[str, ...]
+    help: str
+    better: Better | None
+    ideal: float | None
+    range: tuple[float, float]
+    uses: Uses
+    undefined: str
+    interval: bool
+    biased: bool
+    exempt: tuple[Law, ...]
+    needs_all_rows: bool
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """One formula may build on another."""
+        return self.formula(*args, **kwargs)
+
+    @property
+    def meaning(self) -> str:
+        return " ".join(self.help.partition("\n\n")[0].split())
+
+    @property
+    def is_p_value(self) -> bool:
+        return self.name.endswith(("_p", "p_value"))
+
+    @cached_property
+    def own_parameters(self) -> tuple[Parameter, ...]:
+        declared = list(inspect.signature(self.formula, eval_str=True).parameters.values())[1:]
+        return tuple(
+            Parameter(each.name.rstrip("_"), each.name, _annotation_of(each), each.default) for each in declared
+        )
+
+    def parameters(self, task: str) -> tuple[Parameter, ...]:
+        """Every binary metric on predicted labels also takes the threshold that makes them."""
+        own = self.own_parameters
+        takes_threshold = task == "binary" and self.uses == "prediction"
+        return (*own, THRESHOLD) if takes_threshold and all(each.name != "threshold" for each in own) else own
+
+
+def _annotation_of(parameter: inspect.Parameter) -> Any:
+    if parameter.annotation is not REQUIRED:
+        return parameter.annotation
+    return float if parameter.default in (REQUIRED, None) else type(parameter.default)
+
+
+def metric(
+    tasks: str | Iterable[str],
+    *,
+    better: Better | None = None,
+    ideal: float | None = None,
+    range: tuple[float | None, float | None] = (None, None),
+    uses: Uses = "prediction",
+    name: str | None = None,
+    undefined: str = "",
+    interval: bool = True,
+    biased: bool = False,
+    exempt: Iterable[Law] = (),
+    needs_all_rows: bool = False,
+) -> Callable[[Callable[..., Any]], Metric]:
+    """Declare a formula over a `Summary` as a metric. Its docstring is its help, its other arguments its parameters.
+
+    `undefined` says when it has no value. `interval=False` is for test statistics and extremes. A `biased` metric is
+    refused in strict and lenient gates. `exempt` lists the laws that it does not obey. One that `needs_all_rows` in
+    one place cannot run on a cluster.
+    """
+    task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
+    for word, choices in [*((task, TaskName) for task in task_names), (uses, Uses), (better or "lower", Better)]:
+        if word not in get_args(choices):
+            raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")
+
+    def declare(formula: Callable[..., Any]) -> Metric:
+        low, high = range
+        return Metric(
+            name=name or formula.__name__,
+            formula=formula,
+            tasks=task_names,
+            help=inspect.getdoc(formula) or "",
+            better=better,
+            ideal=ideal,
+            range=(-math.inf if low is None else low, math.inf if high is None else high),
+            uses=uses,
+            undefined=undefined,
+            interval=interval,
+            biased=biased,
+            exempt=tuple(exempt),
+            needs_all_rows=needs_all_rows or uses in ("order", "fit"),
+        )
+
+    return declare
+
+
+def array_metric(tasks: str | Iterable[str], **facts: Any) -> Callable[[Callable[..., float]], Metric]:
+    """Declare a plain function of (truth, prediction) arrays as a metric. Takes the keywords of `metric`."""
+
+    def declare(function: Callable[..., float]) -> Metric:
+        def formula(data: "Summary") -> Any:
+            return data.call(function, uses=facts.get("uses", "prediction"))
+
+        named = getattr(function, "func", function)  # a functools.partial has no name of its own
+        formula.__name__, formula.__doc__ = named.__name__, (inspect.getdoc(named) or "").partition("\n\n")[0]
+        return metric(tasks, needs_all_rows=True, **facts)(formula)
+
+    return declare

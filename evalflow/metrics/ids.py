@@ -1,0 +1,127 @@
+"""Metric ids: `name` or `name(key=value, ...)`, with one spelling everywhere."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from evalflow.errors import ConfigError, suggest
+from evalflow.metrics.definition import REQUIRED, Column, Metric, NumberOrColumn, Parameter
+
+_ID = re.compile(r"\s*([A-Za-z_][\w.]*)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^,()="']*[^,()="'\s]))\s*(?:,|\Z)""")
+_PLAIN_TEXT = re.compile(r"""[^,()="'\s]([^,()="']*[^,()="'\s])?""")
+_WILDCARD_PARAMETERS = ("class", "term", "from", "to")
+
+
+class _Every:
+    """The argument `*`, which stands for each class or term."""
+
+    def __repr__(self) -> str:
+        return "*"
+
+
+EVERY = _Every()
+
+
+@dataclass(frozen=True)
+class MetricId:
+    """A metric with the arguments that the user gave, in the metric's own order."""
+
+    metric: Metric
+    given: tuple[tuple[Parameter, Any], ...] = ()
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{parameter.name}={_spell(value)}" for parameter, value in self.given)
+        return f"{self.metric.name}({arguments})" if arguments else self.metric.name
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {parameter.name: value for parameter, value in self.given}
+
+    @property
+    def wildcards(self) -> list[str]:
+        return [name for name, value in self.arguments.items() if value is EVERY]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The arguments that name a column."""
+        return {
+            parameter.name: value
+            for parameter, value in self.given
+            if parameter.annotation in (Column, NumberOrColumn) and isinstance(value, str)
+        }
+
+    def with_arguments(self, values: dict[str, Any]) -> "MetricId":
+        return replace(self, given=tuple((each, values.get(each.name, value)) for each, value in self.given))
+
+
+def split_id(text: str) -> tuple[str, dict[str, str | _Every]]:
+    """The name and the arguments of an id, as text."""
+    whole = _ID.fullmatch(text)
+    if not whole:
+        raise ConfigError(f"{text!r} is not a metric id. Write `name` or `name(key=value, ...)`.")
+    inside, arguments = (whole[2] or "").strip(), dict[str, str | _Every]()
+    while inside:
+        match = _ARGUMENT.match(inside)
+        if not match:
+            raise ConfigError(
+                f"Cannot read {inside!r} in {text!r}. Write `key=value`, and quote a value that holds , ( ) or =."
+            )
+        key, double_quoted, single_quoted, bare = match.groups()
+        if key in arguments:
+            raise ConfigError(f"{text!r} gives {key!r} twice. Remove one.")
+        if bare is not None:
+            arguments[key] = EVERY if bare == "*" else bare
+        else:
+            arguments[key] = (
+                double_quoted.replace('""', '"') if double_quoted else (single_quoted or "").replace("''", "'")
+            )
+        inside = inside[match.end() :]
+    return whole[1], arguments
+
+
+def bind(metric: Metric, arguments: dict[str, str | _Every], task: str) -> MetricId:
+    """Check arguments against the metric's parameters."""
+    parameters = {each.name: each for each in metric.parameters(task)}
+    for key in arguments:
+        if key not in parameters:
+            raise ConfigError(f"{metric.name} has no argument {key!r}. {suggest(key, parameters) or 'It takes none.'}")
+    for name, parameter in parameters.items():
+        if parameter.default is REQUIRED and name not in arguments:
+            raise ConfigError(f"{metric.name} needs the argument {name!r}. Write {metric.name}({name}=...).")
+    given = [(each, _convert(metric, each, arguments[name])) for name, each in parameters.items() if name in arguments]
+    return MetricId(metric, tuple(given))
+
+
+def _convert(metric: Metric, parameter: Parameter, text: str | _Every) -> Any:
+    if isinstance(text, _Every):
+        if parameter.name not in _WILDCARD_PARAMETERS:
+            raise ConfigError(f"{metric.name}: `*` stands only for a class or a term. Give {parameter.name} a value.")
+        return text
+    if parameter.annotation in (Column, str):
+        return text
+    try:
+        value = TypeAdapter(float if parameter.annotation == NumberOrColumn else parameter.annotation).validate_python(
+            text
+        )
+    except ValidationError as error:
+        if parameter.annotation == NumberOrColumn:
+            return text
+        raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. {error.errors()[0]['msg']}.") from None
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. Give a finite number.")
+    return value
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, str):
+        return value if value != "*" and _PLAIN_TEXT.fullmatch(value) else '"' + value.replace('"', '""') + '"'
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0")

@@ -1,0 +1,1 @@
+"""The result of a run: all that reports and history read."""

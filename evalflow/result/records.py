@@ -1,0 +1,156 @@
+"""The records of results.json. Stored results must open in every later release: add fields, with defaults."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evalflow.result.figures import Figure
+
+SCHEMA_VERSION = 1
+
+Slice = dict[str, str | None]
+RunStatus = Literal["passed", "failed", "ungated", "error"]
+GateStatus = Literal["passed", "failed", "warned", "skipped", "waived"]
+BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap"]
+
+
+@dataclass(slots=True)
+class MetricValue:
+    """One metric of one model on one slice. `value` is null exactly when `undefined` gives the reason."""
+
+    model: str | None
+    metric: str
+    slice: Slice
+    rows: int
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    undefined: str | None = None
+
+
+@dataclass(slots=True)
+class Comparison:
+    """Model − baseline on the same rows, with a two-sided p-value."""
+
+    model: str
+    baseline: str
+    metric: str
+    slice: Slice
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Verdict:
+    """What one gate says of one model on one slice. Of several bounds, the one with the least margin is given."""
+
+    name: str
+    model: str | None
+    metric: str
+    slice: Slice
+    status: GateStatus
+    message: str
+    mode: Literal["point", "strict", "lenient"] = "point"
+    severity: Literal["error", "warn"] = "error"
+    rows: int | None = None
+    kind: BoundKind | None = None
+    # What `kind` bounds: the metric's value, its degradation, its improvement, or the gap.
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    bound: float | None = None
+    margin: float | None = None  # from `value` to `bound`; negative on the wrong side
+
+
+@dataclass(slots=True)
+class Finding:
+    """One sentence that a reader should not miss. Prominent ones are shown beside the verdict."""
+
+    code: str
+    message: str
+    model: str | None = None
+    prominent: bool = False
+
+
+@dataclass(slots=True)
+class MetricInfo:
+    """What a report needs to know about a metric, since its plugin may not be installed there."""
+
+    meaning: str
+    better: Literal["higher", "lower"] | None = None
+    ideal: float | None = None
+
+
+@dataclass(slots=True)
+class SlicingInfo:
+    columns: list[str]
+    over_time: bool = False
+
+
+@dataclass(slots=True)
+class Dropped:
+    """Rows of one slice that lacked a value, and were left out for every model."""
+
+    slice: Slice
+    rows: int
+    missing_target: int
+    missing_prediction: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Evaluation:
+    name: str
+    task: str
+    status: RunStatus = "ungated"
+    dataset: str = ""
+    target: str | None = None
+    rows: int
+    dropped_rows: int = 0
+    models: list[str] = field(default_factory=list)
+    baseline: str | None = None
+    confidence: float | None = None  # null when intervals are off
+    seed: int | None = None
+    method: list[str] = field(default_factory=list)  # sentences on how the numbers were made
+    slicings: list[SlicingInfo] = field(default_factory=list)
+    metric_info: dict[str, MetricInfo] = field(default_factory=dict)
+    metrics: list[MetricValue] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    gates: list[Verdict] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    trends: list[Figure] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class DatasetInfo:
+    name: str
+    source: str  # without credentials
+    rows: int  # before any filter
+    fingerprint: str  # `method:digest`
+    files: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Provenance:
+    started: str = ""  # ISO 8601, UTC
+    seconds: float = 0.0
+    run_date: str = ""
+    config_file: str | None = None
+    config: str = ""  # YAML as written, without secrets
+    vars: dict[str, str] = field(default_factory=dict)
+    git_commit: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    datasets: list[DatasetInfo] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class RunRecord:
+    schema_version: int = SCHEMA_VERSION
+    name: str
+    status: RunStatus
+    title: str | None = None
+    error: str | None = None
+    evaluations: list[Evaluation] = field(default_factory=list)
+    provenance: Provenance = field(default_factory=Provenance)
