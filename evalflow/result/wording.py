@@ -1,0 +1,79 @@
+"""How numbers and slices are written, the same in gate messages and in every report."""
+
+import math
+from collections.abc import Mapping
+
+_DIGITS = 4
+_TYPED_DIGITS = 6  # a number this short was probably typed as a bound
+_MOST_DIGITS = 13  # beyond this, a difference is floating-point noise
+_MISSING = "(missing)"
+
+
+def number(value: float | None, *, beside: float | None = None) -> str:
+    """Four significant digits, or as many more as tell the value from the one that it stands `beside`.
+
+    >>> number(0.799961234), number(0.799961234, beside=0.8), number(0.8), number(1234567.8)
+    ('0.8000', '0.79996', '0.8', '1,234,568')
+    """
+    if value is None or math.isnan(value):
+        return "undefined"
+    if math.isinf(value):
+        return str(value)
+    return _written(value, _DIGITS if beside is None else _digits_to_differ(value, beside))
+
+
+def signed(value: float | None, *, beside: float | None = None) -> str:
+    """A difference, with its plus sign."""
+    return ("+" if value is not None and value > 0 else "") + number(value, beside=beside)
+
+
+def interval(low: float | None, high: float | None, *, beside: float | None = None) -> str:
+    """`0.78 to 0.84`, or nothing where there is no interval."""
+    if low is None and high is None:
+        return ""
+    ends = (-math.inf if low is None else low, math.inf if high is None else high)
+    return " to ".join(number(end, beside=beside) for end in ends)
+
+
+def percent(share: float) -> str:
+    """`12.5%`. Only none and all read as 0% and 100%."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
+def slice_name(slice: Mapping[str, str | None]) -> str:
+    """`overall`, `region=north`, `region=(missing), plan=pro`."""
+    return ", ".join(f"{column}={slice_value(value)}" for column, value in slice.items()) or "overall"
+
+
+def slice_value(value: str | None) -> str:
+    if value is None:
+        return _MISSING
+    return f'"{value}"' if value == _MISSING or not value.strip() else value
+
+
+def _digits_to_differ(value: float, other: float) -> int:
+    if _rounded(value, _TYPED_DIGITS) == value:
+        return _TYPED_DIGITS
+    for digits in range(_DIGITS, _MOST_DIGITS + 1):
+        if _rounded(value, digits) != _rounded(other, digits):
+            return digits
+    return _DIGITS
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _written(value: float, digits: int) -> str:
+    """Trailing zeros stay unless the number is exact without them."""
+    if value == 0:
+        return "0"
+    rounded = _rounded(value, digits)
+    exponent = math.floor(math.log10(min(abs(rounded), 1e308)))
+    if not -5 <= exponent < 15:
+        return f"{value:.{digits}g}"
+    text = f"{value:,.{max(digits - 1 - exponent, 0)}f}"
+    is_exact = math.isclose(rounded, value, rel_tol=1e-14)
+    return text.rstrip("0").rstrip(".") if is_exact and "." in text else text
