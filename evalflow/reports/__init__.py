@@ -1,1 +1,61 @@
 """A result as people and CI systems read it: HTML, Markdown, JUnit and the terminal."""
+
+from collections import Counter
+from pathlib import Path
+
+from markupsafe import escape
+
+from evalflow.reports.files import write_atomically
+from evalflow.reports.page import details, list_gates
+from evalflow.reports.templating import check_templates, render
+from evalflow.reports.verdict import summarise
+from evalflow.result.records import RunRecord
+from evalflow.result.stored import dump
+
+__all__ = ["check_templates", "render", "render_html", "render_junit", "render_markdown", "write_reports"]
+
+_MARKDOWN_BYTES = 59_000
+_CUT_SHORT = "\n\n… cut short. The HTML report has the rest.\n"
+
+
+def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = None) -> None:
+    """Write results.json and the three reports. Nothing is replaced until all four are rendered."""
+    if record.status == "error":
+        templates = None  # they may be the error
+    if templates:
+        check_templates(templates)
+    files = {
+        "results.json": dump(record),
+        "junit.xml": render_junit(record),
+        "report.md": render_markdown(record, templates),
+        "report.html": render_html(record, templates),
+    }
+    for name, text in files.items():
+        write_atomically(folder / name, text)
+
+
+def render_html(record: RunRecord, templates: Path | None = None) -> str:
+    summary = summarise(record)
+    listings = list_gates(summary.gates)
+    return render("report.html", templates, result=record, summary=summary, listings=listings, details=details)
+
+
+def render_markdown(record: RunRecord, templates: Path | None = None) -> str:
+    """As much as fits a pull-request comment: every list is shortened until the whole does."""
+    summary = summarise(record)
+    for most in (100, 40, 15, 5, 2):
+        text = render("report.md", templates, result=record, summary=summary, most=most)
+        if len(text.encode()) <= _MARKDOWN_BYTES:
+            return text
+    return text.encode()[:_MARKDOWN_BYTES].decode(errors="ignore").rpartition("\n")[0] + _CUT_SHORT
+
+
+def render_junit(record: RunRecord) -> str:
+    counts = [Counter(check.status for check in evaluation.gates) for evaluation in record.evaluations]
+    return render("junit.xml", result=record, counts=counts, total=sum(counts, Counter[str]()))
+
+
+def render_for_notebook(record: RunRecord) -> str:
+    """In a frame, so that the report's styles and the notebook's stay apart."""
+    style = "width:100%;height:760px;border:0;resize:vertical"
+    return f'<iframe title="evalflow report" sandbox style="{style}" srcdoc="{escape(render_html(record))}"></iframe>'

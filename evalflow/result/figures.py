@@ -76,6 +76,7 @@ class Estimate:
     value: float | None
     low: float | None = None
     high: float | None = None
+    failed: bool = False  # marked as having failed a gate
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,0 +1,80 @@
+"""What the HTML templates are given, cut to a size that stays readable."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from evalflow.reports.slices import Slices
+from evalflow.reports.tables import Grid, from_table
+from evalflow.reports.text import clip
+from evalflow.reports.verdict import Gate, reading
+from evalflow.result.figures import Figure, Table
+from evalflow.result.records import Evaluation, Verdict
+from evalflow.result.wording import slice_name
+
+_OPEN_CHECKS = 4
+_FULL_CHECKS = 900  # in the whole report; further checks are only named
+_NAMED_BREACHES = 1_200_000  # characters in the whole report
+_NAMED_SKIPS = 100_000
+
+
+class GateListing(NamedTuple):
+    gate: Gate
+    open: list[Verdict]
+    folded: list[Verdict]
+    named: dict[str, str]  # by status, the slices of the checks that there is no room to give in full
+    omitted: int
+
+
+class Details(NamedTuple):
+    """All of an evaluation that follows the side-by-side table."""
+
+    slice_figures: list[Figure]
+    slice_tables: list[Grid]
+    folds: list[Grid]
+    sections: dict[str, list[Figure]]
+    dropped: Grid
+
+
+def list_gates(gates: list[Gate]) -> list[GateListing]:
+    """Every breach is at least named, for as long as the report stays a few megabytes."""
+    in_full = max(_FULL_CHECKS // max(len(gates), 1), 1)
+    room, listings = _NAMED_BREACHES, []
+    for gate in gates:
+        shown = min(len(gate.breaches), _OPEN_CHECKS, in_full)
+        named, skips_room, omitted = defaultdict[str, list[str]](list), _NAMED_SKIPS // len(gates), 0
+        for check in gate.checks[in_full:]:
+            if check.status == "passed" or (skips_room if check.status == "skipped" else room) <= 0:
+                omitted += 1
+                continue
+            name = clip(slice_name(check.slice), 100)
+            if check.status == "skipped":
+                skips_room -= len(name) + 2
+            else:
+                name += f" ({reading(check).value})"
+                room -= len(name) + 2
+            named[check.status].append(name)
+        joined = {status: "; ".join(names) for status, names in named.items()}
+        listings.append(GateListing(gate, gate.checks[:shown], gate.checks[shown:in_full], joined, omitted))
+    return listings
+
+
+def details(evaluation: Evaluation) -> Details:
+    slices = Slices(evaluation)
+    sections = defaultdict[str, list[Figure]](list)
+    for figure in evaluation.figures:
+        sections[figure.section or "Diagnostics"].append(figure)
+    if evaluation.trends:
+        sections["Trends"] += evaluation.trends
+    figures: list[Figure] = [*slices.forests(), *slices.timelines()]
+    return Details(figures, slices.tables(), slices.folds(), sections, _dropped(evaluation))
+
+
+def _dropped(evaluation: Evaluation) -> Grid:
+    worst = sorted(evaluation.dropped, key=lambda each: -each.rows)
+    return from_table(
+        Table(
+            title="Dropped rows by slice",
+            columns=["slice", "dropped", "no target", "no prediction"],
+            rows=[[slice_name(each.slice), each.rows, each.missing_target, each.missing_prediction] for each in worst],
+        )
+    )

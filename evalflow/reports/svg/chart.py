@@ -1,0 +1,210 @@
+"""Lines, points and bars on two axes."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from evalflow.reports.svg.axes import Axis, category_axis, number_axis, seconds, time_axis
+from evalflow.reports.svg.marks import CHARACTER, NO_DATA, STYLES, at, finite, frame, label, legend, line, marker, title
+from evalflow.result.figures import Chart, Rule, Trace
+from evalflow.result.wording import interval, number
+
+_HEIGHT = 200
+_NARROWEST = 290  # pixels of plotting area on a phone
+_HOVER_POINTS = 60  # along all the lines of a chart
+_MARKED_POINTS = 16  # a line with more has no markers
+_MOST_BANDS = 4
+_MOST_POINTS = 1_500
+
+
+class _Point(NamedTuple):
+    place: int
+    x: float
+    y: float | None
+    low: float | None
+    high: float | None
+
+
+def draw_chart(chart: Chart, styles: dict[str, int]) -> str:
+    position, axis_of = _x_scale(chart)
+    traces = [(trace, _points(trace, position)) for trace in chart.traces]
+    traces = [(trace, points) for trace, points in traces if any(finite(each.y) or finite(each.low) for each in points)]
+    if not traces:
+        return NO_DATA
+    plot = _Plot(chart, traces, axis_of)
+    parts, keys = plot.axes(), dict[str, str]()
+    looks = _looks([trace for trace, _ in traces], styles)
+    for (trace, points), (style, look) in zip(traces, looks, strict=True):
+        parts.append(f'<g class="{look}">{title(trace.name)}{"".join(plot.marks(trace, points, style))}</g>')
+        if trace.name:
+            keys.setdefault(trace.name, f'<g class="{look}">{_key(trace, style)}</g>')
+    parts += map(plot.rule, chart.rules)
+    return legend(keys) + frame(chart.title, parts, _HEIGHT, (24, 12, 40, plot.left))
+
+
+def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float]], Axis]]:
+    values = dict.fromkeys(x for trace in chart.traces for x in trace.x)
+    if chart.x_scale == "number":
+        return float, number_axis
+    if chart.x_scale == "time":
+        try:
+            return {x: seconds(str(x)) for x in values}.__getitem__, time_axis
+        except ValueError:
+            pass  # periods that are not dates are still in order
+    names = [x if isinstance(x, str) else number(x) for x in values]
+    most_ticks = _NARROWEST // int(min(max(map(len, names), default=0) + 1, 11) * CHARACTER)
+    return {x: place for place, x in enumerate(values)}.__getitem__, lambda _: category_axis(names, most_ticks)
+
+
+def _points(trace: Trace, position: Callable[[Any], float]) -> list[_Point]:
+    absent: list[float | None] = [None] * len(trace.y)
+    columns = zip(map(position, trace.x), trace.y, trace.low or absent, trace.high or absent, strict=False)
+    return [_Point(place, *values) for place, values in enumerate(columns) if math.isfinite(values[0])]
+
+
+def _looks(traces: list[Trace], styles: dict[str, int]) -> Iterator[tuple[int, str]]:
+    """A model keeps its own style, and its second trace of a kind is tinted. Other traces take what is free."""
+    counts, seen = Counter((trace.model, trace.mark) for trace in traces), set[tuple[str | None, str]]()
+    taken = {styles[trace.model] for trace in traces if trace.model in styles}
+    free = [style for style in range(1, STYLES + 1) if style not in taken] or [0]
+    ink_is_free = bool(taken)
+    for place, trace in enumerate(traces):
+        key = (trace.model, trace.mark)
+        if trace.mark == "reference":
+            yield 0, "reference"
+        elif trace.model in styles and counts[key] <= 2:
+            yield styles[trace.model], f"s{styles[trace.model]}" + " tinted" * (key in seen)
+        elif ink_is_free and trace.model is None:
+            ink_is_free = False
+            yield 1, "ink"
+        else:
+            style = free.pop(0) if len(free) > 1 else place % STYLES + 1
+            yield style, f"s{style}"
+        seen.add(key)
+
+
+def _key(trace: Trace, style: int) -> str:
+    if trace.mark == "points":
+        return marker(style, "13", "6")
+    if trace.mark in ("bars", "steps"):
+        return f'<rect class="{trace.mark}" x="4" y="1" width="18" height="10"/>'
+    band = '<rect class="band" width="26" height="12"/>' if any(map(finite, trace.low or ())) else ""
+    return band + line(0, 6, 26, 6, "line")
+
+
+class _Plot:
+    def __init__(
+        self, chart: Chart, traces: list[tuple[Trace, list[_Point]]], axis_of: Callable[[list[float]], Axis]
+    ) -> None:
+        self.chart, self.count = chart, len(traces)
+        self.bars = [id(trace) for trace, _ in traces if trace.mark == "bars"]
+        self.has_bands = sum(bool(trace.low) for trace, _ in traces) <= _MOST_BANDS
+        points = [point for _, points in traces for point in points]
+        xs = [point.x for point in points] + [rule.value for rule in chart.rules if rule.axis == "x"]
+        ys = [point.y for point in points] + [rule.value for rule in chart.rules if rule.axis == "y"]
+        if self.has_bands:
+            ys += [end for point in points for end in (point.low, point.high)]
+        slots = sorted({point.x for trace, points in traces if trace.mark in ("bars", "steps") for point in points})
+        self.slot = min((right - left for left, right in pairwise(slots)), default=1.0)
+        if slots:
+            xs, ys = [*xs, slots[0] - self.slot / 2, slots[-1] + self.slot / 2], [*ys, 0.0]
+        self.x, self.y = axis_of(xs), number_axis([y for y in ys if finite(y)] or [0.0], 7)
+        self.left = max((len(text) for _, text in self.y.ticks), default=0) * CHARACTER + 10
+
+    def axes(self) -> list[str]:
+        parts = [label(self.chart.y_label, -round(self.left), -12, "name", most=52)]
+        for tick, text in self.y.ticks:
+            y = self._down(tick)
+            parts += [line(0, y, "100%", y, "grid"), label(text, -6, y, "end", dy=4)]
+        for tick, text in self.x.ticks:
+            x = self._across(tick)
+            parts += [line(x, _HEIGHT, x, _HEIGHT + 4, "axis"), label(text, x, _HEIGHT + 17, "mid", most=12)]
+        name = label(self.chart.x_label, "50%", _HEIGHT + 34, "mid name", most=50)
+        return [*parts, line(0, _HEIGHT, "100%", _HEIGHT, "axis"), name]
+
+    def rule(self, rule: Rule) -> str:
+        if rule.axis == "y":
+            y = self._down(rule.value)
+            return line(0, y, "100%", y, "rule") + label(rule.label, "100%", y, "end halo", dy=-4)
+        x, is_right = self._across(rule.value), self.x.share(rule.value) > 0.6
+        text = label(rule.label, x, 10, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
+        return line(x, 0, x, _HEIGHT, "rule") + text
+
+    def marks(self, trace: Trace, points: list[_Point], style: int) -> Iterator[str]:
+        drawn = [point for point in points if finite(point.y)]
+        if trace.mark in ("points", "bars"):
+            for point in _thinned(drawn, _MOST_POINTS // self.count):
+                yield self._bar(trace, point) if trace.mark == "bars" else self._dot(trace, point, style)
+            return
+        yield self._paths(trace, points)
+        if trace.mark == "reference":
+            return
+        is_marked = trace.mark == "line" and len(points) <= _MARKED_POINTS
+        runs = _runs(points, lambda point: finite(point.y))
+        marked = drawn if is_marked else [run[0] for run in runs if len(run) == 1 and trace.mark == "line"]
+        for point in _thinned(marked, _HOVER_POINTS):
+            yield marker(style, self._across(point.x), self._down(point.y), self._hover(trace, point))
+        for point in [] if is_marked else _thinned(drawn, _HOVER_POINTS // self.count):
+            place = f'cx="{self._across(point.x)}" cy="{self._down(point.y)}"'
+            yield f'<circle class="spot" {place} r="5">{self._hover(trace, point)}</circle>'
+
+    def _paths(self, trace: Trace, points: list[_Point]) -> str:
+        """Paths cannot take percentages, so they lie in a box of their own that stretches."""
+        bands, lines = [], []
+        for run in _runs(points, lambda point: self.has_bands and finite(point.low) and finite(point.high)):
+            outline = [(each.x, each.high) for each in run] + [(each.x, each.low) for each in reversed(run)]
+            bands.append(self._path(outline))
+        for run in _runs(points, lambda point: finite(point.y)):
+            corners = [(each.x, each.y) for each in run]
+            if trace.mark == "steps":
+                tops = [(x + side * self.slot / 2, y) for x, y in corners for side in (-1, 1)]
+                corners = [(tops[0][0], 0), *tops, (tops[-1][0], 0)]
+            lines.append(self._path(corners))
+        kind = "steps" if trace.mark == "steps" else "line"
+        band = f'<path class="band" d="{"".join(bands)}"/>' if bands else ""
+        paths = f'{band}<path class="{kind}" d="{"".join(lines)}"/>'
+        return f'<svg viewBox="0 0 2000 1000" preserveAspectRatio="none">{paths}</svg>'
+
+    def _path(self, corners: list[tuple[float, float | None]]) -> str:
+        return "M" + " ".join(
+            f"{self.x.share(x) * 2000:.0f},{(1 - self.y.share(y or 0)) * 1000:.0f}" for x, y in corners
+        )
+
+    def _dot(self, trace: Trace, point: _Point, style: int) -> str:
+        x = self._across(point.x)
+        return self._whisker(x, point) + marker(style, x, self._down(point.y), self._hover(trace, point))
+
+    def _bar(self, trace: Trace, point: _Point) -> str:
+        size = self.slot * 0.76 / len(self.bars)
+        left = point.x - self.slot * 0.38 + size * self.bars.index(id(trace))
+        bottom, top = sorted((self.y.share(0), self.y.share(point.y or 0)))
+        width = self.x.share(left + size * 0.9) - self.x.share(left)
+        box = f'x="{self._across(left)}" y="{at(1 - top)}" width="{at(width)}" height="{at(top - bottom)}"'
+        whisker = self._whisker(self._across(left + size * 0.45), point)
+        return f'<rect class="bars" {box}>{self._hover(trace, point)}</rect>{whisker}'
+
+    def _whisker(self, x: str, point: _Point) -> str:
+        has_interval = self.has_bands and finite(point.low) and finite(point.high)
+        return line(x, self._down(point.low), x, self._down(point.high), "whisker") if has_interval else ""
+
+    def _hover(self, trace: Trace, point: _Point) -> str:
+        x, span = trace.x[point.place], interval(point.low, point.high)
+        value = number(point.y) + (f" ({span})" if span else "")
+        facts = [f"{self.chart.x_label} {x if isinstance(x, str) else number(x)}", f"{self.chart.y_label} {value}"]
+        return title(f"{trace.name}: " + ", ".join(facts + (trace.notes or [])[point.place : point.place + 1]))
+
+    def _across(self, x: float) -> str:
+        return at(self.x.share(x))
+
+    def _down(self, y: float | None) -> str:
+        return at(1 - self.y.share(y or 0))
+
+
+def _runs(points: list[_Point], is_drawn: Callable[[_Point], bool]) -> list[list[_Point]]:
+    return [list(run) for drawn, run in groupby(points, is_drawn) if drawn]
+
+
+def _thinned(points: list[_Point], most: int) -> list[_Point]:
+    return points[:: math.ceil(len(points) / max(most, 1)) or 1]

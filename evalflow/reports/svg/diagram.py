@@ -1,0 +1,158 @@
+"""A path diagram. Points are complex numbers: x + yj."""
+
+from itertools import pairwise
+
+from evalflow.reports.svg.layers import Node, arrange
+from evalflow.reports.svg.marks import NO_DATA, finite, label, safe, title
+from evalflow.reports.text import visible
+from evalflow.result.figures import Arrow, Diagram
+from evalflow.result.wording import number
+
+_GAP = 150  # between columns
+_BOX_HEIGHT = 38
+_BOX_SLOT = 132  # room for a box and its error term
+_PASS_SLOT = 50
+_ERROR_RISE = 58
+_ERROR_RADIUS = 11
+_LONGEST = 22
+
+Curve = tuple[complex, complex, complex, complex]  # a cubic Bézier segment
+
+
+def draw_diagram(diagram: Diagram) -> str:
+    return _Drawing(diagram).svg() if diagram.variables else NO_DATA
+
+
+class _Drawing:
+    def __init__(self, diagram: Diagram) -> None:
+        self.diagram = diagram
+        edges = [(arrow.source, arrow.target) for arrow in diagram.arrows if not arrow.two_headed]
+        columns, self.routes = arrange(diagram.variables, edges)
+        self.half = min(max(len(visible(name)) for name in diagram.variables), _LONGEST) * 3.9 + 12
+        self.centres = dict[Node, complex]()
+        for at, column in enumerate(columns):
+            slots = [_BOX_SLOT if isinstance(node, str) else _PASS_SLOT for node in column]
+            for place, node in enumerate(column):
+                y = sum(slots[:place]) + slots[place] / 2 - sum(slots) / 2
+                self.centres[node] = complex(at * (2 * self.half + _GAP), y + 18 * (node in diagram.errors))
+        self.obstacles = [
+            self.centres[name] + complex(side * self.half * 0.8, 0) for name in diagram.variables for side in (-1, 0, 1)
+        ]
+        self.obstacles += [self._error(name) + shift for name in diagram.errors for shift in (0, 24 + 26j)]
+
+    def svg(self) -> str:
+        paths = [(arrow, self._arc(arrow) if arrow.two_headed else self._route(arrow)) for arrow in self.diagram.arrows]
+        traced = [[_along(curve, step / 12) for curve in curves for step in range(13)] for _, curves in paths]
+        parts = [_arrow(arrow, curves) for arrow, curves in paths]
+        parts += map(self._variable, self.diagram.variables)
+        for place, (arrow, curves) in enumerate(paths):
+            others = [point for at, points in enumerate(traced) if at != place for point in points]
+            parts.append(self._coefficient(arrow, curves, others))
+        corners = [
+            centre + side * complex(self.half, _BOX_HEIGHT / 2) for centre in self.centres.values() for side in (-1, 1)
+        ]
+        points = [*corners, *self.obstacles, *(point for points in traced for point in points)]
+        left, top = min(each.real for each in points) - 28, min(each.imag for each in points) - 20
+        width, height = max(each.real for each in points) + 28 - left, max(each.imag for each in points) + 16 - top
+        return (
+            f'<div class="scroll"><svg class="diagram" role="img" aria-label="{safe(self.diagram.title)}" '
+            f'viewBox="{left:.0f} {top:.0f} {width:.0f} {height:.0f}" '
+            f'style="max-width:{width:.0f}px;min-width:{width * 0.62:.0f}px">{"".join(parts)}</svg></div>'
+        )
+
+    def _error(self, name: str) -> complex:
+        return self.centres[name] - _ERROR_RISE * 1j
+
+    def _route(self, arrow: Arrow) -> list[Curve]:
+        """Straight between columns, and level through those that it passes."""
+        route = self.routes[arrow.source, arrow.target]
+        points = [self._port(arrow.source, route[1], 1)]
+        points += [self.centres[node] + side * self.half for node in route[1:-1] for side in (-0.6, 0.6)]
+        points.append(self._port(arrow.target, route[-2], -1))
+        curves, last = list[Curve](), len(points) - 2
+        for place, (start, end) in enumerate(pairwise(points)):
+            third = (end - start) / 3
+            curves.append(
+                (start, start + (third.real if place else third), end - (third if place == last else third.real), end)
+            )
+        return curves
+
+    def _port(self, name: str, towards: Node, side: int) -> complex:
+        """Arrows share a side of a box in the order in which they leave it, so that their heads stay apart."""
+        ends = [route[::side] for route in self.routes.values()]
+        others = sorted((route[1] for route in ends if route[0] == name), key=lambda node: self.centres[node].imag)
+        offset = ((others.index(towards) + 0.5) / len(others) - 0.5) * _BOX_HEIGHT
+        return self.centres[name] + complex(side * (self.half + 1), offset)
+
+    def _arc(self, arrow: Arrow) -> list[Curve]:
+        """Outside the first column for exogenous variables; otherwise the bow that keeps clearest of the boxes."""
+        names = (arrow.source, arrow.target)
+        start, end = (
+            self._error(name) if name in self.diagram.errors else self.centres[name] - self.half - 1 for name in names
+        )
+        if not any(name in self.diagram.errors for name in names):
+            bow = -28 - abs(end - start) * 0.26
+            return [(start, start + bow, end + bow, end)]
+        across = (end - start) / abs(end - start) * 1j
+        options = list[Curve]()
+        for size in (50, -50, 90, -90, self.half * 1.5 + 70, -self.half * 1.5 - 70, 220, -220):
+            first, second = start + across * size + (end - start) * 0.1, end + across * size - (end - start) * 0.1
+            options.append((_towards(start, first), first, second, _towards(end, second)))
+        boxes = self.obstacles[: 3 * len(self.diagram.variables)]
+        return [max(options, key=lambda curve: min(_clearance(_along(curve, at / 16), boxes, 42) for at in range(17)))]
+
+    def _variable(self, name: str) -> str:
+        centre = self.centres[name]
+        x, y = round(centre.real), round(centre.imag)
+        box = f'x="{x - self.half:.0f}" y="{y - _BOX_HEIGHT // 2}" width="{2 * self.half:.0f}" height="{_BOX_HEIGHT}"'
+        parts = f'<rect {box} rx="3"/>' + label(name, x, y + 4, "mid variable", most=_LONGEST)
+        if name not in self.diagram.errors:
+            return parts
+        value, top = self.diagram.errors[name], y - _ERROR_RISE
+        hover = title(f"error of {name}: {number(value)}")
+        return (
+            f'{parts}<circle cx="{x}" cy="{top}" r="{_ERROR_RADIUS}">{hover}</circle>'
+            f'<path d="M{x},{top + _ERROR_RADIUS}V{y - _BOX_HEIGHT // 2 - 1}" marker-end="url(#head)"/>'
+            + label("e", x, top + 4, "mid name")
+            + label(_short(value), x + 8, top + 29, "halo")
+        )
+
+    def _coefficient(self, arrow: Arrow, curves: list[Curve], other_arrows: list[complex]) -> str:
+        middle_first = sorted(range(len(curves)), key=lambda place: abs(place - len(curves) // 2))
+        spots = [
+            _along(curves[place], share) for place in middle_first for share in (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
+        ]
+        spot = max(spots, key=lambda at: _clearance(at, self.obstacles, 36) + _clearance(at, other_arrows, 20))
+        self.obstacles.append(spot)
+        return label(_short(arrow.value), round(spot.real), round(spot.imag) + 4, "mid halo count")
+
+
+def _arrow(arrow: Arrow, curves: list[Curve]) -> str:
+    corners = [
+        f"{point.real:.0f},{point.imag:.0f}" for point in (curves[0][0], *(p for each in curves for p in each[1:]))
+    ]
+    heads = 'marker-end="url(#head)"' + ' marker-start="url(#head)"' * arrow.two_headed
+    weak = ' class="weak"' if finite(arrow.p_value) and arrow.p_value > 0.05 else ""
+    hover = f"{arrow.source} {'↔' if arrow.two_headed else '→'} {arrow.target}: {number(arrow.value)}"
+    hover += "" if arrow.p_value is None else f", p = {number(arrow.p_value)}"
+    return f'<path d="M{corners[0]}C{" ".join(corners[1:])}" {heads}{weak}>{title(hover)}</path>'
+
+
+def _along(curve: Curve, share: float) -> complex:
+    rest = 1 - share
+    return rest**3 * curve[0] + 3 * rest**2 * share * curve[1] + 3 * rest * share**2 * curve[2] + share**3 * curve[3]
+
+
+def _towards(centre: complex, point: complex) -> complex:
+    """The point on the rim of an error term."""
+    return centre + (point - centre) / abs(point - centre) * (_ERROR_RADIUS + 1)
+
+
+def _clearance(point: complex, others: list[complex], enough: float) -> float:
+    return min([enough, *(abs(point - other) for other in others)])
+
+
+def _short(value: float | None) -> str:
+    if not finite(value):
+        return ""
+    return f"{value:.2f}" if 0.005 <= abs(value) < 100 else f"{value:.1g}" if abs(value) < 1 else number(value)

@@ -1,0 +1,96 @@
+"""Dots with intervals: forest plots, and the gauge beside a gate's numbers."""
+
+from markupsafe import Markup
+
+from evalflow.reports.svg.axes import Axis, number_axis
+from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
+from evalflow.reports.text import visible
+from evalflow.reports.verdict import is_floor
+from evalflow.result.figures import Estimate, Forest
+from evalflow.result.records import Verdict
+from evalflow.result.wording import interval, number, signed
+
+_MOST_ROWS = 60
+_LONGEST_BESIDE = 20  # longer labels go above their marks
+_ROW = 21
+
+
+def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
+    estimates = forest.estimates[:_MOST_ROWS]
+    if not any(finite(each.value) for each in estimates):
+        return NO_DATA
+    axis = _axis(estimates, forest.reference)
+    names = ["✕ " * each.failed + each.label for each in estimates]
+    values = [(signed if forest.reference == 0 else number)(each.value) for each in estimates]
+    longest = max(len(visible(name)) for name in names)
+    is_beside = longest <= _LONGEST_BESIDE
+    step = _ROW if is_beside else _ROW + 13
+    height = step * len(estimates) + 4
+    parts, keys = _scale(axis, forest, height), dict[str, str]()
+    for place, (each, name, value) in enumerate(zip(estimates, names, values, strict=True), 1):
+        y, style, tone = place * step - 9, styles.get(each.model or "", 1), "failed" if each.failed else "name"
+        parts.append(
+            label(name, -10, y + 4, f"end {tone}") if is_beside else label(name, 0, y - 9, f"halo {tone}", most=44)
+        )
+        parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, axis, y, style)]
+        keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
+    left, right = longest * CHARACTER + 16 if is_beside else 8, max(map(len, values)) * CHARACTER + 14
+    omitted = len(forest.estimates) - len(estimates)
+    note = f'<p class="note">results.json holds {omitted:,} more.</p>' if omitted else ""
+    return (legend(keys) if len(keys) > 1 else "") + frame(forest.title, parts, height, (4, right, 40, left)) + note
+
+
+def _axis(estimates: list[Estimate], reference: float | None) -> Axis:
+    """One vast interval must not flatten the rest, so it may run off the end."""
+    values = [each for each in (reference, *(each.value for each in estimates)) if finite(each)]
+    ends = [end for each in estimates for end in (each.low, each.high) if finite(end)]
+    widths = sorted(each.high - each.low for each in estimates if finite(each.low) and finite(each.high))
+    low, high = min(values), max(values)
+    reach = max(high - low, 2 * widths[len(widths) // 2] if widths else 0)
+    return number_axis([*values, *(min(max(end, low - reach), high + reach) for end in ends)], 5)
+
+
+def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
+    parts = [line(0, height, "100%", height, "axis"), label(forest.x_label, "50%", height + 34, "mid name", most=46)]
+    for tick, text in axis.ticks:
+        x = at(axis.share(tick))
+        parts += [line(x, 0, x, height, "grid"), label(text, x, height + 16, "mid")]
+    if finite(forest.reference):
+        x = at(axis.share(forest.reference))
+        parts.append(line(x, 0, x, height, "rule"))
+    return parts
+
+
+def _row(estimate: Estimate, axis: Axis, y: int, style: int) -> str:
+    if not finite(estimate.value):
+        return ""
+    span = interval(estimate.low, estimate.high)
+    parts = [title(f"{estimate.label}: {number(estimate.value)}" + (f" ({span})" if span else ""))]
+    if span:
+        low = axis.share(estimate.low) if finite(estimate.low) else 0
+        high = axis.share(estimate.high) if finite(estimate.high) else 1
+        parts.append(line(at(low), y, at(high), y, "whisker"))
+        parts += [
+            f'<use href="#{side}" x="{at(end)}" y="{y}"/>'
+            for side, end, edge in (("less", low, 0), ("more", high, 1))
+            if end == edge
+        ]
+    parts.append(marker(style, at(axis.share(estimate.value)), str(y)))
+    return f'<g class="{"breach" if estimate.failed else f"s{style}"}">{"".join(parts)}</g>'
+
+
+def gauge(check: Verdict) -> Markup:
+    """The value and its interval against the bound, with the forbidden side hatched."""
+    if not (finite(check.value) and finite(check.bound)):
+        return Markup()
+    low, high = (end if finite(end) else check.value for end in (check.low, check.high))
+    axis = number_axis([check.bound, check.value, low, high], padding=0.22)
+    bound = axis.share(check.bound)
+    start, size = (0.0, bound) if is_floor(check) else (bound, 1 - bound)
+    return Markup(
+        f'<svg class="gauge" aria-hidden="true"><rect x="{at(start)}" width="{at(size)}" height="22"/>'
+        + line(at(bound), 0, at(bound), 22, "rule")
+        + line(at(axis.share(low)), 11, at(axis.share(high)), 11, "whisker")
+        + marker(1, at(axis.share(check.value)), "11")
+        + "</svg>"
+    )

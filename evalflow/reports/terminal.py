@@ -1,0 +1,125 @@
+"""The summary that a run leaves in a terminal or a CI log, verdict first."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from evalflow.errors import counted
+from evalflow.reports.tables import Cell, side_by_side
+from evalflow.reports.text import clip, visible, visible_lines
+from evalflow.reports.verdict import Gate, other_findings, reading, summarise
+from evalflow.result.records import Evaluation, RunRecord
+from evalflow.result.wording import percent, slice_name
+
+_COLOURS = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "error": "red"}
+_MOST_GATES = 20
+_MOST_CHECKS = 5
+_MOST_METRICS = 20
+_MOST_FINDINGS = 10
+_INDENT = " " * 9
+
+
+def print_summary(record: RunRecord) -> None:
+    text = "\n".join(_lines(record))
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    colour = False if os.environ.get("NO_COLOR") else None
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), color=colour)
+
+
+def _lines(record: RunRecord) -> Iterator[str]:
+    summary = summarise(record)
+    yield f"{_status(record.status)}  {click.style(visible(summary.title), bold=True)}"
+    yield _wrapped(summary.reason)
+    if record.error:
+        yield visible_lines(record.error)
+    yield from _bullets(summary.notices, "! ")
+    if summary.gates:
+        yield ""
+    for gate in summary.gates[:_MOST_GATES]:
+        yield from _gate(gate, f"{gate.evaluation}: " if len(record.evaluations) > 1 else "")
+    yield from _more(len(summary.gates) - _MOST_GATES, "gate")
+    for evaluation in record.evaluations:
+        yield from _evaluation(evaluation)
+
+
+def _gate(gate: Gate, prefix: str) -> Iterator[str]:
+    facts, numbers = gate.tally, reading(gate.checks[0])
+    if not facts and gate.status == "passed":
+        facts = f"{numbers.measure} {numbers.value}, {numbers.bound}"
+    name = f"{prefix}{gate.name}" + (f" [{gate.model}]" if gate.model else "")
+    padding = " " * (len(_INDENT) - len(gate.status))
+    yield f"{_status(gate.status)}{padding}{visible(name)}  {click.style(facts, dim=True)}"
+    for check in gate.breaches[:_MOST_CHECKS]:
+        place = slice_name(check.slice)
+        is_named = not check.slice or place in check.message
+        yield _wrapped(check.message if is_named else f"{place}: {check.message}", _INDENT)
+    yield from _more(len(gate.breaches) - _MOST_CHECKS, "slice", _INDENT)
+
+
+def _evaluation(evaluation: Evaluation) -> Iterator[str]:
+    facts = [evaluation.task, counted(evaluation.rows, "row")]
+    if evaluation.confidence:
+        facts.append(f"{percent(evaluation.confidence)} intervals")
+    yield f"\n{click.style(visible(evaluation.name), bold=True)}  {', '.join(facts)}"
+    grid = side_by_side(evaluation)
+    if grid.rows:
+        yield from _table(grid.columns, grid.rows[:_MOST_METRICS])
+        yield from _more(len(grid.rows) + grid.omitted - _MOST_METRICS, "metric")
+    if findings := other_findings(evaluation.findings):
+        yield ""
+        yield from _bullets(findings, "- ")
+
+
+def _table(header: list[Cell], rows: list[list[Cell]]) -> Iterator[str]:
+    """With all the intervals where they fit, then with those of differences alone, then in several blocks."""
+    width = shutil.get_terminal_size((120, 24)).columns
+    for every_interval in (True, False):
+        labels, *columns = [_column(name, cells, every_interval) for name, *cells in zip(header, *rows, strict=True)]
+        if _width([labels, *columns]) <= width:
+            break
+    while columns:
+        count = max((n for n in range(2, len(columns) + 1) if _width([labels, *columns[:n]]) <= width), default=1)
+        yield from ("  ".join(line).rstrip() for line in zip(labels, *columns[:count], strict=True))
+        columns = columns[count:]
+
+
+def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
+    def text(cell: Cell) -> str:
+        if cell.kind in ("label", "undefined") or not cell.detail or not (every_interval or cell.remark):
+            return cell.text
+        return f"{cell.text} ({cell.detail}) {cell.remark.partition(',')[0]}".rstrip()
+
+    texts = [clip(visible(each), 60) for each in (name.text, *map(text, cells))]
+    heading, *padded = (each.ljust(max(map(len, texts))) for each in texts)
+    coloured = (click.style(each, fg=_COLOURS.get(cell.kind)) for each, cell in zip(padded, cells, strict=True))
+    return [click.style(heading, dim=True), *coloured]
+
+
+def _width(columns: list[list[str]]) -> int:
+    return sum(len(click.unstyle(column[0])) + 2 for column in columns) - 2
+
+
+def _status(status: str) -> str:
+    return click.style(status.upper(), fg=_COLOURS.get(status, "yellow"), bold=True)
+
+
+def _bullets(sentences: list[str], bullet: str) -> Iterator[str]:
+    yield from (_wrapped(sentence, bullet) for sentence in sentences[:_MOST_FINDINGS])
+    yield from _more(len(sentences) - _MOST_FINDINGS, "finding")
+
+
+def _more(count: int, noun: str, indent: str = "") -> Iterator[str]:
+    if count > 0:
+        yield f"{indent}and {counted(count, f'more {noun}')}: see the report"
+
+
+def _wrapped(text: str, lead: str = "") -> str:
+    """A log keeps each sentence on one line, where a search can find it."""
+    if not sys.stdout.isatty():
+        return lead + visible(text)
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(visible(text), width, initial_indent=lead, subsequent_indent=" " * len(lead))

@@ -1,0 +1,148 @@
+"""The verdict in plain words, and the gates in the order that a reviewer needs them."""
+
+import math
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from evalflow.errors import counted, listing
+from evalflow.reports.text import clip
+from evalflow.result.records import Finding, RunRecord, Verdict
+from evalflow.result.wording import interval, number, signed, slice_name
+
+_WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
+_MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap"}
+
+
+class Gate(NamedTuple):
+    """One gate on one model, with a check for each slice, worst first."""
+
+    evaluation: str
+    name: str
+    model: str | None
+    checks: list[Verdict]
+    counts: Counter[str]
+
+    @property
+    def status(self) -> str:
+        return self.checks[0].status
+
+    @property
+    def breaches(self) -> list[Verdict]:
+        """The checks that failed, warned or were waived."""
+        return self.checks[: self.counts["failed"] + self.counts["warned"] + self.counts["waived"]]
+
+    @property
+    def tally(self) -> str:
+        """`2 failed, 14 passed`, where there are several checks."""
+        several = len(self.checks) > 1
+        return ", ".join(f"{count:,} {status}" for status, count in self.counts.items()) if several else ""
+
+
+class Reading(NamedTuple):
+    """A check's numbers as text, with enough digits to tell each from the bound."""
+
+    measure: str
+    value: str
+    interval: str
+    bound: str
+    margin: str
+
+
+class Summary(NamedTuple):
+    """What every report leads with."""
+
+    title: str
+    word: str
+    reason: str
+    gates: list[Gate]
+    notices: list[str]  # the prominent findings
+
+
+def summarise(record: RunRecord) -> Summary:
+    gates = _gates(record)
+    several = len(record.evaluations) > 1
+    notices = [
+        f"{each.name}: {finding.message}" if several else finding.message
+        for each in record.evaluations
+        for finding in each.findings
+        if finding.prominent
+    ]
+    return Summary(record.title or record.name, record.status.capitalize(), _reason(record, gates), gates, notices)
+
+
+def other_findings(findings: list[Finding]) -> list[str]:
+    return [finding.message for finding in findings if not finding.prominent]
+
+
+def is_floor(check: Verdict) -> bool:
+    return check.kind in ("min", "min_improvement")
+
+
+def reading(check: Verdict) -> Reading:
+    side = "at least" if is_floor(check) else "at most"
+    return Reading(
+        measure=_MEASURES.get(check.kind or "", "value"),
+        value=number(check.value, beside=check.bound),
+        interval=interval(check.low, check.high, beside=check.bound),
+        bound="–" if check.bound is None else f"{side} {number(check.bound, beside=check.value)}",
+        margin="–" if check.margin is None else signed(check.margin),
+    )
+
+
+def _gates(record: RunRecord) -> list[Gate]:
+    grouped = defaultdict[tuple[str, str, str | None], list[Verdict]](list)
+    for evaluation in record.evaluations:
+        for check in evaluation.gates:
+            grouped[evaluation.name, check.name, check.model].append(check)
+    gates = []
+    for key, checks in grouped.items():
+        checks.sort(key=lambda check: (_WORST_FIRST[check.status], -math.inf if check.margin is None else check.margin))
+        gates.append(Gate(*key, checks, Counter(check.status for check in checks)))
+    return sorted(gates, key=lambda gate: _WORST_FIRST[gate.status])
+
+
+def _reason(record: RunRecord, gates: list[Gate]) -> str:
+    if record.status == "error":
+        return "The run stopped before it reached a verdict."
+    if record.status == "ungated":
+        return "No gates are set, so nothing was checked. This report describes, and does not approve."
+    if record.status == "failed":
+        return _why_failed([gate for gate in gates if gate.status == "failed"], len(gates))
+    return " ".join([_why_passed(gates), *_caveats(record, gates)])
+
+
+def _why_failed(failed: list[Gate], total: int) -> str:
+    share = "the gate failed" if total == 1 else f"{len(failed):,} of {total:,} gates failed"
+    places = defaultdict[str, dict[str, None]](dict)
+    for gate in failed:
+        for check in gate.checks[: gate.counts["failed"]]:
+            places[check.metric][slice_name(check.slice)] = None
+    shortfalls = listing((f"{metric} ({_where(list(names))})" for metric, names in places.items()), most=3)
+    models = _models(failed)
+    return (f"Do not ship {models}: {share}" if models else share.capitalize()) + f", on {shortfalls}."
+
+
+def _where(slices: list[str]) -> str:
+    first = "overall" if "overall" in slices else clip(slices[0], 60)
+    return first if len(slices) == 1 else f"{first} and {counted(len(slices) - 1, 'more slice')}"
+
+
+def _why_passed(gates: list[Gate]) -> str:
+    passed = sum(gate.status == "passed" for gate in gates)
+    if passed < len(gates):
+        share = f"no gate blocks, and {passed:,} of {len(gates):,} passed in full"
+    else:
+        share = {1: "the gate passed", 2: "both gates passed"}.get(passed, f"all {passed:,} gates passed")
+    models = _models(gates)
+    return f"{models} may ship: {share}." if models else f"{share.capitalize()}."
+
+
+def _caveats(record: RunRecord, gates: list[Gate]) -> list[str]:
+    counts = sum((gate.counts for gate in gates), Counter[str]())
+    soft = [f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]]
+    ungated = [each.name for each in record.evaluations if not each.gates]
+    return [f"{', '.join(soft)}."] * bool(soft) + [f"No gates cover {listing(ungated)}."] * bool(ungated)
+
+
+def _models(gates: list[Gate]) -> str:
+    return listing(dict.fromkeys(clip(gate.model, 60) for gate in gates if gate.model is not None), most=3)
