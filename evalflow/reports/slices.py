@@ -5,8 +5,9 @@ from collections import defaultdict
 from itertools import islice
 
 from evalflow.errors import counted
+from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import Cell, Grid, direction, is_of_fit, model_order, value_cell
-from evalflow.result.figures import Chart, Estimate, Forest, Rule, Trace
+from evalflow.result.figures import Chart, Estimate, Forest, Trace
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 from evalflow.result.wording import number, slice_name, slice_value
 
@@ -26,6 +27,7 @@ class Slices:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
         self.models = model_order(evaluation)
+        self.bounds = Bounds(evaluation)
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
@@ -107,12 +109,15 @@ class Slices:
         extent = f"{len(chosen)} of {len(parts):,} slices" if len(chosen) < len(parts) else counted(len(parts), "slice")
         subject = f"{model} − {self.evaluation.baseline}" if is_difference else model
         hint = direction(info) if info.better or not is_difference else ""
+        rules = self.bounds.rules(metric, {tuple(each.slice) for each in whole + chosen}, of_difference=is_difference)
+        keys = " A dashed line is a gate's bound." * bool(rules) + " ✕ marks a failed gate." * any(map(failed, records))
         return Forest(
             title=f"{metric} by slice" + (f": {subject}" if subject else ""),
-            caption=f"{extent}, {order}." + " ✕ marks a failed gate." * any(each.failed for each in estimates),
+            caption=f"{extent}, {order}.{keys}",
             x_label=(f"difference in {metric}" if is_difference else metric) + (f" ({hint})" if hint else ""),
             estimates=estimates,
             reference=0.0 if is_difference else whole[0].value if whole else None,
+            bounds=[rule.value for rule in rules],
         )
 
     def _timeline(self, columns: Columns, metric: str) -> Chart:
@@ -131,18 +136,13 @@ class Slices:
                     notes=[counted(each.rows, "row") for _, each in points],
                 )
             )
-        bounds = {
-            check.bound: check.kind
-            for check in self.evaluation.gates
-            if check.metric == metric and check.kind in ("min", "max") and tuple(check.slice) == columns
-        }
         return Chart(
             title=f"{metric} by {columns[0]}",
             x_label=columns[0],
             y_label=metric,
             x_scale="time",
             traces=[trace for trace in traces if trace.x],
-            rules=[Rule(value=at, label=f"{kind} {number(at)}") for at, kind in bounds.items() if at is not None],
+            rules=self.bounds.rules(metric, {columns}),
         )
 
     def _table(self, columns: Columns, most_cells: int) -> Grid:
@@ -183,7 +183,7 @@ class Slices:
         return [
             [
                 *(self._lead("", "", model) if place else self._lead(label, count, model)),
-                *(_brief(value_cell(records.get((metric, model)))) for metric in metrics),
+                *(_brief(value_cell(records.get((metric, model)), self.bounds)) for metric in metrics),
             ]
             for place, model in enumerate(self.models)
         ]

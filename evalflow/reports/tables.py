@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from evalflow.reports.bounds import Bounds
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 from evalflow.result.wording import interval, number, signed
@@ -42,7 +43,7 @@ def side_by_side(evaluation: Evaluation) -> Grid:
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}
     metrics = [metric for metric in dict.fromkeys(metric for metric, _ in values) if not is_of_fit(metric)]
     compared = {model for metric, model in differences if not is_of_fit(metric)}
-    columns, rows = [Cell("metric", kind="label")], []
+    columns, rows, bounds = [Cell("metric", kind="label")], [], Bounds(evaluation)
     for model in model_order(evaluation):
         columns.append(Cell(model or "value", "baseline" if model and model == evaluation.baseline else ""))
         if model in compared:
@@ -51,9 +52,9 @@ def side_by_side(evaluation: Evaluation) -> Grid:
         info = evaluation.metric_info.get(metric, MetricInfo(""))
         row = [Cell(metric, direction(info), "label", info.meaning)]
         for model in model_order(evaluation):
-            row.append(value_cell(values.get((metric, model))))
+            row.append(value_cell(values.get((metric, model)), bounds))
             if model in compared:
-                row.append(_difference_cell(differences.get((metric, model)), info))
+                row.append(_difference_cell(differences.get((metric, model)), info, bounds))
         rows.append(row)
     return Grid("", "", columns, rows, len(metrics) - len(rows))
 
@@ -64,23 +65,26 @@ def direction(info: MetricInfo) -> str:
     return "" if info.ideal is None else f"best at {number(info.ideal)}"
 
 
-def value_cell(record: MetricValue | None) -> Cell:
+def value_cell(record: MetricValue | None, bounds: Bounds) -> Cell:
     if record is None:
         return Cell("–")
     if record.value is None:
         return Cell("undefined", record.undefined or "", "undefined")
-    return Cell(number(record.value), interval(record.low, record.high))
+    bound = bounds.beside(record)
+    return Cell(number(record.value, beside=bound), interval(record.low, record.high, beside=bound))
 
 
-def _difference_cell(record: Comparison | None, info: MetricInfo) -> Cell:
+def _difference_cell(record: Comparison | None, info: MetricInfo, bounds: Bounds) -> Cell:
     if record is None or record.value is None:
         return Cell("–")
+    bound = bounds.beside(record)
     if record.low is None and record.high is None:
-        return Cell(signed(record.value))
+        return Cell(signed(record.value, beside=bound))
     low, high = -math.inf if record.low is None else record.low, math.inf if record.high is None else record.high
     word = "higher" if low > 0 else "lower" if high < 0 else "unclear"
     kind = "" if word == "unclear" or not info.better else "better" if word == info.better else "worse"
-    return Cell(signed(record.value), interval(low, high), kind, (kind or word) + _p_value(record.p_value))
+    remark = (kind or word) + _p_value(record.p_value)
+    return Cell(signed(record.value, beside=bound), interval(low, high, beside=bound), kind, remark)
 
 
 def _p_value(p: float | None) -> str:

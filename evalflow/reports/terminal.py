@@ -52,7 +52,7 @@ def _gate(gate: Gate, prefix: str) -> Iterator[str]:
         facts = f"{numbers.measure} {numbers.value}, {numbers.bound}"
     name = f"{prefix}{gate.name}" + (f" [{gate.model}]" if gate.model else "")
     padding = " " * (len(_INDENT) - len(gate.status))
-    yield f"{_status(gate.status)}{padding}{visible(name)}  {click.style(facts, dim=True)}"
+    yield f"{_status(gate.status)}{padding}{visible(name)}" + (click.style(f"  {facts}", dim=True) if facts else "")
     for check in gate.breaches[:_MOST_CHECKS]:
         place = slice_name(check.slice)
         is_named = not check.slice or place in check.message
@@ -95,7 +95,8 @@ def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
 
     texts = [clip(visible(each), 60) for each in (name.text, *map(text, cells))]
     heading, *padded = (each.ljust(max(map(len, texts))) for each in texts)
-    coloured = (click.style(each, fg=_COLOURS.get(cell.kind)) for each, cell in zip(padded, cells, strict=True))
+    pairs = zip(padded, (_COLOURS.get(cell.kind) for cell in cells), strict=True)
+    coloured = (click.style(each, fg=colour) if colour else each for each, colour in pairs)
     return [click.style(heading, dim=True), *coloured]
 
 

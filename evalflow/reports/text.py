@@ -6,8 +6,9 @@ import re
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub and GitLab make mentions, links and emoji of these whatever escapes them, except inside a code span.
 _LINKED = r"(?:@[\w./-]*|[#!]\d+|://[\w./-]*|www\.[\w./-]*|:[a-z]\w*:)+"
-_MARKUP = r"[\\`*\[\]<>|~#$&{}]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=\s|-)|(?<=^\d)[.)](?=\s)"
+_MARKUP = r"[\\`*\[\]<>|~#$&{}]|(?<![^\W_])_|_(?![^\W_])"
 _MARKDOWN = re.compile(f"({_LINKED})|{_MARKUP}")
+_LIST_MARK = re.compile(r"^( *)(\d+(?=[.)] )|(?=[-+] |--))")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "`": "&#96;", "\\": "&#92;"}
 
 
@@ -33,7 +34,7 @@ def escape_markdown(text: str) -> str:
     def neutral(match: re.Match[str]) -> str:
         return f"`{match[1]}`" if match[1] else _ENTITIES.get(match[0], "\\" + match[0])
 
-    return _MARKDOWN.sub(neutral, visible(text))
+    return _LIST_MARK.sub(r"\1\2\\", _MARKDOWN.sub(neutral, visible(text)))
 
 
 def fenced(text: str) -> str:

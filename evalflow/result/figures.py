@@ -87,6 +87,7 @@ class Forest(Titled):
     x_label: str
     estimates: list[Estimate]
     reference: float | None = 0.0
+    bounds: list[float] = field(default_factory=list)  # of gates, drawn dashed
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,7 +1,7 @@
 """How numbers and slices are written, the same in gate messages and in every report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 _DIGITS = 4
 _TYPED_DIGITS = 6  # a number this short was probably typed as a bound
@@ -33,6 +33,11 @@ def interval(low: float | None, high: float | None, *, beside: float | None = No
         return ""
     ends = (-math.inf if low is None else low, math.inf if high is None else high)
     return " to ".join(number(end, beside=beside) for end in ends)
+
+
+def nearest(value: float | None, bounds: Iterable[float]) -> float | None:
+    """The bound that the value is most easily taken for."""
+    return None if value is None else min(bounds, key=lambda bound: abs(bound - value), default=None)
 
 
 def percent(share: float) -> str:

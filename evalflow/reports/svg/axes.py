@@ -63,7 +63,8 @@ def _tick_text(tick: float, step: float, largest: float) -> str:
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if largest >= max(size, 1e4) and step >= size / 10:
             return f"{tick / size:.12g}{suffix}"
-    return f"{tick:.{max(-math.floor(math.log10(step) + 1e-9), 0)}f}"
+    decimals = max(-math.floor(math.log10(step) + 1e-9), 0)
+    return f"{tick:.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{tick:.0f}"
 
 
 def category_axis(names: list[str], most_ticks: int) -> Axis:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from evalflow.reports.svg.axes import Axis, category_axis, number_axis, seconds, time_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, STYLES, at, finite, frame, label, legend, line, marker, title
 from evalflow.result.figures import Chart, Rule, Trace
-from evalflow.result.wording import interval, number
+from evalflow.result.wording import interval, nearest, number
 
 _HEIGHT = 200
 _NARROWEST = 290  # pixels of plotting area on a phone
@@ -190,8 +190,9 @@ class _Plot:
         return line(x, self._down(point.low), x, self._down(point.high), "whisker") if has_interval else ""
 
     def _hover(self, trace: Trace, point: _Point) -> str:
-        x, span = trace.x[point.place], interval(point.low, point.high)
-        value = number(point.y) + (f" ({span})" if span else "")
+        bound = nearest(point.y, (rule.value for rule in self.chart.rules))
+        x, span = trace.x[point.place], interval(point.low, point.high, beside=bound)
+        value = number(point.y, beside=bound) + (f" ({span})" if span else "")
         facts = [f"{self.chart.x_label} {x if isinstance(x, str) else number(x)}", f"{self.chart.y_label} {value}"]
         return title(f"{trace.name}: " + ", ".join(facts + (trace.notes or [])[point.place : point.place + 1]))
 

@@ -8,7 +8,7 @@ from evalflow.reports.text import visible
 from evalflow.reports.verdict import is_floor
 from evalflow.result.figures import Estimate, Forest
 from evalflow.result.records import Verdict
-from evalflow.result.wording import interval, number, signed
+from evalflow.result.wording import interval, nearest, number, signed
 
 _MOST_ROWS = 60
 _LONGEST_BESIDE = 20  # longer labels go above their marks
@@ -19,9 +19,10 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     estimates = forest.estimates[:_MOST_ROWS]
     if not any(finite(each.value) for each in estimates):
         return NO_DATA
-    axis = _axis(estimates, forest.reference)
+    axis = _axis(estimates, [forest.reference, *forest.bounds])
     names = ["✕ " * each.failed + each.label for each in estimates]
-    values = [(signed if forest.reference == 0 else number)(each.value) for each in estimates]
+    write = signed if forest.reference == 0 else number
+    values = [write(each.value, beside=nearest(each.value, forest.bounds)) for each in estimates]
     longest = max(len(visible(name)) for name in names)
     is_beside = longest <= _LONGEST_BESIDE
     step = _ROW if is_beside else _ROW + 13
@@ -32,7 +33,7 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
         parts.append(
             label(name, -10, y + 4, f"end {tone}") if is_beside else label(name, 0, y - 9, f"halo {tone}", most=44)
         )
-        parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, axis, y, style)]
+        parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
     left, right = longest * CHARACTER + 16 if is_beside else 8, max(map(len, values)) * CHARACTER + 14
     omitted = len(forest.estimates) - len(estimates)
@@ -40,9 +41,9 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     return (legend(keys) if len(keys) > 1 else "") + frame(forest.title, parts, height, (4, right, 40, left)) + note
 
 
-def _axis(estimates: list[Estimate], reference: float | None) -> Axis:
+def _axis(estimates: list[Estimate], lines: list[float | None]) -> Axis:
     """One vast interval must not flatten the rest, so it may run off the end."""
-    values = [each for each in (reference, *(each.value for each in estimates)) if finite(each)]
+    values = [each for each in (*lines, *(each.value for each in estimates)) if finite(each)]
     ends = [end for each in estimates for end in (each.low, each.high) if finite(end)]
     widths = sorted(each.high - each.low for each in estimates if finite(each.low) and finite(each.high))
     low, high = min(values), max(values)
@@ -55,17 +56,17 @@ def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
     for tick, text in axis.ticks:
         x = at(axis.share(tick))
         parts += [line(x, 0, x, height, "grid"), label(text, x, height + 16, "mid")]
-    if finite(forest.reference):
-        x = at(axis.share(forest.reference))
-        parts.append(line(x, 0, x, height, "rule"))
+    for value, kind in [(forest.reference, "rule"), *((bound, "rule bound") for bound in forest.bounds)]:
+        if finite(value):
+            parts.append(line(at(axis.share(value)), 0, at(axis.share(value)), height, kind))
     return parts
 
 
-def _row(estimate: Estimate, axis: Axis, y: int, style: int) -> str:
+def _row(estimate: Estimate, value: str, axis: Axis, y: int, style: int) -> str:
     if not finite(estimate.value):
         return ""
     span = interval(estimate.low, estimate.high)
-    parts = [title(f"{estimate.label}: {number(estimate.value)}" + (f" ({span})" if span else ""))]
+    parts = [title(f"{estimate.label}: {value}" + (f" ({span})" if span else ""))]
     if span:
         low = axis.share(estimate.low) if finite(estimate.low) else 0
         high = axis.share(estimate.high) if finite(estimate.high) else 1

@@ -1,0 +1,142 @@
+"""The HTML report in a real browser."""
+
+import math
+
+import pytest
+
+from evalflow.reports import render_html, render_markdown, write_reports
+from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Trace
+from tests.reports.records import every_figure, release, result_of
+
+COLOURS = "each => [getComputedStyle(each).backgroundColor, getComputedStyle(each).color]"
+
+
+@pytest.fixture
+def page_of(tmp_path, show):
+    def opened(result, **options):
+        write_reports(result, tmp_path)
+        return show(tmp_path / "report.html", **options)
+
+    return opened
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_first_screen_gives_the_verdict_without_javascript(page_of, width):
+    page = page_of(release(floor=0.86), width=width, java_script_enabled=False)
+    assert page.locator("#verdict h2").inner_text() == "Failed"
+    first = page.locator(".check").first
+    assert first.bounding_box()["y"] + first.bounding_box()["height"] < 800
+    assert all(word in first.inner_text().lower() for word in ("failed", "value", "at least 0.86", "margin"))
+    assert page.locator("script").count() == 0
+
+
+def test_long_names_do_not_widen_a_phone(page_of):
+    result = release(["a" * 150, "b"], ["old", "new" * 30], floor=1)
+    result.evaluations[0].figures = every_figure("wide" * 30)
+    assert page_of(result, width=360).evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_theme_follows_the_reader_but_print_is_light(page_of):
+    light = page_of(release(), color_scheme="light").locator("body").evaluate(COLOURS)
+    page = page_of(release(), color_scheme="dark")
+    assert page.locator("body").evaluate(COLOURS) != light
+    assert not page.get_by_text("Reviewed by").is_visible()
+    page.emulate_media(media="print")
+    assert page.locator("body").evaluate(COLOURS) == light
+    assert page.get_by_text("Reviewed by").is_visible()
+
+
+def test_forests_put_the_worst_slice_first(page_of):
+    result = release(list("abcdef"), floor=0)
+    page = page_of(result)
+    for metric, sign in (("roc_auc", 1), ("log_loss", -1)):
+        records = [
+            each for each in result.evaluations[0].comparisons if each.metric == metric and "store" in each.slice
+        ]
+        expected = [f"store={each.slice['store']}" for each in sorted(records, key=lambda each: sign * each.value)]
+        labels = page.locator(f"[aria-label^='{metric} by slice'] text.end").all_text_contents()
+        assert labels == ["overall", *expected]
+
+
+def test_a_time_slicing_is_a_line_for_each_model_told_apart_by_dashes(page_of):
+    lines = page_of(release()).locator("[aria-label='roc_auc by day'] path.line")
+    dashes = lines.evaluate_all("all => all.map(each => getComputedStyle(each).strokeDasharray)")
+    assert len(set(dashes)) == 2
+
+
+def test_points_lie_at_their_ticks(page_of):
+    traces = [Trace(name="a", x=[0, 4, 10], y=[100, 300, 500])]
+    page = page_of(result_of(figures=[Chart(title="t", x_label="x", y_label="y", traces=traces)]))
+    point = page.locator(".plot use").nth(1)
+    assert point.text_content() == "a: x 4, y 300"
+    assert centre(point)[0] == pytest.approx(centre(page.get_by_text("4", exact=True))[0], abs=2)
+    assert centre(point)[1] == pytest.approx(centre(page.get_by_text("300", exact=True))[1], abs=2)
+    path, first, last = page.locator(".plot path.line"), *(page.locator(".plot use").nth(at) for at in (0, 2))
+    assert centre(path) == pytest.approx([(a + b) / 2 for a, b in zip(centre(first), centre(last), strict=True)], abs=2)
+
+
+def test_a_diagram_runs_from_causes_to_effects(page_of):
+    arrows = [Arrow(source=a, target=b, value=0.5) for a, b in ("am", "bm", "my", "ay", "cy", "bn")]
+    arrows += [Arrow(source=a, target=b, value=-0.25, two_headed=True) for a, b in ("ab", "mn")]
+    diagram = Diagram(title="d", variables=list("ymnabc"), arrows=arrows, errors=dict.fromkeys("ymn", 0.7))
+    page = page_of(result_of(figures=[diagram]))
+    at = {name: centre(page.locator(".variable", has_text=name)) for name in diagram.variables}
+    assert at["a"][0] == pytest.approx(at["c"][0], abs=1)
+    assert at["a"][0] < at["m"][0] < at["y"][0]
+    assert min(math.dist(at[a], at[b]) for a in at for b in at if a != b) > 60
+    assert page.locator(".diagram [marker-start]").count() == 2
+    assert page.locator(".diagram circle").count() == 3
+
+
+@pytest.mark.parametrize(
+    "values", [[], [None], [0, 0], [5], [1e-320, 2e-320], [-1e308, 1e308], [1, math.inf, math.nan]]
+)
+@pytest.mark.parametrize("scale", ["number", "time", "category"])
+def test_any_numbers_can_be_drawn(values, scale):
+    x = {
+        "number": [1e9] * 3,
+        "time": ["1969-12-31", "2024-03-01T10:00:00+02:00", "2100-01-01"],
+        "category": ["", "a", "b"],
+    }
+    marks = ("line", "points", "bars", "steps", "reference")
+    traces = [
+        Trace(name="a", mark=mark, x=x[scale][: len(values)], y=values, low=values, high=values) for mark in marks
+    ]
+    estimates = [Estimate(label="a", value=value, low=value) for value in values]
+    figures = [
+        Chart(title="t", x_label="x", y_label="y", x_scale=scale, traces=traces),
+        Forest(title="f", x_label="x", estimates=estimates),
+    ]
+    html = render_html(result_of(figures=figures))
+    assert html.count("<figure") == 2
+    assert "nan%" not in html
+
+
+def test_two_thousand_slices_stay_small_and_name_every_failure():
+    stores = [f"store-{each:04}" for each in range(2000)]
+    result = release(stores, [f"model{each}" for each in range(10)], floor=1)
+    html, markdown = render_html(result), render_markdown(result)
+    assert len(html.encode()) < 3_000_000
+    gates = html.partition('id="gates"')[2].partition("</section>")[0].split("<article")[1:]
+    assert len(gates) == 9
+    assert all(f"store={store}" in gate for gate in gates for store in stores[::7])
+    assert len(markdown) < 60_000
+    assert markdown.count("2,001 failed") == 18
+
+
+def test_markdown_fits_a_comment_however_many_evaluations_there_are():
+    result = release(floor=1)
+    result.evaluations *= 1000
+    assert len(render_markdown(result)) < 60_000
+
+
+def test_a_notebook_shows_the_report_in_a_frame(tmp_path, show):
+    (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{release(floor=0)._repr_html_()}", encoding="utf-8")
+    page = show(tmp_path / "notebook.html")
+    assert page.frame_locator("iframe").locator("#verdict h2").inner_text() == "Passed"
+    assert page.locator("style").count() == 0
