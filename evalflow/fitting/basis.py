@@ -1,0 +1,74 @@
+"""An orthonormal basis for a design matrix, so that no fit or tolerance depends on the features' units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalflow.errors import counted, listing
+from evalflow.fitting.fits import FitFailure
+from evalflow.fitting.sample import Floats
+
+# A share of variance this small is rounding.
+NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Maps a design matrix to an intercept and uncorrelated columns of variance 1."""
+
+    centre: Floats
+    rotation: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats, terms: list[str], weight: Floats | None = None) -> "Basis":
+        """The first column is the intercept, and weights have a mean of 1. Fails if the columns are collinear."""
+        if len(matrix) < len(terms):
+            raise FitFailure("collinearity", f"too few rows: {len(matrix):,} for {counted(len(terms), 'term')}")
+        centre = np.average(matrix, axis=0, weights=weight)
+        centre[0] = 0.0
+        centred = matrix - centre
+        if weight is not None:
+            centred *= np.sqrt(weight)[:, None]
+        covariance = centred.T @ centred / len(matrix)
+        refuse_collinear(covariance, centre, terms)
+        spread = np.sqrt(np.diag(covariance))
+        root = np.linalg.cholesky(covariance / np.outer(spread, spread))
+        return cls(centre, np.linalg.inv(root).T / spread[:, None], spread)
+
+    def project(self, matrix: Floats) -> Floats:
+        """Overwrites the matrix, which may be large. The result is in column order, which BLAS reads fastest."""
+        matrix -= self.centre
+        return (self.rotation.T @ matrix.T).T
+
+    @property
+    def to_terms(self) -> Floats:
+        """Turns coefficients on the basis into coefficients on the terms."""
+        mapping = self.rotation.copy()
+        mapping[0] -= self.centre @ self.rotation
+        return mapping
+
+    @property
+    def inflation(self) -> Floats:
+        """The diagonal of the inverse of the terms' correlation matrix."""
+        return np.asarray(np.square(self.rotation * self.spread[:, None]).sum(axis=1))
+
+
+def refuse_collinear(covariance: Floats, mean: Floats, names: list[str]) -> None:
+    spread = np.sqrt(np.diag(covariance))
+    if constant := [name for name, flat in zip(names, spread <= NEGLIGIBLE * np.abs(mean), strict=True) if flat]:
+        raise FitFailure("collinearity", f"collinearity: there is no variation in {listing(constant)}")
+    if tied := involved(null_space(covariance / np.outer(spread, spread)), names):
+        raise FitFailure("collinearity", f"collinearity: one of {listing(tied, most=8)} is determined by the others")
+
+
+def null_space(gram: Floats) -> Floats:
+    """The directions in which a matrix of scale 1 has no variance, as columns."""
+    values, vectors = np.linalg.eigh(gram)
+    return vectors[:, values < NEGLIGIBLE]
+
+
+def involved(directions: Floats, names: list[str]) -> list[str]:
+    """The names that take part in any of the directions."""
+    size = np.linalg.norm(directions, axis=1)
+    return [name for name, part in zip(names, size, strict=True) if part > 1e-4 * size.max()]

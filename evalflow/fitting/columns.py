@@ -1,0 +1,129 @@
+"""The columns that fitted models read, checked and turned into samples."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from evalflow.config.model import EvaluationSpec, ModelSpec
+from evalflow.data.checks import Check
+from evalflow.data.dataset import ROW, Wanted
+from evalflow.data.rows import CLUSTER, TARGET, TIME, WEIGHT, Rows
+from evalflow.errors import DataError
+from evalflow.fitting.design import columns_of
+from evalflow.fitting.sample import Factor, Feature, Floats, Sample
+
+_FILL_OR_FILTER = "Fill these rows in with the dataset's `columns`, or leave them out with its `filter`."
+
+
+def wanted(spec: EvaluationSpec) -> list[Wanted]:
+    found = [each for model in spec.models.values() for each in _wanted_by(model)]
+    if spec.cross_validation.column:
+        found.append(Wanted(spec.cross_validation.column, "text"))
+    return list(dict.fromkeys(found))
+
+
+def _wanted_by(model: ModelSpec) -> list[Wanted]:
+    variables = [name for to, causes in (model.paths or {}).items() for name in (*causes, to)]
+    numbers = [Wanted(name, "number") for name in (*variables, model.exposure) if name]
+    return [*_features(model), *numbers, *([Wanted(model.group, "text")] if model.group else [])]
+
+
+def _features(model: ModelSpec) -> list[Wanted]:
+    names = columns_of(model.features + model.random_slopes)
+    return [Wanted(name, "label" if name in model.categorical else "auto") for name in names]
+
+
+def unusable(rows: Rows, wanted: Wanted, broken: pl.Expr, fault: str, remedy: str = _FILL_OR_FILTER) -> DataError:
+    check = Check(broken, f"Column {wanted.column!r}", fault, remedy, pl.col(wanted.alias))
+    return DataError(check.explain(rows.table, rows.locate))
+
+
+class Columns:
+    """The rows in memory, in the dataset's order. `classes`, if given, renumbers the rows' own classes."""
+
+    def __init__(self, rows: Rows, spec: EvaluationSpec, classes: tuple[str, ...] = ()) -> None:
+        self.rows, self.spec, self.classes = rows, spec, classes
+        names = {ROW, TARGET, WEIGHT, CLUSTER, TIME, *(each.alias for each in wanted(spec))}
+        self.frame = rows.frame.select(name for name in rows.table.schema if name in names).collect()
+        if not self.frame[ROW].is_sorted():
+            self.frame = self.frame.sort(ROW)
+
+    def sample(self, model: ModelSpec) -> Sample:
+        if model.fit == "poisson" and self.target.min() < 0:
+            check = Check(pl.col(TARGET) < 0, "The target", "is negative", "A Poisson model predicts counts.")
+            raise DataError(check.explain(self.rows.table, self.rows.locate))
+        return Sample(
+            features={each.column: self._feature(each, model) for each in _features(model)},
+            target=self.target,
+            weight=self.weight,
+            cluster=self.cluster,
+            exposure=self._exposure(model.exposure) if model.exposure else None,
+            group=self.factor(Wanted(model.group, "text")) if model.group else None,
+        )
+
+    @cached_property
+    def target(self) -> Floats:
+        target = self.frame[TARGET].to_numpy()
+        if self.classes:
+            target = np.array([self.classes.index(label) for label in self.rows.classes])[target]
+        return target.astype(np.float64, copy=False)
+
+    @cached_property
+    def weight(self) -> Floats | None:
+        """Equal weights are no weights."""
+        weight = self.frame[WEIGHT].cast(pl.Float64).to_numpy() if self.spec.weight else None
+        return weight if weight is not None and np.ptp(weight) else None
+
+    @cached_property
+    def cluster(self) -> Factor | None:
+        return Factor.of(self.frame[CLUSTER]) if self.spec.cluster else None
+
+    @cached_property
+    def time(self) -> np.ndarray:
+        return self.frame[TIME].to_physical().to_numpy()
+
+    def factor(self, wanted: Wanted) -> Factor:
+        values, is_float = pl.col(wanted.alias), self.frame.schema[wanted.alias].is_float()
+        self._refuse(wanted, (values.fill_nan(None) if is_float else values).is_null(), "has no value")
+        return Factor.of(self.frame[wanted.alias])
+
+    def _feature(self, wanted: Wanted, model: ModelSpec) -> Feature:
+        dtype = self.frame.schema[wanted.alias]
+        if wanted.kind == "auto" and dtype.is_numeric():
+            return self._numbers(wanted, allow_missing=model.estimator is not None)
+        if dtype.is_nested() or (wanted.kind == "auto" and dtype.is_temporal()):
+            raise DataError(
+                f"The feature {wanted.column!r} is of type {dtype}, which is neither a number nor a category. "
+                "Derive one from it with the dataset's `columns`."
+            )
+        factor = self.factor(wanted)
+        if wanted.kind == "auto":
+            self._refuse_stray_text(wanted, factor)
+        return factor
+
+    def _refuse_stray_text(self, wanted: Wanted, factor: Factor) -> None:
+        """One typo in a numeric column must not turn each of its numbers into a level."""
+        texts = pl.Series(factor.levels).cast(pl.Float64, strict=False).null_count()
+        if 0 < 2 * texts < len(factor.levels):
+            is_text = pl.col(wanted.alias).cast(pl.String).cast(pl.Float64, strict=False).is_null()
+            remedy = "Correct these cells, or list the column under `categorical`."
+            self._refuse(wanted, is_text, "holds text among its numbers", remedy)
+
+    def _numbers(self, wanted: Wanted, *, allow_missing: bool = False) -> Floats:
+        values = pl.col(wanted.alias).cast(pl.Float64)
+        broken = values.is_infinite() if allow_missing else ~values.is_finite().fill_null(False)
+        self._refuse(wanted, broken, "has no finite value")
+        return self.frame[wanted.alias].cast(pl.Float64).to_numpy()
+
+    def _exposure(self, name: str) -> Floats:
+        wanted, remedy = (
+            Wanted(name, "number"),
+            "An exposure must be: leave these rows out with the dataset's `filter`.",
+        )
+        self._refuse(wanted, pl.col(wanted.alias) <= 0, "is not above zero", remedy)
+        return self._numbers(wanted)
+
+    def _refuse(self, wanted: Wanted, broken: pl.Expr, fault: str, remedy: str = _FILL_OR_FILTER) -> None:
+        if self.frame.select(broken.any()).item():
+            raise unusable(self.rows, wanted, broken, fault, remedy)

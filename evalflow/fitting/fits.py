@@ -1,0 +1,150 @@
+"""What the formula of a `fit.` metric receives and returns. Every run imports this, so it stays light."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+INTERCEPT = "intercept"
+RESIDUAL = "residual"
+
+# A formula's arguments. Their annotations say what it is reported for.
+Term = Annotated[str, "term"]
+Predictor = Annotated[str, "predictor"]  # a term other than the intercept
+Component = Annotated[str, "component"]  # a random effect, or the residual
+Outcome = Annotated[str, "outcome"]  # a path variable that has causes
+Cause = Annotated[str, "cause"]  # with `to`: the two ends of an arrow
+Ancestor = Annotated[str, "ancestor"]  # with `to`: the two ends of a chain of arrows
+Partner = Annotated[str, "partner"]  # with `to`: two variables whose errors covary
+Variable = Annotated[str, "variable"]  # with `to`: any two variables
+
+
+class Undefined(Exception):
+    """Raised by a formula that has no value for this fit, with the reason."""
+
+
+class FitFailure(Undefined):
+    """The model gives no numbers that can be trusted."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Inferred(NamedTuple):
+    """A value with what is known of its uncertainty. Infinite degrees of freedom stand for the normal distribution."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    std_error: float | None = None
+    df: float | None = None
+
+
+def wald(value: float, std_error: float, confidence: float, df: float = np.inf) -> Inferred:
+    from scipy import special
+
+    reach = float(special.stdtrit(df, (1 + confidence) / 2)) * std_error
+    return Inferred(value, value - reach, value + reach, std_error, df)
+
+
+def two_sided_p(statistic: float, df: float = np.inf) -> float:
+    from scipy import special
+
+    return float(2 * special.stdtr(df, -abs(statistic)))
+
+
+def chi_square_p(statistic: float, df: float) -> float:
+    from scipy import special
+
+    if df < 1:
+        raise Undefined("there are no degrees of freedom to test")
+    return float(special.chdtrc(df, max(statistic, 0.0)))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Fit:
+    """Any model fitted here, other than an estimator."""
+
+    rows: int
+    confidence: float
+    parameters: int
+    log_likelihood: float
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegressionFit(Fit):
+    terms: list[str]
+    coefficients: Array
+    covariance: Array
+    df: Array  # of each coefficient's t statistic
+    no_error: dict[str, str]  # the terms that have no standard error, and why
+    inflation: Array
+    target: Array
+    fitted: Array
+    weight: Array | None = None  # with a mean of 1
+    clustered: bool = False
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearFit(RegressionFit):
+    """OLS, logistic or Poisson."""
+
+    basis: Array  # the design matrix, made orthonormal
+    deviance: float
+    null_deviance: float
+    variance: Array  # of each row's target, as the family has it; 1 for OLS
+
+    @property
+    def df_residual(self) -> int:
+        return self.rows - len(self.terms)
+
+
+class OlsFit(LinearFit):
+    pass
+
+
+class GlmFit(LinearFit):
+    """Logistic or Poisson."""
+
+
+class LogisticFit(GlmFit):
+    pass
+
+
+class PoissonFit(GlmFit):
+    pass
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MultilevelFit(RegressionFit):
+    """`log_likelihood` is the restricted one."""
+
+    groups: int
+    random_terms: list[str]
+    random_covariance: Array
+    residual_variance: float
+    fixed_variance: float  # of the predictions from the fixed effects
+    group_variance: float  # the mean over rows of the variance from the random effects
+    unrestricted_log_likelihood: float
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PathFit(Fit):
+    variables: list[str]
+    # By quantity, an estimate and its standard error for each pair of variables, as [to, from].
+    estimates: dict[str, Array]
+    errors: dict[str, Array]
+    observed: Array  # the sample's correlations
+    implied: Array  # the model's covariances, in units of the sample's standard deviations
+    chi2: float
+    df: int
+    baseline_chi2: float
+    baseline_df: int
+
+    def read(self, quantity: str, source: str, target: str) -> Inferred:
+        at = self.variables.index(target), self.variables.index(source)
+        return wald(float(self.estimates[quantity][at]), float(self.errors[quantity][at]), self.confidence)

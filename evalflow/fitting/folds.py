@@ -1,0 +1,79 @@
+"""Which rows train and which are scored. All the models of an evaluation share one set of folds."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from evalflow.errors import DataError
+from evalflow.fitting.sample import Factor, Indices
+
+
+class Fold(NamedTuple):
+    name: str
+    test: Indices
+    train: Callable[[], Indices]  # made on demand: there may be as many folds as rows
+
+
+def random_folds(
+    rows: int, count: int, *, repeats: int, seed: int, classes: Indices | None = None, cluster: Factor | None = None
+) -> list[Fold]:
+    """Deal shuffled rows, or whole clusters, to the folds in turn; class by class, if there are classes.
+
+    The folds of later repeats carry on the numbering.
+    """
+    unit = np.arange(rows) if cluster is None else cluster.dense()
+    units = int(unit.max()) + 1
+    _refuse_too_few(units, count, count, "rows" if cluster is None else "clusters")
+    strata = np.zeros(units, dtype=np.intp) if classes is None else _rarest_class(classes, unit, units)
+    generator, folds = np.random.default_rng(seed), list[Fold]()
+    for _ in range(repeats):
+        order = generator.permutation(units)
+        dealt = np.empty(units, dtype=np.intp)
+        dealt[order[np.argsort(strata[order], kind="stable")]] = np.arange(units) % count
+        folds += column_folds(Factor(dealt[unit], [str(len(folds) + fold + 1) for fold in range(count)]))
+    return folds
+
+
+def column_folds(column: Factor) -> list[Fold]:
+    """Each level is held out in turn."""
+    if len(column.levels) < 2:
+        raise DataError("The column that `cross_validation` names holds one value, so no rows are left to train on.")
+    return [
+        Fold(level, np.flatnonzero(column.codes == code), partial(_other_than, column.codes, code))
+        for code, level in enumerate(column.levels)
+    ]
+
+
+def forward_folds(time: np.ndarray, count: int) -> list[Fold]:
+    """Score each of the last `count` blocks of time on all that came before it. Rows of one time stay together."""
+    times, moment = np.unique(time, return_inverse=True)
+    _refuse_too_few(len(times), count + 1, count, "distinct times")
+    size = len(times) // (count + 1)
+    block = (moment - (len(times) - count * size)) // size
+    return [Fold(str(fold + 1), np.flatnonzero(block == fold), partial(_before, block, fold)) for fold in range(count)]
+
+
+def _other_than(codes: Indices, code: int) -> Indices:
+    return np.flatnonzero(codes != code)
+
+
+def _before(block: Indices, fold: int) -> Indices:
+    return np.flatnonzero(block < fold)
+
+
+def _rarest_class(classes: Indices, unit: Indices, units: int) -> Indices:
+    """A cluster counts as the rarest class in it, which spreads that class over the folds."""
+    rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    strata = np.zeros(units, dtype=np.intp)
+    np.maximum.at(strata, unit, rarity[classes])
+    return strata
+
+
+def _refuse_too_few(found: int, needed: int, folds: int, noun: str) -> None:
+    if found < needed:
+        raise DataError(
+            f"Cross-validation in {folds} folds needs at least {needed} {noun}, and the data has {found}. "
+            "Lower `folds`, or set `cross_validation: false`."
+        )

@@ -1,0 +1,92 @@
+"""Linear models with a random intercept, and any random slopes, for each group; fitted by REML."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evalflow.config.model import ModelSpec
+from evalflow.errors import counted
+from evalflow.fitting.basis import Basis
+from evalflow.fitting.design import Design
+from evalflow.fitting.fits import FitFailure, MultilevelFit
+from evalflow.fitting.reml import Likelihood
+from evalflow.fitting.sample import Floats, Sample
+
+
+class Multilevel:
+    """Making one fits it, or raises FitFailure."""
+
+    result = MultilevelFit
+
+    def __init__(self, spec: ModelSpec, design: Design, sample: Sample, confidence: float) -> None:
+        assert sample.group is not None
+        self.design, self.sample, self.confidence = design, sample, confidence
+        self.random_design = Design.for_regression(spec.random_slopes, sample)
+        self.groups = sample.group.present()
+        self._refuse_too_few_rows()
+        fixed, random = design.matrix(sample), self.random_design.matrix(sample)
+        self.basis, self.random_basis = Basis.of(fixed, design.terms), Basis.of(random, self.random_design.terms)
+        fixed, random = self.basis.project(fixed), self.random_basis.project(random)
+        # Fitting what least squares leaves over keeps the cross-products free of cancellation.
+        start = fixed.T @ sample.target / len(sample)
+        left_over = sample.target - fixed @ start
+        if left_over.std() <= 1e-13 * np.abs(sample.target).max():
+            raise FitFailure("singular_fit", "singular fit: the features leave no variance to explain")
+        self.likelihood = Likelihood.of(fixed, random, left_over, sample.group.dense())
+        self.theta = self.likelihood.maximise()
+        self.profile = self.likelihood.profile(self.theta)
+        self.solution = start + self.profile.coefficients
+
+    def predict(self, sample: Sample) -> dict[str, Floats]:
+        """A group that was seen in training adds its own effects; a new one gets the population's prediction."""
+        assert sample.group is not None
+        effects = np.pad(self.profile.group_effects, ((0, 1), (0, 0)))[sample.group.positions_in(self.groups)]
+        random = self.random_basis.project(self.random_design.matrix(sample))
+        return {"prediction": self._fixed_part(sample) + np.einsum("ij,ij->i", random, effects)}
+
+    def describe(self) -> MultilevelFit:
+        to_terms, variance = self.basis.to_terms, self.profile.residual_variance
+        root = self.likelihood.root(self.theta) * np.sqrt(variance)
+        random_root = self.random_basis.to_terms @ root
+        unrestricted = replace(self.likelihood, restricted=False)
+        return MultilevelFit(
+            rows=len(self.sample),
+            confidence=self.confidence,
+            terms=self.design.terms,
+            coefficients=to_terms @ self.solution,
+            covariance=to_terms @ self.profile.covariance @ to_terms.T,
+            df=self._satterthwaite(),
+            no_error={},
+            inflation=self.basis.inflation,
+            target=self.sample.target,
+            fitted=self.predict(self.sample)["prediction"],
+            parameters=len(self.solution) + len(self.theta) + 1,
+            # The restricted likelihood depends on the units of the terms, which the basis changed.
+            log_likelihood=float(np.linalg.slogdet(to_terms)[1] - self.profile.deviance / 2),
+            unrestricted_log_likelihood=-unrestricted.profile(unrestricted.search([self.theta])).deviance / 2,
+            groups=len(self.groups),
+            random_terms=self.random_design.terms,
+            random_covariance=random_root @ random_root.T,
+            residual_variance=variance,
+            fixed_variance=float(self._fixed_part(self.sample).var(ddof=1)),
+            group_variance=float(np.square(root).sum()),  # the mean of zᵀGz, since the basis is orthonormal
+        )
+
+    def _fixed_part(self, sample: Sample) -> Floats:
+        return self.basis.project(self.design.matrix(sample)) @ self.solution
+
+    def _satterthwaite(self) -> Floats:
+        """Each coefficient's degrees of freedom, from the uncertainty of its own variance."""
+        hessian, slopes = self.likelihood.derivatives(self.theta)
+        to_terms = self.basis.to_terms
+        variances = np.diag(to_terms @ self.profile.covariance @ to_terms.T)
+        relative = np.diagonal(to_terms @ slopes @ to_terms.T, axis1=1, axis2=2) / variances
+        return np.asarray(1 / ((relative * np.linalg.solve(hessian, relative)).sum(axis=0) + 1 / self.likelihood.df))
+
+    def _refuse_too_few_rows(self) -> None:
+        rows, effects = len(self.sample), len(self.groups) * len(self.random_design.terms)
+        if len(self.groups) < 2:
+            raise FitFailure("singular_fit", "singular fit: there is only one group")
+        if rows <= max(effects, len(self.design.terms)):
+            needed = f"{counted(effects, 'random effect')} and {counted(len(self.design.terms), 'term')}"
+            raise FitFailure("singular_fit", f"singular fit: {counted(rows, 'row')} are too few for {needed}")

@@ -1,0 +1,1 @@
+"""Path analysis over observed variables, from their covariance matrix."""

@@ -1,0 +1,35 @@
+"""Means and covariances from one pass over batches of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalflow.fitting.sample import Floats
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Products are taken about the mean, so that large means cost no precision."""
+
+    rows: int
+    mean: Floats
+    products: Floats
+
+    @classmethod
+    def of(cls, batch: Floats) -> "Moments":
+        mean = batch.mean(axis=0)
+        centred = batch - mean
+        return cls(len(batch), mean, centred.T @ centred)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        rows, shift = self.rows + other.rows, other.mean - self.mean
+        between = np.outer(shift, shift) * (self.rows * other.rows / rows)
+        return Moments(rows, self.mean + shift * (other.rows / rows), self.products + other.products + between)
+
+    def select(self, columns: list[int]) -> "Moments":
+        return Moments(self.rows, self.mean[columns], self.products[np.ix_(columns, columns)])
+
+    @property
+    def covariance(self) -> Floats:
+        """The maximum likelihood estimate, which divides by n."""
+        return self.products / self.rows

@@ -1,0 +1,135 @@
+"""A path diagram as matrices: variables = B × variables + errors, with Cov(errors) = Ψ."""
+
+import graphlib
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalflow.errors import ConfigError, listing, suggest
+from evalflow.fitting.basis import involved
+from evalflow.fitting.sample import Floats
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The parameters are the arrows' coefficients, and then the free cells of Ψ."""
+
+    variables: list[str]  # exogenous ones first, and every cause before its effects
+    exogenous: int
+    arrows: list[Pair]  # (to, from), as in B
+    covariances: list[Pair]  # those that the config frees
+
+    @classmethod
+    def of(cls, paths: dict[str, list[str]], covariances: list[tuple[str, str]]) -> "Structure":
+        """Raises ConfigError for a cycle, or for a model that no data could identify."""
+        causes = dict.fromkeys(cause for listed in paths.values() for cause in listed)
+        exogenous = [cause for cause in causes if cause not in paths]
+        variables = exogenous + [name for name in _causes_first(paths) if name in paths]
+        at = variables.index
+        for first, second in covariances:
+            for name in {first, second} - set(variables):
+                raise ConfigError(f"`covariances` names {name!r}, which is not in `paths`. {suggest(name, variables)}")
+            if first == second:
+                raise ConfigError(f"`covariances` pairs {first!r} with itself. Every variance is free already.")
+        pairs = {(max(map(at, pair)), min(map(at, pair))) for pair in covariances}
+        arrows = [(at(to), at(cause)) for to in variables for cause in dict.fromkeys(paths.get(to, []))]
+        structure = cls(variables, len(exogenous), arrows, sorted(pair for pair in pairs if pair[0] >= len(exogenous)))
+        structure._refuse_unidentified()
+        return structure
+
+    @cached_property
+    def two_headed(self) -> list[Pair]:
+        """Exogenous variables covary freely."""
+        return [(later, first) for first, later in itertools.combinations(range(self.exogenous), 2)] + self.covariances
+
+    @cached_property
+    def cells(self) -> list[Pair]:
+        return [(index, index) for index in range(len(self.variables))] + self.two_headed
+
+    @property
+    def size(self) -> int:
+        return len(self.arrows) + len(self.cells)
+
+    @property
+    def df(self) -> int:
+        return moments_among(len(self.variables)) - self.size
+
+    @property
+    def outcomes(self) -> list[str]:
+        return self.variables[self.exogenous :]
+
+    def named(self, pairs: list[Pair]) -> list[tuple[str, str]]:
+        """As (from, to)."""
+        return [(self.variables[source], self.variables[to]) for to, source in pairs]
+
+    def reachable(self) -> list[Pair]:
+        """The pairs that a chain of arrows joins."""
+        ancestors: list[set[int]] = [set() for _ in self.variables]
+        for to, source in self.arrows:
+            ancestors[to] |= {source, *ancestors[source]}
+        return [(to, source) for to, found in enumerate(ancestors) for source in sorted(found)]
+
+    def matrices(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """B and Ψ."""
+        direct, errors = np.zeros((2, len(self.variables), len(self.variables)), dtype=parameters.dtype)
+        for pair, value in zip(self.arrows, parameters, strict=False):
+            direct[pair] = value
+        for pair, value in zip(self.cells, parameters[len(self.arrows) :], strict=True):
+            errors[pair] = errors[pair[::-1]] = value
+        return direct, errors
+
+    def implied(self, parameters: np.ndarray) -> np.ndarray:
+        direct, errors = self.matrices(parameters)
+        reach = reach_of(direct)
+        return np.asarray(reach @ errors @ reach.T)
+
+    def jacobian(self, parameters: Floats) -> Floats:
+        """The derivative of the implied covariance matrix by each parameter, stacked."""
+        reach, implied = reach_of(self.matrices(parameters)[0]), self.implied(parameters)
+        halves = [np.outer(reach[:, to], implied[source]) for to, source in self.arrows]
+        halves += [np.outer(reach[:, one], reach[:, other]) / (1 + (one == other)) for one, other in self.cells]
+        return np.array([half + half.T for half in halves])
+
+    def undetermined(self, jacobian: Floats) -> list[str]:
+        """The parameters that can change together and leave the implied covariances as they are."""
+        rows = jacobian.reshape(self.size, -1)
+        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        values, vectors = np.linalg.eigh(rows @ rows.T)
+        names = [f"{source} → {to}" for source, to in self.named(self.arrows)]
+        names += [f"{one} ↔ {other}" if one != other else "" for one, other in self.named(self.cells)]
+        return [name for name in involved(vectors[:, values < 1e-11], names) if name]
+
+    def _refuse_unidentified(self) -> None:
+        """What random parameter values leave undetermined, almost all values do."""
+        count = len(self.variables)
+        parameters = np.random.default_rng(0).uniform(0.5, 1.0, self.size) / count**0.5
+        parameters[len(self.arrows) : len(self.arrows) + count] += 1
+        if loose := self.undetermined(self.jacobian(parameters)):
+            raise ConfigError(
+                f"The model is not identified: no data could tell {listing(loose, most=8)} apart. "
+                "Remove a path or a covariance between these variables, or add a cause that acts on only one of them."
+            )
+
+
+def moments_among(variables: int) -> int:
+    return variables * (variables + 1) // 2
+
+
+def reach_of(direct: np.ndarray) -> np.ndarray:
+    """I + B + B² + ..., summed so that the pairs that no chain joins are exactly zero."""
+    reach = np.eye(len(direct), dtype=direct.dtype)
+    for to in range(1, len(direct)):
+        reach[to] += direct[to, :to] @ reach[:to]
+    return reach
+
+
+def _causes_first(paths: dict[str, list[str]]) -> list[str]:
+    try:
+        return list(graphlib.TopologicalSorter(paths).static_order())
+    except graphlib.CycleError as error:
+        cycle = " → ".join(error.args[1])
+        raise ConfigError(f"The paths form a cycle: {cycle}. Remove one of these arrows.") from None

@@ -1,0 +1,83 @@
+"""Chooses an evaluation's folds, and says in words what was done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evalflow.config.model import EvaluationSpec
+from evalflow.data.dataset import Wanted
+from evalflow.data.rows import Rows
+from evalflow.errors import counted
+from evalflow.fitting.columns import Columns
+from evalflow.fitting.folds import Fold, column_folds, forward_folds, random_folds
+from evalflow.result.records import Finding
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With no folds, one fit to `training` scores every row."""
+
+    training: Columns
+    folds: list[Fold]
+    description: str
+    repeats: int = 1
+    findings: list[Finding] = field(default_factory=list)
+
+
+def plan_folds(scored: Columns, spec: EvaluationSpec, load_training: Callable[[str], Rows]) -> Plan:
+    options = spec.cross_validation
+    if not options.enabled:
+        warning = "The fitted models are scored in-sample, on the rows that they were fitted to, which flatters them."
+        return Plan(
+            scored, [], "Fitted models are scored in-sample.", findings=[Finding("in_sample", warning, None, True)]
+        )
+    if options.train:
+        description = (
+            f"Fitted models are trained on the dataset {options.train}, and their fit. values come from there."
+        )
+        training = load_training(options.train)
+        # A class that only the training rows hold can still be predicted.
+        classes = tuple(dict.fromkeys(scored.rows.classes + training.classes)) if spec.task == "multiclass" else ()
+        return Plan(Columns(training, spec, classes), [], description)
+    if options.column:
+        return _by_column(scored, options.column)
+    if spec.time:
+        folds = forward_folds(scored.time, options.folds)
+        unscored = counted(len(scored.target) - sum(len(fold.test) for fold in folds), "row")
+        description = (
+            f"Cross-validation goes forward in {spec.time}: each of {len(folds)} blocks is predicted from all earlier "
+            f"rows{', those of its own clusters included' if spec.cluster else ''}. "
+            f"The first {unscored} only train, and no model is scored on them."
+        )
+        return Plan(scored, folds, description)
+    return _at_random(scored, spec)
+
+
+def _at_random(scored: Columns, spec: EvaluationSpec) -> Plan:
+    options, classes = spec.cross_validation, scored.target.astype(np.intp) if scored.rows.classes else None
+    folds = random_folds(
+        len(scored.target),
+        options.folds,
+        repeats=options.repeats,
+        seed=options.seed,
+        classes=classes,
+        cluster=scored.cluster,
+    )
+    parts = [
+        f"Cross-validation uses {options.folds} random folds (seed {options.seed})",
+        *(["stratified by class"] if classes is not None else []),
+        *([f"with each {spec.cluster} kept whole"] if spec.cluster else []),
+        *([f"drawn {options.repeats} times and numbered on"] if options.repeats > 1 else []),
+    ]
+    return Plan(scored, folds, ", ".join(parts) + ".", options.repeats)
+
+
+def _by_column(scored: Columns, name: str) -> Plan:
+    column, findings = scored.factor(Wanted(name, "text")), []
+    if scored.cluster is not None:
+        pairs = np.unique(scored.cluster.codes * len(column.levels) + column.codes)
+        if split := int((np.bincount(pairs // len(column.levels)) > 1).sum()):
+            warning = f"The folds of {name} split {counted(split, 'cluster')}, so out-of-fold metrics may be too good."
+            findings.append(Finding("split_clusters", warning, None, True))
+    return Plan(scored, column_folds(column), f"Cross-validation holds out each value of {name} in turn.", 1, findings)

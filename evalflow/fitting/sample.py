@@ -1,0 +1,77 @@
+"""The rows that one model is fitted to, or predicts, as NumPy arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A categorical column: each row's position among the sorted levels."""
+
+    codes: Indices
+    levels: list[str]
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Factor":
+        """Levels that are all numbers sort as numbers, so that a CSV file and a Parquet file agree."""
+        distinct = column.unique()
+        names = distinct.cast(pl.String)
+        if distinct.dtype.is_float():
+            names = names.str.strip_suffix(".0")
+        table = pl.DataFrame({"value": distinct, "name": names, "number": names.cast(pl.Float64, strict=False)})
+        table = table.sort("name" if table["number"].has_nulls() else ["number", "name"])
+        codes = column.replace_strict(table["value"], pl.int_range(table.height, eager=True), return_dtype=pl.Int64)
+        return cls(codes.to_numpy(), table["name"].to_list())
+
+    def __getitem__(self, rows: Indices) -> "Factor":
+        return Factor(self.codes[rows], self.levels)
+
+    def present(self) -> list[str]:
+        """The levels that these rows hold."""
+        return [self.levels[code] for code in np.flatnonzero(np.bincount(self.codes))]
+
+    def positions_in(self, levels: list[str]) -> Indices:
+        """Each row's position among other levels, or -1 where its level is not one of them."""
+        position = {level: index for index, level in enumerate(levels)}
+        return np.array([position.get(level, -1) for level in self.levels], dtype=np.intp)[self.codes]
+
+    def dense(self) -> Indices:
+        """Codes without gaps."""
+        return self.positions_in(self.present())
+
+
+Feature = Floats | Factor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    features: dict[str, Feature]
+    target: Floats  # for classes, the class's index
+    weight: Floats | None = None  # sampling weights, all above zero
+    cluster: Factor | None = None
+    exposure: Floats | None = None
+    group: Factor | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: Indices) -> "Sample":
+        return Sample(
+            features={name: column[rows] for name, column in self.features.items()},
+            target=self.target[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            cluster=None if self.cluster is None else self.cluster[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
+            group=None if self.group is None else self.group[rows],
+        )
+
+    @property
+    def relative_weight(self) -> Floats | None:
+        """Weights with a mean of 1, so that their scale changes nothing."""
+        return None if self.weight is None else self.weight / self.weight.mean()

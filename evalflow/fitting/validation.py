@@ -1,0 +1,152 @@
+"""Fits an evaluation's regressions and estimators, and gathers their out-of-fold predictions."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from evalflow.config.model import EvaluationSpec, ModelSpec
+from evalflow.context import Context
+from evalflow.data.dataset import ROW
+from evalflow.data.rows import FOLD, Rows
+from evalflow.errors import DataError
+from evalflow.fitting import remarks
+from evalflow.fitting.columns import Columns
+from evalflow.fitting.design import Design
+from evalflow.fitting.estimator import Estimator
+from evalflow.fitting.figures import regression_figures
+from evalflow.fitting.fits import RESIDUAL, FitFailure
+from evalflow.fitting.folds import Fold
+from evalflow.fitting.linear import Linear, Logistic, Ols, Poisson
+from evalflow.fitting.multilevel import Multilevel
+from evalflow.fitting.outcome import Fitted
+from evalflow.fitting.plan import plan_folds
+from evalflow.fitting.sample import Factor, Floats, Sample
+from evalflow.fitting.values import Lookup, fit_values
+from evalflow.result.records import Finding
+
+_REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
+    "ols": Ols,
+    "logistic": Logistic,
+    "poisson": Poisson,
+    "multilevel": Multilevel,
+}
+
+
+class Predictor(Protocol):
+    def predict(self, sample: Sample) -> dict[str, Floats]:
+        """By role: prediction, score, probabilities, label, lower or upper."""
+
+
+def cross_validate(rows: Rows, spec: EvaluationSpec, context: Context, load_training: Callable[[str], Rows]) -> Fitted:
+    validation = _Validation(rows, spec, context, load_training)
+    for name, model in spec.models.items():
+        if model.is_fitted:
+            validation.add(name, model)
+    return validation.fitted
+
+
+class _Validation:
+    def __init__(
+        self, rows: Rows, spec: EvaluationSpec, context: Context, load_training: Callable[[str], Rows]
+    ) -> None:
+        self.spec, self.context, self.confidence = spec, context, spec.intervals.confidence
+        self.scored = Columns(rows, spec)
+        self.plan = plan_folds(self.scored, spec, load_training)
+        self.fitted = Fitted(
+            predictions=self._scored_rows(),
+            repeats=self.plan.repeats,
+            classes=self.plan.training.classes or rows.classes,
+            in_sample=not spec.cross_validation.enabled,
+            findings=self.plan.findings,
+            method=[self.plan.description, *remarks.on_validation(spec, bool(self.plan.folds))],
+        )
+
+    def add(self, name: str, model: ModelSpec) -> None:
+        self.context.progress(f"Fitting {name}", None)
+        scored = self.scored.sample(model)
+        training = scored if self.plan.training is self.scored else self.plan.training.sample(model)
+        _refuse_other_types(training, scored)
+        try:
+            predicted = (self._regression if model.fit else self._estimator)(name, model, training, scored)
+            if not all(np.isfinite(values).all() for values in predicted.values()):
+                raise FitFailure("no_prediction", "some predictions are not finite numbers")
+        except FitFailure as failure:
+            self.fitted.undefined[name] = str(failure)
+            self.fitted.findings.append(remarks.on_failure(name, failure))
+            return
+        assert self.fitted.predictions is not None
+        columns = [pl.Series(f"{name}:{role}", values) for role, values in predicted.items()]
+        self.fitted.predictions = self.fitted.predictions.hstack(columns)
+
+    def _regression(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:
+        kind, design = _REGRESSIONS[model.fit or ""], Design.for_regression(model.features, training)
+        components = [*Design.for_regression(model.random_slopes, training).terms, RESIDUAL]
+        named = {"term": design.terms, "predictor": design.terms[1:], "component": components}
+        subjects = {scope: [(term,) for term in terms] for scope, terms in named.items()}
+        metrics = self.context.registry.for_task(self.spec.task)
+        self.fitted.n_features[name] = len(design.terms) - 1
+
+        def train(sample: Sample) -> Linear | Multilevel:
+            return kind(model, Design.for_regression(model.features, sample), sample, self.confidence)
+
+        try:
+            whole = train(training)
+        except FitFailure as failure:
+            self.fitted.values[name] = fit_values(metrics, kind.result, failure, subjects)
+            raise
+        fit = whole.describe()
+        self.fitted.values[name] = fit_values(metrics, kind.result, fit, subjects)
+        values = Lookup(self.fitted.values[name])
+        self.fitted.figures += regression_figures(name, fit, values)
+        self.fitted.method.append(remarks.on_method(name, model, fit))
+        time = self.plan.training.time if self.spec.time else None
+        self.fitted.findings += remarks.on_fit(name, model, fit, values, time)
+        return self._out_of_fold(name, train, scored) if self.plan.folds else whole.predict(scored)
+
+    def _estimator(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:
+        classes, seed = len(self.fitted.classes), self.spec.cross_validation.seed
+        estimator = Estimator(name, model, classes=classes, binary=self.spec.task == "binary", seed=seed)
+        self.fitted.n_features[name] = len(Design.for_regression(model.features, training).terms) - 1
+
+        def train(sample: Sample) -> Predictor:
+            return estimator.train(Design.one_hot(model.features, sample), sample)
+
+        predicted = self._out_of_fold(name, train, scored) if self.plan.folds else train(training).predict(scored)
+        self.fitted.findings += [
+            Finding("estimator_warning", f"{name}: {text}", name, prominent=text.startswith("Convergence"))
+            for text in list(estimator.warnings)[:3]
+        ]
+        return predicted
+
+    def _out_of_fold(self, name: str, train: Callable[[Sample], Predictor], sample: Sample) -> dict[str, Floats]:
+        parts = []
+        for done, fold in enumerate(self.plan.folds):
+            self.context.progress(f"Cross-validating {name}", done / len(self.plan.folds))
+            parts.append(_predict_fold(fold, train, sample))
+        return {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
+
+    def _scored_rows(self) -> pl.DataFrame:
+        rows, folds = self.scored.frame.select(ROW), self.plan.folds
+        if not folds:
+            return rows
+        fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        names = pl.Series(FOLD, [fold.name for fold in folds]).gather(fold_of_row)
+        return rows[np.concatenate([fold.test for fold in folds])].hstack([names])
+
+
+def _predict_fold(fold: Fold, train: Callable[[Sample], Predictor], sample: Sample) -> dict[str, Floats]:
+    try:
+        return train(sample[fold.train()]).predict(sample[fold.test])
+    except FitFailure as failure:
+        raise FitFailure(failure.code, f"in fold {fold.name}, {failure}") from None
+
+
+def _refuse_other_types(training: Sample, scored: Sample) -> None:
+    for name, column in training.features.items():
+        if isinstance(column, Factor) != isinstance(scored.features[name], Factor):
+            raise DataError(
+                f"The feature {name!r} is numbers in one of the training and the scored dataset, and text in the "
+                "other. Correct it, or list it under `categorical`."
+            )
