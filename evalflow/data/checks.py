@@ -1,0 +1,64 @@
+"""Rules that every row must keep, checked together in one pass."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalflow.data.dataset import ROW
+from evalflow.data.inputs import Input
+from evalflow.data.table import Table
+from evalflow.errors import DataError, counted
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Check:
+    """Reads as: `subject` `fault` in 3 rows: ... `remedy`."""
+
+    broken: pl.Expr
+    subject: str
+    fault: str
+    remedy: str
+    shown: pl.Expr | None = None  # the value to quote
+    confirm: pl.Expr | None = None  # a costly second look, at the rows that seem broken
+
+    def explain(self, table: Table, locate: Callable[[int], str]) -> str | None:
+        """The message, or None if no row breaks the rule."""
+        broken = table.filter(self.broken) if self.confirm is None else table.filter(self.broken).filter(self.confirm)
+        shown = pl.lit(None) if self.shown is None else self.shown
+        counts, first = broken.ask(
+            lambda part: part.select(pl.len().cast(pl.Int64)),
+            lambda part: part.select(ROW, shown=shown).head(_EXAMPLES),
+        )
+        if not (count := int(counts["len"].sum())):
+            return None
+        places = [locate(row) + ("" if value is None else f" ({value})") for row, value in first.head(_EXAMPLES).rows()]
+        more = f"; and {count - len(places):,} more" if count > len(places) else ""
+        return f"{self.subject} {self.fault} in {counted(count, 'row')}: {'; '.join(places)}{more}. {self.remedy}"
+
+
+def column_check(column: Input, broken: pl.Expr, fault: str, remedy: str) -> Check:
+    return Check(broken, column.subject, fault, remedy, column.values)
+
+
+def finite(column: Input) -> Check:
+    return column_check(column, column.values.is_infinite(), "is infinite", "Mend the values, or filter the rows out.")
+
+
+def present(column: Input, role: str) -> Check:
+    absent = is_absent(column.values) if column.kind == "number" else column.values.is_null()
+    return column_check(
+        column, absent, "has no value", f"Every row needs its {role}: fill it in, or filter the rows out."
+    )
+
+
+def is_absent(numbers: pl.Expr) -> pl.Expr:
+    return numbers.is_nan().fill_null(True)
+
+
+def enforce(checks: Sequence[Check], seems_broken: Sequence[bool], table: Table, locate: Callable[[int], str]) -> None:
+    messages = [check.explain(table, locate) for check, suspect in zip(checks, seems_broken, strict=True) if suspect]
+    if found := list(dict.fromkeys(message for message in messages if message)):
+        raise DataError("\n".join(found))

@@ -1,0 +1,129 @@
+"""Checks ids, and joins datasets on them."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from evalflow.data.dataset import KEPT, ROW, Wanted
+from evalflow.data.table import Table
+from evalflow.errors import DataError, counted, listing
+
+if TYPE_CHECKING:
+    from evalflow.data.inputs import Opened
+
+# Ids are checked a share of their hashes at a time, so that no check holds more than this many.
+_IDS_AT_ONCE = 20_000_000
+_EXAMPLES = 5
+
+
+def check_unique(dataset: "Opened", key: list[str]) -> None:
+    """Every row needs an id of its own."""
+    ids = [pl.col(Wanted(column, "text").alias).alias(f"id:{column}") for column in key]
+    name = " and ".join(map(repr, key))
+    blank = pl.any_horizontal(each.is_null() for each in ids)
+    (blanks,) = dataset.table.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
+    if count := blanks["count"].cast(pl.Int64).sum():
+        raise DataError(
+            f"Dataset {dataset.name!r}: {name} is empty in {counted(int(count), 'row')}, first at "
+            f"{dataset.locate(blanks['first'].drop_nulls()[0])}. Every row needs an id."
+        )
+    count, examples = _search(dataset, partial(_repeated, ids), dataset.table.parts)
+    if count:
+        raise DataError(
+            f"Dataset {dataset.name!r}: {name} must identify one row, but {counted(count, 'id')} "
+            f"{'is' if count == 1 else 'are'} repeated: {examples}. Remove the repeats, or add a column to the id."
+        )
+
+
+def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
+    """The dataset's ids must be in the other, but for the share of rows that may lack a value."""
+    ids = _comparable(key, dataset.table.schema, other.table.schema)
+    count, examples = _search(dataset, partial(_unmatched, *ids), dataset.table.parts, other.table.parts)
+    if count > allowed * max(dataset.rows, other.rows) * (1 + 1e-12):
+        raise DataError(
+            f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
+            f"{other.name!r}: {examples}. Add the missing rows, or allow them with `max_missing: {{{lacking}: ...}}`."
+        )
+
+
+def attach(table: Table, other: "Opened", key: list[str], columns: dict[str, str]) -> Table:
+    """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
+    own_ids, other_ids = _comparable(key, table.schema, other.table.schema)
+    kept = pl.col(KEPT) if KEPT in other.table.schema else pl.lit(True)
+
+    def join(part: pl.LazyFrame, other_parts: list[pl.LazyFrame]) -> pl.LazyFrame:
+        right = (
+            pl.concat(other_parts)
+            .filter(kept)
+            .select(*other_ids, *(pl.col(old).alias(new) for old, new in columns.items()))
+        )
+        on = [f"id:{column}" for column in key]
+        return part.with_columns(own_ids).join(right, on=on, how="left", maintain_order="left").drop(on)
+
+    return table.pipe(join, other.table.parts)
+
+
+def _comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
+    """Ids of one type in every dataset: a CSV's text 7 is a Parquet file's integer 7."""
+    ids: list[list[pl.Expr]] = [[] for _ in schemas]
+    for column in key:
+        alias = Wanted(column, "text").alias
+        types = [schema[alias] for schema in schemas]
+        for of_schema, dtype in zip(ids, types, strict=True):
+            values = pl.col(alias)
+            if dtype != types[0] or dtype != types[1]:
+                values = values.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else values.cast(pl.String)
+            of_schema.append(values.alias(f"id:{column}"))
+    return ids
+
+
+def _share(parts: list[pl.LazyFrame], ids: list[pl.Expr], index: int, shares: int) -> pl.LazyFrame:
+    frame = pl.concat(parts).select(ROW, *ids)
+    return (
+        frame
+        if shares == 1
+        else frame.filter(pl.col("^id:.*$").cast(pl.String).pipe(pl.struct).hash() % shares == index)
+    )
+
+
+def _repeated(ids: list[pl.Expr], index: int, shares: int, parts: list[pl.LazyFrame]) -> tuple[int, pl.DataFrame]:
+    frame = _share(parts, ids, index, shares)
+    # Distinct hashes prove distinct ids, and sorting them is much quicker than grouping text.
+    hashes = frame.select(pl.struct(pl.exclude(ROW)).hash()).collect().to_series().to_numpy(writable=True)
+    hashes.sort()
+    if (hashes[1:] != hashes[:-1]).all():
+        return 0, pl.DataFrame()
+    counts = frame.group_by(pl.exclude(ROW)).agg(pl.col(ROW).max(), times=pl.len())
+    return _found(counts.filter(pl.col("times") > 1).drop("times"))
+
+
+def _unmatched(
+    ids: list[pl.Expr],
+    other_ids: list[pl.Expr],
+    index: int,
+    shares: int,
+    parts: list[pl.LazyFrame],
+    others: list[pl.LazyFrame],
+) -> tuple[int, pl.DataFrame]:
+    on = [each.meta.output_name() for each in ids]
+    return _found(_share(parts, ids, index, shares).join(_share(others, other_ids, index, shares), on=on, how="anti"))
+
+
+def _found(rows: pl.LazyFrame) -> tuple[int, pl.DataFrame]:
+    found = rows.collect()
+    return len(found), found.bottom_k(_EXAMPLES, by=ROW)
+
+
+def _search(dataset: "Opened", find: "partial[tuple[int, pl.DataFrame]]", *parts: list[object]) -> tuple[int, str]:
+    """How many ids `find` objects to, and the first few with the place of the first."""
+    workers, shares = dataset.table.workers, dataset.rows // _IDS_AT_ONCE + 1
+    calls = [(index, shares, *parts) for index in range(shares)]
+    handles = workers.map(find, calls) if workers.remote else [find(*call) for call in calls]
+    results = [result for result in workers.gather(handles) if result[0]]
+    if not results:
+        return 0, ""
+    examples = pl.concat(found for _, found in results).sort(ROW).head(_EXAMPLES)
+    ids = ["/".join(map(str, row)) for row in examples.drop(ROW).rows()]
+    count = sum(count for count, _ in results)
+    return count, f"{listing(ids)}{', ...' if count > len(ids) else ''} (see {dataset.locate(examples[ROW][0])})"

@@ -1,0 +1,78 @@
+"""Class labels: one spelling for each, whatever the type of the column that holds it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from evalflow.data.inputs import Input
+from evalflow.data.table import Table
+from evalflow.errors import DataError, listing
+
+MAX_CLASSES = 10_000
+
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+
+def canonical(value: Any) -> str:
+    """1.0 is 1 and TRUE is true, but 007 is not 7."""
+    text = str(value).strip()
+    if text.lower() in ("true", "false", "yes", "no"):
+        return text.lower()
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def is_numeric(label: str) -> bool:
+    return _NUMBER.fullmatch(label) is not None
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """Numbers by their value, then text."""
+    return sorted(set(labels), key=lambda label: (0, float(label), label) if is_numeric(label) else (1, 0.0, label))
+
+
+def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any, str]]:
+    """For each column, the label that each of its values stands for. Empty cells are left out."""
+
+    def distinct(column: Input) -> Any:
+        return lambda part: part.select(column.values.unique().drop_nulls().head(MAX_CLASSES + 1))
+
+    labels = {}
+    for column, found in zip(columns, table.ask(*map(distinct, columns)), strict=True):
+        if found.dtypes[0].is_nested():
+            raise DataError(f"Column {column.column!r} holds lists, not labels. Name it under `probabilities`.")
+        values = found.to_series().unique().to_list()
+        if len(values) > MAX_CLASSES:
+            raise DataError(
+                f"Column {column.column!r} has more than {MAX_CLASSES:,} distinct values, such as "
+                f"{listing(values[:3])}, so it does not hold class labels. Check the column and the task."
+            )
+        labels[column] = {value: canonical(value) for value in values if value == value and str(value).strip()}
+    return labels
+
+
+def refuse_case_twins(labels: Iterable[str], where: str) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(set(labels)):
+        if (twin := seen.setdefault(label.casefold(), label)) != label:
+            raise DataError(
+                f"The labels {twin!r} and {label!r} of {where} differ only in letter case, so they may be one class "
+                "or two. Settle it with a derived column under the dataset's `columns`, such as `label: lower(label)`."
+            )
+
+
+def class_index(column: Input, labels: dict[Any, str], classes: Sequence[str], dtype: pl.DataType) -> pl.Expr:
+    """Each row's position in `classes`, or null."""
+    index = {label: position for position, label in enumerate(classes)}
+    values = pl.Series(list(labels), dtype=dtype)
+    if len(classes) == 2 and len(labels) == 2 and dtype.is_integer():  # a comparison is much quicker than a lookup
+        positive = next(value for value, label in labels.items() if index[label] == 1)
+        return (column.values == positive).cast(pl.Int64)
+    if not labels:
+        return pl.when(column.values.is_null() & False).then(pl.lit(0, pl.Int64))
+    return column.values.replace_strict(
+        values, [index[label] for label in labels.values()], default=None, return_dtype=pl.Int64
+    )

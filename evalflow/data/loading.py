@@ -1,0 +1,160 @@
+"""From an evaluation's config to its checked rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from evalflow.config.model import EvaluationSpec
+from evalflow.context import Context
+from evalflow.data import sources
+from evalflow.data.checks import Check, column_check, enforce, finite, is_absent, present
+from evalflow.data.dataset import ROW
+from evalflow.data.inputs import Input, Opened, open_joined
+from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, TIME, WEIGHT, Encoding, Rows
+from evalflow.data.table import Table
+from evalflow.errors import DataError
+from evalflow.result.wording import percent
+from evalflow.tasks.task import Task
+
+# Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
+_KEPT_IF_PLAIN, _KEPT_IF_COSTLY = 64 << 20, 1 << 30
+_WIDE = 16
+
+
+def column_lister(spec: EvaluationSpec, context: Context) -> Callable[[str | None], list[str]]:
+    @cache
+    def columns_of(dataset: str | None) -> list[str]:
+        name = dataset or spec.dataset
+        return sources.column_names(name, context.config.datasets[name], frame=context.frames.get(name))
+
+    return columns_of
+
+
+def design_inputs(spec: EvaluationSpec) -> dict[str, Input]:
+    """The columns that say how the rows were sampled."""
+    named = {WEIGHT: (spec.weight, "number"), CLUSTER: (spec.cluster, "text"), TIME: (spec.time, "time")}
+    return {role: Input(column, kind) for role, (column, kind) in named.items() if column}  # type: ignore[arg-type]
+
+
+def load_rows(
+    spec: EvaluationSpec, task: Task, context: Context, carried: Iterable[Input], required: Iterable[Input]
+) -> Rows:
+    """`carried` columns come along under their own names; `required` ones too, and must hold a number in every row."""
+    columns_of, design, required = column_lister(spec, context), design_inputs(spec), list(required)
+    carried = list(dict.fromkeys([*carried, *required]))
+    opened = open_joined(spec, [*task.inputs(spec, columns_of), *design.values(), *carried], context)
+    table = _without_weightless(_kept_if_small(opened), design.get(WEIGHT))
+
+    encoding = task.encode(spec, columns_of, table)
+    encoding.checks += [check for column in required for check in (present(column, "value"), finite(column))]
+    _encode_design(encoding, design, table.schema, by_position=task.ordered)
+    count, missing, ranges = _survey(encoding, table, opened.locate)
+    if not count:
+        cause = "has no rows" if not opened.rows else "has no row that passes its filter and has a weight above 0"
+        raise DataError(
+            f"Dataset {spec.dataset!r} {cause}, so there is nothing to evaluate. Check the file and `filter`."
+        )
+
+    columns = [values.alias(name) for name, values in encoding.columns.items()]
+    if missing["any"]:
+        for role, name, absent in (
+            ("target", NO_TARGET, encoding.no_target),
+            ("prediction", NO_PREDICTION, encoding.no_prediction),
+        ):
+            _enforce_missing(role, absent, missing[role], count, getattr(spec.max_missing, role), table, opened.locate)
+            columns.append(_any(absent.values()).alias(name))
+        if missing["any"] == count:
+            raise DataError(
+                f"Every row of dataset {spec.dataset!r} lacks its target or a prediction. Check the columns."
+            )
+    return Rows(
+        everything=table.select(ROW, *columns, *(each.name for each in carried)),
+        count=count - missing["any"],
+        dropped=missing["any"],
+        source_rows=opened.rows,
+        locate=opened.locate,
+        classes=encoding.classes,
+        class_positions=encoding.class_positions,
+        ranges=ranges,
+    )
+
+
+def _kept_if_small(opened: Opened) -> Table:
+    schema = opened.table.schema
+    size = opened.rows * sum(_bytes_of(dtype) for dtype in schema.values())
+    costly = len(schema) > _WIDE or any("/" in name.partition(":")[0] or schema[name].is_nested() for name in schema)
+    if opened.table.workers.remote:
+        size //= len(opened.table.parts)
+    return opened.table.in_memory() if size <= (_KEPT_IF_COSTLY if costly else _KEPT_IF_PLAIN) else opened.table
+
+
+def _bytes_of(dtype: pl.DataType) -> int:
+    if isinstance(dtype, pl.Array):
+        return dtype.size * _bytes_of(dtype.inner)  # type: ignore[arg-type]
+    return {pl.Float32: 4, pl.Categorical: 4, pl.String: 16, pl.List: 4000}.get(type(dtype), 8)
+
+
+def _without_weightless(table: Table, weight: Input | None) -> Table:
+    return table if weight is None else table.filter(weight.values.ne_missing(0))
+
+
+def _encode_design(encoding: Encoding, design: dict[str, Input], schema: pl.Schema, *, by_position: bool) -> None:
+    for role, column in design.items():
+        encoding.columns[role] = column.values.cast(pl.Float64) if role == WEIGHT else column.values
+        check = present(column, role.removeprefix("role:"))
+        if schema[column.name].is_float():
+            check = replace(check, broken=is_absent(column.values))
+            encoding.checks.append(finite(column))
+        encoding.checks.append(check)
+    if weight := design.get(WEIGHT):
+        encoding.checks.append(column_check(weight, weight.values < 0, "is negative", "A weight must be 0 or more."))
+    if by_position:
+        encoding.columns.setdefault(TIME, pl.col(ROW))
+
+
+def _any(conditions: Iterable[pl.Expr]) -> pl.Expr:
+    return pl.any_horizontal(list(conditions) or [pl.lit(False)])
+
+
+def _survey(
+    encoding: Encoding, table: Table, locate: Callable[[int], str]
+) -> tuple[int, dict[str, int], dict[str, tuple[float, float]]]:
+    """Enforces the checks. Gives the number of rows, how many lack which value, and the range of each number."""
+    types = pl.LazyFrame(schema=table.schema).select(**encoding.columns).collect_schema()
+    numbers = {name: values for name, values in encoding.columns.items() if types[name] == pl.Float64}
+    no_target, no_prediction = _any(encoding.no_target.values()), _any(encoding.no_prediction.values())
+    counts = {"target": no_target.sum(), "prediction": no_prediction.sum(), "any": (no_target | no_prediction).sum()}
+    aggregates = [
+        *(count.cast(pl.Int64).alias(name) for name, count in {"rows": pl.len(), **counts}.items()),
+        *(check.broken.any().alias(f"check {index}") for index, check in enumerate(encoding.checks)),
+        *(values.min().alias(f"min {name}") for name, values in numbers.items()),
+        *(values.max().alias(f"max {name}") for name, values in numbers.items()),
+    ]
+    (found,) = table.ask(lambda part: part.select(aggregates))
+    enforce(encoding.checks, [found[f"check {index}"].any() for index in range(len(encoding.checks))], table, locate)
+    ranges = {name: (found[f"min {name}"].min(), found[f"max {name}"].max()) for name in numbers}
+    return int(found["rows"].sum()), {name: int(found[name].sum()) for name in counts}, ranges  # type: ignore[return-value]
+
+
+def exceeds(count: int, rows: int, share: float) -> bool:
+    return count > share * rows * (1 + 1e-12)
+
+
+def _enforce_missing(
+    role: str,
+    absent: dict[str, pl.Expr],
+    count: int,
+    rows: int,
+    allowed: float,
+    table: Table,
+    locate: Callable[[int], str],
+) -> None:
+    if not exceeds(count, rows, allowed):
+        return
+    found = [Check(where, subject, "has no value", "").explain(table, locate) for subject, where in absent.items()]
+    raise DataError(
+        "".join(filter(None, found)) + f"So {percent(count / rows)} of the rows lack a {role}, and {percent(allowed)} "
+        f"may. Fill in the values, or allow more with `max_missing: {{{role}: ...}}`."
+    )

@@ -1,0 +1,184 @@
+"""Finds the slices of each slicing, names them, and numbers every row's slice."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalflow.config.model import EvaluationSpec, SliceColumn, SlicingSpec
+from evalflow.data.inputs import Input
+from evalflow.data.labels import canonical, is_numeric
+from evalflow.data.rows import FOLD, NO_PREDICTION, NO_TARGET, TIME, Rows
+from evalflow.engine.terms import Array
+from evalflow.errors import ConfigError, DataError
+from evalflow.result.records import Slice
+
+MAX_SLICES = 50_000  # in one slicing
+
+WHOLE = SlicingSpec(columns=[])
+FOLDS = SlicingSpec(columns=[SliceColumn(column=FOLD)])
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    spec: SlicingSpec
+    slices: list[Slice]
+    code: pl.Expr  # each row's position in `slices`
+    rows: Array  # complete rows
+    dropped: Array
+    no_target: Array
+    no_prediction: Array
+    times: Array | None  # each slice's first and last time
+    copies: int
+
+    def find(self, wanted: Slice) -> int | None:
+        return next((index for index, each in enumerate(self.slices) if is_same_slice(each, wanted)), None)
+
+
+def is_same_slice(first: Slice, second: Slice) -> bool:
+    """Equal, or another spelling of it: `TRUE` for `true`, `1.0` for `1`."""
+
+    def spelled(slice: Slice) -> Slice:
+        return {column: value and canonical(value) for column, value in slice.items()}
+
+    return first == second or spelled(first) == spelled(second)
+
+
+def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> SlicingSpec:
+    """The slicing that a gate means: a bare column name takes the bins or the period that the evaluation gave it."""
+    by_size = sorted(spec.slices, key=lambda each: (set(each.names) != {c.column for c in columns}, len(each.names)))
+    declared = {part.column: part for slicing in reversed(by_size) for part in slicing.columns}
+    parts = [part if part.bins or part.every else declared.get(part.column, part) for part in columns]
+    same = (each for each in spec.slices if len(each.columns) == len(parts) and all(p in each.columns for p in parts))
+    return next(same, SlicingSpec(columns=parts))
+
+
+def slice_input(part: SliceColumn) -> Input:
+    return Input(part.column, "number" if part.bins else "time" if part.every else "text")
+
+
+def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
+    schema = rows.everything.schema
+    keys = [[_key(part, schema).alias(f"key {index}") for index, part in enumerate(spec.columns)] for spec in specs]
+    tallies = {"rows": pl.len()}
+    if rows.dropped:
+        lacking = {"no_target": pl.col(NO_TARGET), "no_prediction": pl.col(NO_PREDICTION)}
+        tallies |= {
+            name: each.sum() for name, each in (*lacking.items(), ("dropped", pl.any_horizontal(lacking.values())))
+        }
+    aggregates = [count.cast(pl.Int64).alias(name) for name, count in tallies.items()]
+    combined = [pl.col(name).sum() for name in tallies]
+    if TIME in schema:
+        aggregates += [pl.col(TIME).to_physical().min().alias("first"), pl.col(TIME).to_physical().max().alias("last")]
+        combined += [pl.col("first").min(), pl.col("last").max()]
+
+    def survey(by: list[pl.Expr]) -> Callable[[pl.LazyFrame], pl.LazyFrame]:
+        if by:
+            return lambda part: part.group_by(by).agg(aggregates).head(MAX_SLICES + 1)
+        if len(aggregates) == 1:  # all is known already
+            return lambda _: pl.LazyFrame({"rows": [0]})
+        return lambda part: part.select(aggregates)
+
+    slicings = []
+    for spec, by, found in zip(specs, keys, rows.everything.ask(*map(survey, keys)), strict=True):
+        if by:
+            found = found.group_by(pl.col("^key .*$")).agg(combined)
+        else:
+            found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
+        slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows.copies))
+    _refuse_namesakes(slicings)
+    return slicings
+
+
+def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
+    name = FOLD if part.column == FOLD and FOLD in schema else slice_input(part).name
+    values, dtype = pl.col(name), schema[name]
+    if dtype.is_nested():
+        raise DataError(f"Column {part.column!r} holds lists or structs, so it cannot be a slice. Name a plain column.")
+    if dtype.is_float():
+        values = values.fill_nan(None)
+    if part.bins:
+        edges = pl.Series(part.bins).cast(dtype)  # so that a float32 0.7 is not below the edge 0.7
+        return pl.when(values.is_not_null()).then(pl.lit(edges).search_sorted(values, side="right").cast(pl.Int32))
+    if part.every:
+        if not dtype.is_temporal():
+            raise DataError(f"Column {part.column!r} holds numbers, not dates, so `every` cannot cut it. Use `bins`.")
+        return values.dt.truncate(part.every)
+    return values.cast(pl.UInt8).cast(pl.Boolean) if dtype == pl.Null else values
+
+
+def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, copies: int) -> Slicing:
+    if len(found) > MAX_SLICES:
+        raise ConfigError(
+            f"Slicing by {' and '.join(map(repr, spec.names))} gives more than {MAX_SLICES:,} slices. Group the values "
+            f"with `bins` or `every`, as in {{column: {spec.names[-1]}, bins: [10, 100]}}, or slice by another column."
+        )
+    code, position = pl.lit(0, pl.Int64), pl.Series([0] * len(found))
+    names = []
+    for index, (part, key) in enumerate(zip(spec.columns, keys, strict=True)):
+        column = found[f"key {index}"]
+        levels = _in_order(column.drop_nulls().unique())
+        level = key.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
+        of_slice = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
+        names.append(np.array([*_names(part, levels.to_list()), None], dtype=object)[of_slice.to_numpy()])
+        if index:  # number the combinations that occur
+            position = position * (len(levels) + 1) + of_slice
+            occurring = position.unique().sort()
+            code = (code * (len(levels) + 1) + level).replace_strict(
+                occurring, range(len(occurring)), default=0, return_dtype=pl.Int64
+            )
+            position = position.rank("dense").cast(pl.Int64) - 1
+        else:
+            code, position = level, of_slice
+    order = position.arg_sort().to_numpy()
+    counts = {
+        name: found[name].to_numpy()[order] if name in found else np.zeros(len(order), np.int64)
+        for name in ("rows", "dropped", "no_target", "no_prediction")
+    }
+    copies = 1 if FOLD in spec.names else copies
+    return Slicing(
+        spec=spec,
+        slices=[{column: values[index] for column, values in zip(spec.names, names, strict=True)} for index in order],
+        code=code,
+        rows=(counts.pop("rows") - counts["dropped"]) // copies,
+        times=found.select("first", "last").to_numpy()[order] if "first" in found else None,
+        copies=copies,
+        **counts,
+    )
+
+
+def _in_order(levels: pl.Series) -> pl.Series:
+    if levels.dtype not in (pl.String, pl.Categorical):
+        return levels.sort()
+    texts = levels.to_list()
+    return levels.gather(
+        sorted(range(len(texts)), key=lambda i: (float(texts[i]) if is_numeric(texts[i]) else np.inf, texts[i]))
+    )
+
+
+def _names(part: SliceColumn, levels: list[Any]) -> list[str]:
+    if part.bins:
+        edges = [canonical(edge) for edge in part.bins]
+        bins = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
+        return [bins[level] for level in levels]
+    if all(isinstance(level, datetime) and level.time() == time() for level in levels):
+        levels = [level.date() for level in levels]
+    return [
+        level if isinstance(level, str) else level.isoformat() if isinstance(level, date) else canonical(level)
+        for level in levels
+    ]
+
+
+def _refuse_namesakes(slicings: list[Slicing]) -> None:
+    seen: dict[frozenset[tuple[str, str | None]], Slicing] = {}
+    for slicing in slicings:
+        for slice in slicing.slices:
+            if None not in slice.values() and seen.setdefault(frozenset(slice.items()), slicing) is not slicing:
+                raise ConfigError(
+                    f"Two slicings by {' and '.join(map(repr, slice))} both have a slice {slice}. Keep one, or give "
+                    "the column a second name under the dataset's `columns`."
+                )

@@ -1,0 +1,49 @@
+"""A lazy table in parts, which may lie on several machines. Only small query results come back from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evalflow.engine.workers import Workers
+
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+@dataclass(frozen=True)
+class Table:
+    parts: list[Any]  # handles to lazy frames, in the order of the rows
+    workers: Workers
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        schema: pl.Schema = self.workers.gather(self.workers.map(_schema, [(self.parts[0],)]))[0]
+        return schema
+
+    def pipe(self, step: Callable[..., pl.LazyFrame], *arguments: Any) -> "Table":
+        return replace(self, parts=self.workers.map(step, [(part, *arguments) for part in self.parts]))
+
+    def select(self, *columns: pl.Expr | str) -> "Table":
+        return self.pipe(lambda part: part.select(columns))
+
+    def filter(self, condition: pl.Expr) -> "Table":
+        return self.pipe(lambda part: part.filter(condition))
+
+    def ask(self, *queries: Query) -> list[pl.DataFrame]:
+        """Each query's result on every part, stacked. The caller combines the parts' answers."""
+        answers = self.workers.gather(self.workers.map(_collect, [(part, queries) for part in self.parts]))
+        return [pl.concat(of_query) for of_query in zip(*answers, strict=True)]
+
+    def in_memory(self) -> "Table":
+        """Read now, so that later passes need not read again."""
+        return self.pipe(lambda part: part.collect().lazy())
+
+
+def _schema(part: pl.LazyFrame) -> pl.Schema:
+    return part.collect_schema()
+
+
+def _collect(part: pl.LazyFrame, queries: tuple[Query, ...]) -> list[pl.DataFrame]:
+    return [query(part).collect() for query in queries]

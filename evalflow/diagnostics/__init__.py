@@ -1,0 +1,1 @@
+"""The charts and findings of each task, in a module named after it."""

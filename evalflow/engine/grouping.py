@@ -1,0 +1,35 @@
+"""How rows fall into slices, and within a slice into the buckets that intervals are made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from evalflow.engine.terms import Array, Term
+
+# What a bucket is made of: independent rows, whole clusters, or a stretch of time.
+Unit = Literal["row", "cluster", "time"]
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """One slicing with one kind of bucket. Every summary is a table of slices by buckets."""
+
+    code: Term  # the row's slice, from 0
+    bucket: Term | None  # None: no intervals, so one bucket
+    buckets: int  # a power of two
+    rows: Array  # of each slice
+    weight: Term | None = None
+    unit: Unit = "row"
+    copies: int = 1  # how often each row appears: the repeats of a cross-validation
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def slot(self) -> Term:
+        """The row's cell in the flattened table."""
+        if self.bucket is None:
+            return self.code
+        slot: Term = self.bucket if self.size == 1 else self.code * self.buckets + self.bucket
+        return slot

@@ -1,0 +1,121 @@
+"""The mergeable summaries of rows. Each reduces a batch to a small state; two states merge into that of both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from evalflow.engine.terms import Array, Term
+
+
+class Reduction(Protocol):
+    @property
+    def terms(self) -> Sequence[Term | None]: ...
+
+    def reduce(self, *values: Any) -> Any:
+        """The state of one batch, from the values of `terms`."""
+
+    def merge(self, first: Any, second: Any) -> Any:
+        """May reuse `first`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The sum of `amount` (or the count of rows) in each cell."""
+
+    cell: Term
+    amount: Term | None
+    cells: int
+
+    @property
+    def terms(self) -> Sequence[Term | None]:
+        return self.cell, self.amount
+
+    def reduce(self, cell: Array, amount: Array | None) -> Array:
+        return np.bincount(cell, amount, self.cells)
+
+    def merge(self, first: Array, second: Array) -> Array:
+        first += second
+        return first
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    code: Term
+    value: Term
+    slices: int
+
+    @property
+    def terms(self) -> Sequence[Term | None]:
+        return self.code, self.value
+
+    def reduce(self, code: Array, value: Array) -> Array:
+        largest = np.full(self.slices, -np.inf)
+        np.maximum.at(largest, code, value.astype(np.float64, copy=False))
+        return largest
+
+    def merge(self, first: Array, second: Array) -> Array:
+        return np.maximum(first, second, out=first)
+
+
+class PowerSums(NamedTuple):
+    origin: Array  # of each slice: one of its values; NaN while it has no rows
+    sums: Array  # of (value − origin) to the power 0, 1, ..., by slice and bucket
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Powers are taken about a value of the slice itself: raw squares near 1e8 would cancel to noise."""
+
+    code: Term
+    slot: Term
+    value: Term
+    weight: Term | None
+    shape: tuple[int, int]
+    order: int
+
+    @property
+    def terms(self) -> Sequence[Term | None]:
+        return self.code, self.slot, self.value, self.weight
+
+    def reduce(self, code: Array, slot: Array, value: Array, weight: Array | None) -> PowerSums:
+        origin = np.full(self.shape[0], np.nan)
+        origin[code] = value
+        offset = value - origin.take(code)
+        power, sums = weight, [np.bincount(slot, weight, self.shape[0] * self.shape[1])]
+        for _ in range(self.order):
+            power = offset if power is None else power * offset
+            sums.append(np.bincount(slot, power, len(sums[0])))
+        return PowerSums(origin, np.array(sums, dtype=np.float64).reshape(-1, *self.shape))
+
+    def merge(self, first: PowerSums, second: PowerSums) -> PowerSums:
+        origin = np.where(np.isnan(first.origin), second.origin, first.origin)
+        moved = shift_powers(second.sums, np.nan_to_num(second.origin - origin)[:, None])
+        return PowerSums(origin, first.sums + moved)
+
+
+def shift_powers(sums: Array, by: Array) -> Array:
+    """From sums of x to each power (the first axis), the sums of (x + by) to each power."""
+    return np.array(
+        [sum(comb(k, j) * by ** (k - j) * sums[j] for j in range(k + 1)) for k in range(len(sums))], dtype=np.float64
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Every row's value, in order. The one summary that grows with the rows."""
+
+    value: Term
+
+    @property
+    def terms(self) -> Sequence[Term | None]:
+        return (self.value,)
+
+    def reduce(self, value: Array) -> list[Array]:
+        return [value]
+
+    def merge(self, first: list[Array], second: list[Array]) -> list[Array]:
+        first.extend(second)
+        return first

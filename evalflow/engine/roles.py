@@ -1,0 +1,32 @@
+"""What a task offers to formulas for one model: its columns, by the part that they play."""
+
+from dataclasses import dataclass, field
+
+from evalflow.engine.terms import Term
+from evalflow.errors import EvalflowError
+
+
+class NotApplicableError(Exception):
+    """The model lacks what a metric needs. Default metrics then leave the metric out."""
+
+    def __init__(self, reason: str, *, refuse_as: type[EvalflowError] | None = None) -> None:
+        """With `refuse_as`, asking for the metric is an error even if it applies to another model."""
+        super().__init__(reason)
+        self.refuse_as = refuse_as
+
+
+@dataclass(frozen=True)
+class Roles:
+    task: str
+    terms: dict[str, Term]
+    # Why a role is absent, where more can be said than that it is.
+    lacking: dict[str, NotApplicableError] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    threshold: float | None = None
+    n_features: int | None = None
+    in_sample: bool = False
+
+    def __getitem__(self, role: str) -> Term:
+        if role not in self.terms:
+            raise self.lacking.get(role) or NotApplicableError(f"the model gives no {role}")
+        return self.terms[role]

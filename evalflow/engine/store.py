@@ -1,0 +1,83 @@
+"""Runs formulas until they have their summaries.
+
+A formula is first called with placeholders, which shows what it asks for. One pass over the rows then serves all
+formulas, and they are called again. A formula that feeds a result back into a term simply takes another round.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from evalflow.engine.grouping import Grouping
+from evalflow.engine.ranking import Ranking
+from evalflow.engine.reductions import Reduction
+from evalflow.engine.scan import Plan, Source, scan
+from evalflow.engine.steps import StepQuery
+from evalflow.engine.terms import Term
+from evalflow.errors import PluginError
+
+Key = TypeVar("Key")
+Outcome = TypeVar("Outcome")
+
+_MOST_ROUNDS = 100
+
+
+class PendingError(Exception):
+    """A formula cannot go on before the next pass."""
+
+
+@dataclass
+class Store:
+    """The summaries computed so far, and those asked for."""
+
+    source: Source
+    waiting: bool = False  # whether the formula now running has been given a placeholder
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+    _plan: Plan = field(default_factory=Plan)
+
+    def reduced(self, reduction: Reduction) -> Any:
+        """The reduction's state, or None until the next pass."""
+        key = (type(reduction), *(_key_of(part) for part in vars(reduction).values()))
+        if key not in self._results:
+            self._plan.reductions.setdefault(key, reduction)
+            self.waiting = True
+        return self._results.get(key)
+
+    def ranked(self, score: Term, positive: Term | bool, grouping: Grouping, query: StepQuery) -> Any:
+        """(The query's answer, the weights by slice, bucket and class), or None until the next pass."""
+        ranking_key = score.key, _key_of(positive), _key_of(grouping.weight)
+        key = f"{type(query).__name__} {query.value.key}"
+        if (ranking_key, grouping, key) in self._results:
+            return self._results[ranking_key, grouping, key], self._results[ranking_key, grouping, ""]
+        ranking = self._plan.rankings.setdefault(ranking_key, Ranking(score, positive, grouping.weight))
+        ranking.queries.setdefault(grouping, {})[key] = query
+        self.waiting = True
+        return None
+
+    def settle(self, jobs: Mapping[Key, Callable[[], Outcome]]) -> dict[Key, Outcome]:
+        """Call each job until it has had all that it asks for."""
+        outcomes: dict[Key, Outcome] = {}
+        for _ in range(_MOST_ROUNDS):
+            for key in [key for key in jobs if key not in outcomes]:
+                self.waiting = False
+                try:
+                    with np.errstate(all="ignore"):
+                        outcome = jobs[key]()
+                except PendingError:
+                    continue
+                if not self.waiting:
+                    outcomes[key] = outcome
+            if len(outcomes) == len(jobs):
+                return {key: outcomes[key] for key in jobs}
+            plan, self._plan = self._plan, Plan()
+            self._results |= scan(plan, self.source)
+        raise PluginError(
+            f"A metric still asks for new terms after {_MOST_ROUNDS} passes. Its terms must not be random."
+        )
+
+
+def _key_of(part: Any) -> Hashable:
+    key: Hashable = part.key if isinstance(part, Term) else part
+    return key

@@ -1,0 +1,291 @@
+"""`Summary`: all that a formula sees of the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalflow.engine.grouping import Grouping
+from evalflow.engine.reductions import Maximum, Moments, Sums, Values, shift_powers
+from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step
+from evalflow.engine.store import PendingError, Store
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import ConfigError
+
+# The first axis of every result: all rows; all rows with squared weights; then each bucket left out in turn.
+FULL, SQUARED, LEFT_OUT = 0, 1, slice(2, None)
+
+
+class Confusion(NamedTuple):
+    """Weighted counts with the class as the last axis. In a binary task, class 1 is the positive one."""
+
+    actual: Array
+    predicted: Array
+    correct: Array
+
+
+@dataclass
+class Remarks:
+    """What a formula has said about its value, for each slice."""
+
+    reasons: list[tuple[Array, str]]
+    trials: Array
+    grain: Any = 0.0  # how far one row moves a discrete value
+    below: Any = 0.0
+    above: Any = 0.0
+
+
+class Summary:
+    """One model's rows, as a formula sees them.
+
+    The attributes are terms, and the methods reduce terms to arrays. A formula treats such an array as one number:
+    its axes (replicate, slice) give every slice and its interval from the same line of code.
+    """
+
+    def __init__(self, store: Store, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
+        self._store, self.grouping = store, grouping
+        self.roles = roles if threshold is None else replace(roles, threshold=threshold)
+        self.remarks = Remarks([], np.full(grouping.size, np.inf))
+        self._shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)
+
+    # Terms
+
+    @property
+    def target(self) -> Term:
+        """A number; 1 or 0 in a binary task; the class's index in a multiclass one."""
+        return self.roles["target"]
+
+    @property
+    def prediction(self) -> Term:
+        """As `target`. A binary score becomes a prediction at the threshold."""
+        if "prediction" in self.roles.terms or "score" not in self.roles.terms:
+            return self.roles["prediction"]
+        if self.roles.threshold is None:
+            reason = "its scores are not within [0, 1], so 0.5 is no natural threshold; set `threshold`"
+            raise NotApplicableError(reason, refuse_as=ConfigError)
+        predicted: Term = self.roles.terms.get("probability", self.score) >= self.roles.threshold
+        return predicted
+
+    @property
+    def error(self) -> Term:
+        """Prediction − target."""
+        error: Term = self.prediction - self.target
+        return error
+
+    @property
+    def score(self) -> Term:
+        return self.roles["score"]
+
+    @property
+    def probability(self) -> Term:
+        """Of the positive class."""
+        return self.roles["probability"]
+
+    @property
+    def probabilities(self) -> Term:
+        """Rows by classes."""
+        return self.roles["probabilities"]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.roles.classes
+
+    def per_row(self, values: Array, code: Term | None = None) -> Term:
+        """A result as a term: each row gets its slice's value. Using it costs one more pass over the rows."""
+        return apply(np.take, self.settled(values), self.grouping.code if code is None else code)
+
+    def settled(self, values: Array) -> Array:
+        """Each slice's value on all its rows, never a placeholder."""
+        self.wait()
+        return np.array(np.broadcast_to(values, self._shape)[FULL])
+
+    def wait(self) -> None:
+        """Go on only once everything asked for so far has been computed."""
+        if self._store.waiting:
+            raise PendingError
+
+    # Reductions
+
+    @property
+    def rows(self) -> Array:
+        """The number of rows, whatever their weights."""
+        return np.broadcast_to(self.grouping.rows.astype(np.float64), self._shape)
+
+    @property
+    def effective_rows(self) -> Array:
+        """Kish's effective number of rows: the number of equal weights that would be as informative."""
+        return np.broadcast_to(self._effective(self.total()), self._shape)
+
+    def total(self, term: Term | None = None) -> Array:
+        """The weighted sum of a term; without one, of the weights."""
+        return self._sums(term, None, 1, squares=True)[..., 0]
+
+    def mean(self, term: Term) -> Array:
+        mean: Array = self._sums(term, None, 1, squares=False)[..., 0] / self._weights.sum(axis=0)
+        return mean
+
+    def tally(self, category: Term, size: int, term: Term | None = None) -> Array:
+        """As `total`, for each category from 0 to `size` − 1, which is the last axis."""
+        return self._sums(term, category, size, squares=True)
+
+    def moments(self, term: Term, order: int) -> Array:
+        """Central moments from the second to `order`, as the first axis."""
+        grouping = self.grouping
+        shape = grouping.size, grouping.buckets
+        state = self._store.reduced(Moments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
+        if state is None:
+            return self._placeholder(before=(order - 1,))
+        sums = np.moveaxis(self._leave_out(state.sums.transpose(2, 1, 0)), -1, 0)
+        central: Array = shift_powers(sums / sums[0], -sums[1] / sums[0])[2:]
+        return central
+
+    def variance(self, term: Term) -> Array:
+        """With the sum of weights as the divisor. Exactly 0 for a constant."""
+        variance: Array = np.maximum(self.moments(term, 2)[0], 0)
+        return variance
+
+    def maximum(self, term: Term) -> Array:
+        state = self._store.reduced(Maximum(self.grouping.code, term, self.grouping.size))
+        return self._placeholder() if state is None else np.broadcast_to(state, self._shape)
+
+    @property
+    def confusion(self) -> Confusion:
+        size = len(self.classes)
+        if size > 4:  # three short tables in place of a square one
+            hit = self.target == self.prediction
+            return Confusion(
+                self.tally(self.target, size), self.tally(self.prediction, size), self.tally(self.target, size, hit)
+            )
+        cells = self.tally(self.target * size + self.prediction, size * size).reshape(*self._shape, size, size)
+        return Confusion(
+            np.einsum("...ij->...i", cells), np.einsum("...ij->...j", cells), np.einsum("...ii->...i", cells)
+        )
+
+    def mean_over_positives(self, value: Term, score: Term, positive: Term) -> Array:
+        """The mean over positive rows of a term of `Step`, each at its own score as the threshold."""
+        query = MeanOverPositives(value, with_influence=self.grouping.bucket is not None)
+        answer = self._store.ranked(score, positive, self.grouping, query)
+        if answer is None:
+            return self._placeholder()
+        (total, influence), weights = answer
+        of_class = weights.sum(axis=1, keepdims=True)
+        mean = total / of_class[:, 0, 1]
+        influence = (influence - weights * (mean[:, None, None] * [0, 1])) / of_class[..., 1:]
+        # Removing a bucket moves a mean by more than its influence, as the rest of its class is then smaller.
+        moved = (influence * np.where(weights > 0, of_class / (of_class - weights), 0)).sum(axis=2)
+        return np.concatenate([[mean, mean], mean - moved.T])[: self._shape[0]]
+
+    def peak(self, value: Term, score: Term, positive: Term | bool = True) -> PeakState:
+        """The largest value of a term of `Step` over all thresholds, and the threshold. Neither has an interval."""
+        answer = self._store.ranked(score, positive, self.grouping, Peak(value))
+        return PeakState(*(np.broadcast_to(each, self._shape) for each in (answer[0] if answer else (np.nan, np.nan))))
+
+    @property
+    def step_rows(self) -> Term:
+        """The slice's number of rows, as a term of `Step`."""
+        return apply(np.take, self.grouping.rows, Step.slice)
+
+    def values(self, *terms: Term) -> list[Array]:
+        """Every row's value of each term. For metrics that declare `needs_all_rows`."""
+        states = [self._store.reduced(Values(term)) for term in terms]
+        self.wait()
+        for batches in states:
+            batches[:] = [np.concatenate(batches) if len(batches) > 1 else batches[0]]
+        return [batches[0] for batches in states]
+
+    def call(self, function: Callable[..., float], *, uses: str) -> Any:
+        """A plain function of (truth, prediction) arrays, on each slice and on resamples of it."""
+        from evalflow.engine.plain_functions import call_on_slices
+
+        return call_on_slices(self, function, uses)
+
+    # Remarks on the value
+
+    def undefined_where(self, condition: Array, reason: str) -> None:
+        self.remarks.reasons.append((np.broadcast_to(condition, self._shape)[FULL], reason))
+
+    def share(self, part: Array, whole: Array, if_empty: str = "there are no rows") -> Array:
+        """`part / whole` for totals that count rows. Its interval stays honest at 0, at 1 and with few rows."""
+        self.undefined_where(whole <= 0, if_empty)
+        self.rests_on(whole, discrete=True)
+        share: Array = part / whole
+        return share
+
+    def rests_on(self, total: Array, *, discrete: bool = False, scale: Any = 1.0) -> None:
+        """The value is no surer than a proportion of the rows in `total`.
+
+        If it is `discrete`, one more of them judged wrongly moves it by about `scale` / their number.
+        """
+        trials = self._effective(total)
+        self.remarks.trials = np.fmin(self.remarks.trials, trials)
+        if discrete:
+            self.remarks.grain = np.fmax(self.remarks.grain, np.broadcast_to(scale / trials, self._shape)[FULL])
+
+    def widen(self, *, below: Any = 0.0, above: Any = 0.0) -> None:
+        """Lengthen the interval's arms, for a bias or a jump that resampling cannot see."""
+        self.remarks.below, self.remarks.above = (np.broadcast_to(each, self._shape)[FULL] for each in (below, above))
+
+    # Buckets
+
+    @property
+    def occupied(self) -> Array:
+        """Which buckets hold rows, by bucket and slice."""
+        return self._weights > 0
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self._table(None, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
+
+    def _table(self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int) -> Array:
+        """Sums by bucket, slice and category."""
+        grouping = self.grouping
+        cell = grouping.slot if buckets > 1 else grouping.code
+        if category is not None:
+            cell = (
+                apply(_as_index, category, size)
+                if grouping.size * buckets == 1
+                else cell * size + apply(_as_index, category, size)
+            )
+        amount = term if weight is None else weight if term is None else term * weight
+        state = self._store.reduced(Sums(cell, amount, grouping.size * buckets * size))
+        if state is None:
+            return np.broadcast_to(np.nan, (buckets, grouping.size, size))
+        table: Array = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
+        return table
+
+    def _sums(self, term: Term | None, category: Term | None, size: int, *, squares: bool) -> Array:
+        weight = self.grouping.weight
+        table, weights = self._table(term, category, size, weight, self.grouping.buckets), self._weights
+        squared = self._table(term, category, size, weight * weight, 1) if squares and weight is not None else None
+        if self._store.waiting:
+            return self._placeholder(after=(size,))
+        sums, whole = self._leave_out(table), weights.sum(axis=0)
+        if self.grouping.bucket is not None:  # every replicate stands for the whole slice
+            sums[LEFT_OUT] *= (whole / (whole - weights))[..., None]
+        if squared is not None:
+            sums[SQUARED] = squared[0]
+        return sums
+
+    def _leave_out(self, table: Array) -> Array:
+        sums = np.empty((self._shape[0], *table.shape[1:]))
+        sums[FULL] = sums[SQUARED] = table.sum(axis=0)
+        if self.grouping.bucket is not None:
+            np.subtract(sums[FULL], table, out=sums[LEFT_OUT])
+        return sums
+
+    def _effective(self, total: Array) -> Array:
+        effective: Array = total[FULL] ** 2 / total[SQUARED]
+        return effective
+
+    def _placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Array:
+        return np.broadcast_to(np.nan, (*before, *self._shape, *after))
+
+
+def _as_index(category: Array, size: int) -> Array:
+    index = category.astype(np.intp, copy=False)
+    if index.view(np.uintp).max() >= size:  # it would be counted in another slice
+        raise ValueError(f"a category of tally() is not between 0 and {size - 1}")
+    return index

@@ -1,0 +1,63 @@
+"""Sentences about any evaluation: how its numbers were made, and what a reader should know about its rows."""
+
+from collections.abc import Iterator
+
+from evalflow.errors import counted, listing
+from evalflow.evaluation.measuring import Measurements
+from evalflow.evaluation.subject import Subject
+from evalflow.result.records import Finding
+from evalflow.result.wording import percent
+from evalflow.tasks import task_named
+from evalflow.tasks.classification import EMPTY_SPELLINGS
+
+
+def method(subject: Subject) -> Iterator[str]:
+    spec = subject.spec
+    if spec.task == "binary":
+        yield f"The positive class is {subject.rows.classes[1]!r}."
+    if spec.weight:
+        yield f"Rows are weighted by {spec.weight!r}, as sampling weights."
+    if not spec.intervals.enabled or not any(roles.terms for roles in subject.roles.values()):
+        return
+    allowances = [f"likeness within each {spec.cluster!r}"] if spec.cluster else []
+    if spec.time or task_named(spec.task).ordered:
+        allowances.append("serial correlation")
+    units = f"allow for {' and '.join(allowances)}" if allowances else "take the rows to be independent"
+    paired = f" Differences from {spec.baseline!r} are paired." if spec.baseline else ""
+    yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {units}.{paired}"
+
+
+def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
+    whole, rows, baseline = subject.slicings[0], subject.rows, measured.baseline
+    for model, roles in subject.roles.items():
+        same = measured.disagreements.get((model, whole), [1])[0] == 0
+        if same and roles.threshold == subject.roles[baseline].threshold:
+            message = (
+                f"{model} and the baseline {baseline} hold identical predictions on every row. Check that {model} is "
+                "the new model."
+            )
+            yield Finding("identical_predictions", message, model, prominent=True)
+    if rows.dropped:
+        share = rows.dropped / (rows.count + rows.dropped)
+        message = (
+            f"{counted(rows.dropped, 'row')} ({percent(share)}) dropped for every model: {whole.no_target[0]:,} "
+            "without "
+            f"a target, {whole.no_prediction[0]:,} without a prediction."
+        )
+        yield Finding("rows_dropped", message)
+    if doubtful := sorted(EMPTY_SPELLINGS.intersection(rows.classes)):
+        message = (
+            f"The label {listing(map(repr, doubtful))} is read as a class. If it marks a missing value, leave those "
+            "cells empty."
+        )
+        yield Finding("label_like_missing", message, prominent=True)
+    fragile = [
+        f"{metric} of {model}" if model else str(metric)
+        for (model, metric, slicing), estimate in measured.estimates.items()
+        if slicing is whole and rows.count >= 30 and estimate.fragile[0]
+    ]
+    if fragile:
+        yield Finding(
+            "fragile_interval",
+            f"A few extreme rows dominate the interval of {listing(fragile)}, so it may be too narrow.",
+        )

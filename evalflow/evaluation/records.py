@@ -1,0 +1,67 @@
+"""Writes measurements down as the records of the result."""
+
+import numpy as np
+
+from evalflow.engine.terms import Array
+from evalflow.evaluation.measuring import Measurements
+from evalflow.evaluation.subject import Subject
+from evalflow.intervals.estimates import Estimate, Paired
+from evalflow.result.records import Comparison, Dropped, MetricInfo, MetricValue
+
+
+def numbers(values: Array) -> list[float | None]:
+    listed: list[float | None] = np.where(np.isfinite(values), values + 0.0, np.array(None)).tolist()
+    return listed
+
+
+def metric_values(subject: Subject, measured: Measurements) -> list[MetricValue]:
+    alpha, records = 1 - subject.spec.intervals.confidence, []
+    for (model, metric, slicing), estimate in measured.estimates.items():
+        columns = numbers(estimate.value), *map(numbers, estimate.limits(alpha)), estimate.undefined
+        name = str(metric)
+        records += [
+            MetricValue(model, name, *row) for row in zip(slicing.slices, slicing.rows.tolist(), *columns, strict=True)
+        ]
+    return records
+
+
+def comparisons(subject: Subject, measured: Measurements) -> list[Comparison]:
+    alpha, baseline, records = (
+        1 - subject.spec.intervals.confidence,
+        measured.baseline,
+        list(subject.fitted.comparisons),
+    )
+    tested = {(each.model, each.metric) for each in records}
+    for key in measured.estimates:
+        model, metric, slicing = key
+        name = str(metric)
+        if (
+            not (model and baseline)
+            or model == baseline
+            or (model, name) in tested
+            or (baseline, *key[1:]) not in measured.estimates
+        ):
+            continue
+        difference = measured.difference(key)
+        # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
+        limits = (difference if isinstance(difference, Paired) else Estimate(difference.value, [])).limits(alpha)
+        p_value = difference.p_value if isinstance(difference, Paired) else limits[0]
+        columns = map(numbers, (difference.value, *limits, p_value))
+        records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]
+    return records
+
+
+def metric_info(measured: Measurements) -> dict[str, MetricInfo]:
+    ids = dict.fromkeys(metric for _, metric, _ in measured.estimates)
+    return {str(each): MetricInfo(each.metric.meaning, each.metric.better, each.metric.ideal) for each in ids}
+
+
+def dropped(subject: Subject) -> list[Dropped]:
+    return [
+        Dropped(
+            slicing.slices[index],
+            *(int(counts[index]) for counts in (slicing.dropped, slicing.no_target, slicing.no_prediction)),
+        )
+        for slicing in subject.slicings
+        for index in np.flatnonzero(slicing.dropped)
+    ]

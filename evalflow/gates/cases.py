@@ -1,0 +1,89 @@
+"""Gathers what a gate must judge: for one model, metric and slicing, the values, their reference and the claims."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from evalflow.config.model import GateSpec
+from evalflow.context import Context
+from evalflow.data.slices import Slicing
+from evalflow.evaluation.measuring import Key, Measurements
+from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
+from evalflow.intervals.estimates import Estimate, Stated, Unpaired
+from evalflow.metrics.ids import MetricId
+from evalflow.result.records import BoundKind, Evaluation
+
+_RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
+_VALUE_BOUNDS: tuple[BoundKind, ...] = ("min", "max")
+_CHANGE_BOUNDS: tuple[BoundKind, ...] = ("max_degradation", "min_improvement")
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str | None
+    metric: MetricId
+    slicing: Slicing
+    own: Estimate | Stated
+    reference: Estimate | Stated | None  # the baseline, or the same model in an earlier run
+    reference_name: str
+    claims: list[Claim]
+
+
+def bounds_change(gate: GateSpec) -> bool:
+    return any(getattr(gate, kind) is not None for kind in _CHANGE_BOUNDS)
+
+
+def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str, context: Context) -> Case:
+    model, metric, slicing = key
+    own = measured.estimates.get(key) or _undefined(slicing, _why_absent(key))
+    claims = [value_claim(kind, bound, own) for kind in _VALUE_BOUNDS if (bound := getattr(gate, kind)) is not None]
+    reference = (
+        measured.estimates.get((measured.baseline, metric, slicing)) if measured.baseline not in (None, model) else None
+    )
+    name = str(measured.baseline)
+    if not bounds_change(gate) or (gate.against and context.new_baseline):
+        return Case(model, metric, slicing, own, reference, name, claims)
+
+    difference: Difference = partial(measured.difference, key)
+    if gate.against:
+        reference, name = _earlier(key, evaluation, gate.against, context), _RUN_NAMES[gate.against]
+    elif reference is None:
+        reference = _undefined(slicing, _why_absent((measured.baseline, metric, slicing)))
+    if gate.against or key not in measured.estimates or (measured.baseline, metric, slicing) not in measured.estimates:
+        difference = partial(Unpaired, own, reference)
+    for kind in _CHANGE_BOUNDS:
+        if (allowance := getattr(gate, kind)) is not None:
+            claims.append(change_claim(kind, allowance, metric.metric, own.value, reference.value, difference))
+    return Case(model, metric, slicing, own, reference, name, claims)
+
+
+def _undefined(slicing: Slicing, reason: str) -> Estimate:
+    return Estimate(np.full(len(slicing.slices), np.nan), [reason] * len(slicing.slices))
+
+
+def _why_absent(key: Key) -> str:
+    return (
+        "a fit has values for the whole dataset only" if key[2].spec.columns else f"model {key[0]!r} has no such value"
+    )
+
+
+def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estimate | Stated:
+    model, metric, slicing = key
+    run, afresh = context.references.get(against), "`--new-baseline` starts the record afresh"
+    earlier: Evaluation | None = (
+        next((each for each in run.evaluations if each.name == evaluation), None) if run else None
+    )
+    if earlier is None:
+        return _undefined(slicing, f"the history holds no such run to compare with; {afresh}")
+    name = str(metric)
+    by_slice = {
+        frozenset(each.slice.items()): each for each in earlier.metrics if each.model == model and each.metric == name
+    }
+    found = [by_slice.get(frozenset(slice.items())) for slice in slicing.slices]
+    value, low, high = (
+        np.array([each and getattr(each, field) for each in found], dtype=np.float64)
+        for field in ("value", "low", "high")
+    )
+    reasons = [each.undefined if each else f"that run did not measure it; {afresh}" for each in found]
+    return Stated(value, reasons, low, high, 1 - (earlier.confidence or 0.95))

@@ -1,0 +1,109 @@
+"""Each bound of a gate as a claim about one quantity, over the slices of one slicing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalflow.config.model import Allowance
+from evalflow.engine.terms import Array
+from evalflow.intervals.estimates import Limits, Uncertain
+from evalflow.metrics.definition import Metric
+from evalflow.result.records import BoundKind
+
+# 0.8 − 0.7 must not breach a bound of 0.1, though it is 0.10000000000000009.
+_ROUNDING = 1e-12
+
+# Model − times × baseline.
+Difference = Callable[[Array | float], Uncertain]
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: BoundKind
+    value: Array
+    bound: Array
+    size: Array  # of the numbers behind the value, for judging what is only rounding
+    fragile: Array
+    limits: Callable[[float], Limits]  # of the value
+    margin_limits: Callable[[float], Limits]  # of the margin; a percentage of the baseline is uncertain too
+
+    @property
+    def is_floor(self) -> bool:
+        return self.kind in ("min", "min_improvement")
+
+    @cached_property
+    def margin(self) -> Array:
+        return self.beyond_rounding(self.value - self.bound if self.is_floor else self.bound - self.value)
+
+    def beyond_rounding(self, margin: Array) -> Array:
+        return np.where(abs(margin) <= _ROUNDING * np.maximum(self.size, abs(self.bound)), 0.0, margin)
+
+    def worst_margin(self, alpha: float) -> Array:
+        """By the reported interval or by the margin's own, whichever is less kind."""
+        low, high = self.limits(alpha)
+        reported = low - self.bound if self.is_floor else self.bound - high
+        return self.beyond_rounding(np.minimum(reported, self.margin_limits(alpha)[0]))
+
+    def best_margin(self, alpha: float) -> Array:
+        return self.beyond_rounding(self.margin_limits(alpha)[1])
+
+
+def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
+    def margin_limits(alpha: float) -> Limits:
+        low, high = estimate.limits(alpha)
+        return (low - bound, high - bound) if kind == "min" else (bound - high, bound - low)
+
+    value = estimate.value
+    return Claim(kind, value, np.full(len(value), bound), abs(value), estimate.fragile, estimate.limits, margin_limits)
+
+
+def change_claim(
+    kind: BoundKind, allowance: Allowance, metric: Metric, own: Array, baseline: Array, difference: Difference
+) -> Claim:
+    """A bound on the degradation, or on the improvement, which is its negative."""
+    sign = 1 if kind == "max_degradation" else -1
+    amount, share = (0.0, allowance.amount) if allowance.relative else (allowance.amount, 0.0)
+
+    def degradation_limits(alpha: float, less_share: float = 0.0) -> Limits:
+        """Of the degradation less a share of the baseline's size."""
+        return _degradation_limits(metric, own, baseline, difference, less_share * np.sign(baseline), alpha)
+
+    def limits(alpha: float) -> Limits:
+        return _scaled(degradation_limits(alpha), sign)
+
+    def margin_limits(alpha: float) -> Limits:
+        low, high = degradation_limits(alpha, sign * share)
+        return sign * amount - high, sign * amount - low
+
+    if metric.ideal is None:
+        degradation = own - baseline if metric.better == "lower" else baseline - own
+    else:
+        degradation = abs(own - metric.ideal) - abs(baseline - metric.ideal)
+    size = np.maximum(abs(own), abs(baseline))
+    return Claim(
+        kind, sign * degradation, amount + share * abs(baseline), size, difference(1.0).fragile, limits, margin_limits
+    )
+
+
+def _degradation_limits(
+    metric: Metric, own: Array, baseline: Array, difference: Difference, less: Array, alpha: float
+) -> Limits:
+    def contrast(own_side: Array | int, baseline_side: Array | int) -> Limits:
+        """Of own_side × (own − ideal) − baseline_side × (baseline − ideal) − less × baseline."""
+        low, high = _scaled(difference((baseline_side + less) * own_side).limits(alpha), own_side)
+        offset = (baseline_side - own_side) * (metric.ideal or 0)
+        return low + offset, high + offset
+
+    if metric.ideal is None:
+        worse = 1 if metric.better == "lower" else -1
+        return contrast(worse, worse)
+    # Either value may truly lie on the other side of the ideal. Each limit allows for the one that matters to it.
+    own_side, baseline_side = (np.where(each >= metric.ideal, 1, -1) for each in (own, baseline))
+    low = np.minimum(*(contrast(own_side, side)[0] for side in (1, -1)))
+    return low, np.maximum(*(contrast(side, baseline_side)[1] for side in (1, -1)))
+
+
+def _scaled(limits: Limits, sign: Array | int) -> Limits:
+    return np.where(sign > 0, limits[0], -limits[1]), np.where(sign > 0, limits[1], -limits[0])

@@ -1,0 +1,227 @@
+"""Gives every gate's verdicts. Whatever a gate could not check counts against the model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalflow.config.model import GateSpec
+from evalflow.context import Context
+from evalflow.data.slices import Slicing
+from evalflow.errors import counted, suggest
+from evalflow.evaluation.measuring import Measurements
+from evalflow.evaluation.subject import Subject
+from evalflow.gates import modes, policy
+from evalflow.gates.cases import Case, bounds_change, build_case
+from evalflow.gates.claims import value_claim
+from evalflow.intervals.estimates import Estimate, Stated
+from evalflow.metrics.ids import MetricId
+from evalflow.result.records import Finding, GateStatus, Slice, Verdict
+from evalflow.result.wording import number, slice_name
+
+
+def judge(
+    evaluation: str, subject: Subject, measured: Measurements, context: Context
+) -> tuple[list[Verdict], list[Finding]]:
+    names = policy.gate_names(subject.spec.gates)
+    gates = [
+        _Gate(name, spec, evaluation, subject, measured, context)
+        for name, spec in zip(names, subject.spec.gates, strict=True)
+    ]
+    verdicts = [verdict for gate in gates for verdict in gate.verdicts()]
+    return verdicts, list(policy.notices([(gate.spec, gate.asked.metric, gate.models) for gate in gates]))
+
+
+@dataclass
+class _Gate:
+    name: str
+    spec: GateSpec
+    evaluation: str
+    subject: Subject
+    measured: Measurements
+    context: Context
+
+    @cached_property
+    def asked(self) -> MetricId:
+        return self.context.registry.resolve(self.spec.metric, self.subject.spec.task)
+
+    @cached_property
+    def models(self) -> list[str | None]:
+        return list(
+            self.spec.models
+            or (model for model in self.subject.models if model is None or model != self.measured.baseline)
+        )
+
+    def verdicts(self) -> Iterator[Verdict]:
+        slicings = self.subject.gated_slicings(self.spec)
+        cases = {
+            model: [
+                build_case(self.spec, (model, metric, slicing), self.measured, self.evaluation, self.context)
+                for metric in self._metrics_of(model)
+                for slicing in filter(None, slicings)
+            ]
+            for model in self.models
+        }
+        alpha = 1 - self.subject.spec.intervals.confidence
+        checks = sum(len(case.claims) * self._testable(case) for each in cases.values() for case in each)
+        alpha_each = alpha / max(checks, 1) if self.spec.mode == "lenient" else alpha  # Bonferroni
+        if not self.models:
+            yield self._verdict(None, self.asked, {}, "failed", "The gate applies to no model, so it checked nothing.")
+        for model, of_model in cases.items():
+            verdicts = [verdict for case in of_model for verdict in self._judge(case, alpha, alpha_each)]
+            if None in slicings:
+                verdicts.append(
+                    self._verdict(model, self.asked, {}, "failed", "There are no cross-validation folds to check.")
+                )
+            if all(verdict.status == "skipped" for verdict in verdicts):
+                cause = "every slice was skipped" if verdicts else "it found no slices"
+                verdicts.append(self._verdict(model, self.asked, {}, "failed", f"The gate checked nothing: {cause}."))
+            yield from policy.soften(verdicts, self.spec, self.context.run_date)
+
+    def _metrics_of(self, model: str | None) -> list[MetricId]:
+        """`term=*` stands for the model's own terms."""
+        everyone = self.measured.expansions[self.asked]
+        return [
+            each for each in everyone if (model, each, self.subject.slicings[0]) in self.measured.estimates
+        ] or everyone[:1]
+
+    def _selected(self, slicing: Slicing) -> list[int]:
+        if not self.spec.slices.one:
+            return list(range(len(slicing.slices)))
+        index = slicing.find(self.spec.slices.one)
+        return [] if index is None else [index]
+
+    def _too_small(self, slicing: Slicing, index: int) -> str | None:
+        if (rows := int(slicing.rows[index])) < self.spec.min_rows:
+            return f"Skipped: {counted(rows, 'row')}, fewer than min_rows {self.spec.min_rows:,}."
+        known = self.measured.positives.get(slicing)
+        if known is not None and (positives := round(known[index])) < self.spec.min_positives:
+            return f"Skipped: {counted(positives, 'positive')}, fewer than min_positives {self.spec.min_positives:,}."
+        return None
+
+    def _testable(self, case: Case) -> int:
+        return sum(
+            not (self._too_small(case.slicing, index) or case.own.undefined[index])
+            for index in self._selected(case.slicing)
+        )
+
+    def _judge(self, case: Case, alpha: float, alpha_each: float) -> Iterator[Verdict]:
+        slicing, selected = case.slicing, self._selected(case.slicing)
+        if self.spec.slices.one and not selected:
+            wanted = slice_name(self.spec.slices.one)
+            message = f"The slice {wanted} is absent from the data. {suggest(wanted, map(slice_name, slicing.slices))}"
+            yield self._verdict(case.model, case.metric, self.spec.slices.one, "failed", message.strip(), rows=0)
+        readings = [modes.read(claim, alpha, alpha_each) for claim in case.claims]
+        starts_record = bounds_change(self.spec) and self.spec.against and self.context.new_baseline
+        compared = []
+        for index in selected:
+            if excluded := self._excluded(case, index):
+                if case.claims or starts_record or slicing.spec.columns:
+                    yield self._on_slice(case, index, *excluded)
+                continue
+            compared.append(index)
+            if case.claims:
+                yield self._weigh(case, index, [each[index] for each in readings])
+            elif starts_record:
+                message = (
+                    f"{case.metric} is {number(case.own.value[index])}. This run is the new baseline, so there is "
+                    "nothing to compare."
+                )
+                yield self._on_slice(case, index, "passed", message)
+        if self.spec.max_gap is not None and slicing.spec.columns:
+            yield self._gap(case, compared, self.spec.max_gap)
+
+    def _excluded(self, case: Case, index: int) -> tuple[GateStatus, str] | None:
+        """The verdict on a slice that cannot be judged by its numbers."""
+        if message := self._too_small(case.slicing, index):
+            return "skipped", message
+        own, other = case.own.undefined[index], case.reference.undefined[index] if case.reference else None
+        compares = any(claim.kind not in ("min", "max") for claim in case.claims)
+        if not own and not (other and compares):
+            return None
+        # Missing history is no property of a slice's data, and no setting excuses it.
+        lost = self.spec.against and compares and not isinstance(case.reference, Stated)
+        skips = not lost and (self.spec.on_undefined == "skip" or (self.spec.mode == "lenient" and own and other))
+        whose = (
+            f"{case.metric} is undefined: {own}"
+            if own and not lost
+            else f"{case.metric} is undefined for {case.reference_name}: {other}"
+        )
+        return "skipped" if skips else "failed", whose.rstrip(".") + ("" if whose.endswith("?") else ".")
+
+    def _weigh(self, case: Case, index: int, readings: list[modes.Reading]) -> Verdict:
+        """The verdict of the bound that fares worst."""
+        decisions = [modes.decide(self.spec.mode, reading, int(case.slicing.rows[index])) for reading in readings]
+        worst = min(
+            range(len(readings)),
+            key=lambda each: (("failed", "skipped", "passed").index(decisions[each][0]), readings[each].margin),
+        )
+        (status, advice), claim, reading = decisions[worst], case.claims[worst], readings[worst]
+        message = f"{modes.state(case, claim, reading, index, self.spec)} {advice}".strip()
+        numbers = {
+            name: value if math.isfinite(value := getattr(reading, name)) else None
+            for name in ("value", "low", "high", "bound", "margin")
+        }
+        return self._on_slice(case, index, status, message, kind=claim.kind, **numbers)
+
+    def _gap(self, case: Case, compared: list[int], bound: float) -> Verdict:
+        by = " and ".join(case.slicing.spec.names)
+        if len(compared) < 2:
+            return self._verdict(
+                case.model,
+                case.metric,
+                {},
+                "failed",
+                f"Fewer than two slices by {by} can be compared, so the gate checked no gap.",
+            )
+        values = case.own.value
+        low, high = (pick(compared, key=values.item) for pick in (min, max))
+        gap = float(values[high] - values[low])
+        margin = float(
+            replace(value_claim("max", bound, Estimate(np.array([gap]), [])), size=abs(values[[high]])).margin[0]
+        )
+        message = (
+            f"The gap in {case.metric} by {by} is {number(bound if margin == 0 else gap, beside=bound)}, "
+            f"{'within' if margin >= 0 else 'above'} the maximum {number(bound, beside=gap)}: "
+            f"{number(values[low])} for {slice_name(case.slicing.slices[low])}, {number(values[high])} for "
+            f"{slice_name(case.slicing.slices[high])}."
+        )
+        rows = int(case.slicing.rows[compared].sum())
+        status: GateStatus = "passed" if margin >= 0 else "failed"
+        return self._verdict(
+            case.model,
+            case.metric,
+            {},
+            status,
+            message,
+            rows=rows,
+            kind="max_gap",
+            value=gap,
+            bound=bound,
+            margin=margin,
+        )
+
+    def _on_slice(self, case: Case, index: int, status: GateStatus, message: str, **numbers: Any) -> Verdict:
+        slicing = case.slicing
+        return self._verdict(
+            case.model, case.metric, slicing.slices[index], status, message, rows=int(slicing.rows[index]), **numbers
+        )
+
+    def _verdict(
+        self, model: str | None, metric: MetricId, slice: Slice, status: GateStatus, message: str, **numbers: Any
+    ) -> Verdict:
+        gate = self.spec
+        return Verdict(
+            name=self.name,
+            model=model,
+            metric=str(metric),
+            slice=slice,
+            status=status,
+            message=message,
+            mode=gate.mode,
+            severity=gate.severity,
+            **numbers,
+        )

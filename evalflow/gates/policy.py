@@ -1,0 +1,88 @@
+"""What a gate's settings make of its failures, what it is called, and what its kind cannot show."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from evalflow.config.model import Allowance, GateSpec
+from evalflow.data.slices import is_same_slice
+from evalflow.metrics.definition import Metric
+from evalflow.result.records import Finding, Verdict
+from evalflow.result.wording import percent, slice_name
+
+_BOUNDS = {
+    "min": "at least",
+    "max": "at most",
+    "max_degradation": "worse by at most",
+    "min_improvement": "better by at least",
+    "max_gap": "gap at most",
+}
+
+
+def soften(verdicts: list[Verdict], gate: GateSpec, today: date) -> list[Verdict]:
+    """Apply waivers, `max_failed_share` and `severity` to one model's verdicts."""
+    for verdict in (each for each in verdicts if each.status == "failed" and each.rows is not None):
+        waivers = [waiver for waiver in gate.waivers if is_same_slice(waiver.slice, verdict.slice)]
+        if waiver := max(waivers, key=lambda each: each.until, default=None):
+            if today <= waiver.until:
+                verdict.status = "waived"
+                verdict.message += f" Waived until {waiver.until}: {waiver.reason}"
+            else:
+                verdict.message += f" Its waiver ended on {waiver.until}."
+    judged = [each for each in verdicts if each.slice and each.status != "skipped"]
+    failed = [each for each in judged if each.status == "failed"]
+    if failed and gate.max_failed_share:
+        tolerated = len(failed) <= gate.max_failed_share * len(judged) * (1 + 1e-12) and not gate.slices.one
+        for verdict in failed:
+            verdict.status = "warned" if tolerated else "failed"
+            verdict.message += (
+                f" {len(failed):,} of {len(judged):,} slices fail, and {percent(gate.max_failed_share)} may."
+            )
+    for verdict in verdicts:
+        if verdict.status == "failed" and gate.severity == "warn":
+            verdict.status = "warned"
+    return verdicts
+
+
+def gate_names(gates: Sequence[GateSpec]) -> Iterator[str]:
+    seen = Counter(gate.name for gate in gates if gate.name)
+    for gate in gates:
+        name = gate.name or _describe(gate)
+        seen[name] += not gate.name
+        yield name if gate.name or seen[name] == 1 else f"{name} ({seen[name]})"
+
+
+def _describe(gate: GateSpec) -> str:
+    def spell(bound: Allowance | float) -> str:
+        if isinstance(bound, Allowance) and bound.relative:
+            return f"{bound.amount * 100:.12g}%"
+        return f"{bound.amount if isinstance(bound, Allowance) else bound:.12g}"
+
+    bounds = [
+        f"{words} {spell(bound)}" for kind, words in _BOUNDS.items() if (bound := getattr(gate, kind)) is not None
+    ]
+    where = ", in every slice" if gate.slices.all else f", in {slice_name(gate.slices.one)}" if gate.slices.one else ""
+    if gate.slices.slicings:
+        where = ", by " + " and ".join(" × ".join(each.names) for each in gate.slices.slicings)
+    against = f" against the {gate.against.replace('_', ' ')} run" if gate.against else ""
+    return f"{gate.metric} {' and '.join(bounds)}{against}{where}"
+
+
+def notices(gates: Sequence[tuple[GateSpec, Metric, list[str | None]]]) -> Iterator[Finding]:
+    """`gates` are each gate with its metric and its models."""
+    for model in dict.fromkeys(model for _, _, models in gates for model in models):
+        own = [(gate, metric) for gate, metric, models in gates if model in models]
+        who = model or "The series"
+        if {gate.mode for gate, _ in own if gate.severity == "error"} == {"lenient"}:
+            message = (
+                f"{who} is guarded by lenient gates alone. They fail only on proof of a breach, so passing does not "
+                "show that it is good enough: too few rows always pass. Add a strict or a point gate."
+            )
+            yield Finding("lenient_only", message, model, prominent=True)
+        for name in dict.fromkeys(gate.metric for gate, metric in own if metric.is_p_value):
+            message = (
+                f"{who} has a gate on the p-value {name}. A large p-value cannot show that nothing is wrong, as few "
+                "rows "
+                "detect little; a small one does not show that an effect matters, as many rows detect anything."
+            )
+            yield Finding("p_value_gate", message, model)

@@ -1,0 +1,164 @@
+"""Whether predicted probabilities mean what they say."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from evalflow.engine.steps import Step
+from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.metrics.definition import Count, metric
+from evalflow.metrics.formulas import EPSILON, chi_square_p, normal_p
+
+Bins = Annotated[int, Field(ge=1, le=100)]
+Groups = Annotated[int, Field(ge=3, le=100)]
+
+_NO_FIT = "the target has only one class, or the probabilities are constant or separate the classes"
+_FEW_GROUPS = "the probabilities form fewer than 3 groups, or a group expects no positives or no negatives"
+_ALL_HALF = "every probability is 0, 0.5 or 1"
+_NEWTON_STEPS = 30
+
+
+@metric(("binary", "multiclass"), uses="probability", better="lower", range=(0, 1), biased=True)
+def ece(data: Summary, bins: Bins = 10) -> Array:
+    """Expected calibration error: the mean |outcome rate − probability| over equal-width, right-closed bins.
+
+    Binary: of the positive class's probability. Multiclass: of the highest. Noise alone makes it positive, most of
+    all in small slices, so its interval reaches further down, and strict and lenient gates refuse it.
+    """
+    if data.roles.task == "binary":
+        probability, outcome = data.probability, data.target
+    else:
+        probability, outcome = apply(_highest, data.probabilities), data.prediction == data.target
+    bin_ = np.clip(np.ceil(probability * bins) - 1, 0, bins - 1)
+    weights, misses = data.tally(bin_, bins), data.tally(bin_, bins, outcome - probability)
+    # What a calibrated model would show: each bin's miss is about normal, with the variance of its outcomes.
+    variances = data.tally(bin_, bins, np.square(outcome - probability))[SQUARED]
+    data.widen(below=np.sqrt(2 / np.pi * variances).sum(axis=-1) / weights[FULL].sum(axis=-1))
+    data.rests_on(data.total())
+    return abs(misses).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def _highest(probabilities: Array) -> Array:
+    return np.asarray(probabilities.max(axis=1), dtype=np.float64)
+
+
+def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Array, Array]:
+    """(Intercept, slope) of the logistic regression of the target on the log-odds, by Newton's method.
+
+    Each step is a pass over the rows. The last, taken in every replicate, gives the interval.
+    """
+    clipped = np.clip(data.probability, EPSILON, 1 - EPSILON)
+    log_odds, rate = np.log(clipped / (1 - clipped)), data.mean(data.target)
+    centre, spread = data.mean(log_odds), data.variance(log_odds)
+    centre, rate = data.settled(centre), data.settled(rate)
+    active = (rate > 0) & (rate < 1) & (data.settled(spread) > 0 if free_slope else True)
+    x, solution = log_odds - data.per_row(centre), np.full((2, *spread.shape), np.nan)
+    # From the flat fit the likelihood is at its most curved, so that steps do not overshoot.
+    level, slope = np.log(rate / (1 - rate)), np.full_like(rate, 0.0 if free_slope else 1.0)
+    for _ in range(_NEWTON_STEPS):
+        fitted = 1 / (1 + np.exp(-data.per_row(level) - data.per_row(slope) * x))
+        miss, curve = data.target - fitted, fitted * (1 - fitted)
+        g0, h00 = data.mean(miss), data.mean(curve)
+        if free_slope:
+            g1, h01, h11 = data.mean(miss * x), data.mean(curve * x), data.mean(curve * x * x)
+            step = np.array([h11 * g0 - h01 * g1, h00 * g1 - h01 * g0]) / (h00 * h11 - h01**2)
+        else:
+            step = np.array([g0 / h00, 0 * g0])
+        data.wait()
+        size = np.hypot(step[0, FULL], step[1, FULL] * np.sqrt(spread[FULL]))
+        done = active & (size < 1e-6)  # the step after it would be about 1e-12
+        solution[..., done] = (np.array([level, slope])[:, None] + step)[..., done]
+        if not (active := active & ~done & np.isfinite(size)).any():
+            break
+        level, slope = np.array([level, slope]) + np.where(active, step[:, FULL] / np.maximum(size / 2, 1), 0)
+    return solution[0] - solution[1] * centre, solution[1]
+
+
+@metric("binary", uses="probability", ideal=1, undefined=_NO_FIT)
+def calibration_slope(data: Summary) -> Array:
+    """b in the logistic fit target ~ a + b × log-odds. Below 1, the probabilities are too extreme."""
+    return _recalibrate(data, free_slope=True)[1]
+
+
+@metric("binary", uses="probability", ideal=0, undefined=_NO_FIT)
+def calibration_intercept(data: Summary) -> Array:
+    """a in the logistic fit target ~ a + b × log-odds."""
+    return _recalibrate(data, free_slope=True)[0]
+
+
+@metric("binary", uses="probability", ideal=0, undefined="the target has only one class")
+def calibration_in_the_large(data: Summary) -> Array:
+    """a in the logistic fit target ~ a + log-odds. Above 0, the probabilities are too low on the whole."""
+    return _recalibrate(data, free_slope=False)[0]
+
+
+def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Array, Array]:
+    """The statistic, and the number of groups that ties leave."""
+    rank = Step.true_positives * data.step_rows / Step.positives
+    upper_ends = [
+        data.peak(
+            np.where(rank > (data.step_rows - 1) * group // groups + 1e-6, Step.score, -np.inf), -data.probability
+        ).score
+        for group in range(1, groups)
+    ]
+    group = sum(np.add(-data.probability < data.per_row(end), 0) for end in upper_ends)
+    rows, observed, expected = (data.tally(group, groups, each) for each in (None, data.target, data.probability))
+    size = data.total()
+    terms = np.where(rows > 0, (observed - expected) ** 2 / (expected * (1 - expected / rows)), 0)
+    found = (rows > 0).sum(axis=-1)
+    data.undefined_where(found < 3, "the probabilities form fewer than 3 groups")
+    return terms.sum(axis=-1) * data.effective_rows / size, found
+
+
+@metric(
+    "binary",
+    uses="probability",
+    better="lower",
+    range=(0, None),
+    interval=False,
+    undefined=_FEW_GROUPS,
+    exempt=["repeated_rows"],
+)
+def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Array:
+    """The sum of (observed − expected)² / variance over quantile groups of the probability. Ties stay together."""
+    return _hosmer_lemeshow(data, groups)[0]
+
+
+@metric(
+    "binary",
+    uses="probability",
+    better="higher",
+    range=(0, 1),
+    interval=False,
+    undefined=_FEW_GROUPS,
+    exempt=["repeated_rows"],
+)
+def hosmer_lemeshow_p(data: Summary, groups: Groups = 10, df: Count | None = None) -> Array:
+    """The p-value of `hosmer_lemeshow`. `df` defaults to the number of groups, less 2 for in-sample predictions."""
+    statistic, found = _hosmer_lemeshow(data, groups)
+    return chi_square_p(statistic, df or found - 2 * data.roles.in_sample)
+
+
+@metric("binary", uses="probability", ideal=0, interval=False, undefined=_ALL_HALF, exempt=["repeated_rows"])
+def spiegelhalter_z(data: Summary) -> Array:
+    """How far the Brier score is from that of a calibrated model, in standard errors."""
+    probability = data.probability
+    lever: Term = 1 - 2 * probability
+    variance = data.total(np.square(lever) * probability * (1 - probability))[SQUARED]
+    return data.total((data.target - probability) * lever) / np.sqrt(variance)
+
+
+@metric(
+    "binary",
+    uses="probability",
+    better="higher",
+    range=(0, 1),
+    interval=False,
+    undefined=_ALL_HALF,
+    exempt=["repeated_rows"],
+)
+def spiegelhalter_p(data: Summary) -> Array:
+    """The two-sided p-value of `spiegelhalter_z`."""
+    return normal_p(spiegelhalter_z(data))

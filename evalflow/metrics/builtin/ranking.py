@@ -1,0 +1,151 @@
+"""Metrics of how well scores order the rows."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from evalflow.engine.steps import Step
+from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.metrics.definition import Count, metric
+from evalflow.metrics.formulas import arms_as_slope, of_class
+
+_ONE_CLASS, _NO_POSITIVES = "the target has only one class", "there are no positives"
+_NEGATIVES_BELOW = 1 - (Step.false_positives - Step.tied_negatives / 2) / Step.negatives
+_RECALL = Step.true_positives / Step.positives
+_FALSE_POSITIVE_RATE = Step.false_positives / Step.negatives
+
+
+def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Array, Array]:
+    totals = data.tally(data.target, 2)
+    negatives, positives = totals[..., 0], totals[..., 1]
+    data.undefined_where(positives <= 0, _NO_POSITIVES)
+    data.rests_on(positives)
+    if need_negatives:
+        data.undefined_where(negatives <= 0, "there are no negatives")
+        data.rests_on(negatives)
+    return negatives, positives
+
+
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
+def roc_auc(data: Summary) -> Array:
+    """The chance that a positive scores above a negative. A tie counts half."""
+    _class_totals(data)
+    return data.mean_over_positives(_NEGATIVES_BELOW, data.score, data.target == 1)
+
+
+@metric("binary", uses="score", better="higher", range=(-1, 1), undefined=_ONE_CLASS)
+def gini(data: Summary) -> Array:
+    """2 × roc_auc − 1."""
+    return 2 * roc_auc(data) - 1
+
+
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_NO_POSITIVES)
+def average_precision(data: Summary) -> Array:
+    """The mean, over positives, of the precision at their score: the area under the precision-recall steps."""
+    _class_totals(data, need_negatives=False)
+    precision = Step.true_positives / (Step.true_positives + Step.false_positives)
+    return data.mean_over_positives(precision, data.score, data.target == 1)
+
+
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
+def ks(data: Summary) -> Array:
+    """Kolmogorov-Smirnov: the largest distance between the true and the false positive rate."""
+    negatives, positives = _class_totals(data)
+    before = (Step.false_positives - Step.tied_negatives) / Step.negatives - (
+        Step.true_positives - Step.tied_positives
+    ) / Step.positives
+    ahead, behind = (data.peak(each, data.score, data.target == 1) for each in (_RECALL - _FALSE_POSITIVE_RATE, before))
+    threshold = np.where(ahead.value >= behind.value, ahead.score, np.nextafter(behind.score, np.inf))
+    selected = _selected(data, threshold)
+    distance = selected[1] / positives - selected[0] / negatives
+    # The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate).
+    data.widen(below=0.45 * (2 / data.remarks.trials) ** (2 / 3))
+    return distance * np.sign(distance[FULL])
+
+
+def _selected(data: Summary, threshold: Array) -> tuple[Array, Array]:
+    """The false and the true positives at each slice's own threshold."""
+    totals = data.tally(data.target, 2, data.score >= data.per_row(threshold))
+    return totals[..., 0], totals[..., 1]
+
+
+def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: Callable[[Any, Any, Any], Any]) -> Array:
+    """The highest recall among thresholds whose `slack` is not negative.
+
+    Both functions take (false positives, true positives, negatives), counted in rows; `spread` is the standard error
+    of `slack`. Noise in the slack moves the threshold along the curve, and the interval allows for that.
+    """
+    negatives, positives = _class_totals(data)
+    rows = data.step_rows / (Step.positives + Step.negatives)
+    at_step = Step.false_positives * rows, Step.true_positives * rows, Step.negatives * rows
+    low, best, high = (
+        data.peak(
+            np.where(slack(*at_step) + errors * spread(*at_step) >= -1e-12, _RECALL, -np.inf),
+            data.score,
+            data.target == 1,
+        )
+        for errors in (-2, 0, 2)
+    )
+    false_positives, true_positives = _selected(data, best.score)
+    at_best = [each * data.rows / (positives + negatives) for each in (false_positives, true_positives, negatives)]
+    recall, noise = (
+        true_positives / positives,
+        np.nan_to_num((slack(*at_best) - slack(*at_best)[FULL]) / spread(*at_best)[FULL]),
+    )
+    below, above = recall[FULL] - np.maximum(low.value, 0), np.maximum(high.value, 0) - recall[FULL]
+    return recall + noise * arms_as_slope(data, below, above, moves=true_positives[FULL] > 0)
+
+
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
+def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, le=1)]) -> Array:
+    """The highest recall of any threshold whose precision is at least `precision`; 0 if there is none."""
+    return _best_recall(
+        data, lambda fp, tp, _: tp / (tp + fp) - precision, lambda fp, tp, _: _standard_error(precision, tp + fp)
+    )
+
+
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
+def recall_at_fpr(data: Summary, fpr: Annotated[float, Field(ge=0, lt=1)]) -> Array:
+    """The highest recall of any threshold whose false positive rate is at most `fpr`."""
+    return _best_recall(
+        data, lambda fp, _, negatives: fpr - fp / negatives, lambda _, __, negatives: _standard_error(fpr, negatives)
+    )
+
+
+def _standard_error(share: float, rows: Any) -> Any:
+    return np.sqrt(share * (1 - share) / rows + 1 / rows**2)
+
+
+@metric("multiclass", uses="score", better="higher", range=(0, 1), undefined="a class has no rows, or all of them")
+def roc_auc_ovr(data: Summary) -> Array:
+    """The mean over classes of the ROC AUC of one class against the rest."""
+    actual = data.tally(data.target, len(data.classes))
+    data.undefined_where(actual.min(axis=-1) <= 0, "a class has no rows")
+    data.rests_on(actual.sum(axis=-1))
+    areas = (
+        data.mean_over_positives(_NEGATIVES_BELOW, of_class(data.probabilities, index), data.target == index)
+        for index in range(len(data.classes))
+    )
+    return sum(areas) / len(data.classes)
+
+
+@metric("multiclass", uses="score", better="higher", range=(0, 1))
+def top_k_accuracy(data: Summary, k: Count) -> Array:
+    """The share of rows whose class is among the `k` highest. Classes tied at the cut share the credit."""
+    return data.share(data.total(top_k_credit(data, k)), data.total())
+
+
+def top_k_credit(data: Summary, k: int) -> Term:
+    scores = data.roles["class_scores"]
+    own = of_class(scores, data.target)
+    above, level = (apply(_count_classes, compare, scores, own) for compare in (np.greater, np.equal))
+    credit: Term = np.clip((k - above) / level, 0, 1)
+    return credit
+
+
+def _count_classes(compare: np.ufunc, scores: Array, own: Array) -> Array:
+    holds = compare(scores, own.astype(scores.dtype)[:, None]).view(np.uint8)
+    return np.asarray(holds.sum(axis=1, dtype=np.min_scalar_type(scores.shape[1])), dtype=np.intp)

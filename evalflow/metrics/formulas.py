@@ -1,0 +1,81 @@
+"""Pieces that several built-in formulas share."""
+
+from typing import Any
+
+import numpy as np
+
+from evalflow.data.labels import canonical
+from evalflow.engine.steps import Step
+from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import suggest
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def residual(data: Summary) -> Term:
+    """Target − prediction; where there is no model, the series itself."""
+    return data.target - data.prediction if "prediction" in data.roles.terms else data.target
+
+
+def target_variance(data: Summary) -> Array:
+    variance = data.variance(data.target)
+    data.undefined_where(variance == 0, "the target is constant")
+    return variance
+
+
+def quantile(data: Summary, values: Term, level: float) -> Array:
+    """A weighted quantile; the mean of two values where the level falls between them. The interval is Woodruff's."""
+
+    def reaching(share: Any) -> Array:
+        return -data.peak(np.where(Step.true_positives >= share * Step.positives, Step.score, -np.inf), -values).score
+
+    error = np.sqrt(level * (1 - level) / data.step_rows)
+    value = (reaching(level - 1e-13) + reaching(level + 1e-13)) / 2
+    low, high = reaching(level - 2 * error), reaching(np.minimum(level + 2 * error, 1 - 1e-9))
+    share_below = data.mean(values <= data.per_row(value))
+    noise = (share_below[FULL] - share_below) / np.sqrt(level * (1 - level) / data.rows)
+    return value + noise * arms_as_slope(data, value - low, high - value, moves=share_below[FULL] < 1)
+
+
+def arms_as_slope(data: Summary, below: Array, above: Array, *, moves: Array) -> Array:
+    """The change for one standard error, from those for two in each direction. The longer arm keeps its length."""
+    arm = (below + above) / 2 * moves
+    data.widen(below=np.maximum(below - arm, 0), above=np.maximum(above - arm, 0))
+    return arm / 2
+
+
+def class_index(data: Summary, label: str) -> int:
+    if canonical(label) in data.classes:
+        return data.classes.index(canonical(label))
+    data.undefined_where(np.array(True), f"there is no class {label!r}. {suggest(label, data.classes)}".rstrip("."))
+    return 0
+
+
+def mean_over_classes(data: Summary, correct: Array, out_of: Array, counted: Array) -> Array:
+    """The mean of correct / out_of over the counted classes, with 0 for 0 / 0."""
+    rarest = np.where(out_of[FULL] > 0, out_of[FULL], np.inf).argmin(axis=-1)
+    classes = counted.sum(axis=-1)
+    data.rests_on(np.take_along_axis(out_of, rarest[None, :, None], -1)[..., 0], discrete=True, scale=1 / classes)
+    rates = np.divide(correct, out_of, out=np.zeros(correct.shape), where=out_of != 0)
+    return rates.sum(axis=-1) / classes
+
+
+def of_class(scores: Term, index: Term | int) -> Term:
+    """Each row's score for one class, or for a class of its own."""
+    return apply(_pick, scores, index)
+
+
+def _pick(scores: Array, index: Array | int) -> Array:
+    return scores[slice(None) if isinstance(index, int) else np.arange(len(scores)), index].astype(np.float64)
+
+
+def chi_square_p(statistic: Array, df: Any) -> Array:
+    from scipy.special import chdtrc
+
+    return np.asarray(chdtrc(df, statistic))
+
+
+def normal_p(z: Array) -> Array:
+    """Two-sided."""
+    return chi_square_p(np.square(z), 1)

@@ -1,0 +1,36 @@
+"""What the binary and multiclass tasks share: a target of labels, and models that give labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from evalflow.config.model import EvaluationSpec
+from evalflow.data.inputs import Input
+from evalflow.data.labels import class_index
+from evalflow.data.rows import TARGET, Encoding
+
+# How R, pandas and SQL write an empty cell. Where labels are words, these may be classes (NA: North America).
+EMPTY_SPELLINGS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"})
+
+Labels = Mapping[Input, dict[Any, str]]
+
+
+def target_input(spec: EvaluationSpec) -> Input:
+    assert spec.target is not None
+    return Input(spec.target.column, "label", spec.target.dataset)
+
+
+def without_empty_spellings(labels: Labels) -> Labels:
+    return {
+        column: {value: label for value, label in found.items() if label not in EMPTY_SPELLINGS}
+        for column, found in labels.items()
+    }
+
+
+def encode_labels(encoding: Encoding, columns: Mapping[str, Input], labels: Labels, schema: pl.Schema) -> None:
+    """Add role columns of class indices."""
+    for name, column in columns.items():
+        index = encoding.columns[name] = class_index(column, labels[column], encoding.classes, schema[column.name])
+        missing = encoding.no_target if name == TARGET else encoding.no_prediction
+        missing[column.subject] = index.is_null()

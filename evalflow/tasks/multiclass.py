@@ -1,0 +1,93 @@
+"""Task `multiclass`: one of several classes is predicted, as a label or with probabilities."""
+
+import numpy as np
+
+from evalflow.config.model import EvaluationSpec
+from evalflow.data.inputs import Input
+from evalflow.data.labels import MAX_CLASSES, in_order, is_numeric, read_labels, refuse_case_twins
+from evalflow.data.rows import TARGET, Encoding, Rows, model_column
+from evalflow.data.table import Table
+from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import DataError, listing
+from evalflow.tasks.class_scores import ClassScores, class_terms
+from evalflow.tasks.classification import EMPTY_SPELLINGS, encode_labels, target_input, without_empty_spellings
+from evalflow.tasks.task import ColumnLister, Task, supplied_models
+
+
+class Multiclass(Task):
+    defaults = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
+
+    def inputs(self, spec: EvaluationSpec, columns_of: ColumnLister) -> list[Input]:
+        return [
+            *_label_inputs(spec).values(),
+            *(column for each in _scores(spec, columns_of) for column in each.columns),
+        ]
+
+    def encode(self, spec: EvaluationSpec, columns_of: ColumnLister, table: Table) -> Encoding:
+        columns, scores = _label_inputs(spec), _scores(spec, columns_of)
+        labels = without_empty_spellings(everything := read_labels(table, list(columns.values())))
+        declared = {label for each in scores for label in each.classes}
+        are_words = not all(is_numeric(label) for found in labels.values() for label in found.values())
+        if declared & EMPTY_SPELLINGS if scores else are_words:
+            labels = everything
+        actual = in_order(labels[columns[TARGET]].values())
+        scores = [each.settled(table, actual) for each in scores]
+        classes = in_order(
+            [
+                *(label for found in labels.values() for label in found.values()),
+                *(label for each in scores for label in each.classes),
+            ]
+        )
+        refuse_case_twins(classes, "the target and the models")
+        if len(classes) > MAX_CLASSES:
+            raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")
+        for column in columns.values():
+            if len(predicted := in_order(labels[column].values())) > 1 and actual and not set(predicted) & set(actual):
+                raise DataError(
+                    f"{column.subject} has the labels {listing(predicted)}, and none is among the target's "
+                    f"{listing(actual)}. Use the same labels in both; name scores under `probabilities`."
+                )
+        encoding = Encoding(classes=tuple(classes))
+        encode_labels(encoding, columns, labels, table.schema)
+        for each in scores:
+            each.encode(encoding, table.schema, actual)
+        return encoding
+
+    def roles(self, spec: EvaluationSpec, rows: Rows, model: str | None) -> Roles:
+        assert model is not None
+        terms = {"target": Term(TARGET)}
+        if scored := class_terms(rows, model):
+            terms |= {
+                "class_scores": scored[0],
+                "probabilities": scored[1],
+                "prediction": apply(_first_highest, scored[0]),
+            }
+        if (label := model_column(model, "label")) in rows.table.schema:
+            terms["prediction"] = Term(label)
+        only_labels = NotApplicableError("the model gives labels, not probabilities")
+        return Roles(spec.task, terms, {"probabilities": only_labels, "class_scores": only_labels}, rows.classes)
+
+
+def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:
+    return {TARGET: target_input(spec)} | {
+        model_column(name, "label"): Input(column, "label", model.dataset)
+        for name, model in supplied_models(spec).items()
+        if (column := model.label or model.prediction)
+    }
+
+
+def _scores(spec: EvaluationSpec, columns_of: ColumnLister) -> list[ClassScores]:
+    return [scores for name in supplied_models(spec) if (scores := ClassScores.of(name, spec, columns_of))]
+
+
+def _first_highest(scores: Array) -> Array:
+    if scores.flags.c_contiguous:
+        return np.asarray(scores.argmax(axis=1))
+    # argmax would first copy the columns into rows; this reads them as they lie.
+    classes = scores.shape[1]
+    countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))
+    return np.asarray(classes - ((scores == scores.max(axis=1, keepdims=True)) * countdown).max(axis=1).astype(np.intp))
+
+
+TASK = Multiclass()
