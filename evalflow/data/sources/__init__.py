@@ -1,66 +1,121 @@
-"""Opens a dataset, wherever it is kept, as clean typed columns."""
+"""Opens a dataset, wherever it is kept and however it was saved, as clean typed columns."""
 
-import hashlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import importlib
+from collections.abc import Collection
 from pathlib import Path
+from typing import Protocol, cast
 
 import polars as pl
 
 from evalflow.config.model import DatasetSpec
-from evalflow.data.dataset import KEPT, ROW, Dataset, Wanted
-from evalflow.errors import DataError, suggest
+from evalflow.data.dataset import ROW, Dataset, Wanted
+from evalflow.data.sources import scans
+from evalflow.data.sources.assembly import Assembly
+from evalflow.data.sources.failures import reading, source_of
+from evalflow.data.sources.files import Files, find_files
+from evalflow.data.sources.staging import keep
+from evalflow.data.sources.table import Request, Table, matches
+from evalflow.errors import ConfigError
 from evalflow.result.records import DatasetInfo
 
+__all__ = ["column_names", "dataset_files", "is_scanned_lazily", "open_dataset", "reading"]
 
-@contextmanager
-def reading(name: str, spec: DatasetSpec) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise DataError(f"Dataset {name!r} cannot be read: {error}") from error
+# Imported when needed, since a run seldom uses more than one.
+_TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel"}
 
 
-def _scan(spec: DatasetSpec, frame: pl.LazyFrame | None) -> pl.LazyFrame:
-    if frame is None:
-        frame = (
-            pl.scan_csv(spec.path, infer_schema=False) if spec.path[0].endswith(".csv") else pl.scan_parquet(spec.path)
-        )
-    return frame.with_columns(pl.sql_expr(sql).alias(column) for column, sql in spec.columns.items())
+class _TextReader(Protocol):
+    def names(self, path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]: ...
+    def read(self, request: Request, paths: list[str]) -> Table: ...
 
 
-def column_names(name: str, spec: DatasetSpec, *, frame: pl.LazyFrame | None = None) -> list[str]:
-    with reading(name, spec):
-        return _scan(spec, frame).collect_schema().names()
+def _text_reader(files: Files) -> _TextReader:
+    return cast(_TextReader, importlib.import_module(f"{__name__}.{_TEXT_READERS[files.format]}"))
 
 
-def _convert(raw: pl.LazyFrame, want: Wanted, dtype: pl.DataType) -> pl.Expr:
-    column = pl.col(want.column)
-    number = column.cast(pl.Float64, strict=False)
-    if want.kind == "auto" and dtype == pl.String:
-        return number if raw.select((number.is_null() == column.is_null()).all()).collect().item() else column
-    if want.kind == "number" or (want.kind == "auto" and dtype.is_numeric()):
-        return column if dtype.is_float() else number
-    if want.kind == "time" and dtype == pl.String:
-        return number if raw.select(number.is_not_null().any()).collect().item() else column.str.to_datetime()
-    return column
+def _files(name: str, spec: DatasetSpec) -> Files:
+    if not spec.path:
+        raise ConfigError(f"Dataset {name!r} needs a `path`, or a `database` and a `query`.")
+    return find_files(spec)
+
+
+def _read(request: Request, frame: pl.LazyFrame | None) -> tuple[Table, int]:
+    """The source's table, and how many files it is in."""
+    if frame is not None:
+        return scans.read_frame(request, frame), 0
+    if request.spec.database is not None:
+        from evalflow.data.sources import database
+
+        return database.read(request), 0
+    files = _files(request.name, request.spec)
+    if files.format == "delta":
+        return scans.read_delta(request, files.paths[0]), 0
+    if files.format in _TEXT_READERS:
+        return _text_reader(files).read(request, files.paths), len(files.paths)
+    return scans.read_files(request, files), len(files.paths)
 
 
 def open_dataset(
     name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: pl.LazyFrame | None = None
 ) -> Dataset:
+    """Typed sources stay lazy. Text is parsed here, once, into memory or into files under `scratch`."""
+    if frame is not None:
+        spec = spec.model_copy(update={"path": [], "database": None})
+    assembly = Assembly(name, spec, wanted)
     with reading(name, spec):
-        raw = _scan(spec, frame)
-        schema = raw.collect_schema()
-        for want in wanted:
-            if want.column not in schema:
-                raise DataError(f"Dataset {name!r} has no column {want.column!r}. {suggest(want.column, schema)}")
-        columns = [_convert(raw, want, schema[want.column]).alias(want.alias) for want in dict.fromkeys(wanted)]
-        if spec.filter:
-            columns.append(pl.sql_expr(spec.filter).fill_null(False).alias(KEPT))
-        rows = raw.select(pl.len()).collect().item()
-        clean = raw.with_row_index(ROW).select(pl.col(ROW).cast(pl.Int64), *columns)
-    source = ", ".join(spec.path) or name
-    digest = hashlib.sha256(f"{schema}{rows}".encode()).hexdigest()[:16]
-    info = DatasetInfo(name=name, source=source, rows=rows, fingerprint=f"shape:{digest}", files=len(spec.path))
-    return Dataset(name, clean, rows, lambda row: f"{source}, row {row + 1}", lambda: info)
+        table, files = _read(Request(name, spec, assembly.needs, scratch), frame)
+        columns, is_computed = assembly.build(table)
+        if table.is_text and is_computed and (wanted or spec.filter):
+            columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
+    rows, fingerprint = table.rows, table.fingerprint
+
+    def describe() -> DatasetInfo:
+        with reading(name, spec):
+            return DatasetInfo(name=name, source=source_of(spec), rows=rows, fingerprint=fingerprint(), files=files)
+
+    return Dataset(name, columns, rows, table.locate, describe)
+
+
+def _source_names(name: str, spec: DatasetSpec, frame: pl.LazyFrame | None, expected: Collection[str]) -> list[str]:
+    if frame is not None:
+        return scans.names_in(frame)
+    if spec.database is not None:
+        from evalflow.data.sources import database
+
+        return database.names(spec)
+    files = _files(name, spec)
+    if files.format == "delta":
+        return scans.names_in(scans.scan_delta(files.paths[0], spec)[0])
+    if files.format in _TEXT_READERS:
+        return _text_reader(files).names(files.paths[0], spec, expected)
+    return scans.names_in(scans.scan(files.paths[:1], files.format, spec))
+
+
+def column_names(
+    name: str, spec: DatasetSpec, *, frame: pl.LazyFrame | None = None, expected: Collection[str] = ()
+) -> list[str]:
+    """The columns of the dataset's first file, nested fields by dotted name, and the derived ones.
+
+    The `expected` names help to find a header below title rows, and come back as they were spelled.
+    """
+    needs = Assembly(name, spec, [Wanted(column, "text") for column in expected]).needs
+    with reading(name, spec):
+        names = _source_names(name, spec, frame, needs)
+    for column in expected:
+        if (found := matches(column, names)) and column not in names:
+            names = (
+                [*names, column]
+                if names[found[0]] in expected
+                else [*names[: found[0]], column, *names[found[0] + 1 :]]
+            )
+    return [column for column in dict.fromkeys([*names, *spec.columns]) if column]
+
+
+def dataset_files(spec: DatasetSpec) -> list[str]:
+    """The files in the order of their rows. A query has none; a Delta table is its folder."""
+    return find_files(spec).paths if spec.path else []
+
+
+def is_scanned_lazily(spec: DatasetSpec) -> bool:
+    """Whether the dataset's frame reads the source itself, so that a worker elsewhere can collect a slice of it."""
+    return bool(spec.path) and find_files(spec).format not in _TEXT_READERS

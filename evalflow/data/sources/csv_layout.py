@@ -1,0 +1,83 @@
+"""Works out what separates a delimited file's fields, and which line is its header."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from evalflow.config.model import DatasetSpec
+from evalflow.data.sources.header import SEARCHED_ROWS, Fitness, find_header, is_blank
+from evalflow.data.sources.table import tidy
+from evalflow.errors import ConfigError
+
+# With decimal commas a file splits evenly at commas too, so the comma loses a tie.
+_SEPARATORS = "\t;|,"
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
+_SEARCHED_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    preamble: bytes  # everything down to the end of the header
+    sample: list[list[str]]  # the first rows below it
+
+    @property
+    def header_line(self) -> bytes:
+        return self.preamble[:-1].rpartition(b"\n")[2]
+
+
+def records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record with the line that it starts on, from 0. A record with broken quotes is None."""
+    if '" ' in text and separator != " ":
+        text = re.sub(rf'" +(?={re.escape(separator)}|\n)', '"', text)
+    # The default limit, of 128 KB, is less than a prompt or an embedding may need.
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    while True:
+        line = reader.line_num
+        try:
+            yield line, next(reader)
+        except csv.Error:
+            yield line, None
+        except StopIteration:
+            return
+
+
+def _named_separator(spec: DatasetSpec) -> str | None:
+    if spec.separator is None:
+        return "\t" if spec.format == "tsv" else None
+    separator = _SEPARATOR_NAMES.get(spec.separator, spec.separator)
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise ConfigError(f"`separator` must be one ASCII character, such as ';' or tab, not {spec.separator!r}.")
+    return separator
+
+
+def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> Layout:
+    lines = block[: block.find(b"\n", _SEARCHED_BYTES) + 1 or None].split(b"\n", 2 * SEARCHED_ROWS)[:-1]
+    text = b"\n".join(lines).decode(errors="replace") + "\n"
+    separators = _named_separator(spec) or [mark for mark in _SEPARATORS if mark in text] or ","
+    options = (_layout_with(separator, text, lines, expected) for separator in separators)
+    return max(options, key=lambda option: option[0])[1]
+
+
+def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collection[str]) -> tuple[Fitness, Layout]:
+    found = list(islice(records(text, separator, strict=False), SEARCHED_ROWS))
+    rows = [[] if row is None or lines[line].lower().startswith(b"sep=") else row for line, row in found]
+    fitness, index = find_header(rows, expected)
+    end = found[index + 1][0] if index + 1 < len(found) else len(lines)
+    sample = [row for row in rows[index + 1 :] if not is_blank(row)]
+    names = _fit_to_rows([tidy(name) for name in rows[index]], sample)
+    return fitness, Layout(separator, names, b"\n".join(lines[:end]) + b"\n", sample)
+
+
+def _fit_to_rows(names: list[str], sample: list[list[str]]) -> list[str]:
+    """Allow for a separator that ends every row but not the header, or the header alone."""
+    if len(sample) > 1 and all(len(row) == len(names) + 1 and not row[-1].strip() for row in sample):
+        return [*names, ""]
+    if sample and names[-1:] == [""] and all(len(row) == len(names) - 1 for row in sample):
+        return names[:-1]
+    return names

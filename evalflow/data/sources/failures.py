@@ -1,0 +1,80 @@
+"""Turns the errors of libraries into data errors, and keeps credentials out of every message."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+import polars as pl
+
+from evalflow.config.model import DatasetSpec
+from evalflow.errors import DataError, listing
+
+# A panic is not an Exception, and damaged files do cause them.
+UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError, zlib.error)
+
+_URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>[^@]*)", re.DOTALL)
+_SECRET_NAME = re.compile(r"secret|token|pass|pwd|key|credential|sig|auth", re.IGNORECASE)
+_ASSIGNMENT = re.compile(r"([\w-]+)=([^&;\s]+)")
+
+
+def is_url(path: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
+
+
+def without_credentials(location: str) -> str:
+    """A URL without its user, password and options. A path stays as it is."""
+    url = _URL.fullmatch(location)
+    if url is None:
+        return location
+    return scrub(url["scheme"] + re.split(r"\?(?=[\w-]+=)", url["rest"])[0], _secrets_in(location))
+
+
+def _secrets_in(location: str) -> list[str]:
+    url = _URL.fullmatch(location)
+    options = location.partition("?")[2] if url else ""
+    secrets = [value for name, value in _ASSIGNMENT.findall(options) if _SECRET_NAME.search(name)]
+    # A client cuts a password at an unescaped @, and may then repeat the rest as the name of a host.
+    return [*secrets, url["password"], *url["password"].split("@")] if url and url["password"] else secrets
+
+
+def scrub(text: str, secrets: list[str]) -> str:
+    for secret in sorted({form for raw in secrets for form in (raw, unquote(raw)) if form}, key=len, reverse=True):
+        # A short secret is hidden only where it stands alone, so that the words around it stay readable.
+        pattern = re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        text = re.sub(pattern, "***", text)
+    return text
+
+
+def cause(error: BaseException, spec: DatasetSpec) -> str:
+    """The first paragraph of a library's message, on one line and without the dataset's secrets."""
+    secrets = [value for name, value in spec.storage_options.items() if _SECRET_NAME.search(name)]
+    for location in [*spec.path, spec.database or ""]:
+        secrets += _secrets_in(location)
+    text = " ".join(scrub(str(error), secrets).strip().split("\n\n")[0].split())
+    return (text[:500] or type(error).__name__).rstrip(".")
+
+
+def source_of(spec: DatasetSpec) -> str:
+    if spec.database is not None:
+        return without_credentials(spec.database) if is_url(spec.database) else "a database"
+    return listing(map(without_credentials, spec.path), most=3) or "a frame"
+
+
+@contextmanager
+def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Iterator[None]:
+    try:
+        yield
+    except (*UNREADABLE, *also) as error:
+        is_damage = spec.path and not is_url(spec.path[0]) and getattr(error, "errno", None) is None
+        advice = " The file may be cut short or corrupt, or need another `format`." if is_damage else ""
+        # The chain is dropped because the library's own message may hold credentials.
+        raise DataError(f"{place} cannot be read: {cause(error, spec)}.{advice}") from None
+
+
+@contextmanager
+def reading(name: str, spec: DatasetSpec) -> Iterator[None]:
+    """Wrap the collecting of a dataset's frame: damage deep inside a file shows only then."""
+    with unreadable(f"Dataset {name!r} ({source_of(spec)})", spec):
+        yield

@@ -1,0 +1,121 @@
+"""Keeps parsed rows, in memory while they are few and on disk after that, and remembers where each came from."""
+
+import tempfile
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from evalflow.data.sources.table import Table, and_more
+from evalflow.errors import DataError
+
+IN_MEMORY_BYTES = 384 << 20
+_PART_BYTES = 64 << 20
+
+
+@dataclass
+class Batch:
+    """Consecutive rows of one file."""
+
+    frame: pl.DataFrame
+    lines: Sequence[int]  # the line of each row, from 0 at the batch's start
+    line_count: int
+    faults: list[tuple[int, str]] = field(default_factory=list)  # lines that are not rows, and why not
+    ends_in_total: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One file's batches."""
+
+    place: str  # `data.csv, line`
+    first_line: int
+    batches: Iterable[Batch]
+
+
+class Store:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._held: list[pl.DataFrame] = []
+        self._bytes = 0.0
+        self._parts: list[Path] = []
+
+    def add(self, frame: pl.DataFrame) -> None:
+        self._held.append(frame)
+        self._bytes += _size(frame)
+        if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._parts else IN_MEMORY_BYTES):
+            self._spill()
+
+    def _spill(self) -> None:
+        folder = self._parts[0].parent if self._parts else Path(tempfile.mkdtemp(dir=self._scratch))
+        self._parts.append(folder / f"{len(self._parts)}.parquet")
+        pl.concat(self._held).write_parquet(self._parts[-1], compression="uncompressed", statistics=False)
+        self._held, self._bytes = [], 0
+
+    def frame(self) -> pl.LazyFrame:
+        if not self._parts:
+            is_fragmented = len(self._held) > 1 and self._bytes / len(self._held) < 1 << 18
+            return pl.concat(self._held, rechunk=is_fragmented).lazy()
+        if self._held:
+            self._spill()
+        return pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
+
+
+def _size(frame: pl.DataFrame) -> float:
+    # Polars leaves the 16-byte view of each string out of its estimate.
+    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
+
+
+def keep(frame: pl.LazyFrame, rows: int, scratch: Path) -> pl.LazyFrame:
+    """Compute a frame once, so that its cells are not parsed again on every pass."""
+    store = Store(scratch)
+    for batch in frame.collect_batches() if rows > 100_000 else [frame.collect()]:
+        store.add(batch)
+    return store.frame()
+
+
+class _Places:
+    def __init__(self) -> None:
+        self.rows = 0
+        self._starts: list[int] = []
+        self._batches: list[tuple[str, int, Sequence[int]]] = []
+
+    def add(self, place: str, first_line: int, lines: Sequence[int]) -> None:
+        self._starts.append(self.rows)
+        self._batches.append((place, first_line, lines))
+        self.rows += len(lines)
+
+    def locate(self, row: int) -> str:
+        index = bisect_right(self._starts, row) - 1
+        place, first_line, lines = self._batches[index]
+        return f"{place} {first_line + lines[row - self._starts[index]]}"
+
+
+def _numbered(origin: Origin) -> Iterator[tuple[int, Batch]]:
+    line = origin.first_line
+    for batch in origin.batches:
+        yield line, batch
+        line += batch.line_count
+
+
+def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], str]) -> Table:
+    """Read everything before reporting a fault, so that the message can say how many there are."""
+    store, places, totalled = Store(scratch), _Places(), []
+    first_fault, faults = ("", ""), 0
+    for origin in origins:
+        start, ends_in_total = places.rows, False
+        for line, batch in _numbered(origin):
+            if batch.faults and not faults:
+                first_fault = f"{origin.place} {line + batch.faults[0][0]}", batch.faults[0][1]
+            faults += len(batch.faults)
+            if not faults:
+                store.add(batch.frame)
+                places.add(origin.place, line, batch.lines)
+                ends_in_total = batch.ends_in_total if len(batch.lines) else ends_in_total
+        if ends_in_total:
+            totalled.append(range(start, places.rows))
+    if faults:
+        raise DataError(f"{first_fault[0]}{and_more(faults, 'line')}: {first_fault[1]}")
+    return Table(store.frame(), places.rows, places.locate, fingerprint, is_text=True, totalled=totalled)

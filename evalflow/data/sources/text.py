@@ -1,0 +1,94 @@
+"""Reads a text file as blocks of whole lines, in UTF-8 and with one kind of line end."""
+
+import codecs
+import io
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import IO, TypeVar
+
+from evalflow.config.model import DatasetSpec
+from evalflow.data.sources.files import open_bytes, shown
+from evalflow.errors import ConfigError, DataError
+
+BLOCK_BYTES = 4 << 20
+# Larger files are decoded as they are read, so they are UTF-8 unless `encoding` says otherwise.
+DECODED_WHOLE = 64 << 20
+
+T = TypeVar("T")
+
+
+@contextmanager
+def decoding(path: str, encoding: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise DataError(
+            f"{shown(path)} is not text in {encoding or 'UTF-8'}. If it is text, set `encoding`, for example to "
+            "windows-1252, utf-16 or utf-16-le; if not, set `format`."
+        ) from None
+
+
+def _decoded(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
+    if encoding is not None:
+        try:
+            text = io.TextIOWrapper(stream, encoding, newline="")
+        except (LookupError, ValueError):
+            raise ConfigError(f"`encoding: {encoding}` is unknown. Try utf-8, windows-1252 or utf-16.") from None
+        with text:
+            yield from (chunk.encode() for chunk in iter(lambda: text.read(BLOCK_BYTES), ""))
+        return
+    chunks = iter(lambda: stream.read(BLOCK_BYTES), b"")
+    head = list(islice(chunks, DECODED_WHOLE // BLOCK_BYTES + 1))
+    if sum(map(len, head)) > DECODED_WHOLE or all(chunk.isascii() for chunk in head):
+        yield from chain(head, chunks)
+        return
+    from bs4 import UnicodeDammit
+
+    data = (UnicodeDammit(b"".join(head), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    yield from (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        # A CR at the very end may be the first half of a CRLF.
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield rest + memoryview(chunk)[:end]
+            rest = b""
+        rest += chunk[end:]
+    if rest:
+        yield rest + b"\n"
+
+
+def read_blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
+    """At least one block, each ending in a line feed."""
+    with open_bytes(path, spec) as stream, decoding(path, spec.encoding):
+        blocks = _whole_lines(_decoded(stream, spec.encoding))
+        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        if not first or first.isspace():
+            raise DataError(f"{shown(path)} is empty. Check the step that writes it.")
+        if b"\0" in first[:4] or first.startswith((b"PAR1\x15", b"PK\3\4", b"ARROW1\0")):
+            raise UnicodeError
+        for block in chain([first], blocks):
+            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def in_parallel(parse: Callable[[bytes], T], blocks: Iterator[bytes]) -> Iterator[T]:
+    """Parse blocks on threads and in order, with only a few of them in memory."""
+    first = list(islice(blocks, 2))
+    if len(first) < 2:
+        yield from map(parse, first)
+        return
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[T]] = deque()
+        for block in chain(first, blocks):
+            pending.append(pool.submit(parse, block))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
