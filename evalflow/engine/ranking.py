@@ -34,7 +34,7 @@ class Ranking:
 
 
 def _tag(slot: Array, positive: Array, slots: int) -> Array:
-    tags = slot.astype(np.uint16 if slots <= 1 << 15 else np.uint32)
+    tags: Array = slot.astype(np.uint16 if slots <= 1 << 15 else np.uint32)
     tags += tags
     tags += positive
     return tags
@@ -127,7 +127,9 @@ def _scan(
 ) -> list[dict[str, Any]]:
     asked = list(ranking.queries.items())
     above = [each.copy() for each in above]
-    states = [{key: query.start(each.size, each.buckets) for key, query in queries.items()} for each, queries in asked]
+    states: list[dict[str, Any]] = [
+        {key: query.start(each.size, each.buckets) for key, query in queries.items()} for each, queries in asked
+    ]
     uses = [
         count_uses(term for query in queries.values() for term in query.terms if isinstance(term, Term))
         for _, queries in asked

@@ -79,7 +79,7 @@ class Steps:
         return of_slices if len(of_slices) == 1 else np.repeat(of_slices, self.lengths)
 
     def sum_by_slice(self, amounts: Array) -> Array:
-        return np.add.reduceat(amounts, self.starts)
+        return np.asarray(np.add.reduceat(amounts, self.starts))
 
     @cached_property
     def positives(self) -> Array:

@@ -12,7 +12,7 @@ from evalflow.engine.reductions import Maximum, Moments, Sums, Values, shift_pow
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step
 from evalflow.engine.store import PendingError, Store
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
 
 # The first axis of every result: all rows; all rows with squared weights; then each bucket left out in turn.
@@ -22,9 +22,9 @@ FULL, SQUARED, LEFT_OUT = 0, 1, slice(2, None)
 class Confusion(NamedTuple):
     """Weighted counts with the class as the last axis. In a binary task, class 1 is the positive one."""
 
-    actual: Array
-    predicted: Array
-    correct: Array
+    actual: Value
+    predicted: Value
+    correct: Value
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Remarks:
     """What a formula has said about its value, for each slice."""
 
     reasons: list[tuple[Array, str]]
-    trials: Array
+    trials: Value
     grain: Any = 0.0  # how far one row moves a discrete value
     below: Any = 0.0
     above: Any = 0.0
@@ -93,11 +93,11 @@ class Summary:
     def classes(self) -> tuple[str, ...]:
         return self.roles.classes
 
-    def per_row(self, values: Array, code: Term | None = None) -> Term:
+    def per_row(self, values: Value, code: Term | None = None) -> Term:
         """A result as a term: each row gets its slice's value. Using it costs one more pass over the rows."""
         return apply(np.take, self.settled(values), self.grouping.code if code is None else code)
 
-    def settled(self, values: Array) -> Array:
+    def settled(self, values: Value) -> Value:
         """Each slice's value on all its rows, never a placeholder."""
         self.wait()
         return np.array(np.broadcast_to(values, self._shape)[FULL])
@@ -110,28 +110,27 @@ class Summary:
     # Reductions
 
     @property
-    def rows(self) -> Array:
+    def rows(self) -> Value:
         """The number of rows, whatever their weights."""
         return np.broadcast_to(self.grouping.rows.astype(np.float64), self._shape)
 
     @property
-    def effective_rows(self) -> Array:
+    def effective_rows(self) -> Value:
         """Kish's effective number of rows: the number of equal weights that would be as informative."""
         return np.broadcast_to(self._effective(self.total()), self._shape)
 
-    def total(self, term: Term | None = None) -> Array:
+    def total(self, term: Term | None = None) -> Value:
         """The weighted sum of a term; without one, of the weights."""
         return self._sums(term, None, 1, squares=True)[..., 0]
 
-    def mean(self, term: Term) -> Array:
-        mean: Array = self._sums(term, None, 1, squares=False)[..., 0] / self._weights.sum(axis=0)
-        return mean
+    def mean(self, term: Term) -> Value:
+        return self._sums(term, None, 1, squares=False)[..., 0] / self._weights.sum(axis=0)
 
-    def tally(self, category: Term, size: int, term: Term | None = None) -> Array:
+    def tally(self, category: Term, size: int, term: Term | None = None) -> Value:
         """As `total`, for each category from 0 to `size` − 1, which is the last axis."""
         return self._sums(term, category, size, squares=True)
 
-    def moments(self, term: Term, order: int) -> Array:
+    def moments(self, term: Term, order: int) -> Value:
         """Central moments from the second to `order`, as the first axis."""
         grouping = self.grouping
         shape = grouping.size, grouping.buckets
@@ -139,15 +138,13 @@ class Summary:
         if state is None:
             return self._placeholder(before=(order - 1,))
         sums = np.moveaxis(self._leave_out(state.sums.transpose(2, 1, 0)), -1, 0)
-        central: Array = shift_powers(sums / sums[0], -sums[1] / sums[0])[2:]
-        return central
+        return shift_powers(sums / sums[0], -sums[1] / sums[0])[2:]
 
-    def variance(self, term: Term) -> Array:
+    def variance(self, term: Term) -> Value:
         """With the sum of weights as the divisor. Exactly 0 for a constant."""
-        variance: Array = np.maximum(self.moments(term, 2)[0], 0)
-        return variance
+        return np.maximum(self.moments(term, 2)[0], 0)
 
-    def maximum(self, term: Term) -> Array:
+    def maximum(self, term: Term) -> Value:
         state = self._store.reduced(Maximum(self.grouping.code, term, self.grouping.size))
         return self._placeholder() if state is None else np.broadcast_to(state, self._shape)
 
@@ -164,7 +161,7 @@ class Summary:
             np.einsum("...ij->...i", cells), np.einsum("...ij->...j", cells), np.einsum("...ii->...i", cells)
         )
 
-    def mean_over_positives(self, value: Term, score: Term, positive: Term) -> Array:
+    def mean_over_positives(self, value: Term, score: Term, positive: Term) -> Value:
         """The mean over positive rows of a term of `Step`, each at its own score as the threshold."""
         query = MeanOverPositives(value, with_influence=self.grouping.bucket is not None)
         answer = self._store.ranked(score, positive, self.grouping, query)
@@ -207,14 +204,13 @@ class Summary:
     def undefined_where(self, condition: Array, reason: str) -> None:
         self.remarks.reasons.append((np.broadcast_to(condition, self._shape)[FULL], reason))
 
-    def share(self, part: Array, whole: Array, if_empty: str = "there are no rows") -> Array:
+    def share(self, part: Value, whole: Value, if_empty: str = "there are no rows") -> Value:
         """`part / whole` for totals that count rows. Its interval stays honest at 0, at 1 and with few rows."""
         self.undefined_where(whole <= 0, if_empty)
         self.rests_on(whole, discrete=True)
-        share: Array = part / whole
-        return share
+        return part / whole
 
-    def rests_on(self, total: Array, *, discrete: bool = False, scale: Any = 1.0) -> None:
+    def rests_on(self, total: Value, *, discrete: bool = False, scale: Any = 1.0) -> None:
         """The value is no surer than a proportion of the rows in `total`.
 
         If it is `discrete`, one more of them judged wrongly moves it by about `scale` / their number.
@@ -236,10 +232,10 @@ class Summary:
         return self._weights > 0
 
     @cached_property
-    def _weights(self) -> Array:
+    def _weights(self) -> Value:
         return self._table(None, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
 
-    def _table(self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int) -> Array:
+    def _table(self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int) -> Value:
         """Sums by bucket, slice and category."""
         grouping = self.grouping
         cell = grouping.slot if buckets > 1 else grouping.code
@@ -253,10 +249,9 @@ class Summary:
         state = self._store.reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:
             return np.broadcast_to(np.nan, (buckets, grouping.size, size))
-        table: Array = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
-        return table
+        return state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
 
-    def _sums(self, term: Term | None, category: Term | None, size: int, *, squares: bool) -> Array:
+    def _sums(self, term: Term | None, category: Term | None, size: int, *, squares: bool) -> Value:
         weight = self.grouping.weight
         table, weights = self._table(term, category, size, weight, self.grouping.buckets), self._weights
         squared = self._table(term, category, size, weight * weight, 1) if squares and weight is not None else None
@@ -269,18 +264,17 @@ class Summary:
             sums[SQUARED] = squared[0]
         return sums
 
-    def _leave_out(self, table: Array) -> Array:
+    def _leave_out(self, table: Value) -> Value:
         sums = np.empty((self._shape[0], *table.shape[1:]))
         sums[FULL] = sums[SQUARED] = table.sum(axis=0)
         if self.grouping.bucket is not None:
             np.subtract(sums[FULL], table, out=sums[LEFT_OUT])
         return sums
 
-    def _effective(self, total: Array) -> Array:
-        effective: Array = total[FULL] ** 2 / total[SQUARED]
-        return effective
+    def _effective(self, total: Value) -> Value:
+        return total[FULL] ** 2 / total[SQUARED]
 
-    def _placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Array:
+    def _placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Value:
         return np.broadcast_to(np.nan, (*before, *self._shape, *after))
 
 

@@ -3,13 +3,15 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# A result of a summary or a formula: floats by replicate and slice. NumPy's annotations lose the type in arithmetic.
+Value = NDArray[np.float64] | Any
 
 
 class Term(NDArrayOperatorsMixin):
@@ -35,6 +37,11 @@ class Term(NDArrayOperatorsMixin):
         if function in _OVER_ROWS and options.get("axis") not in (1, -1):
             raise TypeError(f"np.{function.__name__} would see one batch of rows only; use data.mean and its kin")
         return apply(function, *arguments, **options)
+
+    if not TYPE_CHECKING:  # a type checker would take a term for an array
+
+        def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+            raise TypeError("a term has no values yet; reduce it with data.mean or its kin, or use @array_metric")
 
     def __bool__(self) -> bool:
         raise TypeError("a term has a value for each row; use np.where, & and | in place of if, and, or")

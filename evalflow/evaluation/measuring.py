@@ -9,6 +9,7 @@ import numpy as np
 
 from evalflow.context import Context
 from evalflow.data.inputs import Input
+from evalflow.data.rows import TARGET
 from evalflow.data.slices import Slicing
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.roles import NotApplicableError
@@ -54,12 +55,11 @@ def measure(subject: Subject, context: Context, progress: Callable[[float], None
             for slicing in _slicings_for(each, subject):
                 for model in subject.roles:
                     formulas[model, each, slicing] = partial(_estimate, views, (model, each, slicing), context)
-    counts = {("disagreements", *key): job for key, job in _disagreement_jobs(subject, views)}
-    if subject.roles and any(gate.min_positives for gate in subject.spec.gates):
-        target = next(iter(subject.roles.values()))["target"]
-        counts |= {("positives", slicing): partial(views.count, slicing, target == 1) for slicing in subject.slicings}
+    disagreements, positives = dict(_disagreement_jobs(subject, views)), dict(_positives_jobs(subject, views))
+    jobs = dict([*formulas.items(), *disagreements.items(), *positives.items()])
+    jobs["diagnosis"] = partial(diagnose, subject, views)
     try:
-        outcomes = views.store.settle({**formulas, **counts, "diagnosis": partial(diagnose, subject, views)})
+        outcomes = views.store.settle(jobs)
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
         if not (plugins := [each for each in subject.ids if context.registry.origin(each.metric) != "evalflow"]):
             raise
@@ -67,8 +67,8 @@ def measure(subject: Subject, context: Context, progress: Callable[[float], None
             f"A term of a plugin metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
         ) from error
 
-    measured.disagreements = {key[1:]: outcomes[key] for key in counts if key[0] == "disagreements"}
-    measured.positives = {key[1]: outcomes[key] for key in counts if key[0] == "positives"}
+    measured.disagreements = {key: outcomes[key] for key in disagreements}
+    measured.positives = {key: outcomes[key] for key in positives}
     for asked, is_named in subject.ids.items():
         for each in measured.expansions[asked] if asked.metric.uses != "fit" else ():
             _keep(each, is_named, outcomes, subject, measured)
@@ -208,6 +208,12 @@ def _disagreement_jobs(
                 )
             else:
                 yield (model, slicing), slicing.rows.copy
+
+
+def _positives_jobs(subject: Subject, views: Views) -> Iterator[tuple[Slicing, Callable[[], Array]]]:
+    if any(gate.min_positives for gate in subject.spec.gates):
+        for slicing in subject.slicings:
+            yield slicing, partial(views.count, slicing, Term(TARGET) == 1)
 
 
 def _differs(own: Array, other: Array) -> Array:

@@ -1,5 +1,7 @@
 """Writes measurements down as the records of the result."""
 
+from functools import partial
+
 import numpy as np
 
 from evalflow.engine.terms import Array
@@ -15,13 +17,18 @@ def numbers(values: Array) -> list[float | None]:
 
 
 def metric_values(subject: Subject, measured: Measurements) -> list[MetricValue]:
-    alpha, records = 1 - subject.spec.intervals.confidence, []
+    alpha, records = 1 - subject.spec.intervals.confidence, list[MetricValue]()
     for (model, metric, slicing), estimate in measured.estimates.items():
-        columns = numbers(estimate.value), *map(numbers, estimate.limits(alpha)), estimate.undefined
-        name = str(metric)
-        records += [
-            MetricValue(model, name, *row) for row in zip(slicing.slices, slicing.rows.tolist(), *columns, strict=True)
-        ]
+        low, high = estimate.limits(alpha)
+        columns = (
+            slicing.slices,
+            slicing.rows.tolist(),
+            numbers(estimate.value),
+            numbers(low),
+            numbers(high),
+            estimate.undefined,
+        )
+        records += map(partial(MetricValue, model, str(metric)), *columns)
     return records
 
 

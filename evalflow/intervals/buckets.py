@@ -1,7 +1,6 @@
 """Puts every independent unit (a row, a cluster or a moment in time) into a bucket, the same way on every run."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -79,8 +78,11 @@ def _mix(bits: Array) -> Array:
     return bits
 
 
-def _hash(salt: np.uint64, *words: Array) -> Array:
-    return np.asarray(reduce(lambda state, word: _mix(word.view(np.uint64) + state), words, salt))
+def _hash(salt: np.uint64, first: Array, *others: Array) -> Array:
+    state = _mix(first.view(np.uint64) + salt)
+    for word in others:
+        state = _mix(word.view(np.uint64) + state)
+    return state
 
 
 def _top_bits(random: Array, bits: int) -> Array:

@@ -88,7 +88,7 @@ class Estimate:
         known = self.resampling
         if known is None or known.is_bounded or known.grain.any():
             return np.zeros(len(self.value), dtype=bool)
-        return _is_fragile(known.spread) | ((known.spread.variance == 0) & (known.spread.units < _FEW_UNITS))
+        return np.where(known.spread.variance == 0, known.spread.units < _FEW_UNITS, _is_fragile(known.spread))
 
     def limits(self, alpha: float) -> Limits:
         if (known := self.resampling) is None:

@@ -7,7 +7,7 @@ import numpy as np
 from evalflow.data.labels import canonical
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import suggest
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -18,17 +18,19 @@ def residual(data: Summary) -> Term:
     return data.target - data.prediction if "prediction" in data.roles.terms else data.target
 
 
-def target_variance(data: Summary) -> Array:
+def target_variance(data: Summary) -> Value:
     variance = data.variance(data.target)
     data.undefined_where(variance == 0, "the target is constant")
     return variance
 
 
-def quantile(data: Summary, values: Term, level: float) -> Array:
+def quantile(data: Summary, values: Term, level: float) -> Value:
     """A weighted quantile; the mean of two values where the level falls between them. The interval is Woodruff's."""
 
-    def reaching(share: Any) -> Array:
-        return -data.peak(np.where(Step.true_positives >= share * Step.positives, Step.score, -np.inf), -values).score
+    def reaching(share: Any) -> Value:
+        return -data.peak(
+            apply(np.where, Step.true_positives >= share * Step.positives, Step.score, -np.inf), -values
+        ).score
 
     error = np.sqrt(level * (1 - level) / data.step_rows)
     value = (reaching(level - 1e-13) + reaching(level + 1e-13)) / 2
@@ -38,7 +40,7 @@ def quantile(data: Summary, values: Term, level: float) -> Array:
     return value + noise * arms_as_slope(data, value - low, high - value, moves=share_below[FULL] < 1)
 
 
-def arms_as_slope(data: Summary, below: Array, above: Array, *, moves: Array) -> Array:
+def arms_as_slope(data: Summary, below: Value, above: Value, *, moves: Array) -> Value:
     """The change for one standard error, from those for two in each direction. The longer arm keeps its length."""
     arm = (below + above) / 2 * moves
     data.widen(below=np.maximum(below - arm, 0), above=np.maximum(above - arm, 0))
@@ -52,7 +54,7 @@ def class_index(data: Summary, label: str) -> int:
     return 0
 
 
-def mean_over_classes(data: Summary, correct: Array, out_of: Array, counted: Array) -> Array:
+def mean_over_classes(data: Summary, correct: Value, out_of: Value, counted: Array) -> Value:
     """The mean of correct / out_of over the counted classes, with 0 for 0 / 0."""
     rarest = np.where(out_of[FULL] > 0, out_of[FULL], np.inf).argmin(axis=-1)
     classes = counted.sum(axis=-1)
@@ -66,16 +68,16 @@ def of_class(scores: Term, index: Term | int) -> Term:
     return apply(_pick, scores, index)
 
 
-def _pick(scores: Array, index: Array | int) -> Array:
+def _pick(scores: Value, index: Array | int) -> Value:
     return scores[slice(None) if isinstance(index, int) else np.arange(len(scores)), index].astype(np.float64)
 
 
-def chi_square_p(statistic: Array, df: Any) -> Array:
+def chi_square_p(statistic: Value, df: Any) -> Value:
     from scipy.special import chdtrc
 
     return np.asarray(chdtrc(df, statistic))
 
 
-def normal_p(z: Array) -> Array:
+def normal_p(z: Value) -> Value:
     """Two-sided."""
     return chi_square_p(np.square(z), 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalflow.engine.summary import FULL, Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Value
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import mean_over_classes
 
@@ -11,13 +11,13 @@ CLASSES = ("binary", "multiclass")
 
 
 @metric(CLASSES, better="higher", range=(0, 1))
-def accuracy(data: Summary) -> Array:
+def accuracy(data: Summary) -> Value:
     """The share of rows whose class was predicted."""
     return data.share(data.confusion.correct.sum(axis=-1), data.total())
 
 
 @metric(CLASSES, better="higher", range=(0, 1), undefined="a binary slice has only one class")
-def balanced_accuracy(data: Summary) -> Array:
+def balanced_accuracy(data: Summary) -> Value:
     """Mean recall over the classes that occur in the target."""
     actual, _, correct = data.confusion
     if data.roles.task == "binary":
@@ -25,7 +25,7 @@ def balanced_accuracy(data: Summary) -> Array:
     return mean_over_classes(data, correct, actual, actual[FULL] > 0)
 
 
-def _beyond_chance(data: Summary) -> tuple[Array, Array, Array, Array]:
+def _beyond_chance(data: Summary) -> tuple[Value, Value, Value, Value]:
     """Accuracy less that of guessing; that of guessing; the chance that two targets, or two predictions, differ."""
     actual, predicted, correct = data.confusion
     # One row moves these by about one over the rows outside the commonest class.
@@ -45,7 +45,7 @@ def _beyond_chance(data: Summary) -> tuple[Array, Array, Array, Array]:
 
 
 @metric(CLASSES, better="higher", range=(-1, 1), undefined="the target or the predictions have only one class")
-def mcc(data: Summary) -> Array:
+def mcc(data: Summary) -> Value:
     """Matthews' correlation between the predicted and the true classes."""
     excess, _, actual_spread, predicted_spread = _beyond_chance(data)
     spread = actual_spread * predicted_spread
@@ -53,7 +53,7 @@ def mcc(data: Summary) -> Array:
 
 
 @metric(CLASSES, better="higher", range=(-1, 1), undefined="the target and the predictions are all one class")
-def cohen_kappa(data: Summary) -> Array:
+def cohen_kappa(data: Summary) -> Value:
     """Agreement beyond chance: (accuracy − chance) / (1 − chance)."""
     excess, chance, _, _ = _beyond_chance(data)
     return excess / (1 - chance)

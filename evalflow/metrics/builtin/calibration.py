@@ -7,7 +7,7 @@ from pydantic import Field
 
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, SQUARED, Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.definition import Count, metric
 from evalflow.metrics.formulas import EPSILON, chi_square_p, normal_p
 
@@ -21,7 +21,7 @@ _NEWTON_STEPS = 30
 
 
 @metric(("binary", "multiclass"), uses="probability", better="lower", range=(0, 1), biased=True)
-def ece(data: Summary, bins: Bins = 10) -> Array:
+def ece(data: Summary, bins: Bins = 10) -> Value:
     """Expected calibration error: the mean |outcome rate − probability| over equal-width, right-closed bins.
 
     Binary: of the positive class's probability. Multiclass: of the highest. Noise alone makes it positive, most of
@@ -40,16 +40,16 @@ def ece(data: Summary, bins: Bins = 10) -> Array:
     return abs(misses).sum(axis=-1) / weights.sum(axis=-1)
 
 
-def _highest(probabilities: Array) -> Array:
+def _highest(probabilities: Value) -> Value:
     return np.asarray(probabilities.max(axis=1), dtype=np.float64)
 
 
-def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Array, Array]:
+def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:
     """(Intercept, slope) of the logistic regression of the target on the log-odds, by Newton's method.
 
     Each step is a pass over the rows. The last, taken in every replicate, gives the interval.
     """
-    clipped = np.clip(data.probability, EPSILON, 1 - EPSILON)
+    clipped = apply(np.clip, data.probability, EPSILON, 1 - EPSILON)
     log_odds, rate = np.log(clipped / (1 - clipped)), data.mean(data.target)
     centre, spread = data.mean(log_odds), data.variance(log_odds)
     centre, rate = data.settled(centre), data.settled(rate)
@@ -77,33 +77,34 @@ def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Array, Array]:
 
 
 @metric("binary", uses="probability", ideal=1, undefined=_NO_FIT)
-def calibration_slope(data: Summary) -> Array:
+def calibration_slope(data: Summary) -> Value:
     """b in the logistic fit target ~ a + b × log-odds. Below 1, the probabilities are too extreme."""
     return _recalibrate(data, free_slope=True)[1]
 
 
 @metric("binary", uses="probability", ideal=0, undefined=_NO_FIT)
-def calibration_intercept(data: Summary) -> Array:
+def calibration_intercept(data: Summary) -> Value:
     """a in the logistic fit target ~ a + b × log-odds."""
     return _recalibrate(data, free_slope=True)[0]
 
 
 @metric("binary", uses="probability", ideal=0, undefined="the target has only one class")
-def calibration_in_the_large(data: Summary) -> Array:
+def calibration_in_the_large(data: Summary) -> Value:
     """a in the logistic fit target ~ a + log-odds. Above 0, the probabilities are too low on the whole."""
     return _recalibrate(data, free_slope=False)[0]
 
 
-def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Array, Array]:
+def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Value, Value]:
     """The statistic, and the number of groups that ties leave."""
     rank = Step.true_positives * data.step_rows / Step.positives
     upper_ends = [
         data.peak(
-            np.where(rank > (data.step_rows - 1) * group // groups + 1e-6, Step.score, -np.inf), -data.probability
+            apply(np.where, rank > (data.step_rows - 1) * group // groups + 1e-6, Step.score, -np.inf),
+            -data.probability,
         ).score
         for group in range(1, groups)
     ]
-    group = sum(np.add(-data.probability < data.per_row(end), 0) for end in upper_ends)
+    group = sum((-data.probability < data.per_row(end) for end in upper_ends), start=0 * data.target)
     rows, observed, expected = (data.tally(group, groups, each) for each in (None, data.target, data.probability))
     size = data.total()
     terms = np.where(rows > 0, (observed - expected) ** 2 / (expected * (1 - expected / rows)), 0)
@@ -121,7 +122,7 @@ def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Array, Array]:
     undefined=_FEW_GROUPS,
     exempt=["repeated_rows"],
 )
-def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Array:
+def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Value:
     """The sum of (observed − expected)² / variance over quantile groups of the probability. Ties stay together."""
     return _hosmer_lemeshow(data, groups)[0]
 
@@ -135,14 +136,14 @@ def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Array:
     undefined=_FEW_GROUPS,
     exempt=["repeated_rows"],
 )
-def hosmer_lemeshow_p(data: Summary, groups: Groups = 10, df: Count | None = None) -> Array:
+def hosmer_lemeshow_p(data: Summary, groups: Groups = 10, df: Count | None = None) -> Value:
     """The p-value of `hosmer_lemeshow`. `df` defaults to the number of groups, less 2 for in-sample predictions."""
     statistic, found = _hosmer_lemeshow(data, groups)
     return chi_square_p(statistic, df or found - 2 * data.roles.in_sample)
 
 
 @metric("binary", uses="probability", ideal=0, interval=False, undefined=_ALL_HALF, exempt=["repeated_rows"])
-def spiegelhalter_z(data: Summary) -> Array:
+def spiegelhalter_z(data: Summary) -> Value:
     """How far the Brier score is from that of a calibrated model, in standard errors."""
     probability = data.probability
     lever: Term = 1 - 2 * probability
@@ -159,6 +160,6 @@ def spiegelhalter_z(data: Summary) -> Array:
     undefined=_ALL_HALF,
     exempt=["repeated_rows"],
 )
-def spiegelhalter_p(data: Summary) -> Array:
+def spiegelhalter_p(data: Summary) -> Value:
     """The two-sided p-value of `spiegelhalter_z`."""
     return normal_p(spiegelhalter_z(data))

@@ -4,11 +4,11 @@ from typing import get_args
 
 from evalflow.config.model import TaskName
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Value
 from evalflow.metrics.definition import metric
 
 
 @metric(get_args(TaskName), range=(0, None), uses="nothing", interval=False, exempt=["repeated_rows"])
-def rows(data: Summary) -> Array:
+def rows(data: Summary) -> Value:
     """The number of rows evaluated, whatever their weights."""
     return data.rows

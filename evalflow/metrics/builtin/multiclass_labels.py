@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalflow.engine.summary import FULL, Confusion, Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Value
 from evalflow.metrics.builtin.agreement import accuracy
 from evalflow.metrics.definition import Metric, metric
 from evalflow.metrics.formulas import class_index, mean_over_classes
@@ -14,26 +14,26 @@ from evalflow.metrics.formulas import class_index, mean_over_classes
 _rate: dict[str, Any] = {"tasks": "multiclass", "better": "higher", "range": (0, 1)}
 
 
-def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion], Array]) -> list[Metric]:
+def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion], Value]) -> list[Metric]:
     """Each of the three is a class's correct rows out of some total."""
 
-    def of_class(data: Summary, class_: str) -> Array:
+    def of_class(data: Summary, class_: str) -> Value:
         index, counts = class_index(data, class_), data.confusion
         one = Confusion(*(each[..., index] for each in counts))
         return data.share(one.correct, out_of(one), if_empty)
 
-    def macro(data: Summary) -> Array:
+    def macro(data: Summary) -> Value:
         counts = data.confusion
         return mean_over_classes(data, counts.correct, out_of(counts), (counts.actual + counts.predicted)[FULL] > 0)
 
-    def weighted(data: Summary) -> Array:
+    def weighted(data: Summary) -> Value:
         counts = data.confusion
         data.rests_on(data.total(), discrete=True)
         return (np.nan_to_num(counts.correct / out_of(counts)) * counts.actual).sum(axis=-1) / counts.actual.sum(
             axis=-1
         )
 
-    def micro(data: Summary) -> Array:
+    def micro(data: Summary) -> Value:
         return accuracy(data)
 
     of_class.__doc__ = f"For one class: {meaning}."

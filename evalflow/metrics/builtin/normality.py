@@ -1,7 +1,7 @@
 """Whether residuals look normal."""
 
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Value
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import chi_square_p, residual
 
@@ -10,7 +10,7 @@ _CONSTANT = "the residuals are constant"
 
 
 @metric(TASKS, better="lower", range=(0, None), interval=False, undefined=_CONSTANT, exempt=["repeated_rows"])
-def jarque_bera(data: Summary) -> Array:
+def jarque_bera(data: Summary) -> Value:
     """n/6 × (skewness² + (kurtosis − 3)²/4) of the residuals, or of the series. With weights, n is Kish's."""
     second, third, fourth = data.moments(residual(data), 4)
     data.undefined_where(second <= 0, _CONSTANT)
@@ -18,6 +18,6 @@ def jarque_bera(data: Summary) -> Array:
 
 
 @metric(TASKS, better="higher", range=(0, 1), interval=False, undefined=_CONSTANT, exempt=["repeated_rows"])
-def jarque_bera_p(data: Summary) -> Array:
+def jarque_bera_p(data: Summary) -> Value:
     """The p-value of `jarque_bera` on 2 degrees of freedom. A small one speaks against normality."""
     return chi_square_p(jarque_bera(data), 2)

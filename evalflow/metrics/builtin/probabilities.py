@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import EPSILON, of_class
 
@@ -12,38 +12,38 @@ CLASSES = ("binary", "multiclass")
 
 def _of_true_class(data: Summary) -> Term:
     if data.roles.task == "binary":
-        return abs(data.probability - (data.target == 0))
+        return apply(np.absolute, data.probability - (data.target == 0))
     return of_class(data.probabilities, data.target)
 
 
 @metric(CLASSES, uses="probability", better="lower", range=(0, None))
-def log_loss(data: Summary) -> Array:
+def log_loss(data: Summary) -> Value:
     """Mean of −log(the true class's probability), which is clipped to [2.2e-16, 1 − 2.2e-16]."""
-    return -data.mean(np.log(np.clip(_of_true_class(data), EPSILON, 1 - EPSILON)))
+    return -data.mean(np.log(apply(np.clip, _of_true_class(data), EPSILON, 1 - EPSILON)))
 
 
 @metric("binary", uses="probability", better="lower", range=(0, 1))
-def brier(data: Summary) -> Array:
+def brier(data: Summary) -> Value:
     """Mean of (probability − target)²."""
     data.rests_on(data.total())
     return data.mean(np.square(data.probability - data.target))
 
 
 @metric("multiclass", name="brier", uses="probability", better="lower", range=(0, 2))
-def multiclass_brier(data: Summary) -> Array:
+def multiclass_brier(data: Summary) -> Value:
     """Mean of the sum over classes of (probability − 1 or 0)². Halved for two classes, as in scikit-learn."""
     data.rests_on(data.total())
     return data.mean(apply(_squared_distance, data.probabilities, data.target)) / (2 if len(data.classes) == 2 else 1)
 
 
-def _squared_distance(probabilities: Array, target: Array) -> Array:
+def _squared_distance(probabilities: Value, target: Array) -> Value:
     errors = probabilities.astype(np.float64)
     errors[np.arange(len(target)), target] -= 1
     return np.asarray(np.einsum("ij,ij->i", errors, errors))
 
 
 @metric("binary", uses="probability", better="higher", range=(None, 1), undefined="the target has only one class")
-def mcfadden_r2(data: Summary) -> Array:
+def mcfadden_r2(data: Summary) -> Value:
     """1 − log_loss / the log loss of always predicting the share of positives."""
     shares = data.tally(data.target, 2)
     shares = shares / shares.sum(axis=-1, keepdims=True)

@@ -1,6 +1,7 @@
 """Metrics of how well scores order the rows."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.definition import Count, metric
 from evalflow.metrics.formulas import arms_as_slope, of_class
 
@@ -18,7 +19,7 @@ _RECALL = Step.true_positives / Step.positives
 _FALSE_POSITIVE_RATE = Step.false_positives / Step.negatives
 
 
-def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Array, Array]:
+def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Value, Value]:
     totals = data.tally(data.target, 2)
     negatives, positives = totals[..., 0], totals[..., 1]
     data.undefined_where(positives <= 0, _NO_POSITIVES)
@@ -30,20 +31,20 @@ def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Array,
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
-def roc_auc(data: Summary) -> Array:
+def roc_auc(data: Summary) -> Value:
     """The chance that a positive scores above a negative. A tie counts half."""
     _class_totals(data)
     return data.mean_over_positives(_NEGATIVES_BELOW, data.score, data.target == 1)
 
 
 @metric("binary", uses="score", better="higher", range=(-1, 1), undefined=_ONE_CLASS)
-def gini(data: Summary) -> Array:
+def gini(data: Summary) -> Value:
     """2 × roc_auc − 1."""
     return 2 * roc_auc(data) - 1
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_NO_POSITIVES)
-def average_precision(data: Summary) -> Array:
+def average_precision(data: Summary) -> Value:
     """The mean, over positives, of the precision at their score: the area under the precision-recall steps."""
     _class_totals(data, need_negatives=False)
     precision = Step.true_positives / (Step.true_positives + Step.false_positives)
@@ -51,7 +52,7 @@ def average_precision(data: Summary) -> Array:
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
-def ks(data: Summary) -> Array:
+def ks(data: Summary) -> Value:
     """Kolmogorov-Smirnov: the largest distance between the true and the false positive rate."""
     negatives, positives = _class_totals(data)
     before = (Step.false_positives - Step.tied_negatives) / Step.negatives - (
@@ -66,13 +67,13 @@ def ks(data: Summary) -> Array:
     return distance * np.sign(distance[FULL])
 
 
-def _selected(data: Summary, threshold: Array) -> tuple[Array, Array]:
+def _selected(data: Summary, threshold: Value) -> tuple[Value, Value]:
     """The false and the true positives at each slice's own threshold."""
     totals = data.tally(data.target, 2, data.score >= data.per_row(threshold))
     return totals[..., 0], totals[..., 1]
 
 
-def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: Callable[[Any, Any, Any], Any]) -> Array:
+def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: Callable[[Any, Any, Any], Any]) -> Value:
     """The highest recall among thresholds whose `slack` is not negative.
 
     Both functions take (false positives, true positives, negatives), counted in rows; `spread` is the standard error
@@ -83,7 +84,7 @@ def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: C
     at_step = Step.false_positives * rows, Step.true_positives * rows, Step.negatives * rows
     low, best, high = (
         data.peak(
-            np.where(slack(*at_step) + errors * spread(*at_step) >= -1e-12, _RECALL, -np.inf),
+            apply(np.where, slack(*at_step) + errors * spread(*at_step) >= -1e-12, _RECALL, -np.inf),
             data.score,
             data.target == 1,
         )
@@ -100,7 +101,7 @@ def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: C
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
-def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, le=1)]) -> Array:
+def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, le=1)]) -> Value:
     """The highest recall of any threshold whose precision is at least `precision`; 0 if there is none."""
     return _best_recall(
         data, lambda fp, tp, _: tp / (tp + fp) - precision, lambda fp, tp, _: _standard_error(precision, tp + fp)
@@ -108,7 +109,7 @@ def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, l
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
-def recall_at_fpr(data: Summary, fpr: Annotated[float, Field(ge=0, lt=1)]) -> Array:
+def recall_at_fpr(data: Summary, fpr: Annotated[float, Field(ge=0, lt=1)]) -> Value:
     """The highest recall of any threshold whose false positive rate is at most `fpr`."""
     return _best_recall(
         data, lambda fp, _, negatives: fpr - fp / negatives, lambda _, __, negatives: _standard_error(fpr, negatives)
@@ -120,7 +121,7 @@ def _standard_error(share: float, rows: Any) -> Any:
 
 
 @metric("multiclass", uses="score", better="higher", range=(0, 1), undefined="a class has no rows, or all of them")
-def roc_auc_ovr(data: Summary) -> Array:
+def roc_auc_ovr(data: Summary) -> Value:
     """The mean over classes of the ROC AUC of one class against the rest."""
     actual = data.tally(data.target, len(data.classes))
     data.undefined_where(actual.min(axis=-1) <= 0, "a class has no rows")
@@ -129,11 +130,11 @@ def roc_auc_ovr(data: Summary) -> Array:
         data.mean_over_positives(_NEGATIVES_BELOW, of_class(data.probabilities, index), data.target == index)
         for index in range(len(data.classes))
     )
-    return sum(areas) / len(data.classes)
+    return reduce(np.add, areas) / len(data.classes)
 
 
 @metric("multiclass", uses="score", better="higher", range=(0, 1))
-def top_k_accuracy(data: Summary, k: Count) -> Array:
+def top_k_accuracy(data: Summary, k: Count) -> Value:
     """The share of rows whose class is among the `k` highest. Classes tied at the cut share the credit."""
     return data.share(data.total(top_k_credit(data, k)), data.total())
 
@@ -146,6 +147,6 @@ def top_k_credit(data: Summary, k: int) -> Term:
     return credit
 
 
-def _count_classes(compare: np.ufunc, scores: Array, own: Array) -> Array:
+def _count_classes(compare: np.ufunc, scores: Value, own: Value) -> Value:
     holds = compare(scores, own.astype(scores.dtype)[:, None]).view(np.uint8)
     return np.asarray(holds.sum(axis=1, dtype=np.min_scalar_type(scores.shape[1])), dtype=np.intp)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Value
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import Share, metric
 from evalflow.metrics.formulas import quantile, target_variance
@@ -17,25 +17,25 @@ _CONSTANT = "the target is constant"
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
-def mse(data: Summary) -> Array:
+def mse(data: Summary) -> Value:
     """Mean squared error."""
     return data.mean(np.square(data.error))
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
-def rmse(data: Summary) -> Array:
+def rmse(data: Summary) -> Value:
     """Root mean squared error, in the target's units."""
     return np.sqrt(mse(data))
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
-def mae(data: Summary) -> Array:
+def mae(data: Summary) -> Value:
     """Mean absolute error."""
     return data.mean(abs(data.error))
 
 
 @metric(NUMERIC, better="higher", range=(None, 1), undefined=_CONSTANT)
-def r2(data: Summary) -> Array:
+def r2(data: Summary) -> Value:
     """1 − mse / the target's variance: 0 is no better than the mean, and less is worse."""
     return 1 - mse(data) / target_variance(data)
 
@@ -47,7 +47,7 @@ def r2(data: Summary) -> Array:
     undefined=f"{_CONSTANT}, or rows ≤ features + 1",
     exempt=["repeated_rows"],
 )
-def adjusted_r2(data: Summary, features: Annotated[int, Field(ge=0)] | None = None) -> Array:
+def adjusted_r2(data: Summary, features: Annotated[int, Field(ge=0)] | None = None) -> Value:
     """1 − (1 − r2)(n − 1) / (n − features − 1). `features` defaults to the model's `n_features`."""
     features = data.roles.n_features if features is None else features
     if features is None:
@@ -58,68 +58,68 @@ def adjusted_r2(data: Summary, features: Annotated[int, Field(ge=0)] | None = No
 
 
 @metric(NUMERIC, better="higher", range=(None, 1), undefined=_CONSTANT)
-def explained_variance(data: Summary) -> Array:
+def explained_variance(data: Summary) -> Value:
     """1 − the errors' variance / the target's variance. Unlike r2, it forgives a constant bias."""
     return 1 - data.variance(data.error) / target_variance(data)
 
 
 @metric(NUMERIC, better="lower", range=(0, None), undefined="the target's mean is 0")
-def nrmse(data: Summary) -> Array:
+def nrmse(data: Summary) -> Value:
     """rmse divided by the absolute value of the target's mean."""
     return rmse(data) / abs(data.mean(data.target))
 
 
 @metric(NUMERIC, better="lower", range=(0, None), undefined="a target or a prediction is −1 or less")
-def rmsle(data: Summary) -> Array:
+def rmsle(data: Summary) -> Value:
     """rmse between log(1 + prediction) and log(1 + target)."""
     return np.sqrt(data.mean(np.square(np.log1p(data.prediction) - np.log1p(data.target))))
 
 
 @metric(NUMERIC, better="lower", range=(0, None), undefined="a target is 0")
-def mape(data: Summary) -> Array:
+def mape(data: Summary) -> Value:
     """Mean of |error| / |target|, as a fraction."""
     return data.mean(abs(data.error) / abs(data.target))
 
 
 @metric(NUMERIC, better="lower", range=(0, 2))
-def smape(data: Summary) -> Array:
+def smape(data: Summary) -> Value:
     """Mean of 2|error| / (|target| + |prediction|), from 0 to 2. Predicting 0 for 0 counts as 0."""
     size = abs(data.target) + abs(data.prediction)
     return data.mean(2 * abs(data.error) / (size + (size == 0)))
 
 
 @metric(NUMERIC, better="lower", range=(0, None), undefined="every target is 0")
-def wape(data: Summary) -> Array:
+def wape(data: Summary) -> Value:
     """The sum of |error| over the sum of |target|."""
     return mae(data) / data.mean(abs(data.target))
 
 
 @metric(NUMERIC, ideal=0)
-def bias(data: Summary) -> Array:
+def bias(data: Summary) -> Value:
     """Mean of prediction − target."""
     return data.mean(data.error)
 
 
 @metric(NUMERIC, better="higher", range=(0, 1))
-def coverage(data: Summary) -> Array:
+def coverage(data: Summary) -> Value:
     """The share of targets within the model's prediction interval, ends included."""
     inside = (data.roles["lower"] <= data.target) & (data.target <= data.roles["upper"])
     return data.share(data.total(inside), data.total())
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
-def median_absolute_error(data: Summary) -> Array:
+def median_absolute_error(data: Summary) -> Value:
     """Median of |error|."""
     return quantile(data, abs(data.error), 0.5)
 
 
 @metric(NUMERIC, better="lower", range=(0, None), interval=False)
-def max_error(data: Summary) -> Array:
+def max_error(data: Summary) -> Value:
     """The largest |error|."""
     return data.maximum(abs(data.error))
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
-def pinball(data: Summary, quantile: Share = 0.5) -> Array:
+def pinball(data: Summary, quantile: Share = 0.5) -> Value:
     """Mean loss of a predicted quantile: `quantile` for each unit too low, 1 − `quantile` for each too high."""
     return data.mean(np.maximum(-quantile * data.error, (1 - quantile) * data.error))
