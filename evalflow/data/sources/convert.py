@@ -19,8 +19,8 @@ def as_number(column: Column) -> pl.Expr:
     if not holds_text(dtype):
         raise column.wrong_type("numbers")
     if any(cell.lower() in _TRUTH for cell in column.sample()[:5]):
-        number = column.text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None)
-        return column.checked(number, "is neither true nor false, as the column's first cells are. Mend it.")
+        truth = column.text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None)
+        return column.checked(truth, "is neither true nor false, as the column's first cells are. Mend it.")
     mark = _decimal_mark(column)
     number = _numbers(column, mark)
     if number is None:

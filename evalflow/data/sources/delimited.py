@@ -76,13 +76,13 @@ class _Reader:
         return known
 
     def _open(self, path: str) -> Origin:
-        columns = self._request.columns
+        columns, place = self._request.columns, shown(path)
         blocks = read_blocks(path, self._request.spec)
         first = next(blocks)
         layout = self._layout_of(first)
         folders = {key: value for key, value in partitions(path).items() if not matches(key, layout.names)}
         header = [*layout.names, *folders]
-        positions = {column: position_of(column, header, shown(path)) for column in columns}
+        positions = {column: position_of(column, header, place) for column in columns}
         self._dtypes = self._dtypes or self._choose_dtypes(layout, positions)
         constants = [
             pl.lit(folders[header[at]], pl.String).cast(self._dtypes[column]).alias(column)
@@ -102,7 +102,7 @@ class _Reader:
             return batch
 
         body = _whole_records(chain([first[len(layout.preamble) :] or b"\n"], blocks))
-        return Origin(f"{shown(path)}, line", layout.preamble.count(b"\n") + 1, in_parallel(parse, body))
+        return Origin(f"{place}, line", layout.preamble.count(b"\n") + 1, in_parallel(parse, body))
 
     def _choose_dtypes(self, layout: Layout, positions: dict[str, int]) -> dict[str, pl.DataType]:
         cells = list(chain.from_iterable(layout.sample))

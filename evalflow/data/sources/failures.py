@@ -12,7 +12,13 @@ from evalflow.config.model import DatasetSpec
 from evalflow.errors import DataError, listing
 
 # A panic is not an Exception, and damaged files do cause them.
-UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError, zlib.error)
+_UNREADABLE: tuple[type[BaseException], ...] = (
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+    OSError,
+    EOFError,
+    zlib.error,
+)
 
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>[^@]*)", re.DOTALL)
 _SECRET_NAME = re.compile(r"secret|token|pass|pwd|key|credential|sig|auth", re.IGNORECASE)
@@ -66,7 +72,7 @@ def source_of(spec: DatasetSpec) -> str:
 def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Iterator[None]:
     try:
         yield
-    except (*UNREADABLE, *also) as error:
+    except _UNREADABLE + also as error:
         is_damage = spec.path and not is_url(spec.path[0]) and getattr(error, "errno", None) is None
         advice = " The file may be cut short or corrupt, or need another `format`." if is_damage else ""
         # The chain is dropped because the library's own message may hold credentials.

@@ -8,7 +8,7 @@ from evalflow.data.sources.table import folded
 
 SEARCHED_ROWS = 100
 
-_TOTAL = re.compile(r"(grand |overall )?(totals?|totale?|sum|summe|gesamt|average|mean)\b:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |overall )?(totals?|totale?|sum|summe|gesamt)\b:?", re.IGNORECASE)
 
 Row = Sequence[str]
 # How many of the config's columns a row names, then how well it fits the rows below it.
