@@ -73,6 +73,7 @@ def test_saved_forms_read_as_the_clean_file(read, saved, content):
         ('T\n\ny,p,n\n1,.5,"a\nb"\n\n0,high,c\n1,low,d\n', r"line 7, column 'p' \(and 1 more cell\): 'high' is not a"),
         ('y,p,n\n1,.5,"a\nb"\n0,high,c\n', r"line 4, column 'p'"),
         ("", "is empty"),
+        ("y,p\n1,0.5\n".encode("utf-16")[:-1], "data.csv"),
         (gzip.compress(b"y,p\n" + b"1,0.5\n" * 999)[:-20], "cut short"),
         ("y,p\n1,0.5\n".encode("utf-16-le"), "set `encoding`"),
         ("id,y,p\na,1,2\nb,3,5\nTotal,4,7\n", "line 4 is a row of totals"),
@@ -110,6 +111,10 @@ def test_a_total_can_be_filtered_out_or_be_a_real_case(read, saved):
 
 def test_one_column_keeps_its_missing_values(read, saved):
     assert read(saved('y\n1\n""\n\n2\n'), {"y": "number"}) == {"y": [1, None, 2]}
+
+
+def test_one_column_may_have_decimal_commas(read, saved):
+    assert read(saved("y\n1,5\n2\n"), {"y": "number"}) == {"y": [1.5, 2]}
 
 
 def test_named_options_override_what_would_be_found(read, saved):

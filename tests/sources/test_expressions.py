@@ -59,6 +59,7 @@ def test_expressions_on_typed_data(read):
     ("condition", "error", "message"),
     [
         ("age >", ConfigError, "`filter` of dataset 'scored' is not a SQL expression"),
+        ("id::int > 1", DataError, "Check the dataset's `filter`"),
         ("age + 1", ConfigError, "must be a condition"),
         ("agee > 1", DataError, "no column 'agee'. Did you mean 'age'"),
         ("score > 0", DataError, "line 3, column 'score': 'failed' is not a number"),

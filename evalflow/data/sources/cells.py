@@ -7,8 +7,11 @@ import polars as pl
 
 
 def _as_text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
+    if value is None:
+        return None
+    if isinstance(value, str):
+        # JSON can hold half of an emoji, where a logger cut a text short.
+        return value.encode(errors="backslashreplace").decode()
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     if isinstance(value, bool | list | dict):

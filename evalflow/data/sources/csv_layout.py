@@ -61,7 +61,10 @@ def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> L
     text = b"\n".join(lines).decode(errors="replace") + "\n"
     separators = _named_separator(spec) or [mark for mark in _SEPARATORS if mark in text] or ","
     options = (_layout_with(separator, text, lines, expected) for separator in separators)
-    return max(options, key=lambda option: option[0])[1]
+    layout = max(options, key=lambda option: option[0])[1]
+    if len(layout.names) == 1 and not _named_separator(spec) and any(len(row) > 1 for row in layout.sample):
+        return _layout_with(";", text, lines, expected)[1]  # a spreadsheet leaves decimal commas unquoted
+    return layout
 
 
 def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collection[str]) -> tuple[Fitness, Layout]:

@@ -13,7 +13,7 @@ from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.cells import text_cells, value_at
 from evalflow.data.sources.failures import cause, source_of, unreadable
 from evalflow.data.sources.staging import Batch, Origin, stage
-from evalflow.data.sources.table import Request, Table, matches, position_of
+from evalflow.data.sources.table import STAND_IN, Request, Table, matches, position_of
 from evalflow.errors import DataError, EvalflowError, import_extra
 
 _BATCH_ROWS = 50_000
@@ -81,7 +81,7 @@ def read(request: Request) -> Table:
     digest = hashlib.sha256()
     place = f"The query of dataset {request.name!r}"
     with _execute(request.spec) as (columns, fetch):
-        fields = {column: _field(column, columns, place) for column in request.columns} or {"": (0, [])}
+        fields = {column: _field(column, columns, place) for column in request.columns} or {STAND_IN: (0, [])}
 
         def batches() -> Iterator[Batch]:
             while True:

@@ -12,7 +12,7 @@ from evalflow.data.sources.csv_layout import Layout, find_layout
 from evalflow.data.sources.files import fingerprint, partitions, shown
 from evalflow.data.sources.numbers import is_plain_number, takes_points_as_decimal
 from evalflow.data.sources.staging import Batch, Origin, stage
-from evalflow.data.sources.table import Request, Table, matches, position_of
+from evalflow.data.sources.table import STAND_IN, Request, Table, matches, position_of
 from evalflow.data.sources.text import BLOCK_BYTES, decoding, in_parallel, read_blocks
 
 
@@ -89,10 +89,9 @@ class _Reader:
             for column, at in positions.items()
             if at >= len(layout.names)
         ]
-        # Every block is parsed for at least one column, so that it has a height.
-        in_file = {column: at for column, at in positions.items() if at < len(layout.names)} or {"": 0}
+        in_file = {column: at for column, at in positions.items() if at < len(layout.names)} or {STAND_IN: 0}
         maybe_codes = [c for c in in_file if "auto" in columns.get(c, ()) and self._dtypes[c] == pl.Float64]
-        parser = BlockParser(layout, in_file, {"": pl.String(), **self._dtypes}, maybe_codes)
+        parser = BlockParser(layout, in_file, {STAND_IN: pl.String(), **self._dtypes}, maybe_codes)
 
         def parse(block: bytes) -> Batch:
             with decoding(path):

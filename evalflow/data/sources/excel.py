@@ -11,7 +11,7 @@ from evalflow.data.sources.failures import unreadable
 from evalflow.data.sources.files import fingerprint, open_bytes, shown
 from evalflow.data.sources.header import SEARCHED_ROWS, Fitness, find_header, says_total
 from evalflow.data.sources.staging import Batch, Origin, stage
-from evalflow.data.sources.table import Request, Table, matches, position_of, tidy
+from evalflow.data.sources.table import STAND_IN, Request, Table, matches, position_of, tidy
 from evalflow.errors import DataError, listing, suggest
 
 
@@ -82,7 +82,7 @@ def _open(request: Request, path: str) -> Origin:
     place = f"{shown(path)}, sheet {sheet.name!r}"
     if sheet.cells.is_empty():
         raise DataError(f"{place} is empty.")
-    positions = {column: position_of(column, sheet.names, place) for column in request.columns} or {"": 0}
+    positions = {column: position_of(column, sheet.names, place) for column in request.columns} or {STAND_IN: 0}
     frame = pl.select(_exact(sheet.cells[:, at], numbers[:, at]).alias(column) for column, at in positions.items())
     is_filled = sheet.cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() != "")).to_series()
     lines = [row for row in is_filled.arg_true() if row > sheet.header_row]

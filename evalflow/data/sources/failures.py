@@ -68,15 +68,20 @@ def source_of(spec: DatasetSpec) -> str:
     return listing(map(without_credentials, spec.path), most=3) or "a frame"
 
 
+def _advice(error: BaseException, spec: DatasetSpec) -> str:
+    if isinstance(error, pl.exceptions.InvalidOperationError) and (spec.filter or spec.columns):
+        return " Check the dataset's `filter` and `columns`."
+    is_damage = spec.path and not is_url(spec.path[0]) and getattr(error, "errno", None) is None
+    return " The file may be cut short or corrupt, or need another `format`." if is_damage else ""
+
+
 @contextmanager
 def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Iterator[None]:
     try:
         yield
     except _UNREADABLE + also as error:
-        is_damage = spec.path and not is_url(spec.path[0]) and getattr(error, "errno", None) is None
-        advice = " The file may be cut short or corrupt, or need another `format`." if is_damage else ""
         # The chain is dropped because the library's own message may hold credentials.
-        raise DataError(f"{place} cannot be read: {cause(error, spec)}.{advice}") from None
+        raise DataError(f"{place} cannot be read: {cause(error, spec)}.{_advice(error, spec)}") from None
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from evalflow.data.sources.cells import text_cells, value_at
 from evalflow.data.sources.files import fingerprint, partitions, shown
 from evalflow.data.sources.scans import field_at
 from evalflow.data.sources.staging import Batch, Origin, stage
-from evalflow.data.sources.table import Request, Table, folded, matches, position_of, quoted
+from evalflow.data.sources.table import STAND_IN, Request, Table, folded, matches, position_of, quoted
 from evalflow.data.sources.text import decoding, in_parallel, read_blocks
 from evalflow.errors import DataError
 
@@ -25,9 +25,10 @@ Record = dict[str, Any]
 
 
 def _record(line: bytes) -> Record | None:
+    text = line.decode()
     try:
-        value = json.loads(line.decode())
-    except (json.JSONDecodeError, RecursionError):
+        value = json.loads(text)
+    except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
 
@@ -42,14 +43,15 @@ def _is_lines(path: str, block: bytes) -> bool:
 
 
 def _document(path: str, blocks: Iterable[bytes]) -> list[Record]:
+    text = b"".join(blocks).decode()
     try:
-        records = _records_in(json.loads(b"".join(blocks).decode()))
+        records = _records_in(json.loads(text))
     except json.JSONDecodeError as error:
         raise DataError(
             f"{shown(path)}, line {error.lineno}, is not valid JSON: {error.msg} (character {error.colno}). "
             "Mend the line; the file may have been cut short."
         ) from None
-    except RecursionError:
+    except (ValueError, RecursionError):
         records = None
     if records is None:
         raise DataError(f"{shown(path)} holds no table. Save a list of objects, or an object with a list per column.")
@@ -137,7 +139,8 @@ def _open(request: Request, path: str) -> Origin:
     folders = {key: value for key, value in partitions(path).items() if (key,) not in found}
     known = [*found, *((key,) for key in folders)]
     labels = [".".join(key_path) for key_path in known]
-    fields = {column: known[position_of(column, labels, shown(path))] for column in request.columns} or {"": ("",)}
+    fields = {column: known[position_of(column, labels, shown(path))] for column in request.columns}
+    fields = fields or {STAND_IN: (STAND_IN,)}
     constants = [pl.lit(folders[at[0]], pl.String).alias(column) for column, at in fields.items() if at[0] in folders]
 
     def parse(block: bytes) -> Batch:

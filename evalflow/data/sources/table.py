@@ -11,6 +11,9 @@ from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import Kind
 from evalflow.errors import DataError, listing, suggest
 
+# Read when no column is asked for, because a frame without columns has no rows to count.
+STAND_IN = "evalflow:stand-in"
+
 
 @dataclass(frozen=True)
 class Request:

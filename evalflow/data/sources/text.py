@@ -48,7 +48,10 @@ def _decoded(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
         return
     from bs4 import UnicodeDammit
 
-    data = (UnicodeDammit(b"".join(head), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    decoded = UnicodeDammit(b"".join(head), user_encodings=["utf-8", "windows-1252"])
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
+        raise UnicodeError
+    data = decoded.unicode_markup.encode()
     yield from (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
 
 
