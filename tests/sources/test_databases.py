@@ -12,6 +12,7 @@ import pytest
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources import column_names
+from evalflow.data.sources.failures import without_credentials
 from evalflow.errors import DataError
 
 PASSWORD = "tr0ub4dor-and-3"
@@ -112,3 +113,17 @@ def test_a_missing_sqlite_file_is_not_created(read, tmp_path):
     with pytest.raises(DataError, match=r"absent\.db"):
         read(None, KINDS, database=f"sqlite:///{tmp_path}/absent.db", query="SELECT 1")
     assert not (tmp_path / "absent.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown"),
+    [
+        ("postgresql://me:s3/c@ret@db.invalid:5432/scores", "postgresql://db.invalid:5432/scores"),
+        ("postgresql://me@corp:secret@db.invalid/scores", "postgresql://db.invalid/scores"),
+        ("postgresql://db.invalid/scores?password=secret", "postgresql://db.invalid/scores"),
+        ("postgresql://db.invalid:5432/scores?password=sec@ret", "postgresql://***"),
+        ("s3://bucket/me@2x/part?.csv", "s3://bucket/me@2x/part?.csv"),
+    ],
+)
+def test_sources_are_named_without_credentials(uri, shown):
+    assert without_credentials(uri) == shown

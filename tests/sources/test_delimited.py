@@ -121,7 +121,7 @@ def test_named_options_override_what_would_be_found(read, saved):
     assert read(saved("y~p\nЛиза~1\n".encode("cp1251")), {"y": "text"}, separator="~", encoding="cp1251") == {
         "y": ["Лиза"]
     }
-    for options in ({"encoding": "klingon"}, {"separator": "::"}):
+    for options in ({"encoding": "klingon"}, {"separator": '"'}):
         with pytest.raises(ConfigError, match=next(iter(options))):
             read(saved(CLEAN), KINDS, **options)
 

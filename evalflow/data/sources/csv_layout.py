@@ -14,7 +14,6 @@ from evalflow.errors import ConfigError
 
 # With decimal commas a file splits evenly at commas too, so the comma loses a tie.
 _SEPARATORS = "\t;|,"
-_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 _SEARCHED_BYTES = 1 << 18
 
 
@@ -48,12 +47,9 @@ def records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, l
 
 
 def _named_separator(spec: DatasetSpec) -> str | None:
-    if spec.separator is None:
-        return "\t" if spec.format == "tsv" else None
-    separator = _SEPARATOR_NAMES.get(spec.separator, spec.separator)
-    if len(separator.encode()) != 1 or separator in '"\r\n':
-        raise ConfigError(f"`separator` must be one ASCII character, such as ';' or tab, not {spec.separator!r}.")
-    return separator
+    if spec.separator in ('"', "\r", "\n"):
+        raise ConfigError(f"`separator` cannot be {spec.separator!r}. Name what stands between cells, such as ';'.")
+    return spec.separator or ("\t" if spec.format == "tsv" else None)
 
 
 def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> Layout:

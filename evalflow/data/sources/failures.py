@@ -4,11 +4,11 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote
 
 import polars as pl
 
 from evalflow.config.model import DatasetSpec
+from evalflow.config.secrets import MASK, Secrets, is_secret_name
 from evalflow.errors import DataError, listing
 
 # A panic is not an Exception, and damaged files do cause them.
@@ -20,9 +20,8 @@ _UNREADABLE: tuple[type[BaseException], ...] = (
     zlib.error,
 )
 
-_URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>[^@]*)", re.DOTALL)
-_SECRET_NAME = re.compile(r"secret|token|pass|pwd|key|credential|sig|auth", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"([\w-]+)=([^&;\s]+)")
+_URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
+_OPTIONS = re.compile(r"\?(?=[\w-]+=)")
 
 
 def is_url(path: str) -> bool:
@@ -34,31 +33,24 @@ def without_credentials(location: str) -> str:
     url = _URL.fullmatch(location)
     if url is None:
         return location
-    return scrub(url["scheme"] + re.split(r"\?(?=[\w-]+=)", url["rest"])[0], _secrets_in(location))
-
-
-def _secrets_in(location: str) -> list[str]:
-    url = _URL.fullmatch(location)
-    options = location.partition("?")[2] if url else ""
-    secrets = [value for name, value in _ASSIGNMENT.findall(options) if _SECRET_NAME.search(name)]
-    # A client cuts a password at an unescaped @, and may then repeat the rest as the name of a host.
-    return [*secrets, url["password"], *url["password"].split("@")] if url and url["password"] else secrets
-
-
-def scrub(text: str, secrets: list[str]) -> str:
-    for secret in sorted({form for raw in secrets for form in (raw, unquote(raw)) if form}, key=len, reverse=True):
-        # A short secret is hidden only where it stands alone, so that the words around it stay readable.
-        pattern = re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-        text = re.sub(pattern, "***", text)
-    return text
+    if url["user"] is not None and _OPTIONS.search(location[: url.start("rest")]):
+        return url["scheme"] + MASK  # the last @ was inside an option, so the host cannot be told from a secret
+    return url["scheme"] + _OPTIONS.split(url["rest"])[0]
 
 
 def cause(error: BaseException, spec: DatasetSpec) -> str:
     """The first paragraph of a library's message, on one line and without the dataset's secrets."""
-    secrets = [value for name, value in spec.storage_options.items() if _SECRET_NAME.search(name)]
+    secrets = Secrets()
+    for name, value in spec.storage_options.items():
+        if is_secret_name(name):
+            secrets.add(value)
     for location in [*spec.path, spec.database or ""]:
-        secrets += _secrets_in(location)
-    text = " ".join(scrub(str(error), secrets).strip().split("\n\n")[0].split())
+        secrets.add_from_urls(location)
+        if (url := _URL.fullmatch(location)) and url["password"]:
+            # A client cuts a password at an unescaped @, and may then repeat the rest as the name of a host.
+            for part in (url["password"], *url["password"].split("@")):
+                secrets.add(part)
+    text = " ".join(secrets.hide_credentials(str(error)).strip().split("\n\n")[0].split())
     return (text[:500] or type(error).__name__).rstrip(".")
 
 
