@@ -1,3 +1,44 @@
 """May this model ship? Metrics with intervals, gates and reports from one config."""
 
+import importlib
+from typing import TYPE_CHECKING
+
+from evalflow.errors import ConfigError, DataError, EvalflowError, PluginError
+
+if TYPE_CHECKING:
+    from evalflow.engine.summary import Summary
+    from evalflow.metrics.definition import array_metric, metric
+    from evalflow.result import Result
+    from evalflow.runner import run
+
 __version__ = "0.1.0"
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "EvalflowError",
+    "PluginError",
+    "Result",
+    "Summary",
+    "array_metric",
+    "metric",
+    "run",
+]
+
+# Imported on first use, so that `evalflow --help` and the scheduler load neither Polars nor NumPy.
+_HOMES = {
+    "Result": "evalflow.result",
+    "Summary": "evalflow.engine.summary",
+    "array_metric": "evalflow.metrics.definition",
+    "metric": "evalflow.metrics.definition",
+    "run": "evalflow.runner",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evalflow' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,86 @@
+"""`evalflow run`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalflow import outputs
+from evalflow.cli import options
+from evalflow.cli.console import complain, progress, say
+
+if TYPE_CHECKING:
+    from evalflow.result import Result
+
+
+class _RunCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A mistyped command line is an error too, and must not leave an earlier verdict standing."""
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            lenient = self.make_context(None, args, resilient_parsing=True, ignore_unknown_options=True)
+            if lenient.params.get("config") and lenient.params.get("output"):
+                outputs.withdraw(lenient.params["output"])
+            raise
+
+
+@click.command(cls=_RunCommand)
+@options.config
+@options.output("Where to write results.json, report.html, report.md and junit.xml.")
+@options.datasets
+@options.variables
+@options.only
+@options.run_date
+@click.option("--new-baseline", is_flag=True, help="Pin this run in the history, for gates with `against`.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
+def run(
+    config: Path,
+    output: Path,
+    datasets: dict[str, str],
+    variables: dict[str, str],
+    only: tuple[str, ...],
+    run_date: str | None,
+    new_baseline: bool,
+    scheduler: str | None,
+    quiet: bool,
+) -> int:
+    """Evaluate a config, judge its gates and write the reports."""
+    try:
+        from evalflow.reports.terminal import print_summary
+        from evalflow.runner import Run
+    except BaseException:
+        outputs.withdraw(output)
+        raise
+    this = Run(
+        source=config,
+        output=output,
+        data=datasets,
+        vars=variables,
+        only=only,
+        run_date=run_date,
+        new_baseline=new_baseline,
+        client=scheduler,
+    )
+    try:
+        with progress(quiet=quiet) as this.progress:
+            result = this.execute()
+    finally:
+        _add_step_summary(this.result, output)
+    if not quiet:
+        with suppress(OSError):  # whoever closed the pipe has read enough, and the verdict stands
+            print_summary(result)
+            say(f"\nReport: {output / 'report.html'}")
+    return int(result.status == "failed")
+
+
+def _add_step_summary(result: "Result | None", output: Path) -> None:
+    if result and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        try:
+            with Path(summary).open("ab") as stream:
+                stream.write((output / "report.md").read_bytes() + b"\n")
+        except OSError as error:
+            complain(f"The report was not added to GITHUB_STEP_SUMMARY: {error}.", kind="Warning")

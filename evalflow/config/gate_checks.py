@@ -1,0 +1,137 @@
+"""Checks of gates. A gate that could never fail, or could not keep its promise, is refused before any data is read."""
+
+import math
+
+from evalflow.config.model import Config, EvaluationSpec, GateSpec
+from evalflow.config.model_checks import lacks, resolve_metric
+from evalflow.config.scope import Scope
+from evalflow.config.slice_checks import check_slicings
+from evalflow.metrics.definition import Metric
+from evalflow.metrics.registry import Registry
+
+_RELATIVE = ("max_degradation", "min_improvement")
+_BOUNDS = ("min", "max", *_RELATIVE, "max_gap")
+
+
+def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evaluation: Scope) -> None:
+    names: set[str | None] = set()
+    for index, gate in enumerate(spec.gates):
+        scope = evaluation.inside("gates", index)
+        if gate.name and gate.name in names:
+            scope.report(f"Another gate is named {gate.name!r}. Give each its own name.", "name")
+        names.add(gate.name)
+        _check_bounds(gate, scope)
+        _check_comparison(gate, spec, config, scope, evaluation)
+        _check_slices(gate, spec, scope, evaluation)
+        judged = _judged_models(gate, spec, scope, evaluation)
+        if metric_id := resolve_metric(gate.metric, spec, registry, scope.inside("metric")):
+            gate.metric = str(metric_id)
+            _check_range(gate, metric_id.metric, scope)
+            _check_mode(gate, spec, metric_id.metric, scope)
+            for name in judged:
+                if need := lacks(spec.models[name], metric_id.metric, spec.task):
+                    scope.report(
+                        f"{name} cannot be judged by {gate.metric}, which needs {need}. "
+                        "Use another metric, or list the gate's `models`.",
+                        "metric",
+                    )
+
+
+def _given(gate: GateSpec, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if getattr(gate, key) is not None]
+
+
+def _check_bounds(gate: GateSpec, scope: Scope) -> None:
+    if not _given(gate, _BOUNDS):
+        scope.report_absence(f"This gate has no bound. Add one of {', '.join(_BOUNDS)}.")
+    if gate.min is not None and gate.max is not None and gate.min > gate.max:
+        scope.report(f"min {gate.min:g} is above max {gate.max:g}, so no value could pass. Swap them.", "min")
+    if gate.max_degradation and gate.max_degradation.amount < 0:
+        scope.report(
+            "max_degradation is how much worse the model may be, in either direction of metric, so it is not "
+            "negative. To require a gain, use min_improvement.",
+            "max_degradation",
+        )
+
+
+def _check_comparison(gate: GateSpec, spec: EvaluationSpec, config: Config, scope: Scope, evaluation: Scope) -> None:
+    relative = _given(gate, _RELATIVE)
+    if relative and not (spec.baseline or gate.against) and evaluation.is_intact:
+        scope.report_absence(
+            f"{relative[0]} needs something to compare with. Add `baseline` to the evaluation, or `against` here.",
+            relative[0],
+        )
+    if gate.against and not relative:
+        scope.report_absence("`against` needs max_degradation or min_improvement. Add one.", "against")
+    if gate.against and not config.history and not scope.root.damaged:
+        scope.report("`against` compares with an earlier run. Add `history: FILE` at the top level.", "against")
+
+
+def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation: Scope) -> None:
+    check_slicings(gate.slices.slicings, scope.inside("slices"))
+    is_intact = scope.is_intact and evaluation.is_intact and evaluation.inside("slices").is_intact
+    has_slicings = gate.slices.slicings or (gate.slices.all and (spec.slices or _has_own_slices(spec)))
+    if gate.max_gap is not None and not has_slicings and is_intact and scope.inside("slices").is_intact:
+        scope.report("max_gap compares the slices of a slicing. Add `slices: [column]` to the gate.", "max_gap")
+    if gate.min_positives and spec.task != "binary":
+        scope.report(f"min_positives is for binary, not for {spec.task}. Use min_rows.", "min_positives")
+
+
+def _has_own_slices(spec: EvaluationSpec) -> bool:
+    """Series and folds are slices without being declared."""
+    return bool(spec.series) or any(model.is_fitted for model in spec.models.values())
+
+
+def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation: Scope) -> list[str]:
+    """The models whose values the gate reads."""
+    models = evaluation.inside("models")
+    for index, name in enumerate(gate.models or []):
+        scope.inside("models", index).refer(name, spec.models, "model", models)
+    chosen = [name for name in spec.models if name != spec.baseline] if gate.models is None else gate.models
+    if not chosen and (spec.models or gate.models is not None) and models.is_intact:
+        scope.report_absence(
+            "This gate applies to no model, since the baseline is not judged unless it is named. "
+            "Add a candidate, or list `models`.",
+            "models",
+        )
+    if _given(gate, _RELATIVE) and not gate.against and spec.baseline:
+        if spec.baseline in chosen:
+            scope.report(f"The baseline {spec.baseline} cannot be compared with itself. Leave it out.", "models")
+        chosen = [*chosen, spec.baseline]
+    return [name for name in chosen if name in spec.models]
+
+
+def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
+    low, high = metric.range
+    span = (
+        f"{low:g} to {high:g}"
+        if math.isfinite(high - low)
+        else f"{low:g} or more"
+        if low > -math.inf
+        else f"{high:g} or less"
+    )
+    for key in _given(gate, ("min", "max")):
+        bound = getattr(gate, key)
+        if not low <= bound <= high:
+            hint = f"Did you mean {bound / 100:g}?" if high == 1 and 1 < bound <= 100 else "Choose a bound within that."
+            scope.report(f"{bound:g} is outside the range of {metric.name}, which is {span}. {hint}", key)
+    changes = {key: getattr(gate, key).amount for key in _given(gate, _RELATIVE) if not getattr(gate, key).relative}
+    for key, amount in (changes | {"max_gap": gate.max_gap or 0}).items():
+        if abs(amount) > high - low:
+            hint = f"{amount / 100:g}" if key == "max_gap" else f"{amount / 100:g} or {amount:g}%"
+            scope.report(f"{metric.name} is {span}, so it cannot differ by {amount:g}. Did you mean {hint}?", key)
+    for key in _given(gate, _RELATIVE):
+        if metric.better is None and metric.ideal is None:
+            scope.report(f"{metric.name} has no good direction, so {key} has no meaning. Use min or max.", key)
+
+
+def _check_mode(gate: GateSpec, spec: EvaluationSpec, metric: Metric, scope: Scope) -> None:
+    obstacles = {
+        "this evaluation has `intervals: false`": not spec.intervals.enabled,
+        f"{metric.name} has none": not metric.interval,
+        f"{metric.name} is biased in small samples, so its interval proves nothing": metric.biased,
+        "a gap is biased upward in small samples, so its interval proves nothing": gate.max_gap is not None,
+    }
+    obstacle = next((text for text, applies in obstacles.items() if applies), None)
+    if gate.mode != "point" and obstacle:
+        scope.report(f"`{gate.mode}` judges an interval, and {obstacle}. Use `mode: point`.", "mode")

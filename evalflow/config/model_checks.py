@@ -1,0 +1,118 @@
+"""Checks of an evaluation's models, and of what its metrics ask of them."""
+
+from typing import NamedTuple
+
+from evalflow.config.model import EvaluationSpec, ModelSpec
+from evalflow.config.scope import Scope
+from evalflow.errors import listing
+from evalflow.metrics.definition import Metric
+from evalflow.metrics.ids import MetricId
+from evalflow.metrics.registry import Registry
+
+
+class _Form(NamedTuple):
+    tasks: tuple[str, ...]
+    keys: tuple[str, ...]
+
+
+_CLASSES = ("binary", "multiclass")
+_NUMBERS = ("regression", "count", "forecast")
+_SUPPLIED = ("dataset", "n_features")
+_FITTED = ("features", "categorical")
+_FORMS = {
+    "prediction": _Form(_NUMBERS + _CLASSES, (*_SUPPLIED, "threshold", "lower", "upper")),
+    "label": _Form(_CLASSES, _SUPPLIED),
+    "probabilities": _Form(_CLASSES, (*_SUPPLIED, "threshold", "classes")),
+    "logits": _Form(_CLASSES, (*_SUPPLIED, "threshold", "classes")),
+    "fit: ols": _Form(_NUMBERS, (*_FITTED, "errors")),
+    "fit: logistic": _Form(("binary",), (*_FITTED, "errors", "threshold")),
+    "fit: poisson": _Form(_NUMBERS, (*_FITTED, "errors", "exposure")),
+    "fit: multilevel": _Form(_NUMBERS, (*_FITTED, "group", "random_slopes")),
+    "estimator": _Form(_NUMBERS + _CLASSES, (*_FITTED, "params", "threshold")),
+    "paths": _Form(("path",), ("covariances",)),
+}
+_FORM_KEYS = tuple(dict.fromkeys(form.partition(":")[0] for form in _FORMS))
+_ONLY_FOR = {"threshold": ("binary",), "lower": _NUMBERS, "upper": _NUMBERS}
+_NEEDS = {"lower": "upper", "upper": "lower", "estimator": "features", "fit: multilevel": "group"}
+
+
+def check_models(spec: EvaluationSpec, scope: Scope) -> None:
+    for name, model in spec.models.items():
+        _check_form(model, spec.task, scope.inside("models", name))
+        if model.is_fitted:
+            _check_features(model, spec, scope.inside("models", name))
+        elif name != spec.baseline and _reads(model) and _reads(model) == _reads(spec.models.get(spec.baseline or "")):
+            baseline = spec.models[spec.baseline or ""]
+            if _settings(model, spec) == _settings(baseline, spec):
+                scope.report(
+                    f"{name} and the baseline {spec.baseline} name the same column, so every comparison would pass. "
+                    "Give each its own.",
+                    "models",
+                    name,
+                )
+
+
+def _reads(model: ModelSpec | None) -> object:
+    columns = model and (model.prediction or model.label or model.probabilities or model.logits)
+    return columns and model and (model.dataset, columns)
+
+
+def _settings(model: ModelSpec, spec: EvaluationSpec) -> object:
+    """What makes two models of one column: another threshold, or another prediction interval."""
+    threshold = next(each for each in (model.threshold, spec.threshold, 0.5) if each is not None)
+    return threshold, model.lower, model.upper
+
+
+def _check_form(model: ModelSpec, task: str, scope: Scope) -> None:
+    given = [key for key in ModelSpec.model_fields if key in model.model_fields_set]
+    forms = [key for key in given if key in _FORM_KEYS]
+    choices = listing((f"`{form}`" for form, facts in _FORMS.items() if task in facts.tasks), most=len(_FORMS))
+    if not forms:
+        scope.report_absence(f"Say what the model is, with one of {choices}.")
+        return
+    if len(forms) > 1:
+        scope.report(f"A model has `{forms[0]}` or `{forms[1]}`, not both. Keep one.", forms[1])
+        return
+    form = f"fit: {model.fit}" if model.fit else forms[0]
+    if task not in _FORMS[form].tasks and choices:
+        scope.report(f"`{form}` does not fit the task {task}. Use one of {choices}.", forms[0])
+    for key in given:
+        if key not in (*forms, *_FORMS[form].keys):
+            scope.report(f"`{key}` does not go with `{form}`. Remove it.", key)
+        elif task not in _ONLY_FOR.get(key, (task,)):
+            scope.report(f"`{key}` is for {listing(_ONLY_FOR[key])}, not for {task}. Remove it.", key)
+    for key, needed in _NEEDS.items():
+        if key in (form, *given) and not getattr(model, needed):
+            scope.report_absence(f"`{key}` needs `{needed}`. Add it.")
+    if model.classes and len(set(model.classes)) < len(model.classes):
+        scope.report("A class is listed twice. Name each once.", "classes")
+
+
+def _check_features(model: ModelSpec, spec: EvaluationSpec, scope: Scope) -> None:
+    columns = [column for feature in model.features for column in (feature, *feature.split(":"))]
+    if spec.target and not spec.target.dataset and spec.target.column in columns:
+        scope.report(f"The target {spec.target.column!r} cannot be a feature. Remove it.", "features")
+    for index, column in enumerate(model.categorical):
+        scope.inside("categorical", index).refer(column, columns, "feature", scope)
+
+
+def lacks(model: ModelSpec, metric: Metric, task: str) -> str | None:
+    """What the model would need for this metric, where the config alone shows that it has not got it."""
+    only_labels = model.label is not None or (task == "multiclass" and model.prediction is not None)
+    if only_labels and metric.uses in ("score", "probability"):
+        return "scores or probabilities, not only labels"
+    if metric.uses == "fit" and model.fit is None and model.paths is None:
+        return "a model that is fitted here, with `fit`"
+    return None
+
+
+def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: Scope) -> MetricId | None:
+    """The metric's id, or None after reporting why this evaluation cannot have it."""
+    with scope.catching():
+        metric_id = registry.resolve(text, spec.task)
+        needs = [lacks(model, metric_id.metric, spec.task) for model in spec.models.values()]
+        if needs and all(needs):
+            scope.report(f"{metric_id} needs {needs[0]}. No model here has that: remove the metric, or change one.")
+            return None
+        return metric_id
+    return None

@@ -1,0 +1,173 @@
+"""The runs of one config, with one set of values for its variables."""
+
+import json
+import zlib
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalflow.config.loader import Loaded
+from evalflow.errors import ConfigError, EvalflowError
+from evalflow.history import trends
+from evalflow.history.database import transaction
+from evalflow.history.trends import Point
+from evalflow.reports.verdict import summarise
+from evalflow.result.figures import Figure
+from evalflow.result.records import RunRecord
+from evalflow.result.stored import dump, parse
+
+_POINTS = "SELECT run, run_date, evaluation, metric, model, value, low, high, bounds FROM runs JOIN points USING (run)"
+
+
+class RunFacts(NamedTuple):
+    """How a run was made."""
+
+    pinned: bool
+    only: list[str]  # empty if all evaluations ran
+    folder: str | None  # the name of its output folder
+
+
+class PastRun(NamedTuple):
+    run: int
+    run_date: str
+    started: str
+    status: str
+    reason: str
+    pinned: bool
+    folder: str | None
+
+
+class History:
+    def __init__(self, loaded: Loaded) -> None:
+        if not loaded.config.history:
+            raise ConfigError("This config keeps no history. Add `history: history.sqlite` to it.")
+        self.file = Path(loaded.config.history)
+        self._key, self._config = loaded.history_key, loaded.config
+
+    def check(self) -> None:
+        """Raises if the file is not one that a run could be added to."""
+        self._query("SELECT 1")
+
+    def add(self, record: RunRecord, facts: RunFacts, *, replacing: int | None = None) -> int:
+        """Keep a run, and return its number. Trends are not stored, since they follow from the runs."""
+        whole = dump(replace(record, evaluations=[replace(each, trends=[]) for each in record.evaluations]))
+        day, pinned = record.provenance.run_date, facts.pinned and record.status != "error"
+        reason = (record.error or summarise(record).reason).encode(errors="backslashreplace").decode()
+        with transaction(self.file, writing=True) as database:
+            if replacing:
+                database.execute("DELETE FROM runs WHERE run = ?", [replacing])
+            row = (replacing, self._key, record.name, day, record.provenance.started, record.status, reason, pinned)
+            (run,) = database.execute(
+                "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING run",
+                (*row, json.dumps(facts.only), facts.folder),
+            ).fetchone()
+            database.execute("INSERT INTO results VALUES (?, ?)", (run, zlib.compress(whole.encode(), 3)))
+            for each in record.evaluations:
+                database.execute(
+                    "INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?)",
+                    (self._key, each.name, day, run, each.status, pinned),
+                )
+                database.executemany(
+                    "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        (run, each.name, at.metric, position, at.model, at.value, at.low, at.high, json.dumps(bounds))
+                        for position, (at, bounds) in enumerate(
+                            trends.followed(each, self._config.evaluations[each.name])
+                        )
+                    ),
+                )
+        return int(run)
+
+    def runs(self) -> list[PastRun]:
+        """Newest first."""
+        rows = self._query(
+            f"SELECT {', '.join(PastRun._fields)} FROM runs WHERE key = :key ORDER BY run_date DESC, run DESC"
+        )
+        return [PastRun(*row)._replace(pinned=bool(row[5])) for row in rows]
+
+    def record(self, run: int) -> RunRecord:
+        rows = self._query(
+            "SELECT zlib_json FROM runs JOIN results USING (run) WHERE key = :key AND run = :run", run=run
+        )
+        if not rows:
+            raise ConfigError(f"The history has no run {run} of this config. `evalflow history` lists the runs.")
+        try:
+            return parse(RunRecord, zlib.decompress(rows[0][0]), f"Run {run} of {self.file}")
+        except zlib.error:
+            raise EvalflowError(f"Run {run} of {self.file} is damaged. Restore the file from a backup.") from None
+
+    def reference(self, against: str, evaluation: str, day: date) -> RunRecord | None:
+        """The run that a gate compares with. Runs that lack the evaluation are passed over.
+
+        `last_passed` follows the run date, so a backfill is neither judged by the future nor the measure of it. It
+        looks no further back than the last `--new-baseline`.
+        """
+        among = "FROM evaluations WHERE key = :key AND evaluation = :evaluation"
+        queries = {
+            "pinned": f"SELECT run {among} AND pinned ORDER BY run DESC LIMIT 1",
+            "last_passed": f"""SELECT run {among} AND status = 'passed' AND run_date <= :day
+                AND (run_date, run) >= (
+                    SELECT coalesce(run_date, ''), coalesce(max(run), 0) {among} AND pinned AND run_date <= :day
+                )
+                ORDER BY run_date DESC, run DESC LIMIT 1""",
+        }
+        rows = self._query(queries[against], evaluation=evaluation, day=day.isoformat())
+        return self.record(rows[0][0]) if rows else None
+
+    def status_before(self, run: int) -> str | None:
+        """The verdict of the last run of the same evaluations, up to the same run date."""
+        rows = self._query(
+            """SELECT earlier.status FROM runs AS this JOIN runs AS earlier USING (key, only)
+            WHERE this.run = :run AND earlier.run < :run AND earlier.run_date <= this.run_date
+            ORDER BY earlier.run_date DESC, earlier.run DESC LIMIT 1""",
+            run=run,
+        )
+        return rows[0][0] if rows else None
+
+    def metrics(self) -> list[str]:
+        return [
+            metric
+            for (metric,) in self._query("SELECT DISTINCT metric FROM runs JOIN points USING (run) WHERE key = :key")
+        ]
+
+    def values(self, metric: str) -> list[Point]:
+        """A metric on the whole dataset in every run, newest first."""
+        order = "ORDER BY run_date DESC, run DESC, evaluation, position"
+        return [
+            Point(*row)
+            for row in self._query(f"{_POINTS} WHERE key = :key AND metric = :metric {order}", metric=metric)
+        ]
+
+    def add_trends(self, record: RunRecord, run: int) -> None:
+        """Give a run's evaluations the trends as they stood when it was made."""
+        for evaluation in record.evaluations:
+            evaluation.trends = self._trends(evaluation.name, record.provenance.run_date, run)
+
+    def latest_trends(self) -> dict[str, list[Figure]]:
+        """By evaluation."""
+        rows = self._query("SELECT evaluation, max(run_date), max(run) FROM evaluations WHERE key = :key GROUP BY 1")
+        return {evaluation: self._trends(evaluation, day, run) for evaluation, day, run in rows}
+
+    def _trends(self, evaluation: str, day: str, run: int) -> list[Figure]:
+        rows = self._query(
+            f"""WITH shown AS (
+                SELECT max(run) AS run, run_date FROM evaluations
+                WHERE key = :key AND evaluation = :evaluation AND run_date <= :day AND run <= :run
+                GROUP BY run_date ORDER BY run_date DESC LIMIT {trends.MOST_DATES}
+            ), charted AS (
+                SELECT metric FROM points
+                WHERE run = (SELECT run FROM shown ORDER BY run_date DESC LIMIT 1) AND evaluation = :evaluation
+                GROUP BY metric ORDER BY min(position) LIMIT {trends.MOST_CHARTS}
+            )
+            {_POINTS} WHERE run IN (SELECT run FROM shown) AND evaluation = :evaluation AND metric IN charted
+            ORDER BY run_date DESC, position""",
+            evaluation=evaluation,
+            day=day,
+            run=run,
+        )
+        return trends.charts([Point(*row) for row in rows])
+
+    def _query(self, sql: str, **values: object) -> list[Any]:
+        with transaction(self.file) as database:
+            return database.execute(sql, {"key": self._key, **values}).fetchall()

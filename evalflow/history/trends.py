@@ -1,0 +1,94 @@
+"""Which values are followed from run to run, and their charts."""
+
+import json
+from collections import defaultdict
+from typing import NamedTuple
+
+from evalflow.config.model import EvaluationSpec
+from evalflow.result.figures import Chart, Figure, Rule, Trace
+from evalflow.result.records import Evaluation, MetricValue
+from evalflow.result.wording import number
+
+# A report shows a window, so that neither its size nor a run's time grows with the history.
+MOST_DATES = 90
+MOST_CHARTS = 8
+
+
+class Point(NamedTuple):
+    """One metric of one model on the whole dataset, in one run."""
+
+    run: int
+    run_date: str
+    evaluation: str
+    metric: str
+    model: str | None
+    value: float | None
+    low: float | None
+    high: float | None
+    bounds: str  # JSON: each bound's label, with the value of the metric at which it is breached
+
+
+def followed(evaluation: Evaluation, spec: EvaluationSpec) -> list[tuple[MetricValue, dict[str, float]]]:
+    """The values on the whole dataset with their bounds, those of gated metrics first."""
+    gated = {verdict.metric for verdict in evaluation.gates}
+    whole = sorted((each for each in evaluation.metrics if not each.slice), key=lambda each: each.metric not in gated)
+    return [(each, _bounds(each, evaluation, spec) if each.metric in gated else {}) for each in whole]
+
+
+def _bounds(measured: MetricValue, evaluation: Evaluation, spec: EvaluationSpec) -> dict[str, float]:
+    levels: list[tuple[str, float | None]] = []
+    for gate in spec.gates:
+        if gate.metric == measured.metric and (gate.slices.all or not (gate.slices.slicings or gate.slices.one)):
+            levels += [(_label(kind, gate.severity), getattr(gate, kind)) for kind in ("min", "max")]
+    info = evaluation.metric_info.get(measured.metric)
+    for verdict in evaluation.gates:
+        if verdict.slice or (verdict.metric, verdict.model) != (measured.metric, measured.model) or not verdict.kind:
+            continue
+        if verdict.kind in ("min", "max"):  # also of gates on `class=*`, whose own id is no metric's
+            levels.append((_label(verdict.kind, verdict.severity), verdict.bound))
+        elif verdict.kind != "max_gap" and info and info.better and None not in (measured.value, verdict.margin):
+            room = (verdict.margin or 0) * (-1 if info.better == "higher" else 1)
+            levels.append((_label(verdict.kind, verdict.severity), (measured.value or 0) + room))
+    return {label: level for label, level in levels if level is not None}
+
+
+def _label(kind: str, severity: str) -> str:
+    return f"{kind} (warn)" if severity == "warn" else kind
+
+
+def charts(newest_first: list[Point]) -> list[Figure]:
+    """A chart for each metric. There is no trend until there are two dates."""
+    dates = sorted({point.run_date for point in newest_first})
+    by_metric = defaultdict[str, list[Point]](list)
+    for point in newest_first:
+        by_metric[point.metric].append(point)
+    return [_chart(metric, points, dates) for metric, points in by_metric.items()] if len(dates) > 1 else []
+
+
+def _chart(metric: str, points: list[Point], dates: list[str]) -> Chart:
+    by_model = defaultdict[str | None, dict[str, Point]](dict)
+    by_bound = defaultdict[str, dict[str, float]](dict)
+    for point in points:
+        by_model[point.model][point.run_date] = point
+        for label, level in json.loads(point.bounds).items():
+            by_bound[label].setdefault(point.run_date, level)
+    chart = Chart(title=metric, x_label="run date", y_label=metric, x_scale="time")
+    for model, by_date in by_model.items():
+        y, low, high = ([getattr(by_date.get(day), field, None) for day in dates] for field in ("value", "low", "high"))
+        has_band = any(each is not None for each in low)
+        chart.traces.append(
+            Trace(
+                name=model or metric,
+                model=model,
+                x=dates,
+                y=y,
+                low=low if has_band else None,
+                high=high if has_band else None,
+            )
+        )
+    for label, levels in by_bound.items():
+        if len(set(levels.values())) == 1 and len(levels) == len(dates):
+            chart.rules.append(Rule(value=levels[dates[-1]], label=f"{label} {number(levels[dates[-1]])}"))
+        else:
+            chart.traces.append(Trace(name=label, mark="reference", x=dates, y=[levels.get(day) for day in dates]))
+    return chart

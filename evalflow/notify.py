@@ -1,0 +1,86 @@
+"""Sends the verdict and the failed gates through Apprise. Nothing that happens here changes a verdict."""
+
+import logging
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from evalflow.config.model import Notice
+from evalflow.errors import ConfigError, EvalflowError, counted, import_extra
+from evalflow.reports.text import clip, visible, visible_lines
+from evalflow.reports.verdict import summarise
+from evalflow.result.records import RunRecord
+from evalflow.result.wording import slice_name
+
+_MOST_FAILURES = 10
+_MENTION = re.compile(r"(?<!\w)@(?=\w)|<(?=[!@#])")
+_log = logging.getLogger("evalflow")
+
+
+def check_notices(notices: list[Notice]) -> None:
+    """Raises if a notice could never be sent. A run does not ask this, since it must reach its verdict anyway."""
+    for index, notice in enumerate(notices):
+        try:
+            _service(notice)
+        except ConfigError as error:
+            raise ConfigError(f"{_name(index, notice)} cannot be delivered. {error}") from None
+
+
+def send_notices(notices: list[Notice], record: RunRecord, status_before: str | None) -> None:
+    is_bad = record.status in ("failed", "error")
+    is_due = {"always": True, "failed": is_bad, "changed": record.status != status_before if status_before else is_bad}
+    for index, notice in enumerate(notices):
+        if is_due[notice.when] and (cause := _send(notice, record)):
+            _log.warning("%s could not be delivered. %s", _name(index, notice), cause)
+
+
+def _name(index: int, notice: Notice) -> str:
+    """The rest of the URL is a credential."""
+    scheme = re.match(r"\w+://", notice.url)
+    return f"The notice to notify[{index}]" + (f" ({scheme[0]})" if scheme else "")
+
+
+def _service(notice: Notice) -> Any:
+    apprise = import_extra("apprise", extra="notify", purpose="Sending notices")
+    logging.getLogger("apprise").propagate = False  # its messages quote the URL
+    service = apprise.Apprise()
+    if not service.add(notice.url):
+        raise ConfigError("Apprise does not accept its URL. For a plain webhook, write json:// or jsons://.")
+    return service
+
+
+def _send(notice: Notice, record: RunRecord) -> str | None:
+    """Why the notice did not arrive, if it did not."""
+    summary = summarise(record)
+    try:
+        sent = _service(notice).notify(
+            title=_inert(visible(f"{record.status.upper()}: {summary.title}")),
+            body=_inert("\n".join(_lines(record))),
+            notify_type={"passed": "success", "ungated": "info"}.get(record.status, "failure"),
+            body_format="text",
+        )
+    except EvalflowError as error:
+        return str(error)
+    except Exception as error:  # the text may hold the URL
+        return f"Apprise raised {type(error).__name__}. Check the URL."
+    return None if sent else "The service refused it or did not answer. Try the URL with `apprise -vv -b test URL`."
+
+
+def _lines(record: RunRecord) -> Iterator[str]:
+    summary = summarise(record)
+    yield visible(summary.reason)
+    if record.error:
+        yield visible_lines(clip(record.error, 1500))
+    failures = [(gate, check) for gate in summary.gates for check in gate.checks if check.status == "failed"]
+    for gate, check in failures[:_MOST_FAILURES]:
+        where = ", ".join(filter(None, [gate.evaluation, gate.model, slice_name(check.slice)]))
+        yield visible(f"- {gate.name} ({clip(where, 160)}): {clip(check.message, 400)}")
+    if len(failures) > _MOST_FAILURES:
+        yield f"- and {counted(len(failures) - _MOST_FAILURES, 'more failure')}"
+    facts = {"run date": record.provenance.run_date, **record.provenance.vars}
+    yield visible(", ".join(f"{name}: {value}" for name, value in facts.items()))
+
+
+def _inert(text: str) -> str:
+    """A zero-width space keeps a slice named `@channel` from calling a whole team."""
+    return _MENTION.sub("\\g<0>\u200b", text)

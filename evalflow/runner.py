@@ -1,0 +1,245 @@
+"""A whole run: load the config, evaluate, keep the result, write the reports, send the notices."""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalflow import outputs, provenance
+from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
+from evalflow.config.model import EvaluationSpec
+from evalflow.context import Context
+from evalflow.errors import ConfigError, DataError, EvalflowError, suggest
+from evalflow.evaluation import check_columns, evaluate
+from evalflow.history import History, RunFacts
+from evalflow.reports import check_templates, write_reports
+from evalflow.result import Result
+from evalflow.result.records import DatasetInfo, Evaluation, RunStatus
+
+_WORST_FIRST: tuple[RunStatus, ...] = ("failed", "passed", "ungated")
+
+
+def run(
+    config: ConfigSource,
+    *,
+    data: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    vars: Mapping[str, object] | None = None,
+    only: str | Collection[str] = (),
+    run_date: date | str | None = None,
+    new_baseline: bool = False,
+    client: Any = None,
+) -> Result:
+    """Evaluate a config, which is a YAML file or a dict. A failed gate is a result; an error raises EvalflowError.
+
+    `data` gives datasets by name, as Polars, pandas or Arrow tables or as paths. Reports are written only if `output`
+    names a folder. `only` picks evaluations by name. `client` is a Dask client, or the address of a scheduler.
+    """
+    return Run(
+        source=config,
+        data={} if data is None else data,
+        output=None if output is None else Path(output),
+        vars={name: str(value) for name, value in (vars or {}).items()},
+        only=[only] if isinstance(only, str) else only,
+        run_date=run_date,
+        new_baseline=new_baseline,
+        client=client,
+    ).execute()
+
+
+@dataclass(kw_only=True)
+class Run:
+    source: ConfigSource
+    data: Mapping[str, Any] = field(default_factory=dict)
+    output: Path | None = None
+    vars: Mapping[str, str] = field(default_factory=dict)
+    only: Collection[str] = ()
+    run_date: date | str | None = None
+    new_baseline: bool = False
+    client: Any = None
+    default_history: Path | None = None
+    progress: Callable[[str, float | None], None] = lambda _step, _share_done: None
+
+    def __post_init__(self) -> None:
+        self.result: Result | None = None  # set also when the run ends in an error
+        self._started = datetime.now(UTC)
+        self._overrides = Overrides(vars=self.vars, default_history=self.default_history)
+        self._loaded: Loaded | None = None
+        self._datasets: dict[str, DatasetInfo] = {}
+        self._number: int | None = None  # in the history
+
+    def execute(self) -> Result:
+        try:
+            with self._errors_explained():
+                result = self._evaluate()
+                self._keep(result)
+                self._write(result)
+        except (EvalflowError, KeyboardInterrupt) as error:
+            self.record_error(str(error) or "The run was interrupted.")
+            raise
+        self._notify(result)
+        return result
+
+    def validate(self, *, columns: bool) -> dict[str, EvaluationSpec]:
+        """Check the config and the data's columns, computing nothing and writing nothing."""
+        with self._errors_explained(), self._prepared() as (loaded, context):
+            chosen = self._chosen(loaded)
+            for name, spec in chosen.items() if columns else ():
+                check_columns(name, spec, context)
+            if loaded.config.notify:
+                from evalflow.notify import check_notices
+
+                check_notices(loaded.config.notify)
+        return chosen
+
+    def record_error(self, message: str) -> None:
+        """Put an error in every place where a verdict would have gone, as far as each still works."""
+        if self.output:
+            outputs.withdraw(self.output)
+        with suppress(ConfigError):
+            self._overrides = replace(self._overrides, run_date=_as_date(self.run_date))
+        self._loaded = self._loaded or self._salvage()
+        result = self._conclude("error", [], message)
+        for step in (self._keep, self._write, self._notify):
+            with suppress(EvalflowError):
+                step(result)
+
+    def _salvage(self) -> Loaded | None:
+        """A config that does not load may still say where to keep the error, and whom to tell."""
+        for keys in (("history", "notify"), ("history",), ("notify",), ()):
+            with suppress(EvalflowError):
+                return load_part(self.source, keys, self._overrides)
+        return None
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        def hide(text: str) -> str:
+            return self._loaded.secrets.hide(text) if self._loaded else text
+
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except EvalflowError as error:
+            if hide(str(error)) == str(error):
+                raise
+            raise type(error)(hide(str(error))) from None
+        except BaseException as error:  # a panic in Polars, or a plugin's sys.exit(), is no Exception
+            cause = f"{type(error).__name__}: {error}"
+            raise EvalflowError(hide(f"The run stopped unexpectedly. {cause}")) from (
+                error if hide(cause) == cause else None
+            )
+
+    @contextmanager
+    def _prepared(self) -> Iterator[tuple[Loaded, Context]]:
+        if not isinstance(self.data, Mapping):
+            raise ConfigError('`data` maps names of datasets to tables. Write data={"holdout": table}.')
+        files = {name: os.fspath(each) for name, each in self.data.items() if isinstance(each, str | os.PathLike)}
+        tables = [name for name in self.data if name not in files]
+        self._overrides = replace(self._overrides, run_date=_as_date(self.run_date), paths=files, frames=tables)
+        loaded, registry = load(self.source, self._overrides)
+        self._loaded = loaded
+        if loaded.templates:
+            check_templates(loaded.templates)
+        if loaded.config.history:
+            History(loaded).check()
+        with tempfile.TemporaryDirectory(prefix="evalflow-", ignore_cleanup_errors=True) as scratch:
+            yield (
+                loaded,
+                Context(
+                    config=loaded.config,
+                    registry=registry,
+                    run_date=self._overrides.run_date,
+                    scratch=Path(scratch),
+                    frames={name: _as_frame(name, self.data[name]) for name in tables},
+                    new_baseline=self.new_baseline,
+                    progress=self.progress,
+                    datasets_read=self._datasets,
+                ),
+            )
+
+    def _chosen(self, loaded: Loaded) -> dict[str, EvaluationSpec]:
+        evaluations = loaded.config.evaluations
+        for name in self.only:
+            if name not in evaluations:
+                raise ConfigError(f"There is no evaluation {name!r}. {suggest(name, evaluations)}")
+        return {name: spec for name, spec in evaluations.items() if name in self.only or not self.only}
+
+    def _evaluate(self) -> Result:
+        with self._prepared() as (loaded, context), ExitStack() as stack:
+            chosen = self._chosen(loaded)
+            if self.new_baseline and not loaded.config.history:
+                raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
+            if self.client is not None:
+                from evalflow.engine.cluster import connect
+
+                context.client = stack.enter_context(connect(self.client))
+            evaluations = []
+            for name, spec in chosen.items():
+                wanted = {gate.against for gate in spec.gates if gate.against and not self.new_baseline}
+                context.references = {
+                    kind: record
+                    for kind in wanted
+                    if (record := History(loaded).reference(kind, name, context.run_date))
+                }
+                evaluations.append(evaluate(name, spec, context))
+        return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
+
+    def _conclude(self, status: RunStatus, evaluations: list[Evaluation], error: str | None = None) -> Result:
+        config = self._loaded.config if self._loaded else None
+        fallback = Path(self.source).stem if isinstance(self.source, str | os.PathLike) else "evaluation"
+        self.result = Result(
+            name=config.name if config else fallback,
+            status=status,
+            title=config.report.title if config else None,
+            error=error,
+            evaluations=evaluations,
+            provenance=provenance.describe(
+                self._loaded, self._started, self._overrides.run_date, self._datasets.values()
+            ),
+        )
+        return self.result
+
+    def _keep(self, result: Result) -> None:
+        if self._loaded and self._loaded.config.history:
+            history = History(self._loaded)
+            facts = RunFacts(self.new_baseline, sorted(set(self.only)), self.output.name if self.output else None)
+            # A run whose reports could not be written is an error after all, and must not serve as a baseline.
+            self._number = history.add(result, facts, replacing=self._number)
+            history.add_trends(result, self._number)
+
+    def _write(self, result: Result) -> None:
+        if self.output:
+            write_reports(result, self.output, templates=self._loaded.templates if self._loaded else None)
+
+    def _notify(self, result: Result) -> None:
+        if self._loaded and self._loaded.config.notify:
+            from evalflow.notify import send_notices
+
+            before = History(self._loaded).status_before(self._number) if self._number else None
+            send_notices(self._loaded.config.notify, result, before)
+
+
+def _as_date(given: date | str | None) -> date:
+    try:
+        return date.today() if given is None else datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise ConfigError(f"The run date {given!r} is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _as_frame(name: str, table: Any) -> pl.LazyFrame:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy()
+    try:
+        return pl.DataFrame(table).lazy()
+    except Exception as error:  # pandas, Arrow and Polars each raise their own kinds
+        raise DataError(
+            f"The dataset {name!r} cannot be read as a table: {error}. "
+            "Give a Polars, pandas or Arrow table in which each column has one type."
+        ) from error

@@ -1,0 +1,116 @@
+"""Starts each job's worker when it is due, and sees what becomes of it."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from evalflow.errors import ConfigError
+from evalflow.schedule import clock
+from evalflow.schedule.job import Job
+from evalflow.schedule.worker import INTERRUPTED, Outcome, work
+
+# The clock is read this often and never slept through, so a suspended machine or a corrected clock loses no tick.
+_POLL_SECONDS = 0.1
+# After a stop is asked for, a run may finish; then it is interrupted; then killed. All within Docker's ten seconds.
+_FINISH_SECONDS = 5
+_INTERRUPT_SECONDS = 3
+_SPAWN = multiprocessing.get_context("spawn")
+
+Report = Callable[[Job, datetime, Outcome], None]
+
+
+class _Worker:
+    def __init__(self, job: Job, tick: datetime, crash: str | None = None) -> None:
+        self.job, self.tick, self.crash = job, tick, crash
+        self._reply, sending = _SPAWN.Pipe(duplex=False)
+        self.process = _SPAWN.Process(target=work, args=(job, tick, crash, sending))
+        self.process.start()
+        sending.close()
+        self._started = time.monotonic()
+
+    def outcome(self) -> Outcome | str | None:
+        """What the worker says, or why it died, or None while it is at work."""
+        limit = self.job.schedule.timeout_minutes
+        if self._reply.poll():
+            try:
+                said: Outcome = self._reply.recv()
+            except (EOFError, OSError):
+                self.end()
+                cause = _cause(self.process.exitcode or 0)
+                return f"The run crashed ({cause}). Check the machine's memory and the plugins."
+            self.end()
+            return said
+        if limit and not self.crash and time.monotonic() - self._started > limit * 60:
+            self.process.kill()
+            self.end()
+            return f"The run was stopped after {limit:g} minutes. Raise `timeout_minutes`, or check the data's source."
+        return None
+
+    def end(self) -> None:
+        self.process.join(_INTERRUPT_SECONDS)
+        self.process.kill()
+        self.process.join()
+        self._reply.close()
+
+
+def _cause(exit_code: int) -> str:
+    return f"signal {-exit_code}, {signal.strsignal(-exit_code)}" if exit_code < 0 else f"exit code {exit_code}"
+
+
+class Scheduler:
+    def __init__(self, jobs: list[Job], report: Report) -> None:
+        by_folder: dict[object, Job] = {}
+        for job in jobs:
+            if (other := by_folder.setdefault(job.folder, job)) is not job:
+                raise ConfigError(f"{other.file} and {job.file} have the same name. Give each its own `name`.")
+        self._jobs, self._report = jobs, report
+        self._next_look = [datetime.now(UTC)] * len(jobs)
+        self._workers: dict[int, _Worker] = {}
+        self._stop_asked: float | None = None
+
+    def stop(self) -> None:
+        """Safe to call from a signal handler."""
+        self._stop_asked = self._stop_asked or time.monotonic()
+
+    def run(self, *, once: bool) -> None:
+        try:
+            self._start_due()
+            while self._workers or not (once or self._stop_asked):
+                time.sleep(_POLL_SECONDS)
+                self._collect()
+                if self._stop_asked and time.monotonic() - self._stop_asked > _FINISH_SECONDS:
+                    break
+                if not (once or self._stop_asked):
+                    self._start_due()
+        finally:
+            self._interrupt()
+
+    def _start_due(self) -> None:
+        """Only the latest tick is run, however many were missed."""
+        now = datetime.now(UTC)
+        for index, job in enumerate(self._jobs):
+            if index not in self._workers and now >= self._next_look[index]:
+                self._next_look[index] = clock.next_tick(job.schedule, now)
+                if not job.has_run(tick := clock.last_tick(job.schedule, now)):
+                    self._workers[index] = _Worker(job, tick)
+
+    def _collect(self) -> None:
+        for index, worker in list(self._workers.items()):
+            if (outcome := worker.outcome()) is None:
+                continue
+            del self._workers[index]
+            if isinstance(outcome, Outcome):
+                self._report(worker.job, worker.tick, outcome)
+            elif worker.crash or self._stop_asked:
+                self._report(worker.job, worker.tick, Outcome("error", 3, worker.crash or outcome))
+            else:
+                self._workers[index] = _Worker(worker.job, worker.tick, crash=outcome)
+
+    def _interrupt(self) -> None:
+        for worker in self._workers.values():
+            worker.process.terminate()
+        for worker in self._workers.values():
+            worker.end()
+            self._report(worker.job, worker.tick, INTERRUPTED)
