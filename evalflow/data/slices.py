@@ -19,7 +19,7 @@ from evalflow.result.records import Slice
 
 MAX_SLICES = 50_000  # in one slicing
 
-WHOLE = SlicingSpec(columns=[])
+WHOLE = SlicingSpec.model_construct(columns=[])
 FOLDS = SlicingSpec(columns=[SliceColumn(column=FOLD)])
 
 

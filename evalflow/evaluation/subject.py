@@ -16,6 +16,7 @@ from evalflow.engine.roles import Roles
 from evalflow.errors import ConfigError, DataError, counted, suggest
 from evalflow.fitting.outcome import Fitted
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.registry import Registry
 from evalflow.result.wording import percent, slice_name
 from evalflow.tasks import task_named
 
@@ -26,13 +27,13 @@ class Subject:
     rows: Rows
     fitted: Fitted
     slicings: list[Slicing]  # the whole dataset first
-    series: Slicing | None  # among `slicings` only if it was asked for, or a metric depends on the rows' order
+    series: Slicing | None  # among `slicings` only if it was asked for, or a metric is given for each series
     roles: dict[str | None, Roles]  # of the models that have predictions
     ids: dict[MetricId, bool]  # whether the config names it; `*` is not yet expanded
 
     @property
     def models(self) -> list[str | None]:
-        return list(self.spec.models) or [None]
+        return _models(self.spec)
 
     def gated_slicings(self, gate: GateSpec) -> list[Slicing | None]:
         """None stands for folds where there are none."""
@@ -49,9 +50,9 @@ def slicings_of(gate: GateSpec, spec: EvaluationSpec) -> list[SlicingSpec]:
 
 
 def prepare(spec: EvaluationSpec, context: Context) -> Subject:
-    task, ids = task_named(spec.task), _metric_ids(spec, context)
+    task, ids = task_named(spec.task), _metric_ids(spec, context.registry)
     if context.client is not None:
-        _refuse_on_cluster(spec, ids)
+        refuse_on_cluster(spec, context.registry)
     rows = load_rows(spec, task, context, *_other_inputs(spec, ids))
     fitted = Fitted()
     if any(model.is_fitted for model in spec.models.values()):
@@ -59,20 +60,20 @@ def prepare(spec: EvaluationSpec, context: Context) -> Subject:
         rows = _with_predictions(rows, fitted)
 
     asked = [each for each in _asked_slicings(spec) if FOLD not in each.names or FOLD in rows.table.schema]
-    by_series = as_declared([SliceColumn(column=column) for column in spec.series], spec)
+    by_series = _by_series(spec)
     specs = _distinct([*asked, *([FOLDS] if FOLD in rows.table.schema else []), by_series])
     slicings = cut(rows, specs)
     series = slicings[specs.index(by_series)] if spec.series else None
-    if series and by_series not in asked and all(each.metric.uses != "order" for each in ids):
+    if series and by_series not in asked and not any(each.metric.by_series for each in ids):
         slicings.remove(series)
 
     def roles_of(model: str | None) -> Roles:
         declared = spec.models[model] if model else None
-        features = fitted.n_features.get(model or "", declared and declared.n_features)
+        features = fitted.n_features.get(model or "", declared.n_features if declared else None)
         in_sample = bool(declared and declared.is_fitted and fitted.in_sample)
         return replace(task.roles(spec, rows, model), n_features=features, in_sample=in_sample)
 
-    roles = {model: roles_of(model) for model in list(spec.models) or [None] if model not in fitted.undefined}
+    roles = {model: roles_of(model) for model in _models(spec) if model not in fitted.undefined}
     subject = Subject(spec, rows, fitted, slicings, series, roles, ids)
     _refuse_abstaining(subject)
     return subject
@@ -81,7 +82,7 @@ def prepare(spec: EvaluationSpec, context: Context) -> Subject:
 def check_inputs(spec: EvaluationSpec, context: Context) -> None:
     columns_of, task = column_lister(spec, context), task_named(spec.task)
     inputs = [*task.inputs(spec, columns_of), *design_inputs(spec).values(), *(Input(key, "text") for key in spec.id)]
-    inputs += [each for group in _other_inputs(spec, _metric_ids(spec, context)) for each in group]
+    inputs += [each for group in _other_inputs(spec, _metric_ids(spec, context.registry)) for each in group]
     for dataset in {each.dataset for each in inputs} - {None}:
         key = spec.target.key if spec.target and dataset == spec.target.dataset else []
         inputs += [Input(column, "text", where) for column in key or spec.id for where in (None, dataset)]
@@ -95,10 +96,15 @@ def check_inputs(spec: EvaluationSpec, context: Context) -> None:
         raise DataError("\n".join(problems))
 
 
-def _metric_ids(spec: EvaluationSpec, context: Context) -> dict[MetricId, bool]:
+def _metric_ids(spec: EvaluationSpec, registry: Registry) -> dict[MetricId, bool]:
     defaults = task_named(spec.task).defaults if spec.metrics is None else ()
     named = [*(spec.metrics or ()), *(gate.metric for gate in spec.gates)]
-    return {context.registry.resolve(text, spec.task): text in named for text in (*defaults, *named)}
+    return {registry.resolve(text, spec.task): text in named for text in (*defaults, *named)}
+
+
+def _models(spec: EvaluationSpec) -> list[str | None]:
+    """None stands for the series itself, in a task that has no models."""
+    return [*spec.models] or [None]
 
 
 def _distinct(specs: list[SlicingSpec]) -> list[SlicingSpec]:
@@ -109,17 +115,25 @@ def _asked_slicings(spec: EvaluationSpec) -> list[SlicingSpec]:
     return _distinct([WHOLE, *spec.slices, *(each for gate in spec.gates for each in slicings_of(gate, spec))])
 
 
+def _by_series(spec: EvaluationSpec) -> SlicingSpec:
+    """Never with bins or periods, which would join several series into one."""
+    parts = [SliceColumn(column=column) for column in spec.series]
+    if not parts:
+        return WHOLE
+    declared = as_declared(parts, spec)  # for its order of columns
+    return SlicingSpec(columns=parts) if any(part.bins or part.every for part in declared.columns) else declared
+
+
 def _other_inputs(spec: EvaluationSpec, ids: dict[MetricId, bool]) -> tuple[list[Input], list[Input]]:
     """Beside the task's own: the columns of slices and fits, and those that metrics name."""
-    series = as_declared([SliceColumn(column=column) for column in spec.series], spec)
-    parts = [part for each in (*_asked_slicings(spec), series) for part in each.columns if part.column != FOLD]
+    parts = [part for each in (*_asked_slicings(spec), _by_series(spec)) for part in each.columns if part.column != FOLD]
     carried = [*map(slice_input, parts), *(Input(*each) for each in fitting.wanted_columns(spec))]
     return carried, [Input(column, "number") for each in ids for column in each.columns.values()]
 
 
-def _refuse_on_cluster(spec: EvaluationSpec, ids: dict[MetricId, bool]) -> None:
+def refuse_on_cluster(spec: EvaluationSpec, registry: Registry) -> None:
     reasons = [f"the fitted model {name!r}" for name, model in spec.models.items() if model.is_fitted]
-    reasons += [f"the metric {each}" for each in ids if each.metric.needs_all_rows]
+    reasons += [f"the metric {each}" for each in _metric_ids(spec, registry) if each.metric.needs_all_rows]
     if reasons:
         raise ConfigError(
             f"A cluster cannot serve {reasons[0]}, which needs all rows in one place. Run without a scheduler."

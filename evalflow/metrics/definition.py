@@ -56,6 +56,7 @@ class Metric:
     biased: bool
     exempt: tuple[Law, ...]
     needs_all_rows: bool
+    by_series: bool
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One formula may build on another."""
@@ -102,12 +103,13 @@ def metric(
     biased: bool = False,
     exempt: Iterable[Law] = (),
     needs_all_rows: bool = False,
+    by_series: bool = False,
 ) -> Callable[[Callable[..., Any]], Metric]:
     """Declare a formula over a `Summary` as a metric. Its docstring is its help, its other arguments its parameters.
 
     `undefined` says when it has no value. `interval=False` is for test statistics and extremes. A `biased` metric is
     refused in strict and lenient gates. `exempt` lists the laws that it does not obey. One that `needs_all_rows` in
-    one place cannot run on a cluster.
+    one place cannot run on a cluster. One that is `by_series` is also given for each series, unasked.
     """
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     for word, choices in [*((task, TaskName) for task in task_names), (uses, Uses), (better or "lower", Better)]:
@@ -130,6 +132,7 @@ def metric(
             biased=biased,
             exempt=tuple(exempt),
             needs_all_rows=needs_all_rows or uses in ("order", "fit"),
+            by_series=by_series or uses == "order",
         )
 
     return declare
