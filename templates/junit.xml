@@ -9,8 +9,8 @@
 {% for evaluation in result.evaluations %}
 {% set count = counts[loop.index0] %}
 <testsuite name="{{ evaluation.name }}" tests="{{ count.total() }}" failures="{{ count["failed"] }}" errors="0" skipped="{{ count["skipped"] + count["waived"] }}">
-{% for check in evaluation.gates %}
-<testcase classname="{{ evaluation.name }}{% if check.model is not none %}.{{ check.model }}{% endif %}" name="{{ check.name }} [{{ check.slice | slice_name }}]">
+{% for name, check in cases(evaluation.gates) %}
+<testcase classname="{{ evaluation.name }}{% if check.model is not none %}.{{ check.model }}{% endif %}" name="{{ name }}">
 {%- if check.status == "failed" %}<failure message="{{ check.message }}">{{ check.message }}</failure>
 {%- elif check.status in ("skipped", "waived") %}<skipped message="{{ check.status }}: {{ check.message }}"/>
 {%- else %}<system-out>{{ check.status }}: {{ check.message }}</system-out>

@@ -1,6 +1,7 @@
 """A result as people and CI systems read it: HTML, Markdown, JUnit and the terminal."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from markupsafe import escape
@@ -8,8 +9,8 @@ from markupsafe import escape
 from evalflow.reports.files import write_atomically
 from evalflow.reports.page import details, list_gates
 from evalflow.reports.templating import check_templates, render
-from evalflow.reports.verdict import summarise
-from evalflow.result.records import RunRecord
+from evalflow.reports.verdict import place, summarise
+from evalflow.result.records import RunRecord, Verdict
 from evalflow.result.stored import dump
 
 __all__ = ["check_templates", "render", "render_html", "render_junit", "render_markdown", "write_reports"]
@@ -52,7 +53,16 @@ def render_markdown(record: RunRecord, templates: Path | None = None) -> str:
 
 def render_junit(record: RunRecord) -> str:
     counts = [Counter(check.status for check in evaluation.gates) for evaluation in record.evaluations]
-    return render("junit.xml", result=record, counts=counts, total=sum(counts, Counter[str]()))
+    return render("junit.xml", result=record, cases=_cases, counts=counts, total=sum(counts, Counter[str]()))
+
+
+def _cases(checks: list[Verdict]) -> Iterator[tuple[str, Verdict]]:
+    """CI systems keep one case for each name, so a repeated name is numbered."""
+    seen = Counter[tuple[str | None, str]]()
+    for check in checks:
+        name = f"{check.name} [{place(check)}]"
+        seen[check.model, name] += 1
+        yield name if seen[check.model, name] == 1 else f"{name} {seen[check.model, name]}", check
 
 
 def render_for_notebook(record: RunRecord) -> str:

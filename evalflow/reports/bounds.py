@@ -2,33 +2,30 @@
 
 from collections import defaultdict
 
-from evalflow.result.figures import Rule
-from evalflow.result.records import Comparison, Evaluation, MetricValue
-from evalflow.result.wording import nearest, number
-
-_MOST_RULES = 3  # more are a percentage of the baseline, which differs by slice
+from evalflow.result.records import Comparison, Evaluation, MetricValue, Verdict
+from evalflow.result.wording import nearest
 
 
 class Bounds:
     def __init__(self, evaluation: Evaluation) -> None:
-        # By metric and by whether they bound a difference, then by slicing: each bound's position, and its name.
-        self._found = defaultdict[tuple[str, bool], dict[tuple[str, ...], dict[float, str]]](lambda: defaultdict(dict))
-        gates = {(check.metric, check.kind, check.bound, tuple(check.slice)): None for check in evaluation.gates}
-        for metric, kind, bound, slicing in gates:
-            info = evaluation.metric_info.get(metric)
-            if bound is None or kind in (None, "max_gap"):
-                continue
-            if kind in ("min", "max"):
-                self._found[metric, False][slicing][bound] = f"{kind} {number(bound, beside=bound)}"
-            elif info and info.better:
-                is_above = (kind == "min_improvement") == (info.better == "higher")
-                self._found[metric, True][slicing][bound if is_above else -bound] = "bound"
+        self._info = evaluation.metric_info
+        self._checks = defaultdict[tuple[object, ...], list[Verdict]](list)
+        for check in evaluation.gates:
+            self._checks[check.metric, check.model, *check.slice.items()].append(check)
 
     def beside(self, record: MetricValue | Comparison) -> float | None:
-        by_slicing = self._found.get((record.metric, isinstance(record, Comparison)), {})
-        return nearest(record.value, by_slicing.get(tuple(record.slice), ()))
+        """The nearest bound on this value or difference."""
+        checks = self._checks.get((record.metric, record.model, *record.slice.items()), [])
+        bounds = [(each.kind, each.bound) for each in checks if each.bound is not None]
+        if isinstance(record, MetricValue):
+            return nearest(record.value, (bound for kind, bound in bounds if kind in ("min", "max")))
+        info = self._info.get(record.metric)
+        if not (info and info.better):
+            return None
+        gain = 1 if info.better == "higher" else -1
+        signs = {"min_improvement": gain, "max_degradation": -gain}
+        return nearest(record.value, (signs[kind] * bound for kind, bound in bounds if kind in signs))
 
-    def rules(self, metric: str, slicings: set[tuple[str, ...]], *, of_difference: bool = False) -> list[Rule]:
-        by_slicing = self._found.get((metric, of_difference), {})
-        names = {at: name for slicing, found in by_slicing.items() if slicing in slicings for at, name in found.items()}
-        return [Rule(value=at, label=name) for at, name in names.items()] if len(names) <= _MOST_RULES else []
+    def failed(self, record: MetricValue | Comparison) -> bool:
+        checks = self._checks.get((record.metric, record.model, *record.slice.items()), [])
+        return any(each.status == "failed" and each.kind != "max_gap" for each in checks)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evalflow.reports.slices import Slices
 from evalflow.reports.tables import Grid, from_table
 from evalflow.reports.text import clip
-from evalflow.reports.verdict import Gate, reading
+from evalflow.reports.verdict import Gate, place, reading
 from evalflow.result.figures import Figure, Table
 from evalflow.result.records import Evaluation, Verdict
 from evalflow.result.wording import slice_name
@@ -46,7 +46,7 @@ def list_gates(gates: list[Gate]) -> list[GateListing]:
             if check.status == "passed" or (skips_room if check.status == "skipped" else room) <= 0:
                 omitted += 1
                 continue
-            name = clip(slice_name(check.slice), 100)
+            name = clip(place(check), 100)
             if check.status == "skipped":
                 skips_room -= len(name) + 2
             else:

@@ -7,7 +7,7 @@ from itertools import islice
 from evalflow.errors import counted
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import Cell, Grid, direction, is_of_fit, model_order, value_cell
-from evalflow.result.figures import Chart, Estimate, Forest, Trace
+from evalflow.result.figures import Chart, Estimate, Forest, Rule, Trace
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 from evalflow.result.wording import number, slice_name, slice_value
 
@@ -33,11 +33,6 @@ class Slices:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
         self.overall = self.records.pop((), {}).get((), {})
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
-        self.failed = {
-            (check.metric, check.model, slice_name(check.slice))
-            for check in evaluation.gates
-            if check.status == "failed"
-        }
         gated = [check for check in evaluation.gates if check.slice or check.kind == "max_gap"]
         gated.sort(key=lambda check: check.status != "failed")
         self.gated = list(dict.fromkeys((check.metric, check.model) for check in gated))
@@ -92,15 +87,13 @@ class Slices:
         return value if info.better == "lower" else -value
 
     def _forest(self, metric: str, model: str | None, records: list[Comparison | MetricValue]) -> Forest:
-        def failed(record: Comparison | MetricValue) -> bool:
-            return (metric, model, slice_name(record.slice)) in self.failed
-
+        failed = self.bounds.failed
         whole, parts = [each for each in records if not each.slice], [each for each in records if each.slice]
         chosen = sorted(parts, key=lambda each: (failed(each), self._badness(each)), reverse=True)[:_FOREST_ROWS]
         estimates = [
             Estimate(
                 label=slice_name(each.slice), model=model, value=each.value, low=each.low, high=each.high,
-                failed=failed(each),
+                bound=self.bounds.beside(each), failed=failed(each),
             )
             for each in whole + sorted(chosen, key=self._badness, reverse=True)
         ]  # fmt: skip
@@ -109,15 +102,14 @@ class Slices:
         extent = f"{len(chosen)} of {len(parts):,} slices" if len(chosen) < len(parts) else counted(len(parts), "slice")
         subject = f"{model} − {self.evaluation.baseline}" if is_difference else model
         hint = direction(info) if info.better or not is_difference else ""
-        rules = self.bounds.rules(metric, {tuple(each.slice) for each in whole + chosen}, of_difference=is_difference)
-        keys = " A dashed line is a gate's bound." * bool(rules) + " ✕ marks a failed gate." * any(map(failed, records))
+        keys = " A dashed line is a gate's bound." * any(each.bound is not None for each in estimates)
+        keys += " ✕ marks a failed gate." * any(each.failed for each in estimates)
         return Forest(
             title=f"{metric} by slice" + (f": {subject}" if subject else ""),
             caption=f"{extent}, {order}.{keys}",
             x_label=(f"difference in {metric}" if is_difference else metric) + (f" ({hint})" if hint else ""),
             estimates=estimates,
             reference=0.0 if is_difference else whole[0].value if whole else None,
-            bounds=[rule.value for rule in rules],
         )
 
     def _timeline(self, columns: Columns, metric: str) -> Chart:
@@ -136,13 +128,15 @@ class Slices:
                     notes=[counted(each.rows, "row") for _, each in points],
                 )
             )
+        checks = (each for each in self.evaluation.gates if each.metric == metric and tuple(each.slice) == columns)
+        bounds = {check.bound: check.kind for check in checks if check.kind in ("min", "max")}
         return Chart(
             title=f"{metric} by {columns[0]}",
             x_label=columns[0],
             y_label=metric,
             x_scale="time",
             traces=[trace for trace in traces if trace.x],
-            rules=self.bounds.rules(metric, {columns}),
+            rules=[Rule(value=at, label=f"{kind} {number(at)}") for at, kind in bounds.items() if at is not None],
         )
 
     def _table(self, columns: Columns, most_cells: int) -> Grid:

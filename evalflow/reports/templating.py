@@ -28,6 +28,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "clip": text.clip,
     "lines": lambda value: escape(text.visible_lines(value)),
     "fenced": lambda value: Markup(text.fenced(value)),
+    "place": verdict.place,
     "reading": verdict.reading,
     "other_findings": verdict.other_findings,
     "side_by_side": tables.side_by_side,

@@ -74,6 +74,16 @@ def other_findings(findings: list[Finding]) -> list[str]:
     return [finding.message for finding in findings if not finding.prominent]
 
 
+def place(check: Verdict) -> str:
+    """What tells a check from the others of its gate."""
+    where = _slice_of(check)
+    return f"{check.metric}, {where}" if "(" in check.metric and check.metric not in check.name else where
+
+
+def _slice_of(check: Verdict) -> str:
+    return "between slices" if check.kind == "max_gap" else slice_name(check.slice)
+
+
 def is_floor(check: Verdict) -> bool:
     return check.kind in ("min", "min_improvement")
 
@@ -116,7 +126,7 @@ def _why_failed(failed: list[Gate], total: int) -> str:
     places = defaultdict[str, dict[str, None]](dict)
     for gate in failed:
         for check in gate.checks[: gate.counts["failed"]]:
-            places[check.metric][slice_name(check.slice)] = None
+            places[check.metric][_slice_of(check)] = None
     shortfalls = listing((f"{metric} ({_where(list(names))})" for metric, names in places.items()), most=3)
     models = _models(failed)
     return (f"Do not ship {models}: {share}" if models else share.capitalize()) + f", on {shortfalls}."

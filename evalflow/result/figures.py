@@ -76,7 +76,8 @@ class Estimate:
     value: float | None
     low: float | None = None
     high: float | None = None
-    failed: bool = False  # marked as having failed a gate
+    bound: float | None = None  # of a gate
+    failed: bool = False  # whether a gate failed here
 
 
 @dataclass(slots=True, kw_only=True)
@@ -87,7 +88,6 @@ class Forest(Titled):
     x_label: str
     estimates: list[Estimate]
     reference: float | None = 0.0
-    bounds: list[float] = field(default_factory=list)  # of gates, drawn dashed
 
 
 @dataclass(slots=True, kw_only=True)

@@ -8,7 +8,7 @@ from evalflow.reports.text import visible
 from evalflow.reports.verdict import is_floor
 from evalflow.result.figures import Estimate, Forest
 from evalflow.result.records import Verdict
-from evalflow.result.wording import interval, nearest, number, signed
+from evalflow.result.wording import interval, number, signed
 
 _MOST_ROWS = 60
 _LONGEST_BESIDE = 20  # longer labels go above their marks
@@ -19,10 +19,10 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     estimates = forest.estimates[:_MOST_ROWS]
     if not any(finite(each.value) for each in estimates):
         return NO_DATA
-    axis = _axis(estimates, [forest.reference, *forest.bounds])
+    axis = _axis(estimates, [forest.reference, *(each.bound for each in estimates)])
     names = ["✕ " * each.failed + each.label for each in estimates]
     write = signed if forest.reference == 0 else number
-    values = [write(each.value, beside=nearest(each.value, forest.bounds)) for each in estimates]
+    values = [write(each.value, beside=each.bound) for each in estimates]
     longest = max(len(visible(name)) for name in names)
     is_beside = longest <= _LONGEST_BESIDE
     step = _ROW if is_beside else _ROW + 13
@@ -56,17 +56,20 @@ def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
     for tick, text in axis.ticks:
         x = at(axis.share(tick))
         parts += [line(x, 0, x, height, "grid"), label(text, x, height + 16, "mid")]
-    for value, kind in [(forest.reference, "rule"), *((bound, "rule bound") for bound in forest.bounds)]:
-        if finite(value):
-            parts.append(line(at(axis.share(value)), 0, at(axis.share(value)), height, kind))
+    if finite(forest.reference):
+        x = at(axis.share(forest.reference))
+        parts.append(line(x, 0, x, height, "rule"))
     return parts
 
 
 def _row(estimate: Estimate, value: str, axis: Axis, y: int, style: int) -> str:
     if not finite(estimate.value):
         return ""
-    span = interval(estimate.low, estimate.high)
+    span = interval(estimate.low, estimate.high, beside=estimate.bound)
     parts = [title(f"{estimate.label}: {value}" + (f" ({span})" if span else ""))]
+    if finite(estimate.bound):
+        x = at(axis.share(estimate.bound))
+        parts.append(line(x, y - 9, x, y + 9, "rule bound"))
     if span:
         low = axis.share(estimate.low) if finite(estimate.low) else 0
         high = axis.share(estimate.high) if finite(estimate.high) else 1

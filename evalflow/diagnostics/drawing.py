@@ -1,0 +1,11 @@
+"""What several tasks' charts share."""
+
+from collections.abc import Sequence
+
+from evalflow.result.figures import Trace
+
+
+def diagonal(name: str, traces: Sequence[Trace]) -> list[Trace]:
+    """The line y = x, as far as the traces reach across."""
+    xs = [float(x) for trace in traces for x in trace.x]
+    return [Trace(name=name, mark="reference", x=[min(xs), max(xs)], y=[min(xs), max(xs)])] if xs else []
