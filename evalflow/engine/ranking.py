@@ -42,8 +42,7 @@ def _tag(slot: Array, positive: Array, slots: int) -> Array:
 
 def answer(ranking: Ranking, runs: list[Any], rows: int, workers: Workers) -> Iterator[tuple[Grouping, str, Any]]:
     """Each query's answer, with the table of weights under the key "". `runs` has a handle for each part."""
-    largest_table = max(grouping.size * grouping.buckets for grouping in ranking.queries)
-    stretch_rows = max(min(rows // 8, 1 << 19), rows // 128, _BLOCK_ROWS, 4 * largest_table)
+    stretch_rows, block_rows = _sizes(ranking, rows)
     marks = np.concatenate(workers.gather(workers.map(_marks, [(each,) for each in runs])))
     bounds = choose_bounds(marks, -(-rows // stretch_rows))
     cuts = workers.map(_cut, [(each, bounds) for each in runs])
@@ -60,7 +59,7 @@ def answer(ranking: Ranking, runs: list[Any], rows: int, workers: Workers) -> It
         None,
     ]
     jobs = [
-        (ranking, stretch, only_key, [each[index] for each in reached], [each[-1] for each in reached])
+        (ranking, stretch, only_key, block_rows, [each[index] for each in reached], [each[-1] for each in reached])
         for index, (stretch, only_key) in enumerate(zip(stretches, only_keys, strict=False))
     ]
     states = workers.gather(workers.map(_scan, jobs))
@@ -69,6 +68,12 @@ def answer(ranking: Ranking, runs: list[Any], rows: int, workers: Workers) -> It
         yield grouping, "", np.sum(by_grouping[index], axis=0)
         for key, query in queries.items():
             yield grouping, key, query.join([state[index][key] for state in states], by_grouping[index])
+
+
+def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
+    """The rows sorted at once, and those scanned at once. Each must outweigh the tables that it fills."""
+    table = max(grouping.size * grouping.buckets for grouping in ranking.queries)
+    return max(min(rows // 8, 1 << 19), rows // 128, _BLOCK_ROWS, 4 * table), max(_BLOCK_ROWS, 2 * table)
 
 
 def _marks(runs: list[Run]) -> Array:
@@ -99,7 +104,7 @@ def _weigh(ranking: Ranking, stretch: list[list[Piece]]) -> list[Array]:
 
 
 def _blocks(
-    ranking: Ranking, stretch: list[list[Piece]], only_key: int | None
+    ranking: Ranking, stretch: list[list[Piece]], only_key: int | None, block_rows: int
 ) -> Iterator[tuple[int, Array, Array, Any]]:
     """(grouping's index, keys, tags, weights) of sorted blocks. No group of tied scores is split."""
     if only_key is not None:
@@ -112,7 +117,6 @@ def _blocks(
     columns = [_read(pieces, column) for column in range(len(pieces[0].columns))]
     keys, *others = sort_by_key(columns) if len(pieces) > 1 else columns
     del columns
-    block_rows = max(_BLOCK_ROWS, *(2 * grouping.size * grouping.buckets for grouping in ranking.queries))
     start = 0
     while start < len(keys):
         stop = int(keys.searchsorted(keys[min(start + block_rows, len(keys)) - 1], side="right"))
@@ -123,7 +127,12 @@ def _blocks(
 
 
 def _scan(
-    ranking: Ranking, stretch: list[list[Piece]], only_key: int | None, above: list[Array], totals: list[Array]
+    ranking: Ranking,
+    stretch: list[list[Piece]],
+    only_key: int | None,
+    block_rows: int,
+    above: list[Array],
+    totals: list[Array],
 ) -> list[dict[str, Any]]:
     asked = list(ranking.queries.items())
     above = [each.copy() for each in above]
@@ -135,7 +144,7 @@ def _scan(
         for _, queries in asked
     ]
     with np.errstate(all="ignore"):
-        for index, keys, tags, weights in _blocks(ranking, stretch, only_key):
+        for index, keys, tags, weights in _blocks(ranking, stretch, only_key, block_rows):
             grouping, queries = asked[index]
             steps = Steps(keys, tags, weights, above[index], totals[index], grouping.buckets)
             batch = Batch(steps.column, uses[index])

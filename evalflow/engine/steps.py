@@ -83,7 +83,7 @@ class Steps:
 
     @cached_property
     def positives(self) -> Array:
-        return self.added[1].astype(np.float64, copy=False)
+        return np.asarray(self.added[1], dtype=np.float64)
 
     @cached_property
     def is_tie(self) -> Array:

@@ -12,7 +12,8 @@ Outcome = TypeVar("Outcome")
 
 
 class Workers(Protocol):
-    remote: bool
+    @property
+    def remote(self) -> bool: ...
 
     def map(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Handles to the calls' results. An argument may be a handle, or a list of handles."""

@@ -56,7 +56,7 @@ def measure(subject: Subject, context: Context, progress: Callable[[float], None
                 for model in subject.roles:
                     formulas[model, each, slicing] = partial(_estimate, views, (model, each, slicing), context)
     disagreements, positives = dict(_disagreement_jobs(subject, views)), dict(_positives_jobs(subject, views))
-    jobs = dict([*formulas.items(), *disagreements.items(), *positives.items()])
+    jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(diagnose, subject, views)
     try:
         outcomes = views.store.settle(jobs)
@@ -141,9 +141,7 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric_id: Metric
         else Deviations.of_replicates(result[LEFT_OUT], value, each.occupied, each.grouping.unit)
         for result, each in zip(results, summaries, strict=True)
     )
-    return Estimate(
-        value, undefined, Resampling(deviations, data.remarks, metric.range, grouping.rows, grouping.weight is not None)
-    )
+    return Estimate(value, undefined, Resampling(deviations, data.remarks, metric.range, grouping.rows))
 
 
 def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], subject: Subject, measured: Measurements) -> None:

@@ -40,7 +40,6 @@ class Resampling:
     remarks: Remarks
     range: tuple[float, float]
     rows: Array
-    weighted: bool
 
     @cached_property
     def spread(self) -> Spread:
@@ -67,14 +66,8 @@ class Resampling:
     def df(self, spread: Spread) -> Array:
         if not self.grain.any():
             return np.asarray(np.maximum(np.fmin(spread.df, self.remarks.trials - 1), 1))
-        # Score and exact intervals already allow for few events, but not for few clusters or uneven weights.
-        if self.deviations[0].unit == "row":
-            return np.asarray(
-                np.maximum(np.fmin(self.remarks.trials, self.rows) - 1, 1)
-                if self.weighted
-                else np.full(len(self.rows), np.inf)
-            )
-        return np.asarray(np.maximum(spread.blocks - 1, 1))
+        # Score and exact intervals already allow for few events, but not for few clusters or blocks of time.
+        return np.where(self.deviations[0].unit == "row", np.inf, np.maximum(spread.blocks - 1, 1))
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,10 @@ class Deviations:
         if self.df is not None:
             return Spread(variance, self.df, units, units, np.full(len(units), np.inf), np.sqrt(largest))
         carriers = 1 / np.square(squares / variance).sum(axis=0)
-        # Satterthwaite: a variance that a few buckets dominate is itself uncertain. Normal data gives units − 1.
-        df = np.fmin(2 / np.maximum(1 / carriers - (units - 3) / (units * (units - 1)), 0), units - 1)
+        # Satterthwaite: a variance that a few buckets dominate is itself uncertain. Normal data gives units − 1,
+        # but a handful of buckets hides its long tail, so it gets about 3 less.
+        df = 2 / np.maximum(1 / carriers - (units - 3) / (units * (units - 1)), 0)
+        df = np.fmin(df, (units - 1) ** 2 / (units + 2))
         blocks = units
         if self.unit == "time":
             variance, blocks = _long_run_variance(self.values, self.occupied)

@@ -15,6 +15,7 @@ from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId, bind, split_id
 
 ENTRY_POINT_GROUP = "evalflow.metrics"
+FILE_PLUGIN_PREFIX = "evalflow_plugin_"  # of the module that a listed file becomes
 _BUILT_IN = Path(__file__).parent / "builtin"
 
 
@@ -75,7 +76,7 @@ class Registry:
 def _import_listed(plugin: str) -> ModuleType:
     if not plugin.endswith(".py"):
         return importlib.import_module(plugin)
-    name = f"evalflow_plugin_{Path(plugin).stem}_{zlib.crc32(plugin.encode()):x}"
+    name = f"{FILE_PLUGIN_PREFIX}{Path(plugin).stem}_{zlib.crc32(plugin.encode()):x}"
     spec = importlib.util.spec_from_file_location(name, plugin)
     assert spec is not None and spec.loader is not None  # true of every path that ends in .py
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

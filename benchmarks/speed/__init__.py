@@ -1,0 +1,1 @@
+"""Whole-process timings of evalflow beside its peers."""

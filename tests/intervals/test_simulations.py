@@ -1,0 +1,54 @@
+"""A quick part of benchmarks/uncertainty. Each limit is the promised rate, give or take 3 simulation errors."""
+
+import math
+
+import pytest
+
+from benchmarks.uncertainty import studies
+from benchmarks.uncertainty.__main__ import MAIN
+from benchmarks.uncertainty.worlds import World
+
+RUNS, TRUTH_ROWS = 500, 400_000
+WORLDS = {
+    "independent": World(200),
+    "clusters": World(200, dependence="clusters"),
+    "weights": World(200, weighted=True),
+}
+
+
+def slack(rate, runs=RUNS):
+    return 3 * math.sqrt(rate * (1 - rate) / runs)
+
+
+@pytest.mark.parametrize("task", MAIN)
+@pytest.mark.parametrize("world", WORLDS)
+def test_intervals_cover_the_truth(world, task):
+    for name, shares in studies.coverage(WORLDS[world], task, MAIN[task], RUNS, TRUTH_ROWS).items():
+        assert all(0.92 - slack(0.92) <= share <= 0.98 + slack(0.98) for share in shares), (name, shares)
+
+
+def test_intervals_allow_for_serial_correlation():
+    shares = studies.coverage(World(2000, dependence="serial"), "regression", ["mae"], 250, TRUTH_ROWS)["mae"]
+    assert min(shares) >= 0.92 - slack(0.92, 250)
+
+
+@pytest.mark.parametrize("task", MAIN)
+@pytest.mark.parametrize("world", ["independent", "weights"])
+def test_a_strict_gate_seldom_passes_a_model_on_its_bound(world, task):
+    for name, shares in studies.on_the_bound(WORLDS[world], task, MAIN[task], RUNS, TRUTH_ROWS).items():
+        assert max(shares) <= 0.05 + slack(0.05), (name, shares)
+
+
+@pytest.mark.parametrize("expected", [2, 4, 10])
+def test_nor_when_the_models_disagree_on_few_rows(expected):
+    assert max(studies.few_disagreements(expected, 250).values()) <= 0.05 + slack(0.05, 250)
+
+
+def test_a_lenient_gate_spares_equal_models_and_catches_a_real_drop():
+    assert studies.lenient_blocks(50) <= 0.05 + slack(0.05, 50)
+    assert studies.lenient_blocks(20, drop=0.1) >= 0.9
+
+
+def test_auc_intervals_are_as_wide_as_delongs():
+    for name, rows in studies.delong_samples(300_000).items():
+        assert studies.width_against_delong(rows) == pytest.approx((1, 1), abs=0.12), name
