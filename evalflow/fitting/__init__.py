@@ -6,6 +6,8 @@ Every run imports this package for the `fit.` metrics, so whatever does the fitt
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from evalflow.errors import ConfigError
+
 if TYPE_CHECKING:
     from evalflow.config.model import EvaluationSpec
     from evalflow.context import Context
@@ -20,7 +22,8 @@ def wanted_columns(spec: "EvaluationSpec") -> "list[Wanted]":
         return []
     from evalflow.fitting import checks, columns
 
-    checks.check_models(spec)
+    if found := [message for message, _ in checks.problems(spec)]:
+        raise ConfigError("\n".join(found))
     return columns.wanted(spec)
 
 

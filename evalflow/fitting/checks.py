@@ -3,33 +3,29 @@
 from collections.abc import Iterator
 
 from evalflow.config.model import EvaluationSpec, ModelSpec
-from evalflow.errors import ConfigError, suggest
+from evalflow.errors import ConfigError
 from evalflow.fitting.design import columns_of, split_feature
 from evalflow.fitting.fits import INTERCEPT, RESIDUAL
 from evalflow.fitting.path.structure import Structure
 
+# A problem, and the keys that lead to it from the evaluation.
+Problem = tuple[str, tuple[str | int, ...]]
 
-def check_models(spec: EvaluationSpec) -> None:
-    problems = [
-        f"Model {name!r}: {problem}"
-        for name, model in spec.models.items()
-        if model.is_fitted
-        for problem in (_path_problems(spec, model) if model.paths is not None else _problems(spec, model))
-    ]
-    folds = spec.cross_validation
-    if folds.enabled and folds.repeats > 1 and spec.time:
-        problems.append("With `time`, the folds go forward and are always the same. Remove `repeats`.")
-    if problems:
-        raise ConfigError("\n".join(problems))
+
+def problems(spec: EvaluationSpec) -> Iterator[Problem]:
+    for name, model in spec.models.items():
+        if model.is_fitted:
+            for problem in _path_problems(spec, model) if model.paths is not None else _problems(spec, model):
+                yield f"Model {name!r}: {problem}", ("models", name)
+    if spec.cross_validation.repeats > 1 and (spec.time or spec.task == "forecast"):
+        yield "Folds that go forward in time are always the same. Remove `repeats`.", ("cross_validation",)
+    yield from _incomparable(spec)
 
 
 def _problems(spec: EvaluationSpec, model: ModelSpec) -> Iterator[str]:
-    used = columns_of(model.features + model.random_slopes)
-    if spec.target and spec.target.dataset is None and spec.target.column in [*used, model.group, model.exposure]:
+    used = [*columns_of(model.features + model.random_slopes), model.group or "", model.exposure or ""]
+    if spec.target and spec.target.dataset is None and spec.target.column.casefold() in map(str.casefold, used):
         yield f"the target {spec.target.column!r} cannot help to predict itself. Remove it from the model."
-    for column in model.categorical:
-        if column not in used:
-            yield f"`categorical` names {column!r}, which is not among the features. {suggest(column, used)}"
     for listed in (model.features, model.random_slopes):
         yield from _repeated(listed)
     if INTERCEPT in model.features or {INTERCEPT, RESIDUAL} & set(model.random_slopes):
@@ -50,13 +46,11 @@ def _repeated(features: list[str]) -> Iterator[str]:
 def _multilevel_problems(spec: EvaluationSpec, model: ModelSpec) -> Iterator[str]:
     if spec.weight:
         yield "a multilevel fit cannot honour sampling weights. Remove `weight`, or use `fit: ols` with `cluster`."
-    if spec.cluster not in (None, model.group):
+    if model.group and spec.cluster not in (None, model.group):
         yield (
             f"a multilevel fit allows for dependence within its group {model.group!r} only, not within "
             f"{spec.cluster!r}. Make the two the same, or use `fit: ols`."
         )
-    if model.errors != "classical":
-        yield "a multilevel fit has no robust errors. Remove `errors`."
     if model.group in [*model.features, *model.random_slopes]:
         yield f"the group {model.group!r} has its own effects already. Remove it from the features."
 
@@ -72,3 +66,29 @@ def _path_problems(spec: EvaluationSpec, model: ModelSpec) -> Iterator[str]:
         Structure.of(model.paths or {}, model.covariances)
     except ConfigError as error:
         yield str(error)
+
+
+def _incomparable(spec: EvaluationSpec) -> Iterator[Problem]:
+    """A likelihood of less data is higher, so such a model would pass against the baseline on no merit."""
+    baseline = spec.models.get(spec.baseline or "")
+    for index, gate in enumerate(spec.gates):
+        if baseline and not gate.against and (gate.max_degradation or gate.min_improvement):
+            for name, model in spec.models.items():
+                if name in (gate.models or spec.models) and (why := _difference(gate.metric, model, baseline)):
+                    yield f"{gate.metric} of {name!r} cannot be compared with the baseline's: {why}", ("gates", index)
+
+
+def _difference(metric: str, model: ModelSpec, other: ModelSpec) -> str | None:
+    is_likelihood = metric in ("fit.log_likelihood", "fit.aic", "fit.bic")
+    if model.paths and other.paths and (is_likelihood or metric == "fit.chi2"):
+        own, others = ({*paths}.union(*paths.values()) for paths in (model.paths, other.paths))
+        if own != others or (is_likelihood and model.paths.keys() != other.paths.keys()):
+            return "they explain different variables. List the same in both; one with no causes takes []."
+    if not (model.fit and other.fit):
+        return None
+    if (is_likelihood or metric == "fit.deviance") and (model.fit == "poisson") != (other.fit == "poisson"):
+        return "one is of counts and the other of a normal variable. Gate an out-of-fold metric."
+    restricted = [sorted(each.features) if each.fit == "multilevel" else None for each in (model, other)]
+    if metric == "fit.log_likelihood" and restricted[0] != restricted[1]:
+        return "a restricted likelihood compares only multilevel models with the same features. Gate fit.aic."
+    return None

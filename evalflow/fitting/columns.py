@@ -80,8 +80,15 @@ class Columns:
         return Factor.of(self.frame[CLUSTER]) if self.spec.cluster else None
 
     @cached_property
-    def time(self) -> np.ndarray:
-        return self.frame[TIME].to_physical().to_numpy()
+    def time(self) -> np.ndarray | None:
+        """A task that takes the rows' order for time has one even without a `time` column."""
+        return self.frame[TIME].to_physical().to_numpy() if TIME in self.frame else None
+
+    def fingerprints(self) -> pl.Series:
+        """A hash of each row's target and features."""
+        features = self.frame.select(each.alias for each in wanted(self.spec))
+        alike = [each.cast(pl.Float64 if each.dtype.is_numeric() else pl.String) for each in features]
+        return pl.DataFrame([pl.Series(TARGET, self.target), *alike]).hash_rows()
 
     def factor(self, wanted: Wanted) -> Factor:
         values, is_float = pl.col(wanted.alias), self.frame.schema[wanted.alias].is_float()
@@ -119,7 +126,7 @@ class Columns:
     def _exposure(self, name: str) -> Floats:
         wanted, remedy = (
             Wanted(name, "number"),
-            "An exposure must be: leave these rows out with the dataset's `filter`.",
+            "Leave rows with no exposure out, with the dataset's `filter`.",
         )
         self._refuse(wanted, pl.col(wanted.alias) <= 0, "is not above zero", remedy)
         return self._numbers(wanted)

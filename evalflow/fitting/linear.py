@@ -227,7 +227,7 @@ class Ols(Linear):
 
     @property
     def _df(self) -> float:
-        return len(self.sample) - self.matrix.shape[1]
+        return len(self.sample) - len(self.design.products)
 
     @property
     def _is_perfect(self) -> bool:

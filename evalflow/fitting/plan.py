@@ -33,25 +33,34 @@ def plan_folds(scored: Columns, spec: EvaluationSpec, load_training: Callable[[s
             scored, [], "Fitted models are scored in-sample.", findings=[Finding("in_sample", warning, None, True)]
         )
     if options.train:
-        description = (
-            f"Fitted models are trained on the dataset {options.train}, and their fit. values come from there."
-        )
-        training = load_training(options.train)
-        # A class that only the training rows hold can still be predicted.
-        classes = tuple(dict.fromkeys(scored.rows.classes + training.classes)) if spec.task == "multiclass" else ()
-        return Plan(Columns(training, spec, classes), [], description)
+        return _on_other_rows(scored, load_training(options.train), spec)
     if options.column:
         return _by_column(scored, options.column)
-    if spec.time:
+    if scored.time is not None:
         folds = forward_folds(scored.time, options.folds)
         unscored = counted(len(scored.target) - sum(len(fold.test) for fold in folds), "row")
         description = (
-            f"Cross-validation goes forward in {spec.time}: each of {len(folds)} blocks is predicted from all earlier "
+            f"Cross-validation goes forward in {spec.time or 'row order'}: "
+            f"each of {len(folds)} blocks is predicted from all earlier "
             f"rows{', those of its own clusters included' if spec.cluster else ''}. "
             f"The first {unscored} only train, and no model is scored on them."
         )
         return Plan(scored, folds, description)
     return _at_random(scored, spec)
+
+
+def _on_other_rows(scored: Columns, rows: Rows, spec: EvaluationSpec) -> Plan:
+    # A class that only the training rows hold can still be predicted.
+    classes = tuple(dict.fromkeys(scored.rows.classes + rows.classes)) if spec.task == "multiclass" else ()
+    training, name, findings = Columns(rows, spec, classes), spec.cross_validation.train, []
+    known, seen = training.fingerprints(), scored.fingerprints()
+    # Rows of few distinct values also coincide by chance, as often as the training rows do among themselves.
+    chance, shared = known.is_duplicated().sum() / len(known), int(seen.is_in(known.implode()).sum())
+    if shared > (0.05 + 2 * chance) * len(seen):
+        warning = f"{shared:,} of the scored rows are also in the dataset {name}, so the fitted models have seen them."
+        findings.append(Finding("training_overlap", warning, None, True))
+    description = f"Fitted models are trained on the dataset {name}, and their fit. values come from there."
+    return Plan(training, [], description, findings=findings)
 
 
 def _at_random(scored: Columns, spec: EvaluationSpec) -> Plan:

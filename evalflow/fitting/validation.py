@@ -101,8 +101,7 @@ class _Validation:
         values = Lookup(self.fitted.values[name])
         self.fitted.figures += regression_figures(name, fit, values)
         self.fitted.method.append(remarks.on_method(name, model, fit))
-        time = self.plan.training.time if self.spec.time else None
-        self.fitted.findings += remarks.on_fit(name, model, fit, values, time)
+        self.fitted.findings += remarks.on_fit(name, model, fit, values, self.plan.training.time)
         return self._out_of_fold(name, train, scored) if self.plan.folds else whole.predict(scored)
 
     def _estimator(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:

@@ -13,7 +13,7 @@ from evalflow.fitting.columns import unusable
 from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.outcome import Fitted
 from evalflow.fitting.path.estimate import fit_paths
-from evalflow.fitting.path.figures import path_figures
+from evalflow.fitting.path.figures import likelihood_ratio_table, path_figures
 from evalflow.fitting.path.moments import Moments
 from evalflow.fitting.path.nesting import PathModel, compare
 from evalflow.fitting.path.structure import Structure
@@ -53,6 +53,9 @@ def analyse_paths(rows: Rows, spec: EvaluationSpec, context: Context) -> Fitted:
             fitted.comparisons.append(found)
         else:
             fitted.findings.append(found)
+    if fitted.comparisons:
+        df = {name: structure.df for name, structure in structures.items()}
+        fitted.figures.insert(0, likelihood_ratio_table(fitted.comparisons, df))
     return fitted
 
 

@@ -9,6 +9,7 @@ from evalflow.fitting.path.structure import Structure
 from evalflow.fitting.path.tracing import tracer
 from evalflow.fitting.values import Lookup
 from evalflow.result.figures import Arrow, Diagram, Figure, Table
+from evalflow.result.records import Comparison
 
 MOST_CHAINS = 20  # for each pair of variables
 
@@ -17,6 +18,7 @@ def path_figures(model: str, structure: Structure, fit: PathFit, values: Lookup)
     tables = [
         _paths(structure, fit, values),
         _effects(structure, fit, values),
+        _explained(structure, values),
         _correlations(fit),
         _chains(structure, fit),
     ]
@@ -24,6 +26,24 @@ def path_figures(model: str, structure: Structure, fit: PathFit, values: Lookup)
     for figure in figures:
         figure.section = f"Fit of {model}"
     return figures
+
+
+def likelihood_ratio_table(tests: list[Comparison], df: dict[str, int]) -> Table:
+    return Table(
+        title="Likelihood-ratio tests",
+        section="Nested models",
+        caption="A small p says that the fuller model's further paths are needed.",
+        columns=["Restricted", "Fuller", "Chi-square", "df", "p"],
+        rows=[
+            [
+                *sorted((test.model, test.baseline), key=lambda name: -df[name]),
+                abs(test.value or 0.0),
+                abs(df[test.model] - df[test.baseline]),
+                test.p_value,
+            ]
+            for test in tests
+        ],
+    )
 
 
 def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
@@ -39,7 +59,9 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
     for one, other in structure.named(structure.two_headed):
         covariance, correlation = (fit.read(name, one, other) for name in ("error_covariance", "error_correlation"))
         p_value = two_sided_p(covariance.value / covariance.std_error) if covariance.std_error else None
-        arrows.append(Arrow(source=one, target=other, value=correlation.value, p_value=p_value, two_headed=True))
+        arrows.append(
+            Arrow(source=one, target=other, value=_rounded(correlation.value), p_value=p_value, two_headed=True)
+        )
     return Diagram(
         title="Path diagram",
         caption="Standardized coefficients. Two-headed arrows are correlations, and dashed ones have p above 0.05. "
@@ -85,6 +107,16 @@ def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     )
 
 
+def _explained(structure: Structure, values: Lookup) -> Table:
+    return Table(
+        title="Explained variance",
+        columns=["Variable", "R²", "Residual variance"],
+        rows=[
+            [name, values.number("r2", name), values.number("residual_variance", name)] for name in structure.outcomes
+        ],
+    )
+
+
 def _correlations(fit: PathFit) -> Table:
     implied = fit.estimates["correlation"]
     return Table(
@@ -92,7 +124,7 @@ def _correlations(fit: PathFit) -> Table:
         caption="A large difference points to a missing path.",
         columns=["Between", "And", "Observed", "Implied", "Difference"],
         rows=[
-            [one, other, fit.observed[i, j], implied[i, j], round(fit.observed[i, j] - implied[i, j], 8) + 0.0]
+            [one, other, *map(_rounded, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
             for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2)
         ],
     )
@@ -102,12 +134,12 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
     between, rows = tracer(structure, fit, MOST_CHAINS), list[list[str | int | float | None]]()
     for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2):
         pair, (strongest, number, total) = f"{one}, {other}", between(i, j)
-        rows += [[pair, " ".join(chain.steps), chain.product, None] for chain in strongest]
+        rows += [[pair, " ".join(chain.steps), _rounded(chain.product), None] for chain in strongest]
         if number > len(strongest):
             rest = total - sum(chain.product for chain in strongest)
-            rows.append([pair, counted(number - len(strongest), "weaker chain"), rest, None])
+            rows.append([pair, counted(number - len(strongest), "weaker chain"), _rounded(rest), None])
         if number:
-            rows[-1][-1] = total
+            rows[-1][-1] = _rounded(total)
     return Table(
         title="Wright's tracing rules",
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
@@ -116,3 +148,8 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
         columns=["Pair", "Chain", "Product", "Implied correlation"],
         rows=rows,
     )
+
+
+def _rounded(correlation: float) -> float:
+    """So that an exact zero is not shown as 1e-17."""
+    return round(float(correlation), 9) + 0.0
