@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
     label   As `text`; columns of class labels, which may not differ in letter case alone.
     time    Date or Datetime, or a number where the column holds numbers.
     auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.
-    vector  List or Array of numbers.
+    vector  List or Array of numbers; or as `number`, if the column holds single numbers.
     """
 
     column: str

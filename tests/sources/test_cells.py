@@ -129,7 +129,8 @@ def test_time_may_be_a_number_or_a_month(cells):
 
 def test_vectors(cells):
     assert cells("vector", ["[0.1, 0.9]", "[0.2 0.8]", "{1,0}", ""]) == [[0.1, 0.9], [0.2, 0.8], [1, 0], None]
-    for cell in ("[0.1, x]", "0.1", "[0.1,,0.9]"):
+    assert cells("vector", ["0.1"]) == [0.1]
+    for cell in ("[0.1, x]", "[0.1", "[0.1,,0.9]"):
         with pytest.raises(DataError, match="is not a list of numbers"):
             cells("vector", [cell])
 

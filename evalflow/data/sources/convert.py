@@ -129,6 +129,8 @@ def as_vector(column: Column) -> pl.Expr:
             return column.cells
         if not dtype.inner.is_nested():
             return column.cells.cast(pl.List(pl.Float64))
+    if (number := as_number_if_numeric(column)) is not None:
+        return number
     if not holds_text(dtype):
         raise column.wrong_type("a list of numbers in each row")
     inside = column.text.str.extract(r"^\s*[\[({]([^\[\](){}]*)[\])}]\s*$")

@@ -1,0 +1,167 @@
+"""Guesses which column is the target and which hold predictions, from names first and from values second."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from evalflow.starter.profile import Profile, words_of
+
+_TARGET = {"target", "truth", "true", "actual", "actuals", "observed", "obs", "gold", "outcome", "label", "response"}
+_WEAK_TARGET = {"y", "class"}
+_PREDICTION = {"pred", "preds", "prediction", "predictions", "predicted", "yhat", "hat", "forecast", "fitted", "logits"}
+_PREDICTION |= {
+    "prob",
+    "probs",
+    "proba",
+    "probability",
+    "probabilities",
+    "logit",
+    "champion",
+    "candidate",
+    "challenger",
+}
+# These also name features (credit_score, baseline_weight), so the values have to agree.
+_WEAK_PREDICTION = {"score", "scores", "p", "model", "baseline", "estimate", "output", "risk"}
+_NOT_A_MEASURE = {"id", "uuid", "key", "index", "unnamed", "rownames", "fold", "resample", "split", "seed"}
+_BOUNDS = {"lower", "upper", "lo", "hi", "lwr", "upr", "std", "se", "error", "residual"}
+
+Model = str | dict[str, Any]
+
+
+def is_named_for_a_role(name: str) -> bool:
+    return bool(words_of(name) & (_TARGET | _PREDICTION | {"y", "score"}))
+
+
+def is_bookkeeping(column: Profile) -> bool:
+    return bool(column.words & _NOT_A_MEASURE) or column.is_time
+
+
+def _is_named_as_prediction(column: Profile) -> bool:
+    return bool(column.words & (_PREDICTION | _WEAK_PREDICTION)) and not column.words & (_TARGET - {"label"})
+
+
+def _class_columns(target: Profile, columns: Sequence[Profile]) -> dict[str, list[Profile]]:
+    """Groups of columns with one for each of the target's classes, by their pattern, such as p_{class}."""
+    if not target.may_be_classes or not 2 <= target.distinct <= len(columns):
+        return {}
+    groups: dict[str, dict[str, Profile]] = defaultdict(dict)
+    for column in columns:
+        for label in target.labels if column.is_fractional else ():
+            at = column.name.lower().rfind(label.lower())
+            if at >= 0:
+                groups[f"{column.name[:at]}{{class}}{column.name[at + len(label) :]}"][label] = column
+    complete = {pattern: list(group.values()) for pattern, group in groups.items() if len(group) == target.distinct}
+    return {pattern: group for pattern, group in complete.items() if "logit" in pattern or sums_to_one(group)}
+
+
+def sums_to_one(group: list[Profile]) -> bool:
+    total = pl.select(pl.sum_horizontal(column.sample.alias(column.name) for column in group)).to_series()
+    return bool(((total - 1).abs() < 0.05).sum() > len(total) / 2)
+
+
+def correlation(target: Profile, column: Profile, label: str) -> float:
+    value = pl.select(pl.corr((target.sampled_labels() == label).cast(pl.Float64), column.sample)).item()
+    return 0.0 if value is None or value != value else float(value)
+
+
+def skill(target: Profile, column: Profile) -> float | None:
+    """How well the column would do as a prediction of the target, up to 1. None if it cannot be one."""
+    if column is target or is_bookkeeping(column) or column.words & _BOUNDS or target.is_list or target.distinct < 2:
+        return None
+    if column.is_list:
+        width = column.sample.drop_nulls().first()
+        return 0.5 if target.may_be_classes and width is not None and len(width) == target.distinct else None  # type: ignore[arg-type]
+    has_few = not target.is_number or target.distinct <= 20
+    if target.may_be_classes and column.may_be_classes and has_few:
+        shared = len(column.labels & target.labels)
+        if shared == column.distinct or (target.distinct > 2 and shared * 2 > column.distinct):
+            return _agreement(target, column)
+    if not column.is_number:
+        return None
+    if target.may_be_classes and target.distinct == 2:
+        return abs(correlation(target, column, min(target.labels))) * (1 if column.is_probability else 0.5)
+    if not target.is_number:
+        return None
+    r2 = pl.select(1 - ((pl.lit(target.sample) - column.sample) ** 2).mean() / pl.lit(target.sample).var(0)).item()
+    return float(r2) if r2 is not None and r2 == r2 else None
+
+
+def _agreement(target: Profile, column: Profile) -> float:
+    share = pl.select(pl.lit(target.sampled_labels() == column.sampled_labels()).mean()).item() or 0
+    return float((share - 1 / target.distinct) / (1 - 1 / target.distinct))
+
+
+def _prediction_columns(target: Profile, columns: Sequence[Profile]) -> dict[str, float]:
+    skills = {column.name: found for column in columns if (found := skill(target, column)) is not None}
+    able = [column for column in columns if column.name in skills]
+    named = [column for column in able if _is_named_as_prediction(column)]
+    sure = [column for column in named if column.words & _PREDICTION or column.is_probability]
+    chosen = [column for column in named if column in sure or skills[column.name] > (0.3 if sure else 0)]
+    if not chosen:
+        # Models are often named for their algorithms. Features are seldom probabilities, or close to the target.
+        is_binary = target.distinct == 2
+        chosen = [
+            column
+            for column in able
+            if (column.is_probability and skills[column.name] > 0.2 if is_binary else skills[column.name] > 0.7)
+        ]
+    return {column.name: skills[column.name] for column in chosen}
+
+
+def models_of(target: Profile, columns: Sequence[Profile]) -> tuple[dict[str, Model], set[str]]:
+    """The models as the config writes them, and the columns that they use."""
+    if groups := _class_columns(target, columns):
+        models: dict[str, Model] = {
+            pattern.replace("{class}", "").strip(" ._-") or "model": {_scores_key(pattern): pattern}
+            for pattern in groups
+        }
+        if len(models) == 1:
+            models = {"model": next(iter(models.values()))}
+        return models, {column.name for group in groups.values() for column in group}
+    names = _prediction_columns(target, columns)
+    chosen = [column for column in columns if column.name in names]
+    # Predicted labels beside scores are nearly always the same model's, cut at a threshold.
+    scores = [column for column in chosen if column.is_list or (column.is_fractional and target.distinct == 2)]
+    return {column.name: _model(target, column) for column in scores or chosen}, set(names)
+
+
+def _scores_key(name: str) -> str:
+    return "logits" if "logit" in name.lower() else "probabilities"
+
+
+def _model(target: Profile, column: Profile) -> Model:
+    if column.is_list:
+        classes = {} if target.is_number and target.low == 0 else {"classes": sorted(target.labels)}
+        return {_scores_key(column.name): column.name, **classes}
+    if target.distinct == 2 and column.is_number and column.labels and column.labels <= target.labels:
+        return {"label": column.name}
+    return {"logits": column.name} if target.distinct == 2 and "logit" in column.name.lower() else column.name
+
+
+def guess_target(columns: Sequence[Profile]) -> Profile | None:
+    able = [
+        column
+        for column in columns
+        if column.distinct > 1 and (column.is_number or column.may_be_classes) and not is_bookkeeping(column)
+    ]
+    able = [column for column in able if not column.words & (_PREDICTION - {"logit"})] or able
+    named = [column for column in columns if _is_named_as_prediction(column)]
+    # With very many columns, trying every pair would take minutes.
+    rivals = named or (columns if len(columns) <= 40 else [])
+
+    def likelihood(column: Profile) -> tuple[bool, bool, bool, bool, float]:
+        is_named = bool(column.words & _TARGET) or column.words <= _WEAK_TARGET
+        fit = max(_prediction_columns(column, rivals[:40]).values(), default=0)
+        # Of two columns that follow each other, the one that comes first is more often the truth.
+        return bool(_class_columns(column, columns)), is_named, column not in named, fit > 0, round(fit, 1)
+
+    best = max(able, key=likelihood, default=None)
+    if best is None or likelihood(best)[:2] != (False, False) or likelihood(best)[3]:
+        return best
+    # Without predictions this is training data, which has its outcome last or first.
+    ends_in_labels = not able[-1].is_number and all(column.is_fractional for column in able[:-1])
+    if ends_in_labels or (able[-1].distinct == 2 and not (able[0].is_number and able[0].distinct > 20)):
+        return able[-1]
+    return next((column for column in able if column.is_number), able[-1])
