@@ -1,0 +1,90 @@
+"""How often each count was observed, against how often each model expects it."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from evalflow.data.rows import TARGET, model_column
+from evalflow.diagnostics import regression
+from evalflow.diagnostics.binning import rounded
+from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.terms import Array, apply
+from evalflow.evaluation.diagnosing import Diagnosis, Examined
+from evalflow.metrics.builtin.counts import dispersion
+from evalflow.result.figures import Chart, Trace
+from evalflow.result.records import Finding
+from evalflow.result.wording import number
+
+_BARS = 24
+_MEAN_BINS = 2048  # rows whose predicted means share a bin are given one Poisson distribution
+_OVERDISPERSED = 1.5
+
+
+def diagnose(examined: Examined) -> Diagnosis:
+    ranges = examined.subject.rows.ranges
+    starts = _bar_starts(*ranges[TARGET])
+    spans = {model: ranges[model_column(str(model), "prediction")] for model in examined.plain}
+    means = {model: _binned_means(examined.plain[model], *span) for model, span in spans.items() if span[0] > 0}
+    dispersions = {model: dispersion(examined.shared[model])[FULL, 0] for model in means}
+    data = next(iter(examined.plain.values()))
+    observed = data.tally(apply(np.searchsorted, starts[1:], data.target, side="right"), len(starts))[FULL, 0]
+    of_errors = regression.diagnose(examined)
+    data.wait()
+
+    labels = _labels(starts)
+    expected = [
+        Trace(name=f"expected by {model}", model=model, x=labels, y=rounded(_expected_shares(starts, *binned)))
+        for model, binned in means.items()
+    ]
+    chart = Chart(
+        title="Observed and expected counts",
+        caption="Bars are the share of rows with each count; lines, the share if every count were Poisson about its "
+        "predicted mean. Bars above a line at both ends show overdispersion.",
+        x_label="count",
+        y_label="share of rows",
+        x_scale="category",
+        traces=[Trace(name="observed", mark="bars", x=labels, y=rounded(observed / observed.sum())), *expected],
+    )
+    rows = examined.subject.rows.count
+    findings = [
+        Finding(
+            "overdispersion",
+            f"Counts vary {number(ratio)} times as much about the means of {model} as Poisson counts would.",
+            model,
+        )
+        for model, ratio in dispersions.items()
+        if max(_OVERDISPERSED, 1 + 4 * np.sqrt(2 / rows)) < ratio < np.inf
+    ]
+    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
+    against_prediction = [each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"]
+    return Diagnosis([chart, *against_prediction], findings + of_errors.findings)
+
+
+def _bar_starts(lowest: float, highest: float) -> Array:
+    """One bar for each count if they fit; otherwise bars that widen toward the tail. The outer ones are open."""
+    first, reach = np.floor(lowest), np.floor(highest) - np.floor(lowest)
+    if reach < _BARS:
+        return np.asarray(first + np.arange(max(reach, 1) + 1))
+    places = np.arange(_BARS)
+    return np.asarray(first + places + np.floor((reach - _BARS + 1) * (places / _BARS) ** (1 if first > reach else 4)))
+
+
+def _labels(starts: Array) -> list[str]:
+    spans = [(f"{start:.0f}", f"{end - 1:.0f}") for start, end in pairwise(starts)]
+    labels = [first if first == last else f"{first}–{last}" for first, last in spans]
+    return [f"≤{spans[0][1]}" if starts[0] else labels[0], *labels[1:], f"≥{starts[-1]:.0f}"]
+
+
+def _binned_means(data: Summary, lowest: float, highest: float) -> tuple[Array, Array]:
+    """The weight in each bin, and its sum of predicted means. A Poisson count's root has a constant spread."""
+    edges = np.linspace(np.sqrt(lowest), np.sqrt(highest), _MEAN_BINS + 1)[1:-1] ** 2
+    bins = apply(np.searchsorted, edges, data.prediction)
+    return data.tally(bins, _MEAN_BINS)[FULL, 0], data.tally(bins, _MEAN_BINS, data.prediction)[FULL, 0]
+
+
+def _expected_shares(starts: Array, weights: Array, sums: Array) -> Array:
+    from scipy.special import pdtr
+
+    used = weights > 0
+    below = pdtr(starts[1:, None] - 1, sums[used] / weights[used]) @ weights[used] / weights.sum()
+    return np.asarray(np.diff(below, prepend=0, append=1))

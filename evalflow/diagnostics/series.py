@@ -1,0 +1,132 @@
+"""The series over time, its autocorrelations, and what a reader should know about its rows' order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evalflow.diagnostics.binning import rounded
+from evalflow.diagnostics.stretches import Stretches
+from evalflow.engine.ordered import Segments
+from evalflow.errors import counted, listing
+from evalflow.evaluation.diagnosing import Diagnosis, Examined
+from evalflow.evaluation.subject import Subject
+from evalflow.intervals.distributions import critical
+from evalflow.metrics.formulas import chi_square_p
+from evalflow.metrics.noise import LAGS, LEVEL, Noise, noise_of
+from evalflow.result.figures import Chart, Figure, Rule, Trace
+from evalflow.result.records import Finding
+from evalflow.result.wording import percent, slice_name
+
+Noises = dict[str | None, Noise]
+
+_MOST_LAGS = 40
+_P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
+
+
+def diagnose(examined: Examined) -> Diagnosis:
+    subject = examined.subject
+    if subject.rows.table.workers.remote:  # the rows would have to come to one place
+        return Diagnosis()
+    ordered = {model: noise_of(data) for model, data in examined.plain.items()}
+    noises = {model: noise for model, (_, noise) in ordered.items()}
+    rows, first = next(iter(ordered.values()))
+    stretches = Stretches(rows, subject.spec.time)
+    figures: list[Figure] = [
+        *_over_time(subject, stretches, first, noises),
+        *_autocorrelations(subject, noises),
+        *_p_values(noises),
+    ]
+    return Diagnosis(figures, [*_on_order(subject, rows.segments), *_on_untestable(subject, noises)])
+
+
+def _over_time(subject: Subject, stretches: Stretches, first: Noise, noises: Noises) -> Iterator[Chart]:
+    assert subject.spec.target is not None
+    target = subject.spec.target.column
+    if not stretches.times:
+        return
+    band = " The band is one standard deviation either side; for white noise, it and the line stay level."
+    if None in noises:
+        yield stretches.chart("The series", target, [stretches.trace(target, None, first.values, band=True)], band)
+        return
+    predicted = [stretches.trace(str(model), model, noise.targets - noise.values) for model, noise in noises.items()]
+    observed = stretches.trace("observed", None, first.targets)
+    yield stretches.chart("The series and its forecasts", target, [observed, *predicted])
+    traces = [stretches.trace(str(model), model, noise.values, band=True) for model, noise in noises.items()]
+    chart = stretches.chart("Residuals over time", "target − prediction", traces, band)
+    chart.rules.append(Rule(value=0))
+    yield chart
+
+
+def _autocorrelations(subject: Subject, noises: Noises) -> Iterator[Chart]:
+    tested = {model: noise for model, noise in noises.items() if noise.testable(4).any()}
+    if not tested:
+        return
+    lengths = np.concatenate([noise.n[noise.testable(4)] for noise in tested.values()])
+    length, several = int(np.median(lengths)), len(lengths) > len(tested)
+    lags = range(1, min(int(10 * np.log10(length)), length - 1, _MOST_LAGS) + 1)  # as R chooses
+    confidence, x = subject.spec.intervals.confidence, [float(lag) for lag in lags]
+    limit = np.full(len(lags), critical(1 - confidence) / np.sqrt(length))
+    traces = [
+        Trace(name="white noise", mark="reference", x=x, y=rounded(0 * limit), low=rounded(-limit), high=rounded(limit))
+    ]
+    for model, noise in tested.items():
+        table = np.array([noise.acf(lag) for lag in lags])[:, noise.testable(len(lags) + 1)]
+        if table.size:
+            trace = Trace(name=model or "series", model=model, mark="bars", x=x, y=rounded(table.mean(axis=1)))
+            if several:
+                trace.low, trace.high = map(rounded, np.quantile(table, [0.1, 0.9], axis=1))
+            traces.append(trace)
+    caption = f"White noise of {length:,} rows stays within the band at {percent(confidence)} of lags."
+    yield Chart(
+        title="Autocorrelation" + ("" if None in noises else " of the residuals"),
+        caption=caption + " Bars are means over the series, and whiskers hold the middle 80% of them." * several,
+        x_label="lag, in rows",
+        y_label="autocorrelation",
+        traces=traces,
+    )
+
+
+def _p_values(noises: Noises) -> Iterator[Chart]:
+    middles, traces = ((np.arange(_P_VALUE_BINS) + 0.5) / _P_VALUE_BINS).tolist(), []
+    for model, noise in noises.items():
+        if (testable := noise.testable(LAGS + 1)).sum() >= _P_VALUE_BINS:
+            counts, _ = np.histogram(chi_square_p(noise.ljung_box(LAGS)[testable], LAGS), _P_VALUE_BINS, (0, 1))
+            shares = rounded(counts / counts.sum())
+            traces.append(Trace(name=model or "series", model=model, mark="steps", x=middles, y=shares))
+    if traces:
+        yield Chart(
+            title="Ljung-Box p-values of the series",
+            caption=f"At {LAGS} lags. White noise spreads them evenly; autocorrelation piles them up near 0.",
+            x_label="p-value",
+            y_label="share of series",
+            traces=traces,
+            rules=[Rule(value=1 / _P_VALUE_BINS, label="white noise")],
+        )
+
+
+def _on_order(subject: Subject, segments: Segments) -> Iterator[Finding]:
+    if not subject.spec.time:
+        yield Finding("file_order", "No `time` column is named, so the rows are taken in the dataset's order.")
+    steps = np.diff(segments.times)[segments.positions[1:] > 0].astype(np.float64)
+    # Months and years differ a little in length, and are still even steps.
+    if len(steps) and (gaps := int((steps > 1.5 * np.quantile(steps, 0.5, method="lower")).sum())):
+        message = (
+            f"The rows have {counted(gaps, 'gap')} in time. Lags count the evaluated rows, so the rows on either side "
+            "of a gap are taken as neighbours."
+        )
+        yield Finding("gaps_in_time", message)
+
+
+def _on_untestable(subject: Subject, noises: Noises) -> Iterator[Finding]:
+    for model, noise in noises.items() if subject.series else ():
+        assert subject.series is not None
+        testable = noise.testable(LAGS + 1)
+        if testable.any() and not testable.all():
+            names = [slice_name(subject.series.slices[index]) for index in noise.segments.series[~testable]]
+            share = (chi_square_p(noise.ljung_box(LAGS)[testable], LAGS) >= LEVEL).mean()
+            message = (
+                f"{len(names):,} of {len(testable):,} series{f' of residuals of {model}' if model else ''} cannot be "
+                f"tested at {LAGS} lags, being too short, constant or unequally weighted: {listing(names)}. Of the "
+                f"rest, {percent(share)} pass Ljung-Box."
+            )
+            yield Finding("untestable_series", message, model)

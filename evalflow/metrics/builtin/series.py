@@ -1,0 +1,225 @@
+"""Metrics that depend on the rows' order: whether a series, or a forecast's residuals, is white noise; and MASE."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from evalflow.engine.ordered import Ordered, in_order
+from evalflow.engine.plain_functions import Resampled
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Array, Value
+from evalflow.errors import ConfigError
+from evalflow.intervals.distributions import two_sided_p
+from evalflow.metrics.definition import Column, Count, metric
+from evalflow.metrics.formulas import chi_square_p
+from evalflow.metrics.noise import LAGS, LEVEL, QUARTERS, Noise, noise_of
+
+Fitted = Annotated[int, Field(ge=0)]
+
+_SHORTFALLS = 2.5
+_UNTESTABLE = "is too short, constant or unequally weighted"
+_SEVERAL = "the rows hold several series, and each is tested as its own slice"
+# With `time` the file's order does not matter; without, it is the order in time.
+_of_order = partial(metric, uses="order", exempt=["row_order", "repeated_rows", "merged_halves"])
+_of_one_series = partial(
+    _of_order, ("series", "forecast"), undefined=f"the rows hold several series, or the series {_UNTESTABLE}"
+)
+_statistic = partial(_of_one_series, better="lower", range=(0, None), interval=False)
+_p_value = partial(_of_one_series, better="higher", range=(0, 1), interval=False)
+
+
+@_of_one_series(ideal=0, range=(-1, 1))
+def acf(data: Summary, lag: Count = 1) -> Value:
+    """The autocorrelation at `lag` rows apart, about the mean and with the divisor n, as in R and statsmodels."""
+    rows, noise = _one_series(data, fewest=lag + 1)
+    segments, correlation, first = rows.segments, noise.acf(lag), noise.acf(1)
+
+    def influence() -> Array:
+        earlier = segments.lagged(noise.centred, lag)
+        # Squares go with the earlier row of each pair, which leaves neighbouring rows' influences nearly unrelated.
+        moved = earlier * (noise.centred - segments.spread(correlation) * earlier)
+        return np.asarray(moved / segments.spread(noise.squares))
+
+    # Short series pull the estimate down; for AR(1) at lag 1, this is the known (1 + 4ρ) / n. A low estimate also
+    # understates this shortfall and its own variance, so that arm gets a multiple of it, found by simulation.
+    shortfall = rows.by_slice(((lag + 2) * correlation + (1 - correlation) * (1 + first) / (1 - first)) / noise.n)
+    data.widen(below=np.maximum(-shortfall, 0) * _SHORTFALLS, above=np.maximum(shortfall, 0) * _SHORTFALLS)
+    return rows.replicates(rows.by_slice(correlation), influence)
+
+
+@_statistic()
+def ljung_box(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+    """Ljung and Box's n(n + 2) Σ acf(k)² / (n − k) over the first `lags` lags. `fitted` changes its p-value only."""
+    _refuse_no_freedom(lags, fitted)
+    rows, noise = _one_series(data, fewest=lags + 1)
+    return _by_slice(rows, noise.ljung_box(lags))
+
+
+@_p_value()
+def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+    """The p-value of `ljung_box` on lags − fitted degrees of freedom. A small one shows autocorrelation.
+
+    `fitted` is the number of ARMA coefficients that were estimated on these same rows.
+    """
+    return chi_square_p(ljung_box(data, lags, fitted), lags - fitted)
+
+
+@_statistic()
+def box_pierce(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+    """Box and Pierce's n Σ acf(k)² over the first `lags` lags. `fitted` changes its p-value only."""
+    _refuse_no_freedom(lags, fitted)
+    rows, noise = _one_series(data, fewest=lags + 1)
+    return _by_slice(rows, noise.box_pierce(lags))
+
+
+@_p_value()
+def box_pierce_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+    """The p-value of `box_pierce` on lags − fitted degrees of freedom. A small one shows autocorrelation."""
+    return chi_square_p(box_pierce(data, lags, fitted), lags - fitted)
+
+
+@_of_one_series(ideal=2, range=(0, 4), interval=False)
+def durbin_watson(data: Summary) -> Value:
+    """Σ (e[t] − e[t − 1])² / Σ e[t]², with no mean removed: about 2 for white noise, less if neighbours are alike."""
+    rows, noise = _one_series(data, fewest=2)
+    segments = rows.segments
+    steps = (noise.values - segments.lagged(noise.values, 1)) * (segments.positions > 0)
+    return _by_slice(rows, segments.sum(np.square(steps)) / segments.sum(np.square(noise.values)))
+
+
+@_p_value()
+def zero_mean_p(data: Summary) -> Value:
+    """The two-sided p-value of the one-sample t test that the mean is 0. A small one shows a bias."""
+    rows, noise = _one_series(data, fewest=2)
+    return _by_slice(rows, two_sided_p(noise.mean / np.sqrt(noise.squares / noise.n / (noise.n - 1)), noise.n - 1))
+
+
+@_p_value()
+def constant_mean_p(data: Summary) -> Value:
+    """The p-value of a one-way ANOVA between the series' four consecutive quarters. A small one shows a drift."""
+    rows, noise = _one_series(data, fewest=2 * QUARTERS)
+    return _by_slice(rows, noise.quarters_differ_p(noise.centred))
+
+
+@_p_value()
+def constant_variance_p(data: Summary) -> Value:
+    """The p-value of Levene's test about medians (Brown–Forsythe) between the series' four consecutive quarters.
+
+    A small one shows that the spread changes over time.
+    """
+    rows, noise = _one_series(data, fewest=3 * QUARTERS)
+    p_values = noise.quarters_differ_p(noise.from_quarter_medians())
+    rows.undefined_if_any(np.isnan(p_values), "all rows are equally far from their quarter's median")
+    return _by_slice(rows, p_values)
+
+
+@_of_order(("series", "forecast"), better="higher", range=(0, 1), undefined=f"any series {_UNTESTABLE}")
+def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
+    """The share of series that Ljung-Box does not reject at 5%. If all are white noise, it is about 0.95."""
+    rows, noise = noise_of(data)
+    _require_testable(rows, noise, lags + 1, "a series")
+    segments, weights, grouping = rows.segments, rows.series_weights, data.grouping
+    passed = chi_square_p(noise.ljung_box(lags), lags) >= LEVEL
+    total, inflation = rows.by_slice(weights), _design_effect(rows, noise)
+    share = rows.by_slice(weights * passed) / total
+    data.rests_on(np.array([total, rows.by_slice(weights**2) * inflation]), discrete=True)
+
+    # The units here are whole series, or clusters of them, and never stretches of time.
+    dealt = segments.slices * grouping.buckets + np.arange(len(passed)) % grouping.buckets
+    slots = rows.slots[segments.starts] if grouping.unit == "cluster" else dealt
+    units = (rows.by_bucket(slots) > 0).sum(axis=0)
+    moved = rows.by_bucket(slots, weights * (passed - share[segments.slices])) / total
+    return Resampled(share, moved * np.sqrt(inflation * units / (units - 1)), np.maximum(units - 1.0, 1))
+
+
+@_of_order(
+    "forecast", better="lower", range=(0, None), undefined="any series is too short, or its scale is not above 0"
+)
+def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
+    """The mean over series of mae / the mae of repeating the target of `season` rows earlier. Below 1 beats that.
+
+    The naive error comes from each series' evaluated rows. To take it from the training period, as Hyndman and
+    Koehler do, put it in a column and name that as `scale`; `season` then plays no part.
+    """
+    error = abs(data.error) if scale is None else abs(data.error) / scale
+    basis = data.target if scale is None else scale
+    rows = in_order(data, error, basis)
+    segments, (errors, bases) = rows.segments, data.values(error, basis)
+    weights = np.ones(segments.lengths.sum()) if rows.weights is None else rows.weights
+    ratio, moved = _mean_with_influence(rows, segments.arrange(errors), weights)
+    if scale is None:
+        naive, naive_moved = _naive_error(rows, segments.arrange(bases), weights, season)
+        ratio = ratio / naive
+        moved = (moved - segments.spread(ratio) * naive_moved) / segments.spread(naive)
+    else:
+        rows.undefined_if_any(segments.largest(segments.arrange(bases) <= 0), "a `scale` is 0 or less")
+    share = rows.series_weights / rows.by_slice(rows.series_weights)[segments.slices]
+    value = rows.by_slice(share * ratio)
+    apart = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
+    return rows.replicates(value, lambda: (moved + apart) * segments.spread(share))
+
+
+def _naive_error(rows: Ordered, targets: Array, weights: Array, season: int) -> tuple[Array, Array]:
+    segments = rows.segments
+    errors = abs(targets - segments.lagged(targets, season))
+    naive, moved = _mean_with_influence(rows, errors, weights * (segments.positions >= season))
+    remedy = "so it has no scale; filter it out, or give `scale`"
+    rows.undefined_if_any(segments.lengths <= season, f"a series has fewer than {season + 1:,} rows, {remedy}")
+    rows.undefined_if_any(naive == 0, f"a series' naive forecast is never wrong, {remedy}")
+    return naive, moved
+
+
+def _mean_with_influence(rows: Ordered, values: Array, weights: Array) -> tuple[Array, Array]:
+    """Each segment's mean, and how far each row moves it."""
+    segments = rows.segments
+    total = segments.sum(weights)
+    mean = segments.sum(weights * values) / total
+    rest = segments.spread(total) - weights
+    return mean, np.where(rest > 0, weights * (values - segments.spread(mean)) / rest, 0)
+
+
+def _design_effect(rows: Ordered, noise: Noise) -> Array:
+    """Series that share their shocks pass or fail together: correlated by ρ, their tests are by at most ρ²."""
+    segments, series = rows.segments, rows.by_slice()
+    if series.max() == 1:
+        return np.ones(len(series))
+    moments, slices = segments.once("moments", partial(_moments, rows))
+    standard = noise.centred / segments.spread(np.sqrt(noise.squares / noise.n))
+    present = np.bincount(moments)
+    products = np.bincount(moments, standard) ** 2 - np.bincount(moments, standard**2)
+    pairs = np.bincount(slices, present * (present - 1.0), len(series))
+    correlation = np.clip(np.bincount(slices, products, len(series)) / np.maximum(pairs, 1), 0, 1)
+    return np.asarray(1 + (series - 1) * correlation**2)
+
+
+def _moments(rows: Ordered) -> tuple[Array, Array]:
+    """Numbers the distinct times of each slice: each row's number, and each number's slice."""
+    times, moments = rows.segments.moments
+    if rows.data.grouping.size == 1:
+        return moments, np.zeros(len(times), np.intp)
+    cells, moments = np.unique(rows.segments.spread(rows.segments.slices) * len(times) + moments, return_inverse=True)
+    return moments, cells // len(times)
+
+
+def _one_series(data: Summary, *, fewest: int) -> tuple[Ordered, Noise]:
+    rows, noise = noise_of(data)
+    data.undefined_where(rows.by_slice() > 1, _SEVERAL)
+    _require_testable(rows, noise, fewest, "the series")
+    return rows, noise
+
+
+def _require_testable(rows: Ordered, noise: Noise, fewest: int, subject: str) -> None:
+    of_what = " of residuals" if "prediction" in rows.data.roles.terms else ""
+    for where, fault in noise.obstacles(fewest):
+        rows.undefined_if_any(where, f"{subject}{of_what} {fault}")
+
+
+def _by_slice(rows: Ordered, of_segments: Array) -> Array:
+    return rows.replicates(rows.by_slice(of_segments))
+
+
+def _refuse_no_freedom(lags: int, fitted: int) -> None:
+    if fitted >= lags:
+        raise ConfigError(f"A test at lags={lags} with fitted={fitted} has no degrees of freedom. Raise `lags`.")

@@ -1,0 +1,88 @@
+"""The statistics of white noise, for every segment at once. The `series` metrics and their charts share them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from evalflow.engine.ordered import Ordered, in_order
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Array
+from evalflow.metrics.formulas import EPSILON, residual
+
+LAGS = 10  # of a portmanteau test, by default
+LEVEL = 0.05  # below which its p-value rejects a series
+QUARTERS = 4
+
+
+class Noise:
+    """One model's residuals, or the series itself. Results have one value for each segment."""
+
+    def __init__(self, rows: Ordered, values: Array, targets: Array) -> None:
+        segments, values, targets = rows.segments, rows.segments.arrange(values), rows.segments.arrange(targets)
+        self.segments, self.values, self.targets = segments, values, targets
+        self.n, self._weights = segments.lengths, rows.weights
+        # Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data.
+        self._constant = segments.span(values) <= 4 * EPSILON * segments.largest(abs(targets) + abs(values))
+        origins = values[segments.starts]
+        offsets = values - segments.spread(origins)
+        shift = segments.sum(offsets) / self.n
+        self.mean, self.centred = origins + shift, offsets - segments.spread(shift)
+        self.squares = segments.sum(np.square(self.centred))
+        self._correlations: dict[int, Array] = {}
+
+    def obstacles(self, fewest: int) -> Iterator[tuple[Array, str]]:
+        """Which segments cannot be tested, and why."""
+        if self._weights is not None:
+            yield self.segments.span(self._weights) > 0, "has unequal weights, which tests of order cannot take"
+        yield self.n < fewest, f"has fewer than {fewest:,} rows"
+        yield self._constant, "is constant"
+
+    def testable(self, fewest: int) -> Array:
+        return np.asarray(~np.any([where for where, _ in self.obstacles(fewest)], axis=0))
+
+    def acf(self, lag: int) -> Array:
+        if lag not in self._correlations:
+            products = self.centred * self.segments.lagged(self.centred, lag)
+            self._correlations[lag] = self.segments.sum(products) / self.squares
+        return self._correlations[lag]
+
+    def ljung_box(self, lags: int) -> Array:
+        return np.asarray(self.n * (self.n + 2.0) * sum(self.acf(k) ** 2 / (self.n - k) for k in self._up_to(lags)))
+
+    def box_pierce(self, lags: int) -> Array:
+        return np.asarray(self.n * sum(self.acf(k) ** 2 for k in self._up_to(lags)))
+
+    def _up_to(self, lags: int) -> range:
+        return range(1, lags + 1 if lags < self.n.max() else 0)  # no work where no segment is long enough
+
+    def quarters_differ_p(self, values: Array) -> Array:
+        """The p-value of a one-way analysis of variance between each segment's consecutive quarters."""
+        from scipy.special import fdtrc
+
+        quarter, cells = self._quarter, len(self.n) * QUARTERS
+        counts = np.bincount(quarter, minlength=cells)
+        means = np.bincount(quarter, values, cells) / counts
+        within = self.segments.sum(np.square(values - means.take(quarter))) / (self.n - QUARTERS)
+        apart = means - np.repeat(self.segments.sum(values) / self.n, QUARTERS)
+        between = (counts * apart**2).reshape(-1, QUARTERS).sum(axis=1) / (QUARTERS - 1)
+        all_alike = self.segments.span(values) <= 16 * EPSILON * np.sqrt(self.squares / self.n)
+        return np.where(all_alike, np.nan, fdtrc(QUARTERS - 1, self.n - QUARTERS, between / within))
+
+    def from_quarter_medians(self) -> Array:
+        """Each row's distance from the median of its quarter."""
+        frame = pl.DataFrame({"quarter": self._quarter, "value": self.centred}).set_sorted("quarter")
+        medians = frame.group_by("quarter", maintain_order=True).agg(pl.median("value"), pl.len())
+        return np.asarray(abs(self.centred - np.repeat(medians["value"].to_numpy(), medians["len"].to_numpy())))
+
+    @cached_property
+    def _quarter(self) -> Array:
+        first = self.segments.spread(np.arange(len(self.n)) * QUARTERS)
+        return np.asarray(first + self.segments.positions * QUARTERS // self.segments.spread(self.n))
+
+
+def noise_of(data: Summary) -> tuple[Ordered, Noise]:
+    term = residual(data)
+    rows = in_order(data, term, data.target)
+    return rows, rows.segments.once(term.key, lambda: Noise(rows, *data.values(term, data.target)))
