@@ -38,8 +38,8 @@ def diagnose(examined: Examined) -> Diagnosis:
     ]
     chart = Chart(
         title="Observed and expected counts",
-        caption="Bars are the share of rows with each count; lines, the share if every count were Poisson about its "
-        "predicted mean. Bars above a line at both ends show overdispersion.",
+        caption="Bars are the share of rows with each count or range; lines, the share if every count were Poisson "
+        "about its predicted mean. Bars above a line at both ends show overdispersion.",
         x_label="count",
         y_label="share of rows",
         x_scale="category",
@@ -65,8 +65,9 @@ def _bar_starts(lowest: float, highest: float) -> Array:
     first, reach = np.floor(lowest), np.floor(highest) - np.floor(lowest)
     if reach < _BARS:
         return np.asarray(first + np.arange(max(reach, 1) + 1))
-    places = np.arange(_BARS)
-    return np.asarray(first + places + np.floor((reach - _BARS + 1) * (places / _BARS) ** (1 if first > reach else 4)))
+    growth = np.diff(np.linspace(0, 1, _BARS + 1) ** (1 if first > reach else 4))
+    widths = 1 + np.floor((reach - _BARS + 1) * growth + 1e-6)
+    return np.asarray(first + np.cumsum(widths) - widths)
 
 
 def _labels(starts: Array) -> list[str]:

@@ -38,6 +38,7 @@ class Noise:
             yield self.segments.span(self._weights) > 0, "has unequal weights, which tests of order cannot take"
         yield self.n < fewest, f"has fewer than {fewest:,} rows"
         yield self._constant, "is constant"
+        yield ~np.isfinite(np.log(self.squares)), "has numbers too large or too small to square"
 
     def testable(self, fewest: int) -> Array:
         return np.asarray(~np.any([where for where, _ in self.obstacles(fewest)], axis=0))

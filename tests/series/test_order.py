@@ -155,9 +155,15 @@ def test_a_repeated_time_is_an_error_with_its_place(panel):
         evaluate(panel, task="series", time="t")
 
 
-def test_a_test_needs_degrees_of_freedom(panel):
-    with pytest.raises(ConfigError, match="fitted"):
-        forecast(panel, metrics=["ljung_box_p(lags=2, fitted=2)"])
+@pytest.mark.parametrize("metric", ["ljung_box_p(lags=2, fitted=2)", "box_pierce_p(fitted=10)"])
+def test_a_test_needs_degrees_of_freedom(panel, metric):
+    with pytest.raises(ConfigError, match="degrees of freedom"):
+        forecast(panel, metrics=[metric])
+
+
+def test_normality_is_given_for_each_series(panel):
+    expected = stats.jarque_bera(residuals(panel.filter(store="3"))).pvalue
+    assert value(forecast(panel), "jarque_bera_p", store="3") == pytest.approx(expected)
 
 
 def test_forward_folds_are_scored_in_time_order(panel):
@@ -165,3 +171,9 @@ def test_forward_folds_are_scored_in_time_order(panel):
     found = forecast(rows, models={"m": "p", "line": {"fit": "ols", "features": ["p"]}})
     assert value(found, "durbin_watson", "m") == pytest.approx(durbin_watson(residuals(rows[15:])))
     assert value(found, "mase", "m", **{"cv.fold": "2"}) == pytest.approx(scaled_error(rows[30:45]))
+
+
+@pytest.mark.parametrize("size", [1e200, 1e-200])
+def test_numbers_that_overflow_are_not_counted_as_rejections(size):
+    found = evaluate({"y": np.random.default_rng(0).normal(size=30) * size}, task="series", metrics=[SHARE])
+    assert "to square" in record(found, SHARE).undefined

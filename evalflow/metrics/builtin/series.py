@@ -10,7 +10,6 @@ from evalflow.engine.ordered import Ordered, in_order
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
-from evalflow.errors import ConfigError
 from evalflow.intervals.distributions import two_sided_p
 from evalflow.metrics.definition import Column, Count, metric
 from evalflow.metrics.formulas import chi_square_p
@@ -52,7 +51,6 @@ def acf(data: Summary, lag: Count = 1) -> Value:
 @_statistic()
 def ljung_box(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Ljung and Box's n(n + 2) Σ acf(k)² / (n − k) over the first `lags` lags. `fitted` changes its p-value only."""
-    _refuse_no_freedom(lags, fitted)
     rows, noise = _one_series(data, fewest=lags + 1)
     return _by_slice(rows, noise.ljung_box(lags))
 
@@ -69,7 +67,6 @@ def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
 @_statistic()
 def box_pierce(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Box and Pierce's n Σ acf(k)² over the first `lags` lags. `fitted` changes its p-value only."""
-    _refuse_no_freedom(lags, fitted)
     rows, noise = _one_series(data, fewest=lags + 1)
     return _by_slice(rows, noise.box_pierce(lags))
 
@@ -218,8 +215,3 @@ def _require_testable(rows: Ordered, noise: Noise, fewest: int, subject: str) ->
 
 def _by_slice(rows: Ordered, of_segments: Array) -> Array:
     return rows.replicates(rows.by_slice(of_segments))
-
-
-def _refuse_no_freedom(lags: int, fitted: int) -> None:
-    if fitted >= lags:
-        raise ConfigError(f"A test at lags={lags} with fitted={fitted} has no degrees of freedom. Raise `lags`.")
