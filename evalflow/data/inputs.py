@@ -47,6 +47,11 @@ class Opened:
     rows: int  # before any filter
     locate: Callable[[int], str]
 
+    @property
+    def kept(self) -> Table:
+        """The rows that pass the dataset's filter."""
+        return self.table.filter(pl.col(KEPT)) if KEPT in self.table.schema else self.table
+
 
 def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context) -> Opened:
     """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
@@ -63,12 +68,12 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context)
     main = _open(spec.dataset, wanted_of(None, [*spec.id, *(key for each in keys.values() for key in each)]), context)
     if spec.id:
         joins.check_unique(main, spec.id)
-    table = main.table.filter(pl.col(KEPT)) if KEPT in main.table.schema else main.table
+    table = main.kept
     for name, key in keys.items():
         other = _open(name, wanted_of(name, key), context)
         joins.check_unique(other, key)
         if name != lookup:
-            joins.check_matched(replace(main, table=table), other, key, spec.max_missing.prediction, "prediction")
+            joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
             joins.check_matched(other, main, key, spec.max_missing.target, "target")
         table = joins.attach(
             table, other, key, {each.wanted.alias: each.name for each in inputs if each.dataset == name}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from evalflow.data.dataset import KEPT, ROW, Wanted
+from evalflow.data.dataset import ROW, Wanted
 from evalflow.data.table import Table
 from evalflow.errors import DataError, counted, listing
 
@@ -37,9 +37,9 @@ def check_unique(dataset: "Opened", key: list[str]) -> None:
 
 
 def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
-    """The dataset's ids must be in the other, but for the share of rows that may lack a value."""
-    ids = _comparable(key, dataset.table.schema, other.table.schema)
-    count, examples = _search(dataset, partial(_unmatched, *ids), dataset.table.parts, other.table.parts)
+    """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
+    ids, other_ids = _comparable(key, dataset.table.schema, other.table.schema)
+    count, examples = _search(dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, other.table.parts)
     if count > allowed * max(dataset.rows, other.rows) * (1 + 1e-12):
         raise DataError(
             f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
@@ -50,18 +50,13 @@ def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: f
 def attach(table: Table, other: "Opened", key: list[str], columns: dict[str, str]) -> Table:
     """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
     own_ids, other_ids = _comparable(key, table.schema, other.table.schema)
-    kept = pl.col(KEPT) if KEPT in other.table.schema else pl.lit(True)
 
     def join(part: pl.LazyFrame, other_parts: list[pl.LazyFrame]) -> pl.LazyFrame:
-        right = (
-            pl.concat(other_parts)
-            .filter(kept)
-            .select(*other_ids, *(pl.col(old).alias(new) for old, new in columns.items()))
-        )
+        right = pl.concat(other_parts).select(*other_ids, *(pl.col(old).alias(new) for old, new in columns.items()))
         on = [f"id:{column}" for column in key]
         return part.with_columns(own_ids).join(right, on=on, how="left", maintain_order="left").drop(on)
 
-    return table.pipe(join, other.table.parts)
+    return table.pipe(join, other.kept.parts)
 
 
 def _comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:

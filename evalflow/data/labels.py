@@ -42,8 +42,6 @@ def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any,
 
     labels = {}
     for column, found in zip(columns, table.ask(*map(distinct, columns)), strict=True):
-        if found.dtypes[0].is_nested():
-            raise DataError(f"Column {column.column!r} holds lists, not labels. Name it under `probabilities`.")
         values = found.to_series().unique().to_list()
         if len(values) > MAX_CLASSES:
             raise DataError(
@@ -70,7 +68,7 @@ def class_index(column: Input, labels: dict[Any, str], classes: Sequence[str], d
     values = pl.Series(list(labels), dtype=dtype)
     if len(classes) == 2 and len(labels) == 2 and dtype.is_integer():  # a comparison is much quicker than a lookup
         positive = next(value for value, label in labels.items() if index[label] == 1)
-        return (column.values == positive).cast(pl.Int64)
+        return column.values.eq(positive).cast(pl.Int64)
     if not labels:
         return pl.when(column.values.is_null() & False).then(pl.lit(0, pl.Int64))
     return column.values.replace_strict(

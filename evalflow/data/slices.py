@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from evalflow.result.records import Slice
 
 MAX_SLICES = 50_000  # in one slicing
 
-WHOLE = SlicingSpec.model_construct(columns=[])
+WHOLE = SlicingSpec(columns=[])
 FOLDS = SlicingSpec(columns=[SliceColumn(column=FOLD)])
 
 
@@ -35,17 +34,17 @@ class Slicing:
     times: Array | None  # each slice's first and last time
     copies: int
 
-    def find(self, wanted: Slice) -> int | None:
-        return next((index for index, each in enumerate(self.slices) if is_same_slice(each, wanted)), None)
 
-
-def is_same_slice(first: Slice, second: Slice) -> bool:
-    """Equal, or another spelling of it: `TRUE` for `true`, `1.0` for `1`."""
+def find_slice(wanted: Slice, slices: Sequence[Slice]) -> int | None:
+    """The position of that slice, or else of the only other spelling of it: `TRUE` for `true`, `1.0` for `1`."""
 
     def spelled(slice: Slice) -> Slice:
         return {column: value and canonical(value) for column, value in slice.items()}
 
-    return first == second or spelled(first) == spelled(second)
+    if wanted in slices:
+        return slices.index(wanted)
+    alike = [index for index, each in enumerate(slices) if spelled(each) == spelled(wanted)]
+    return alike[0] if alike and all(slices[index] == slices[alike[0]] for index in alike) else None
 
 
 def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> SlicingSpec:
@@ -97,8 +96,6 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
 def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
     name = FOLD if part.column == FOLD and FOLD in schema else slice_input(part).name
     values, dtype = pl.col(name), schema[name]
-    if dtype.is_nested():
-        raise DataError(f"Column {part.column!r} holds lists or structs, so it cannot be a slice. Name a plain column.")
     if dtype.is_float():
         values = values.fill_nan(None)
     if part.bins:
@@ -124,7 +121,7 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, copies
         levels = _in_order(column.drop_nulls().unique())
         level = key.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
         of_slice = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
-        names.append(np.array([*_names(part, levels.to_list()), None], dtype=object)[of_slice.to_numpy()])
+        names.append(np.array([*_names(part, levels), None], dtype=object)[of_slice.to_numpy()])
         if index:  # number the combinations that occur
             position = position * (len(levels) + 1) + of_slice
             occurring = position.unique().sort()
@@ -160,7 +157,10 @@ def _in_order(levels: pl.Series) -> pl.Series:
     )
 
 
-def _names(part: SliceColumn, levels: list[Any]) -> list[str]:
+def _names(part: SliceColumn, values: pl.Series) -> list[str]:
+    levels = values.to_list()
+    if values.dtype.is_float():  # a float32 in its own few digits, and 0 without a sign
+        levels = [float(str(each)) + 0.0 for each in values.to_numpy()]
     if part.bins:
         edges = [canonical(edge) for edge in part.bins]
         bins = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]

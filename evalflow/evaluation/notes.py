@@ -41,8 +41,7 @@ def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
         share = rows.dropped / (rows.count + rows.dropped)
         message = (
             f"{counted(rows.dropped, 'row')} ({percent(share)}) dropped for every model: {whole.no_target[0]:,} "
-            "without "
-            f"a target, {whole.no_prediction[0]:,} without a prediction."
+            f"without a target, {whole.no_prediction[0]:,} without a prediction."
         )
         yield Finding("rows_dropped", message)
     if doubtful := sorted(EMPTY_SPELLINGS.intersection(rows.classes)):

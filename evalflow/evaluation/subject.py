@@ -11,7 +11,7 @@ from evalflow.data.dataset import ROW
 from evalflow.data.inputs import Input
 from evalflow.data.loading import column_lister, design_inputs, exceeds, load_rows
 from evalflow.data.rows import FOLD, NO_PREDICTION, NO_TARGET, Rows, model_column
-from evalflow.data.slices import FOLDS, WHOLE, Slicing, as_declared, cut, slice_input
+from evalflow.data.slices import FOLDS, WHOLE, Slicing, as_declared, cut, find_slice, slice_input
 from evalflow.engine.roles import Roles
 from evalflow.errors import ConfigError, DataError, counted, suggest
 from evalflow.fitting.outcome import Fitted
@@ -126,7 +126,9 @@ def _by_series(spec: EvaluationSpec) -> SlicingSpec:
 
 def _other_inputs(spec: EvaluationSpec, ids: dict[MetricId, bool]) -> tuple[list[Input], list[Input]]:
     """Beside the task's own: the columns of slices and fits, and those that metrics name."""
-    parts = [part for each in (*_asked_slicings(spec), _by_series(spec)) for part in each.columns if part.column != FOLD]
+    parts = [
+        part for each in (*_asked_slicings(spec), _by_series(spec)) for part in each.columns if part.column != FOLD
+    ]
     carried = [*map(slice_input, parts), *(Input(*each) for each in fitting.wanted_columns(spec))]
     return carried, [Input(column, "number") for each in ids for column in each.columns.values()]
 
@@ -177,7 +179,7 @@ def _refuse_abstaining(subject: Subject) -> None:
     allowed = subject.spec.max_missing.prediction
     for gate in subject.spec.gates if subject.rows.dropped else ():
         for slicing in filter(None, subject.gated_slicings(gate)):
-            named = slicing.find(gate.slices.one) if gate.slices.one else None
+            named = find_slice(gate.slices.one, slicing.slices) if gate.slices.one else None
             for index, (lacking, rows) in enumerate(
                 zip(slicing.no_prediction, slicing.rows + slicing.dropped, strict=True)
             ):

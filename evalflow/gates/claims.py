@@ -19,6 +19,11 @@ _ROUNDING = 1e-12
 Difference = Callable[[Array | float], Uncertain]
 
 
+def beyond_rounding(margin: Array, size: Array) -> Array:
+    """0 where the margin is only the rounding error of numbers of that size."""
+    return np.where(abs(margin) <= _ROUNDING * size, 0.0, margin)
+
+
 @dataclass(frozen=True)
 class Claim:
     kind: BoundKind
@@ -35,19 +40,19 @@ class Claim:
 
     @cached_property
     def margin(self) -> Array:
-        return self.beyond_rounding(self.value - self.bound if self.is_floor else self.bound - self.value)
+        return self._settled(self.value - self.bound if self.is_floor else self.bound - self.value)
 
-    def beyond_rounding(self, margin: Array) -> Array:
-        return np.where(abs(margin) <= _ROUNDING * np.maximum(self.size, abs(self.bound)), 0.0, margin)
+    def _settled(self, margin: Array) -> Array:
+        return beyond_rounding(margin, np.maximum(self.size, abs(self.bound)))
 
     def worst_margin(self, alpha: float) -> Array:
         """By the reported interval or by the margin's own, whichever is less kind."""
         low, high = self.limits(alpha)
         reported = low - self.bound if self.is_floor else self.bound - high
-        return self.beyond_rounding(np.minimum(reported, self.margin_limits(alpha)[0]))
+        return self._settled(np.minimum(reported, self.margin_limits(alpha)[0]))
 
     def best_margin(self, alpha: float) -> Array:
-        return self.beyond_rounding(self.margin_limits(alpha)[1])
+        return self._settled(self.margin_limits(alpha)[1])
 
 
 def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:

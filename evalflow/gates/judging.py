@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from evalflow.config.model import GateSpec
 from evalflow.context import Context
-from evalflow.data.slices import Slicing
+from evalflow.data.slices import Slicing, find_slice
 from evalflow.errors import counted, suggest
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
 from evalflow.gates import modes, policy
 from evalflow.gates.cases import Case, bounds_change, build_case
-from evalflow.gates.claims import value_claim
-from evalflow.intervals.estimates import Estimate, Stated
+from evalflow.gates.gaps import judge_gap
+from evalflow.intervals.estimates import Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import Finding, GateStatus, Slice, Verdict
 from evalflow.result.wording import number, slice_name
@@ -72,14 +70,19 @@ class _Gate:
             yield self._verdict(None, self.asked, {}, "failed", "The gate applies to no model, so it checked nothing.")
         for model, of_model in cases.items():
             verdicts = [verdict for case in of_model for verdict in self._judge(case, alpha, alpha_each)]
-            if None in slicings:
-                verdicts.append(
-                    self._verdict(model, self.asked, {}, "failed", "There are no cross-validation folds to check.")
-                )
-            if all(verdict.status == "skipped" for verdict in verdicts):
-                cause = "every slice was skipped" if verdicts else "it found no slices"
-                verdicts.append(self._verdict(model, self.asked, {}, "failed", f"The gate checked nothing: {cause}."))
+            if lapse := self._lapse(slicings, verdicts):
+                verdicts.append(self._verdict(model, self.asked, {}, "failed", lapse))
             yield from policy.soften(verdicts, self.spec, self.context.run_date)
+
+    def _lapse(self, slicings: list[Slicing | None], verdicts: list[Verdict]) -> str | None:
+        """What the gate asks for and could not check at all."""
+        if None in slicings:
+            return "There are no cross-validation folds to check."
+        if self.spec.max_gap is not None and not any(each and each.spec.columns for each in slicings):
+            return "The gate checked no gap: it found no slicing. List one under the gate's `slices`."
+        if all(verdict.status == "skipped" for verdict in verdicts):
+            return f"The gate checked nothing: {'every slice was skipped' if verdicts else 'it found no slices'}."
+        return None
 
     def _metrics_of(self, model: str | None) -> list[MetricId]:
         """`term=*` stands for the model's own terms."""
@@ -91,11 +94,12 @@ class _Gate:
     def _selected(self, slicing: Slicing) -> list[int]:
         if not self.spec.slices.one:
             return list(range(len(slicing.slices)))
-        index = slicing.find(self.spec.slices.one)
+        index = find_slice(self.spec.slices.one, slicing.slices)
         return [] if index is None else [index]
 
     def _too_small(self, slicing: Slicing, index: int) -> str | None:
-        if (rows := int(slicing.rows[index])) < self.spec.min_rows:
+        # Rows that lack only a prediction count, so that a model cannot shrink a slice by abstaining.
+        if (rows := int(slicing.rows[index] + slicing.dropped[index] - slicing.no_target[index])) < self.spec.min_rows:
             return f"Skipped: {counted(rows, 'row')}, fewer than min_rows {self.spec.min_rows:,}."
         known = self.measured.positives.get(slicing)
         if known is not None and (positives := round(known[index])) < self.spec.min_positives:
@@ -132,7 +136,8 @@ class _Gate:
                 )
                 yield self._on_slice(case, index, "passed", message)
         if self.spec.max_gap is not None and slicing.spec.columns:
-            yield self._gap(case, compared, self.spec.max_gap)
+            status, message, numbers = judge_gap(case, compared, self.spec.max_gap)
+            yield self._verdict(case.model, case.metric, {}, status, message, **numbers)
 
     def _excluded(self, case: Case, index: int) -> tuple[GateStatus, str] | None:
         """The verdict on a slice that cannot be judged by its numbers."""
@@ -166,43 +171,6 @@ class _Gate:
             for name in ("value", "low", "high", "bound", "margin")
         }
         return self._on_slice(case, index, status, message, kind=claim.kind, **numbers)
-
-    def _gap(self, case: Case, compared: list[int], bound: float) -> Verdict:
-        by = " and ".join(case.slicing.spec.names)
-        if len(compared) < 2:
-            return self._verdict(
-                case.model,
-                case.metric,
-                {},
-                "failed",
-                f"Fewer than two slices by {by} can be compared, so the gate checked no gap.",
-            )
-        values = case.own.value
-        low, high = (pick(compared, key=values.item) for pick in (min, max))
-        gap = float(values[high] - values[low])
-        margin = float(
-            replace(value_claim("max", bound, Estimate(np.array([gap]), [])), size=abs(values[[high]])).margin[0]
-        )
-        message = (
-            f"The gap in {case.metric} by {by} is {number(bound if margin == 0 else gap, beside=bound)}, "
-            f"{'within' if margin >= 0 else 'above'} the maximum {number(bound, beside=gap)}: "
-            f"{number(values[low])} for {slice_name(case.slicing.slices[low])}, {number(values[high])} for "
-            f"{slice_name(case.slicing.slices[high])}."
-        )
-        rows = int(case.slicing.rows[compared].sum())
-        status: GateStatus = "passed" if margin >= 0 else "failed"
-        return self._verdict(
-            case.model,
-            case.metric,
-            {},
-            status,
-            message,
-            rows=rows,
-            kind="max_gap",
-            value=gap,
-            bound=bound,
-            margin=margin,
-        )
 
     def _on_slice(self, case: Case, index: int, status: GateStatus, message: str, **numbers: Any) -> Verdict:
         slicing = case.slicing

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from evalflow.config.model import Allowance, GateSpec
-from evalflow.data.slices import is_same_slice
+from evalflow.config.model import Allowance, GateSpec, Waiver
+from evalflow.data.slices import find_slice
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import Finding, Verdict
 from evalflow.result.wording import percent, slice_name
@@ -21,14 +21,29 @@ _BOUNDS = {
 
 def soften(verdicts: list[Verdict], gate: GateSpec, today: date) -> list[Verdict]:
     """Apply waivers, `max_failed_share` and `severity` to one model's verdicts."""
+    _waive(verdicts, gate.waivers, today)
+    _tolerate_share(verdicts, gate)
+    for verdict in verdicts:
+        if verdict.status == "failed" and gate.severity == "warn":
+            verdict.status = "warned"
+    return verdicts
+
+
+def _waive(verdicts: list[Verdict], waivers: list[Waiver], today: date) -> None:
+    """A verdict without rows is about the gate itself, such as that it checked nothing, and cannot be waived."""
+    slices = [each.slice for each in verdicts]
+    placed = [(slices[at], each) for each in waivers if (at := find_slice(each.slice, slices)) is not None]
     for verdict in (each for each in verdicts if each.status == "failed" and each.rows is not None):
-        waivers = [waiver for waiver in gate.waivers if is_same_slice(waiver.slice, verdict.slice)]
-        if waiver := max(waivers, key=lambda each: each.until, default=None):
+        own = [waiver for slice, waiver in placed if slice == verdict.slice]
+        if waiver := max(own, key=lambda each: each.until, default=None):
             if today <= waiver.until:
                 verdict.status = "waived"
                 verdict.message += f" Waived until {waiver.until}: {waiver.reason}"
             else:
                 verdict.message += f" Its waiver ended on {waiver.until}."
+
+
+def _tolerate_share(verdicts: list[Verdict], gate: GateSpec) -> None:
     judged = [each for each in verdicts if each.slice and each.status != "skipped"]
     failed = [each for each in judged if each.status == "failed"]
     if failed and gate.max_failed_share:
@@ -38,10 +53,6 @@ def soften(verdicts: list[Verdict], gate: GateSpec, today: date) -> list[Verdict
             verdict.message += (
                 f" {len(failed):,} of {len(judged):,} slices fail, and {percent(gate.max_failed_share)} may."
             )
-    for verdict in verdicts:
-        if verdict.status == "failed" and gate.severity == "warn":
-            verdict.status = "warned"
-    return verdicts
 
 
 def gate_names(gates: Sequence[GateSpec]) -> Iterator[str]:
@@ -82,7 +93,6 @@ def notices(gates: Sequence[tuple[GateSpec, Metric, list[str | None]]]) -> Itera
         for name in dict.fromkeys(gate.metric for gate, metric in own if metric.is_p_value):
             message = (
                 f"{who} has a gate on the p-value {name}. A large p-value cannot show that nothing is wrong, as few "
-                "rows "
-                "detect little; a small one does not show that an effect matters, as many rows detect anything."
+                "rows detect little; a small one does not show that an effect matters, as many rows detect anything."
             )
             yield Finding("p_value_gate", message, model)

@@ -2,10 +2,12 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args, get_type_hints
 
 from pydantic import Field
 
@@ -28,6 +30,7 @@ Positive = Annotated[float, Field(gt=0)]
 Column = Annotated[Any, "column"]
 NumberOrColumn = Annotated[Any, "number or column"]
 
+NAME = r"[A-Za-z_][\w.]*"
 REQUIRED = inspect.Parameter.empty
 
 
@@ -72,9 +75,11 @@ class Metric:
 
     @cached_property
     def own_parameters(self) -> tuple[Parameter, ...]:
-        declared = list(inspect.signature(self.formula, eval_str=True).parameters.values())[1:]
+        declared = list(inspect.signature(self.formula).parameters.values())[1:]
         return tuple(
-            Parameter(each.name.rstrip("_"), each.name, _annotation_of(each), each.default) for each in declared
+            Parameter(each.name.rstrip("_"), each.name, _annotation_of(each, self.formula), each.default)
+            for each in declared
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         )
 
     def parameters(self, task: str) -> tuple[Parameter, ...]:
@@ -84,7 +89,10 @@ class Metric:
         return (*own, THRESHOLD) if takes_threshold and all(each.name != "threshold" for each in own) else own
 
 
-def _annotation_of(parameter: inspect.Parameter) -> Any:
+def _annotation_of(parameter: inspect.Parameter, formula: Callable[..., Any]) -> Any:
+    if isinstance(parameter.annotation, str):  # only this one: `Summary` may be imported for type checkers alone
+        holder = SimpleNamespace(__annotations__={"it": parameter.annotation})
+        return get_type_hints(holder, inspect.unwrap(formula).__globals__, include_extras=True)["it"]
     if parameter.annotation is not REQUIRED:
         return parameter.annotation
     return float if parameter.default in (REQUIRED, None) else type(parameter.default)
@@ -111,15 +119,23 @@ def metric(
     refused in strict and lenient gates. `exempt` lists the laws that it does not obey. One that `needs_all_rows` in
     one place cannot run on a cluster. One that is `by_series` is also given for each series, unasked.
     """
+    if callable(tasks):
+        raise PluginError('@metric needs the tasks that it is for, as in @metric("regression", better="lower")')
+    if better and ideal is not None:
+        raise PluginError("@metric takes `better` or `ideal`, not both")
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
-    for word, choices in [*((task, TaskName) for task in task_names), (uses, Uses), (better or "lower", Better)]:
+    laws = tuple(exempt)
+    words = [*((task, TaskName) for task in task_names), *((law, Law) for law in laws), (uses, Uses)]
+    for word, choices in [*words, (better or "lower", Better)]:
         if word not in get_args(choices):
             raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")
 
     def declare(formula: Callable[..., Any]) -> Metric:
-        low, high = range
+        (low, high), called = range, name or formula.__name__
+        if not re.fullmatch(NAME, called):
+            raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
         return Metric(
-            name=name or formula.__name__,
+            name=called,
             formula=formula,
             tasks=task_names,
             help=inspect.getdoc(formula) or "",
@@ -130,7 +146,7 @@ def metric(
             undefined=undefined,
             interval=interval,
             biased=biased,
-            exempt=tuple(exempt),
+            exempt=laws,
             needs_all_rows=needs_all_rows or uses in ("order", "fit"),
             by_series=by_series or uses == "order",
         )
@@ -141,12 +157,14 @@ def metric(
 def array_metric(tasks: str | Iterable[str], **facts: Any) -> Callable[[Callable[..., float]], Metric]:
     """Declare a plain function of (truth, prediction) arrays as a metric. Takes the keywords of `metric`."""
 
+    as_metric = metric(tasks, **facts | {"needs_all_rows": True})
+
     def declare(function: Callable[..., float]) -> Metric:
         def formula(data: "Summary") -> Any:
             return data.call(function, uses=facts.get("uses", "prediction"))
 
         named = getattr(function, "func", function)  # a functools.partial has no name of its own
         formula.__name__, formula.__doc__ = named.__name__, (inspect.getdoc(named) or "").partition("\n\n")[0]
-        return metric(tasks, needs_all_rows=True, **facts)(formula)
+        return as_metric(formula)
 
     return declare

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from evalflow.errors import ConfigError, suggest
-from evalflow.metrics.definition import REQUIRED, Column, Metric, NumberOrColumn, Parameter
+from evalflow.metrics.definition import NAME, REQUIRED, Column, Metric, NumberOrColumn, Parameter
 
-_ID = re.compile(r"\s*([A-Za-z_][\w.]*)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_ID = re.compile(rf"\s*({NAME})\s*(?:\((.*)\))?\s*", re.DOTALL)
 _ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^,()="']*[^,()="'\s]))\s*(?:,|\Z)""")
 _PLAIN_TEXT = re.compile(r"""[^,()="'\s]([^,()="']*[^,()="'\s])?""")
 _WILDCARD_PARAMETERS = ("class", "term", "from", "to")
@@ -50,11 +50,12 @@ class MetricId:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The arguments that name a column."""
+        """The arguments that name a column, defaults included."""
+        values = {each.name: each.default for each in self.metric.own_parameters} | self.arguments
         return {
             parameter.name: value
-            for parameter, value in self.given
-            if parameter.annotation in (Column, NumberOrColumn) and isinstance(value, str)
+            for parameter in self.metric.own_parameters
+            if parameter.annotation in (Column, NumberOrColumn) and isinstance(value := values[parameter.name], str)
         }
 
     def with_arguments(self, values: dict[str, Any]) -> "MetricId":

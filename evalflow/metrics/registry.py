@@ -65,6 +65,8 @@ class Registry:
         members = vars(holder).values() if isinstance(holder, ModuleType) else [holder]
         metrics = [member for member in members if isinstance(member, Metric)]
         for metric in metrics:
+            if origin != "evalflow":
+                metric.own_parameters  # noqa: B018 (a broken annotation must fail here, where the plugin is named)
             for task in metric.tasks:
                 taken = self._metrics.setdefault((task, metric.name), metric)
                 if taken is not metric:

@@ -10,7 +10,7 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.data.checks import Check
 from evalflow.data.inputs import Input
-from evalflow.data.labels import canonical
+from evalflow.data.labels import canonical, is_numeric
 from evalflow.data.rows import Encoding, Rows, model_column
 from evalflow.data.table import Table
 from evalflow.engine.terms import Array, Term, apply
@@ -49,15 +49,22 @@ class ClassScores:
 
     def settled(self, table: Table, labels: Collection[str]) -> "ClassScores":
         """With the classes and columns that the data bears out, given the target's labels."""
-        scores = (
-            self._with_width(table) if self.is_list else self._without_strays(table, labels) if self.guessed else self
-        )
+        scores = self._with_width(table) if self.is_list else self
+        if self.guessed:  # column names match in any letter case
+            spelled = {label.casefold(): label for label in labels} | {label: label for label in labels}
+            classes = tuple(spelled.get(each) or spelled.get(each.casefold(), each) for each in self.classes)
+            scores = replace(self, classes=classes)._without_strays(table, labels)
         if len(set(scores.classes)) < len(scores.classes):
             raise DataError(f"Model {self.model!r} has a class twice among {listing(scores.classes)}. List each once.")
         return scores
 
     def _with_width(self, table: Table) -> "ClassScores":
         (column,), dtype = self.columns, table.schema[self.columns[0].name]
+        if not dtype.is_nested():
+            raise DataError(
+                f"{column.subject} holds one number in a row, but model {self.model!r} needs a list with one for each "
+                f'class. For a column for each class, write `{self.role}: "p_{PLACEHOLDER}"`.'
+            )
         if self.classes and not isinstance(dtype, pl.Array):
             return self
         if isinstance(dtype, pl.Array):
@@ -71,10 +78,11 @@ class ClassScores:
 
     def _without_strays(self, table: Table, labels: Collection[str]) -> "ClassScores":
         """A column that fits the pattern but no label is a class absent from this data, or a stray like `p_value`."""
+        are_numbers = sum(map(is_numeric, labels)) == len(labels) > 1
         pairs = [
             (label, column)
             for label, column in zip(self.classes, self.columns, strict=True)
-            if label in labels or table.schema[column.name].is_numeric()
+            if label in labels or (table.schema[column.name].is_numeric() and (is_numeric(label) or not are_numbers))
         ]
         if text := [column for _, column in pairs if not table.schema[column.name].is_numeric()]:
             raise DataError(f"{text[0].subject} holds text, but model {self.model!r} needs numbers in it.")
@@ -123,6 +131,7 @@ class ClassScores:
             )
             return
         remedy = "Probabilities must be 0 or more and sum to 1; name raw scores under `logits`."
+        remedy += " If these are not the right columns, list the `classes`." if self.guessed else ""
         miss = (total - 1).abs()
         encoding.checks += [
             Check(least < 0, subject, "is negative", remedy, least),
@@ -151,8 +160,8 @@ def _is_rounding(vector: pl.Expr, miss: pl.Expr, width: int) -> pl.Expr:
 def _matching(pattern: str, model: ModelSpec, spec: EvaluationSpec, columns: list[str]) -> dict[str, str]:
     """By class, the columns that fit the pattern and have no other use in the config."""
 
-    def fits(pattern: str, column: str) -> re.Match[str] | None:
-        return re.fullmatch("(.+)".join(map(re.escape, pattern.split(PLACEHOLDER, 1))), column, re.DOTALL)
+    def fits(pattern: str, column: str, case: re.RegexFlag) -> re.Match[str] | None:
+        return re.fullmatch("(.+)".join(map(re.escape, pattern.split(PLACEHOLDER, 1))), column, re.DOTALL | case)
 
     siblings = [other for other in spec.models.values() if other.dataset == model.dataset]
     patterns = [each for other in siblings for each in (other.probabilities, other.logits) if isinstance(each, str)]
@@ -160,10 +169,11 @@ def _matching(pattern: str, model: ModelSpec, spec: EvaluationSpec, columns: lis
     used = {spec.target and spec.target.column, spec.weight, spec.cluster, spec.time, *spec.id, *patterns}
     used |= {name for slicing in spec.slices for name in slicing.names}
     used |= {name for other in siblings for name in (other.prediction, other.label)}
-    matches = [fits(pattern, name) for name in columns if name not in used and not any(fits(p, name) for p in narrower)]
-    if not any(matches):
-        raise DataError(f"No column fits the pattern {pattern!r}. The columns are {listing(columns, most=12)}.")
-    return {match[1]: match[0] for match in matches if match}
+    for case in re.NOFLAG, re.IGNORECASE:
+        free = [name for name in columns if name not in used and not any(fits(each, name, case) for each in narrower)]
+        if found := {match[1]: name for name in free if (match := fits(pattern, name, case))}:
+            return found
+    raise DataError(f"No column fits the pattern {pattern!r}. The columns are {listing(columns, most=12)}.")
 
 
 def class_terms(rows: Rows, model: str) -> tuple[Term, Term] | None:

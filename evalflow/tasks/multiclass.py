@@ -1,6 +1,7 @@
 """Task `multiclass`: one of several classes is predicted, as a label or with probabilities."""
 
 import numpy as np
+import polars as pl
 
 from evalflow.config.model import EvaluationSpec
 from evalflow.data.inputs import Input
@@ -58,11 +59,8 @@ class Multiclass(Task):
         assert model is not None
         terms = {"target": Term(TARGET)}
         if scored := class_terms(rows, model):
-            terms |= {
-                "class_scores": scored[0],
-                "probabilities": scored[1],
-                "prediction": apply(_first_highest, scored[0]),
-            }
+            terms |= {"class_scores": scored[0], "probabilities": scored[1]}
+            terms["prediction"] = _predicted(rows, model, scored[0])
         if (label := model_column(model, "label")) in rows.table.schema:
             terms["prediction"] = Term(label)
         only_labels = NotApplicableError("the model gives labels, not probabilities")
@@ -79,6 +77,15 @@ def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:
 
 def _scores(spec: EvaluationSpec, columns_of: ColumnLister) -> list[ClassScores]:
     return [scores for name in supplied_models(spec) if (scores := ClassScores.of(name, spec, columns_of))]
+
+
+def _predicted(rows: Rows, model: str, scores: Term) -> Term:
+    """The class with the highest score. Of tied ones, the first in the model's list, or else in sorted order."""
+    (column,), positions = scores.columns, np.array(rows.class_positions.get(model, ()))
+    if scores.function is None or rows.table.schema[column] != pl.Array:
+        return apply(_first_highest, scores)
+    class_at = np.argsort(positions)[(positions < 0).sum() :]
+    return apply(np.take, class_at, apply(_first_highest, Term(column)))
 
 
 def _first_highest(scores: Array) -> Array:
