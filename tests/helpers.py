@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 import evalflow
 
@@ -42,3 +43,29 @@ def _only(records, metric, model, slice):
         each for each in records if (each.metric, each.slice) == (metric, slice) and model in (None, each.model)
     )
     return found
+
+
+def verdicts(evaluation):
+    """The status of each verdict of a lone gate on one model, by the slice's values; `()` is the whole dataset."""
+    statuses = {tuple(each.slice.values()): each.status for each in evaluation.gates}
+    assert len(statuses) == len(evaluation.gates)
+    return statuses
+
+
+def findings(evaluation):
+    return {each.code: each for each in evaluation.findings}
+
+
+@pytest.fixture(params=["frame", "csv"], name="evaluate")
+def evaluate_from_each_source(request, tmp_path):
+    """`evaluate`, once on the rows as frames and once on them saved as CSV files."""
+
+    def saved(name, rows):
+        pl.DataFrame(rows, strict=False).write_csv(path := tmp_path / f"{name}.csv")
+        return path
+
+    def from_csv(rows, *, others=None, **evaluation):
+        others = {name: saved(name, each) for name, each in (others or {}).items()}
+        return evaluate(saved("main", rows), others=others, **evaluation)
+
+    return from_csv if request.param == "csv" else evaluate

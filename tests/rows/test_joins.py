@@ -1,0 +1,127 @@
+"""Models and targets that live in other datasets."""
+
+import polars as pl
+import pytest
+
+import evalflow
+from evalflow.data import joins
+from evalflow.errors import DataError
+from tests import helpers
+from tests.helpers import value
+
+TRUTH = {"id": [1, 2, 3], "y": [10, 20, 30]}
+JOINED = {"task": "regression", "id": "id", "models": {"m": {"prediction": "p", "dataset": "scored"}}}
+
+
+@pytest.fixture(params=[False, True], ids=["at once", "in shares"], autouse=True)
+def _ids_in_shares(request, monkeypatch):
+    if request.param:
+        monkeypatch.setattr(joins, "_IDS_AT_ONCE", 2)
+
+
+def scored(ids):
+    return {"scored": {"id": ids, "p": [each * 10 + 1 if each else 0 for each in ids]}}
+
+
+def test_rows_are_matched_by_id_and_not_by_position(evaluate):
+    assert value(evaluate(TRUTH, others=scored([3, 1, 2]), **JOINED), "mae") == 1
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        ([1, 1, 1, 2, 3], "'scored'.* 1 id is repeated: 1 "),
+        ([1, 2], "1 id of dataset 'main' is unmatched in dataset 'scored': 3 "),
+        ([1, 2, 3, 4], "1 id of dataset 'scored' is unmatched in dataset 'main': 4 "),
+        ([1, 2, 3, None], "'id' is empty in 1 row"),
+    ],
+)
+def test_repeated_and_unmatched_ids_are_named(evaluate, ids, message):
+    with pytest.raises(DataError, match=message):
+        evaluate(TRUTH, others=scored(ids), **JOINED)
+
+
+def test_an_unmatched_row_is_a_missing_prediction(evaluate):
+    result = evaluate(TRUTH, others=scored([2, 1]), max_missing={"prediction": "34%"}, **JOINED)
+    assert (result.rows, result.dropped_rows, value(result, "mae")) == (2, 1, 1)
+
+
+def test_an_id_may_be_several_columns(evaluate):
+    truth = {"store": ["a", "a", "b"], "day": [1, 2, 1], "y": [1, 2, 3]}
+    others = {"scored": {"day": [1, 2, 1], "store": ["b", "a", "a"], "p": [3, 2, 4]}}
+    assert value(evaluate(truth, others=others, **JOINED | {"id": ["store", "day"]}), "mae") == 1
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.String, pl.Int16, pl.UInt64, pl.Float64, pl.Categorical, pl.Enum(["3", "2", "1"])]
+)
+def test_ids_match_across_types(dtype):
+    others = {"scored": pl.DataFrame({"id": pl.Series(["3", "1", "2"]).cast(dtype), "p": [31, 11, 21]})}
+    assert value(helpers.evaluate(TRUTH, others=others, **JOINED), "mae") == 1
+
+
+def test_ids_keep_their_leading_zeros(evaluate):
+    others = {"scored": {"id": ["7", "007"], "p": [2, 1]}}
+    assert value(evaluate({"id": ["007", "7"], "y": [1, 2]}, others=others, **JOINED), "mae") == 0
+
+
+def run_filtered(tmp_path, evaluation, **datasets):
+    """Each dataset is (rows, filter)."""
+    specs = {}
+    for name, (rows, condition) in datasets.items():
+        pl.DataFrame(rows).write_csv(path := tmp_path / f"{name}.csv")
+        specs[name] = {"path": str(path)} | ({"filter": condition} if condition else {})
+    evaluations = {"e": {"dataset": "main", "target": "y", **evaluation}}
+    return evalflow.run({"name": "test", "datasets": specs, "evaluations": evaluations}).evaluations[0]
+
+
+def test_ids_are_checked_before_the_filter(tmp_path):
+    rows = {"id": [1, 1, 2], "y": [1, 2, 3], "p": [1, 2, 3]}
+    with pytest.raises(DataError, match="repeated: 1 "):
+        run_filtered(tmp_path, JOINED | {"models": {"m": "p"}}, main=(rows, "y > 1"))
+
+
+@pytest.mark.parametrize("ids", [[1, 2, 3], [2, 3]])
+def test_a_filtered_row_may_have_a_prediction_or_none(tmp_path, ids):
+    result = run_filtered(tmp_path, JOINED, main=(TRUTH, "y > 10"), scored=(scored(ids)["scored"], None))
+    assert (result.rows, value(result, "mae")) == (2, 1)
+
+
+def test_predictions_that_their_own_filter_drops_need_no_match(tmp_path):
+    result = run_filtered(tmp_path, JOINED, main=(TRUTH, None), scored=(scored([1, 2, 3, 4])["scored"], "p < 40"))
+    assert (result.rows, value(result, "mae")) == (3, 1)
+
+
+def test_a_prediction_that_its_filter_drops_is_missing(tmp_path):
+    with pytest.raises(DataError, match="'p' of dataset 'scored' has no value in 1 row"):
+        run_filtered(tmp_path, JOINED, main=(TRUTH, None), scored=(scored([1, 2, 3])["scored"], "p < 30"))
+
+
+LATE = {"task": "binary", "models": {"m": "p"}, "target": {"column": "left", "dataset": "labels", "key": "user"}}
+VISITS = {"user": ["u", "u", "v", "w"], "p": [0.9, 0.2, 0.1, 0.7]}
+
+
+def test_many_rows_share_one_late_label(evaluate):
+    labels = {"user": ["x", "w", "v", "u"], "left": [1, 0, 0, 1]}
+    result = evaluate(VISITS, others={"labels": labels}, **LATE)
+    assert (result.rows, value(result, "accuracy"), value(result, "roc_auc")) == (4, 0.5, 0.75)
+
+
+def test_labels_that_have_not_come_yet_need_max_missing(evaluate):
+    others = {"labels": {"user": ["v", "u"], "left": [0, 1]}}
+    with pytest.raises(DataError, match="'left' of dataset 'labels' has no value in 1 row"):
+        evaluate(VISITS, others=others, **LATE)
+    result = evaluate(VISITS, others=others, max_missing={"target": "25%"}, **LATE)
+    assert (result.rows, result.dropped_rows, value(result, "roc_auc")) == (3, 1, 1)
+
+
+def test_a_key_with_two_labels_is_refused(evaluate):
+    with pytest.raises(DataError, match=r"'labels'.*repeated: u "):
+        evaluate(VISITS, others={"labels": {"user": ["u", "u", "v", "w"], "left": [1, 0, 0, 1]}}, **LATE)
+
+
+def test_class_probabilities_come_from_another_dataset(evaluate):
+    others = {"scored": {"id": [2, 1], "p_a": [0.3, 0.8], "p_b": [0.7, 0.2]}}
+    models = {"m": {"probabilities": "p_{class}", "dataset": "scored"}}
+    result = evaluate({"id": [1, 2], "y": ["a", "b"]}, others=others, task="multiclass", id="id", models=models)
+    assert value(result, "accuracy") == 1
