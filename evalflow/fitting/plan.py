@@ -55,7 +55,7 @@ def _on_other_rows(scored: Columns, rows: Rows, spec: EvaluationSpec) -> Plan:
     training, name, findings = Columns(rows, spec, classes), spec.cross_validation.train, []
     known, seen = training.fingerprints(), scored.fingerprints()
     # Rows of few distinct values also coincide by chance, as often as the training rows do among themselves.
-    chance, shared = known.is_duplicated().sum() / len(known), int(seen.is_in(known.implode()).sum())
+    chance, shared = int(known.is_duplicated().sum()) / len(known), int(seen.is_in(known.implode()).sum())
     if shared > (0.05 + 2 * chance) * len(seen):
         warning = f"{shared:,} of the scored rows are also in the dataset {name}, so the fitted models have seen them."
         findings.append(Finding("training_overlap", warning, None, True))
