@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,11 +42,12 @@ def _name(index: int, notice: Notice) -> str:
 
 
 def _service(notice: Notice) -> Any:
-    apprise = import_extra("apprise", extra="notify", purpose="Sending notices")
-    logging.getLogger("apprise").propagate = False  # its messages quote the URL
-    service = apprise.Apprise()
-    if not service.add(notice.url):
-        raise ConfigError("Apprise does not accept its URL. For a plain webhook, write json:// or jsons://.")
+    # Apprise's own imports warn, which must not stop a notice where warnings are errors.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        service = import_extra("apprise", extra="notify", purpose="Sending notices").Apprise()
+        logging.getLogger("apprise").propagate = False  # its messages quote the URL
+        if not service.add(notice.url):
+            raise ConfigError("Apprise does not accept its URL. For a plain webhook, write json:// or jsons://.")
     return service
 
 

@@ -17,6 +17,7 @@ from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
 from evalflow.errors import ConfigError, DataError, EvalflowError, suggest
 from evalflow.evaluation import check_columns, evaluate
+from evalflow.evaluation.subject import refuse_on_cluster
 from evalflow.history import History, RunFacts
 from evalflow.reports import check_templates, write_reports
 from evalflow.result import Result
@@ -149,7 +150,7 @@ class Run:
             check_templates(loaded.templates)
         if loaded.config.history:
             History(loaded).check()
-        with tempfile.TemporaryDirectory(prefix="evalflow-", ignore_cleanup_errors=True) as scratch:
+        with _scratch_folder() as scratch:
             yield (
                 loaded,
                 Context(
@@ -179,6 +180,8 @@ class Run:
             if self.client is not None:
                 from evalflow.engine.cluster import connect
 
+                for spec in chosen.values():
+                    refuse_on_cluster(spec, context.registry)
                 context.client = stack.enter_context(connect(self.client))
             evaluations = []
             for name, spec in chosen.items():
@@ -224,6 +227,15 @@ class Run:
 
             before = History(self._loaded).status_before(self._number) if self._number else None
             send_notices(self._loaded.config.notify, result, before)
+
+
+def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    try:
+        return tempfile.TemporaryDirectory(prefix="evalflow-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise EvalflowError(
+            f"Cannot make a temporary folder: {error.strerror}. Set TMPDIR to a folder that is writable and has room."
+        ) from None
 
 
 def _as_date(given: date | str | None) -> date:

@@ -32,6 +32,9 @@ def schedule(configs: tuple[Path, ...], once: bool, output: Path, variables: dic
 
     jobs = [Job.load(config, output, variables) for config in configs]
     scheduler = Scheduler(jobs, report)
+    # Whoever starts a service is there to read the error. Under cron nobody is, so the run records it and tells of it.
+    for job in () if once else jobs:
+        job.check()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda _signal, _frame: scheduler.stop())
     now = datetime.now(UTC)

@@ -28,7 +28,7 @@ _FOLD_KEYS = ("folds", "repeats", "seed")
 
 def check_config(config: Config, registry: Registry, scope: Scope, *, supplied: Collection[str]) -> None:
     """`supplied` are the datasets that come from the command line or from Python."""
-    if not config.evaluations:
+    if not config.evaluations and scope.is_intact:
         scope.inside("evaluations").report_absence("There is nothing to evaluate. Add an entry under `evaluations`.")
     for name, dataset in config.datasets.items():
         if name not in supplied:

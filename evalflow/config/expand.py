@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalflow.config.paths import locate
 from evalflow.config.reader import Reader
-from evalflow.config.secrets import Secrets, is_secret_name
+from evalflow.config.secrets import Secrets
 from evalflow.config.tree import PARAMS, KeyPath, Node, Problems, at, within
 from evalflow.errors import ConfigError, suggest
 
@@ -24,7 +24,7 @@ _OWN_WORDS = (
     *(f"datasets.*.{key}" for key in ("columns", "storage_options", "parameters")),
     *(f"evaluations.*.models.*.{key}" for key in ("params", "probabilities", "logits", "paths")),
 )
-_NEVER_SHOWN = ("datasets", "notify", "history", "plugins", "report.templates", PARAMS)
+_SHOWN = ("name", "report.title", f"{_GATES}.*.name", f"{_GATES}.*.waivers.*.reason")
 _RESERVED = ("run_date", "env")
 _CONSTANTS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False, "None": None}
 _NO_GATES = "There are no gates here. Add one, or remove `gates` to run ungated."
@@ -67,9 +67,7 @@ class Expander:
 
     def _set(self, name: str, value: str) -> None:
         self.variables[name] = value
-        self._secrets.add_from_urls(value)
-        if is_secret_name(name):
-            self._secrets.add(value)
+        self._secrets.note(("vars", name), value)
 
     def check_used(self, declared: Node | None, given: Mapping[str, str]) -> None:
         """A misspelt `--var` would otherwise leave the default in force."""
@@ -111,10 +109,9 @@ class Expander:
             raise ConfigError("This has no value. Give it one, or remove it.")
         if _is_template(node):
             node.value, node.plain = self._fill(parent, node.value, path), True
+            self._secrets.note(path, node.value)
         elif not isinstance(node.value, str):
             self.expand(node, path, including)
-        if isinstance(node.value, str):
-            self._note_secrets(node.value, path)
         if within(path, f"{PARAMS}.*"):
             node.value = _typed(node)
 
@@ -129,13 +126,7 @@ class Expander:
                 bound.value |= {name: Node(value, parent.place, literal=True) for name, value in values.items()}
             return query
         filled = self._templates.fill(text)
-        return filled if within(path, *_NEVER_SHOWN) else self._secrets.hide_credentials(filled)
-
-    def _note_secrets(self, text: str, path: KeyPath) -> None:
-        self._secrets.add_from_urls(text)
-        is_setting = at(path, "datasets.*.storage_options.*", "datasets.*.parameters.*", f"{PARAMS}.*")
-        if (within(path, "notify") and path[-1] != "when") or (is_setting and is_secret_name(str(path[-1]))):
-            self._secrets.add(text)
+        return self._secrets.hide_credentials(filled) if at(path, *_SHOWN) else filled
 
     def _gates_of(self, entry: Node, path: KeyPath, including: tuple[Path, ...]) -> list[Node]:
         include = entry.child("include")

@@ -18,8 +18,8 @@ from evalflow.config.model import Config
 from evalflow.config.reader import Reader
 from evalflow.config.scope import Scope
 from evalflow.config.secrets import Secrets
-from evalflow.config.tree import Node, Problems, from_python
-from evalflow.errors import ConfigError
+from evalflow.config.tree import MAX_BYTES, Node, Problems, from_python
+from evalflow.errors import ConfigError, EvalflowError
 from evalflow.metrics.registry import Registry
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -84,7 +84,8 @@ class _Loading:
         if not isinstance(self._root.value, dict):
             self._problems.add(self._root.place, (), "Expected a mapping with the keys `datasets` and `evaluations`.")
             self._problems.raise_if_any()
-        self._written = None if self._file else self._root.to_python()
+        self._secrets.note_tree(self._root)
+        self._source = source
         self._is_whole = True
         self.scope = Scope(self._root, self._problems)
 
@@ -92,18 +93,21 @@ class _Loading:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if error is not None and not isinstance(error, ConfigError):
+        if error is not None and not isinstance(error, EvalflowError):
             return
         try:
             self._problems.raise_if_any()
         except ConfigError as listed:
             error = listed
         if error:
-            raise ConfigError(self._secrets.hide(str(error))) from None
+            raise type(error)(self._secrets.hide(str(error))) from error.__cause__
 
     def keep_only(self, keys: Collection[str]) -> None:
-        self._root.value = {key: node for key, node in self._root.value.items() if key in keys}
-        self._problems.forget()
+        starts = [node.place.line for node in self._root.value.values()]
+        for (key, node), end in zip(self._root.entries(), [*starts[1:], MAX_BYTES], strict=False):
+            if key not in keys:
+                del self._root.value[key]
+                self._problems.forget(range(node.place.line, end))
         self._is_whole = False
 
     def replace_datasets(self) -> None:
@@ -170,10 +174,10 @@ class _Loading:
 
     def _text(self) -> str:
         texts = list(self._reader.texts.items())
-        own = texts.pop(0)[1] if self._file else _as_yaml(self._written)
+        own = texts.pop(0)[1] if self._file else _as_yaml(self._source)
         return own + "".join(f"\n---\n# Included: {Path(file).name}\n{text}" for file, text in texts)
 
 
 def _as_yaml(written: object) -> str:
-    simple = json.loads(json.dumps(written, default=repr, skipkeys=True))
+    simple = json.loads(json.dumps(written, default=str, skipkeys=True))
     return yaml.safe_dump(simple, sort_keys=False, allow_unicode=True, default_flow_style=None, width=10_000)

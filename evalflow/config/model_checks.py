@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.config.scope import Scope
-from evalflow.errors import listing
+from evalflow.errors import ConfigError, listing
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.registry import Registry
@@ -37,30 +37,28 @@ _NEEDS = {"lower": "upper", "upper": "lower", "estimator": "features", "fit: mul
 
 
 def check_models(spec: EvaluationSpec, scope: Scope) -> None:
+    baseline = spec.models.get(spec.baseline or "")
     for name, model in spec.models.items():
         _check_form(model, spec.task, scope.inside("models", name))
         if model.is_fitted:
             _check_features(model, spec, scope.inside("models", name))
-        elif name != spec.baseline and _reads(model) and _reads(model) == _reads(spec.models.get(spec.baseline or "")):
-            baseline = spec.models[spec.baseline or ""]
-            if _settings(model, spec) == _settings(baseline, spec):
-                scope.report(
-                    f"{name} and the baseline {spec.baseline} name the same column, so every comparison would pass. "
-                    "Give each its own.",
-                    "models",
-                    name,
-                )
+        elif baseline and name != spec.baseline and _is_same(model, baseline, spec):
+            scope.inside("models", name).report(
+                f"{name} and the baseline {spec.baseline} name the same column, so every comparison would pass. "
+                "Give each its own."
+            )
 
 
-def _reads(model: ModelSpec | None) -> object:
-    columns = model and (model.prediction or model.label or model.probabilities or model.logits)
-    return columns and model and (model.dataset, columns)
+def _is_same(one: ModelSpec, other: ModelSpec, spec: EvaluationSpec) -> bool:
+    """Another threshold, or another prediction interval, makes two models of one column."""
 
+    def identity(model: ModelSpec) -> tuple[object, ...]:
+        columns = model.prediction or model.label or model.probabilities or model.logits
+        threshold = next(each for each in (model.threshold, spec.threshold, 0.5) if each is not None)
+        # Columns are found in any letter case.
+        return columns and str(columns).casefold(), model.dataset, threshold, model.lower, model.upper
 
-def _settings(model: ModelSpec, spec: EvaluationSpec) -> object:
-    """What makes two models of one column: another threshold, or another prediction interval."""
-    threshold = next(each for each in (model.threshold, spec.threshold, 0.5) if each is not None)
-    return threshold, model.lower, model.upper
+    return identity(one)[0] is not None and identity(one) == identity(other)
 
 
 def _check_form(model: ModelSpec, task: str, scope: Scope) -> None:
@@ -106,10 +104,18 @@ def lacks(model: ModelSpec, metric: Metric, task: str) -> str | None:
     return None
 
 
+def _check_arguments(metric_id: MetricId) -> None:
+    values = {each.name: each.default for each in metric_id.metric.own_parameters} | metric_id.arguments
+    lags, fitted = values.get("lags"), values.get("fitted")
+    if isinstance(lags, int) and isinstance(fitted, int) and fitted >= lags:
+        raise ConfigError(f"{metric_id} has no degrees of freedom. Raise `lags` above {fitted}.")
+
+
 def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: Scope) -> MetricId | None:
     """The metric's id, or None after reporting why this evaluation cannot have it."""
     with scope.catching():
         metric_id = registry.resolve(text, spec.task)
+        _check_arguments(metric_id)
         needs = [lacks(model, metric_id.metric, spec.task) for model in spec.models.values()]
         if needs and all(needs):
             scope.report(f"{metric_id} needs {needs[0]}. No model here has that: remove the metric, or change one.")

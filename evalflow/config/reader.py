@@ -15,6 +15,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = [None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))]
 _QUOTE_TEMPLATE = 'Put quotes around a value that holds {{: "{{ name }}".'
 _QUOTE_COMMA = 'Inside {} or [], put quotes around a value that holds a comma or a bracket: "cost(fp=5, fn=1)".'
+_DECIMAL_COMMA = "A comma ends a value here. Write a number as 0.8 or 1000, and quote any other value with a comma."
 # What a line that YAML cannot read looks like, and the remedy. The first that matches is given.
 _HINTS = [
     (r"^ *\t", "The line is indented with a tab. YAML allows only spaces there."),
@@ -97,8 +98,8 @@ class Reader:
             if not isinstance(name, str):
                 self._problems.add(key.place, (), _QUOTE_TEMPLATE if isinstance(name, dict) else "A key must be text.")
                 return replace(node, value=None, damaged=True)
-            if inline and own and child.value is None and re.search(r"[)*]|^\d", name):
-                self._problems.add(key.place, (), _QUOTE_COMMA)
+            if inline and own and child.value is None and re.search(r"[)*]|^\d+%?$", name):
+                self._problems.add(key.place, (), _DECIMAL_COMMA if name.rstrip("%").isdigit() else _QUOTE_COMMA)
                 own = {other: each for other, each in own.items() if other != "cron" and not _is_cut_short(each)}
                 node.damaged = True
             elif name in own:
@@ -149,12 +150,19 @@ def _read_text(file: Path) -> str:
         raise ConfigError(f"Cannot read {file}: {getattr(error, 'strerror', error)}. Check the path.") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{file} is past the limit of {MAX_BYTES:,} bytes for a config. Is it a data file?")
-    try:
-        decoded: str = yaml.reader.Reader(content).buffer
-    except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        raise ConfigError(f"{file}, line {line}: This is not UTF-8 text. Save the config as UTF-8.") from None
-    return re.sub("\r\n?", "\n", decoded.removeprefix("\ufeff").removesuffix("\0"))
+    text = re.sub("\r\n?", "\n", _decoded(content))
+    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise ConfigError(f"{file}, line {line}: {control[0]!r} is not text. Give a YAML file that is saved as UTF-8.")
+    return text
+
+
+def _decoded(content: bytes) -> str:
+    if content.isascii():  # spares the import
+        return content.decode()
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\0"
 
 
 def _explain(error: yaml.MarkedYAMLError, file: Path, text: str) -> str:

@@ -3,16 +3,23 @@
 import re
 from urllib.parse import quote, unquote
 
+from evalflow.config.tree import PARAMS, KeyPath, Node, at, within
+
 MASK = "***"
 _SECRET_NAME = re.compile(
-    r"passw|secret|token|credential|webhook|signature|(api|access|account|private)_?key"
+    r"passw|secret|token(?!s|iz)|credential|webhook|signature|(api|access|account|private)_?key"
     r"|(^|[_-])(key|pass|pwd|sig|dsn|auth)$",
     re.IGNORECASE,
+)
+_HARMLESS_STORAGE_OPTION = re.compile(
+    r"region|endpoint|bucket|allow_|anon|skip_|timeout|virtual|retries", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s\"']+)@")
 _URL_SETTING = re.compile(r"[?&;]([\w-]+)=([^&;\s\"']+)")
 # A shorter value is hidden only where it stands alone: `eu` must not be cut out of `queue`.
 _DISTINCTIVE_LENGTH = 8
+# A shorter value from the environment (`eu`, `1`) is no secret, unless its name says so.
+_SECRET_LENGTH = 4
 
 
 def is_secret_name(name: str) -> bool:
@@ -30,25 +37,46 @@ class Secrets:
         self._credentials: dict[str, str] = {}
         self._environment: dict[str, str] = {}
 
-    def add(self, value: str) -> None:
-        for spelling in _spellings(value):
-            self._credentials[spelling] = MASK
+    def add(self, credential: str) -> None:
+        self._credentials |= dict.fromkeys(_spellings(credential), MASK)
 
     def add_from_urls(self, text: str) -> None:
         for password in _passwords_in(text):
             self.add(password)
 
-    def add_from_environment(self, name: str, value: str) -> None:
+    def note(self, path: KeyPath, value: str) -> None:
+        """Learn the credentials in the value that a config holds at this path."""
         self.add_from_urls(value)
-        if is_secret_name(name):
+        if _holds_credential(path) and not re.fullmatch(r"\{\{[^{}]*\}\}", value):
             self.add(value)
-        self._environment |= dict.fromkeys(_spellings(value), f"${name}")
+
+    def note_tree(self, node: Node, path: KeyPath = ()) -> None:
+        for key, child in node.entries():
+            self.note_tree(child, (*path, key))
+        if not node.entries() and isinstance(value := node.to_python(), str):
+            self.note(path, value)
+
+    def note_environment(self, name: str, value: str) -> None:
+        self.note(("vars", name), value)
+        if len(value) >= _SECRET_LENGTH:
+            self._environment |= dict.fromkeys(_spellings(value), f"${name}")
 
     def hide(self, text: str) -> str:
         return _replace(text, dict.fromkeys(_passwords_in(text), MASK) | self._credentials | self._environment)
 
     def hide_credentials(self, text: str) -> str:
         return _replace(text, dict.fromkeys(_passwords_in(text), MASK) | self._credentials)
+
+
+def _holds_credential(path: KeyPath) -> bool:
+    key = str(path[-1]) if path else ""
+    if within(path, "notify"):
+        return key != "when"
+    if at(path, "datasets.*.storage_options.*"):
+        return not _HARMLESS_STORAGE_OPTION.search(key)
+    if any(str(part).startswith("x-") for part in path):
+        return key == "url" or (key != "key" and is_secret_name(key))
+    return within(path, "vars", "datasets.*.parameters", PARAMS) and is_secret_name(key)
 
 
 def _passwords_in(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Checks the tree against the model, and words pydantic's findings for users."""
 
+import re
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -31,11 +32,12 @@ def validate(root: Node, problems: Problems) -> Config:
             return Config.model_validate(root.to_python())
         except ValidationError as error:
             faults = [(details, root.trail(details["loc"])) for details in error.errors()]
-        for details, trail in faults:
-            nodes = [root, *(node for _, node in trail)]
-            follows_from_another = details["type"] in ("missing", "too_short") and nodes[-1].damaged
-            if is_first_pass and not follows_from_another:
-                problems.add(nodes[-1].place, tuple(key for key, _ in trail), _message(details))
+        misspelt = {details["loc"][:-1] for details, _ in faults if details["type"] == "extra_forbidden"}
+        for details, trail in faults if is_first_pass else ():
+            node = trail[-1][1] if trail else root
+            is_absence = details["type"] in ("missing", "too_short")
+            if not (is_absence and (node.damaged or details["loc"][:-1] in misspelt)):
+                problems.add(node.place, tuple(key for key, _ in trail), _message(details))
         for _, trail in faults:
             if not trail:
                 problems.raise_if_any()
@@ -57,6 +59,8 @@ def _message(details: ErrorDetails) -> str:
         return f"Expected {context['expected']}, found {found}. {nearest if nearest.startswith('Did') else ''}"
     if kind == "too_short":
         return f"Expected {context['min_length']} or more entries, found {context['actual_length']}."
+    if kind == "float_parsing" and (percentage := re.fullmatch(r"(\d+\.?\d*) *%", details["input"])):
+        return f"Expected a number, found {found}. Ratios are fractions here. Write {float(percentage[1]) / 100:g}."
     if expected := _EXPECTED.get(kind.partition("_")[0]):
         return f"Expected {expected}, found {found}."
     return f"{details['msg'].replace('Input should be', 'Expected a value')}, found {found}."

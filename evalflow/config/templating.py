@@ -22,7 +22,7 @@ class _Environment:
     def __getitem__(self, name: str) -> str | StrictUndefined:
         if name not in os.environ:
             return StrictUndefined(hint=f"The environment variable {name} is not set. Set it")
-        self._secrets.add_from_environment(name, os.environ[name])
+        self._secrets.note_environment(name, os.environ[name])
         return os.environ[name]
 
     def __str__(self) -> str:
@@ -61,9 +61,8 @@ class Templates:
             unset = {name: _unset(name, known) for name in names - known.keys()}
             return sandbox.from_string(parsed).render(known | unset)
         except TemplateSyntaxError as error:
-            raise ConfigError(
-                f"The template is not valid: {error.message.rstrip('.')}. Write {{{{ name }}}}."
-            ) from None  # type: ignore[union-attr]
+            cause = str(error.message).rstrip(".")
+            raise ConfigError(f"The template is not valid: {cause}. Write {{{{ name }}}}.") from None
         except UndefinedError as error:
             raise ConfigError(f"{error}.") from None
         except Exception as error:  # a template is a small program, and can fail as any program can

@@ -1,6 +1,6 @@
 """A config as a tree whose every node knows where it was written, and the problems found in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -83,7 +83,9 @@ def from_python(value: Any, path: KeyPath = ()) -> Node:
         return Node(Verbatim(value))
     if isinstance(value, Mapping):
         return Node({_text(key): from_python(each, (*path, _text(key))) for key, each in value.items()})
-    if isinstance(value, list | tuple | range):
+    if hasattr(type(value), "columns"):
+        raise ConfigError(f"The config holds a table under {path[-1]!r}. Hand it over with data={{name: table}}.")
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return Node([from_python(each, (*path, index)) for index, each in enumerate(value)])
     return Node(None if value is None else _text(value))
 
@@ -109,8 +111,8 @@ class Problems:
     def __bool__(self) -> bool:
         return bool(self._found)
 
-    def forget(self) -> None:
-        self._found.clear()
+    def forget(self, lines: range) -> None:
+        self._found = {key: text for key, text in self._found.items() if key[0].line not in lines}
 
     def add(self, place: Place, path: KeyPath, message: str) -> None:
         keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")

@@ -37,6 +37,8 @@ def transaction(file: Path, *, writing: bool = False) -> Iterator[sqlite3.Connec
     try:
         if writing:
             file.parent.mkdir(parents=True, exist_ok=True)
+        if file.exists() and file.stat().st_size == 1:  # SQLite takes a file of one byte for an empty one
+            raise _not_ours(file)
         with ExitStack() as stack:
             database = stack.enter_context(_begin(file if writing or file.exists() else ":memory:", writing=writing))
             if _is_blank(database, file):

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from evalflow import outputs
-from evalflow.config.loader import Loaded, Overrides, load_part
+from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.config.model import ScheduleSpec
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
@@ -44,6 +44,10 @@ class Job:
     @property
     def default_history(self) -> Path:
         return self.folder / "history.sqlite"
+
+    def check(self) -> None:
+        """Raises if the config could not run, whatever its data."""
+        load(self.file, Overrides(vars=self.vars, default_history=self.default_history))
 
     def with_history(self) -> Loaded:
         return load_part(self.file, ["history"], Overrides(vars=self.vars, default_history=self.default_history))
