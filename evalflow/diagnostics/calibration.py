@@ -25,15 +25,15 @@ class Outcomes(NamedTuple):
     expected: Array
     observed: Array
 
-    def groups(self, most: int, rows_each: int) -> list[Array]:
+    def groups(self, most: int) -> list[Array]:
         """Each group's effective rows, mean probability and rate."""
-        return grouped(*self, most=most, rows_each=rows_each)
+        return grouped(*self, most=most)
 
 
 def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: str) -> Chart:
     traces = []
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(10, 20)
+        rows, expected, observed = each.groups(20)
         middle = (observed + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)  # Wilson's interval
         reach = _Z * np.sqrt(observed * (1 - observed) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
         low, high = rounded(middle - reach), rounded(middle + reach)
@@ -52,14 +52,14 @@ def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: s
 def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
     bands, traces = list[Trace](), list[Trace]()
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(30, 30)
+        rows, expected, observed = each.groups(30)
         x, limit = positions(expected), _Z * np.sqrt(expected * (1 - expected) / rows)
         low, high = rounded(-limit), rounded(limit)
-        bands = [Trace(name=f"chance, for {model}", mark="reference", x=x, y=[None] * len(x), low=low, high=high)]
+        bands = [Trace(name="chance", mark="reference", x=x, y=[None] * len(x), low=low, high=high)]
         traces.append(Trace(name=model, model=model, mark="points", x=x, y=rounded(observed - expected)))
     return Chart(
         title="Binned residuals",
-        caption="For a calibrated model, 95% of the points lie in the band, with no pattern.",
+        caption=f"If {traces[-1].name} is calibrated, about 95% of its points lie in the band, with no pattern.",
         x_label="predicted probability",
         y_label="share positive − probability",
         traces=[*bands, *traces],
@@ -70,7 +70,7 @@ def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
 def on_calibration(outcomes: Mapping[str, Outcomes], event: str) -> Iterator[Finding]:
     """Only where the gap is both beyond chance and large enough to matter."""
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(10, 20)
+        rows, expected, observed = each.groups(10)
         if not len(rows):
             continue
         gap, rate = observed - expected, np.average(observed, weights=rows)

@@ -41,7 +41,7 @@ class _Residuals:
         bins = _ascending(counts[FULL])
         weight = counts[FULL, bins]
         totals = weight * value_of(bins), -errors[FULL, bins], squares[FULL, bins]
-        _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=30, rows_each=10)
+        _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=30)
         return predicted + self._origin, mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     @cached_property

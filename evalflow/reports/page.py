@@ -3,15 +3,19 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from evalflow.reports.slice_plots import forests, timelines
+from evalflow.reports.slice_tables import fold_tables, slice_tables
 from evalflow.reports.slices import Slices
 from evalflow.reports.tables import Grid, from_table
 from evalflow.reports.text import clip
-from evalflow.reports.verdict import Gate, place, reading
+from evalflow.reports.verdict import Gate, place
 from evalflow.result.figures import Figure, Table
 from evalflow.result.records import Evaluation, Verdict
-from evalflow.result.wording import slice_name
+from evalflow.result.wording import number, slice_name
 
-_OPEN_CHECKS = 4
+_OPEN_CHECKS = 4  # of a gate
+_ALL_OPEN_CHECKS = 12
+_VALUED_BREACHES = 20_000  # more are named without their values
 _FULL_CHECKS = 900  # in the whole report; further checks are only named
 _NAMED_BREACHES = 1_200_000  # characters in the whole report
 _NAMED_SKIPS = 100_000
@@ -30,7 +34,7 @@ class Details(NamedTuple):
 
     slice_figures: list[Figure]
     slice_tables: list[Grid]
-    folds: list[Grid]
+    folds: list[tuple[Grid, Grid]]
     sections: dict[str, list[Figure]]
     dropped: Grid
 
@@ -38,9 +42,12 @@ class Details(NamedTuple):
 def list_gates(gates: list[Gate]) -> list[GateListing]:
     """Every breach is at least named, for as long as the report stays a few megabytes."""
     in_full = max(_FULL_CHECKS // max(len(gates), 1), 1)
+    breaches = [len(gate.breaches) for gate in gates if gate.breaches]
+    most_open = min(max(_ALL_OPEN_CHECKS // max(len(breaches), 1), 1), _OPEN_CHECKS, in_full)
+    with_values = sum(breaches) <= _VALUED_BREACHES
     room, listings = _NAMED_BREACHES, []
     for gate in gates:
-        shown = min(len(gate.breaches), _OPEN_CHECKS, in_full)
+        shown = min(len(gate.breaches), most_open)
         named, skips_room, omitted = defaultdict[str, list[str]](list), _NAMED_SKIPS // len(gates), 0
         for check in gate.checks[in_full:]:
             if check.status == "passed" or (skips_room if check.status == "skipped" else room) <= 0:
@@ -50,7 +57,7 @@ def list_gates(gates: list[Gate]) -> list[GateListing]:
             if check.status == "skipped":
                 skips_room -= len(name) + 2
             else:
-                name += f" ({reading(check).value})"
+                name += f" ({number(check.value, beside=check.bound)})" if with_values else ""
                 room -= len(name) + 2
             named[check.status].append(name)
         joined = {status: "; ".join(names) for status, names in named.items()}
@@ -65,8 +72,8 @@ def details(evaluation: Evaluation) -> Details:
         sections[figure.section or "Diagnostics"].append(figure)
     if evaluation.trends:
         sections["Trends"] += evaluation.trends
-    figures: list[Figure] = [*slices.forests(), *slices.timelines()]
-    return Details(figures, slices.tables(), slices.folds(), sections, _dropped(evaluation))
+    figures: list[Figure] = [*forests(slices), *timelines(slices)]
+    return Details(figures, slice_tables(slices), fold_tables(slices), sections, _dropped(evaluation))
 
 
 def _dropped(evaluation: Evaluation) -> Grid:

@@ -1,14 +1,19 @@
 """Tables as rows of text, which each output then lays out in its own way."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
+from evalflow.errors import listing
 from evalflow.reports.bounds import Bounds
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 from evalflow.result.wording import interval, number, signed
 
-_MOST_METRICS = 80
+_MOST_METRICS = 50
+_MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
 
 
@@ -28,7 +33,6 @@ class Grid(NamedTuple):
 
 
 def is_of_fit(metric: str) -> bool:
-    """These are shown in the fitted model's own tables."""
     return metric.startswith("fit.")
 
 
@@ -37,26 +41,60 @@ def model_order(evaluation: Evaluation) -> list[str | None]:
     return [*sorted(evaluation.models, key=lambda model: model != evaluation.baseline)] or [None]
 
 
-def side_by_side(evaluation: Evaluation) -> Grid:
-    """Each metric on the whole dataset: a column for each model, and one for each difference from the baseline."""
-    values = {(each.metric, each.model): each for each in evaluation.metrics if not each.slice}
+def side_by_side(evaluation: Evaluation) -> list[Grid]:
+    """The whole dataset's metrics, then the statistics of fits, a few models at a time so that each fits a page."""
+    whole, bounds, grids = [each for each in evaluation.metrics if not each.slice], Bounds(evaluation), list[Grid]()
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}
-    metrics = [metric for metric in dict.fromkeys(metric for metric, _ in values) if not is_of_fit(metric)]
-    compared = {model for metric, model in differences if not is_of_fit(metric)}
-    columns, rows, bounds = [Cell("metric", kind="label")], [], Bounds(evaluation)
-    for model in model_order(evaluation):
+    scores = [each for each in whole if not is_of_fit(each.metric)]
+    # What a fit has for each term is in its own tables.
+    statistics = [each for each in whole if is_of_fit(each.metric) and "(" not in each.metric]
+    for title, records in ("", scores), ("Fit statistics", statistics):
+        values, present = {(each.metric, each.model): each for each in records}, {each.model for each in records}
+        for models in _groups([model for model in model_order(evaluation) if model in present], evaluation.baseline):
+            grids.append(_compare(evaluation, models, values, differences, bounds)._replace(title=title))
+    return grids
+
+
+def _groups(models: list[str | None], baseline: str | None) -> list[list[str | None]]:
+    shared, size = (models[:1], 2) if baseline and baseline in models and len(models) > 1 else ([], 5)
+    return [[*shared, *models[start : start + size]] for start in range(len(shared), len(models), size)]
+
+
+def _compare(
+    evaluation: Evaluation,
+    models: list[str | None],
+    values: dict[tuple[str, str | None], MetricValue],
+    differences: Mapping[tuple[str, str], Comparison],
+    bounds: Bounds,
+) -> Grid:
+    """A row for each metric; a column for each model, and one for each difference from the baseline."""
+    metrics = list(dict.fromkeys(metric for metric, model in values if model in models))
+    compared = {model for metric, model in differences if (metric, model) in values}
+    columns, rows = [Cell("metric", kind="label")], []
+    for model in models:
         columns.append(Cell(model or "value", "baseline" if model and model == evaluation.baseline else ""))
         if model in compared:
             columns.append(Cell("difference", f"{model} − {evaluation.baseline}"))
     for metric in metrics[:_MOST_METRICS]:
         info = evaluation.metric_info.get(metric, MetricInfo(""))
-        row = [Cell(metric, direction(info), "label", info.meaning)]
-        for model in model_order(evaluation):
+        row = [Cell(metric, direction(info), "label", info.meaning.replace("`", ""))]
+        for model in models:
             row.append(value_cell(values.get((metric, model)), bounds))
             if model in compared:
                 row.append(_difference_cell(differences.get((metric, model)), info, bounds))
         rows.append(row)
-    return Grid("", "", columns, rows, len(metrics) - len(rows))
+    caption = why_undefined(each for each in values.values() if each.model in models)
+    return Grid("", caption, columns, rows, len(metrics) - len(rows))
+
+
+def why_undefined(records: Iterable[MetricValue]) -> str:
+    """The reasons go under a table, once each, since they would swamp its cells."""
+    metrics = defaultdict[str, dict[str, None]](dict)
+    for each in records:
+        if each.undefined:
+            metrics[each.undefined.rstrip(".")][each.metric] = None
+    reasons = islice(metrics.items(), _MOST_REASONS)
+    return " ".join(f"Undefined ({listing(names, most=8)}): {reason}." for reason, names in reasons)
 
 
 def direction(info: MetricInfo) -> str:
@@ -69,7 +107,7 @@ def value_cell(record: MetricValue | None, bounds: Bounds) -> Cell:
     if record is None:
         return Cell("–")
     if record.value is None:
-        return Cell("undefined", record.undefined or "", "undefined")
+        return Cell("undefined", kind="undefined")
     bound = bounds.beside(record)
     return Cell(number(record.value, beside=bound), interval(record.low, record.high, beside=bound))
 
@@ -79,18 +117,19 @@ def _difference_cell(record: Comparison | None, info: MetricInfo, bounds: Bounds
         return Cell("–")
     bound = bounds.beside(record)
     if record.low is None and record.high is None:
-        return Cell(signed(record.value, beside=bound))
+        return Cell(signed(record.value, beside=bound), _p_value(record.p_value))
     low, high = -math.inf if record.low is None else record.low, math.inf if record.high is None else record.high
     word = "higher" if low > 0 else "lower" if high < 0 else "unclear"
     kind = "" if word == "unclear" or not info.better else "better" if word == info.better else "worse"
-    remark = (kind or word) + _p_value(record.p_value)
-    return Cell(signed(record.value, beside=bound), interval(low, high, beside=bound), kind, remark)
+    remark = ", ".join(filter(None, [kind or word, _p_value(record.p_value)]))
+    value = signed(record.value, beside=bound, among=(low, high))
+    return Cell(value, interval(low, high, beside=bound, among=(low, high)), kind, remark)
 
 
 def _p_value(p: float | None) -> str:
     if p is None:
         return ""
-    return ", p < 0.001" if p < 0.001 else f", p = {p:.3f}"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def from_table(table: Table) -> Grid:

@@ -65,10 +65,12 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.confidence:
         facts.append(f"{percent(evaluation.confidence)} intervals")
     yield f"\n{click.style(visible(evaluation.name), bold=True)}  {', '.join(facts)}"
-    grid = side_by_side(evaluation)
-    if grid.rows:
+    for place, grid in enumerate(side_by_side(evaluation)):
+        yield from [""] * bool(place)
         yield from _table(grid.columns, grid.rows[:_MOST_METRICS])
         yield from _more(len(grid.rows) + grid.omitted - _MOST_METRICS, "metric")
+        if grid.caption:
+            yield _wrapped(grid.caption)
     if findings := other_findings(evaluation.findings):
         yield ""
         yield from _bullets(findings, "- ")
@@ -89,15 +91,18 @@ def _table(header: list[Cell], rows: list[list[Cell]]) -> Iterator[str]:
 
 def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
     def text(cell: Cell) -> str:
-        if cell.kind in ("label", "undefined") or not cell.detail or not (every_interval or cell.remark):
+        if cell.kind == "label" or not cell.detail or not (every_interval or cell.remark):
             return cell.text
         return f"{cell.text} ({cell.detail}) {cell.remark.partition(',')[0]}".rstrip()
 
     texts = [clip(visible(each), 60) for each in (name.text, *map(text, cells))]
-    heading, *padded = (each.ljust(max(map(len, texts))) for each in texts)
-    pairs = zip(padded, (_COLOURS.get(cell.kind) for cell in cells), strict=True)
-    coloured = (click.style(each, fg=colour) if colour else each for each, colour in pairs)
-    return [click.style(heading, dim=True), *coloured]
+    styled = [
+        click.style(each, fg=_COLOURS[cell.kind]) if cell.kind in _COLOURS else each
+        for each, cell in zip(texts[1:], cells, strict=True)
+    ]
+    size = max(map(len, texts))
+    pairs = zip([click.style(texts[0], dim=True), *styled], texts, strict=True)
+    return [each + " " * (size - len(plain)) for each, plain in pairs]
 
 
 def _width(columns: list[list[str]]) -> int:

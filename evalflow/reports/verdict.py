@@ -106,9 +106,15 @@ def _gates(record: RunRecord) -> list[Gate]:
             grouped[evaluation.name, check.name, check.model].append(check)
     gates = []
     for key, checks in grouped.items():
-        checks.sort(key=lambda check: (_WORST_FIRST[check.status], -math.inf if check.margin is None else check.margin))
+        checks.sort(key=_urgency)
         gates.append(Gate(*key, checks, Counter(check.status for check in checks)))
     return sorted(gates, key=lambda gate: _WORST_FIRST[gate.status])
+
+
+def _urgency(check: Verdict) -> tuple[int, bool, float]:
+    """By status; among breaches the whole dataset first; then by margin."""
+    is_whole_breach = not check.slice and check.status != "passed"
+    return _WORST_FIRST[check.status], not is_whole_breach, -math.inf if check.margin is None else check.margin
 
 
 def _reason(record: RunRecord, gates: list[Gate]) -> str:
@@ -118,7 +124,7 @@ def _reason(record: RunRecord, gates: list[Gate]) -> str:
         return "No gates are set, so nothing was checked. This report describes, and does not approve."
     if record.status == "failed":
         return _why_failed([gate for gate in gates if gate.status == "failed"], len(gates))
-    return " ".join([_why_passed(gates), *_caveats(record, gates)])
+    return " ".join([_why_passed(record, gates), *_caveats(record, gates)])
 
 
 def _why_failed(failed: list[Gate], total: int) -> str:
@@ -137,13 +143,14 @@ def _where(slices: list[str]) -> str:
     return first if len(slices) == 1 else f"{first} and {counted(len(slices) - 1, 'more slice')}"
 
 
-def _why_passed(gates: list[Gate]) -> str:
+def _why_passed(record: RunRecord, gates: list[Gate]) -> str:
     passed = sum(gate.status == "passed" for gate in gates)
     if passed < len(gates):
         share = f"no gate blocks, and {passed:,} of {len(gates):,} passed in full"
     else:
         share = {1: "the gate passed", 2: "both gates passed"}.get(passed, f"all {passed:,} gates passed")
-    models = _models(gates)
+    baselines = {(each.name, each.baseline) for each in record.evaluations}
+    models = _models([gate for gate in gates if (gate.evaluation, gate.model) not in baselines])
     return f"{models} may ship: {share}." if models else f"{share.capitalize()}."
 
 
@@ -155,4 +162,5 @@ def _caveats(record: RunRecord, gates: list[Gate]) -> list[str]:
 
 
 def _models(gates: list[Gate]) -> str:
-    return listing(dict.fromkeys(clip(gate.model, 60) for gate in gates if gate.model is not None), most=3)
+    models = dict.fromkeys(clip(gate.model, 60) for gate in gates if gate.model is not None)
+    return " and ".join(models) if len(models) == 2 else listing(models, most=3)

@@ -1,7 +1,7 @@
 """How numbers and slices are written, the same in gate messages and in every report."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 _DIGITS = 4
 _TYPED_DIGITS = 6  # a number this short was probably typed as a bound
@@ -9,8 +9,10 @@ _MOST_DIGITS = 13  # beyond this, a difference is floating-point noise
 _MISSING = "(missing)"
 
 
-def number(value: float | None, *, beside: float | None = None) -> str:
+def number(value: float | None, *, beside: float | None = None, among: Sequence[float | None] = ()) -> str:
     """Four significant digits, or as many more as tell the value from the one that it stands `beside`.
+
+    Differences that are read together are given `among` each other: all get the decimals of the largest.
 
     >>> number(0.799961234), number(0.799961234, beside=0.8), number(0.8), number(1234567.8)
     ('0.8000', '0.79996', '0.8', '1,234,568')
@@ -19,20 +21,23 @@ def number(value: float | None, *, beside: float | None = None) -> str:
         return "undefined"
     if math.isinf(value):
         return str(value)
-    return _written(value, _DIGITS if beside is None else _digits_to_differ(value, beside))
+    digits = _digits_among(value, among) if among and value else _DIGITS
+    return _written(value, digits if beside is None else _digits_to_differ(value, beside, digits))
 
 
-def signed(value: float | None, *, beside: float | None = None) -> str:
+def signed(value: float | None, *, beside: float | None = None, among: Sequence[float | None] = ()) -> str:
     """A difference, with its plus sign."""
-    return ("+" if value is not None and value > 0 else "") + number(value, beside=beside)
+    return ("+" if value is not None and value > 0 else "") + number(value, beside=beside, among=among)
 
 
-def interval(low: float | None, high: float | None, *, beside: float | None = None) -> str:
+def interval(
+    low: float | None, high: float | None, *, beside: float | None = None, among: Sequence[float | None] = ()
+) -> str:
     """`0.78 to 0.84`, or nothing where there is no interval."""
     if low is None and high is None:
         return ""
     ends = (-math.inf if low is None else low, math.inf if high is None else high)
-    return " to ".join(number(end, beside=beside) for end in ends)
+    return " to ".join(number(end, beside=beside, among=among) for end in ends)
 
 
 def nearest(value: float | None, bounds: Iterable[float]) -> float | None:
@@ -58,10 +63,16 @@ def slice_value(value: str | None) -> str:
     return f'"{value}"' if value == _MISSING or not value.strip() else value
 
 
-def _digits_to_differ(value: float, other: float) -> int:
+def _digits_among(value: float, others: Sequence[float | None]) -> int:
+    """Three digits for the largest, and at least one, so that nothing but zero reads as zero."""
+    largest = max(abs(each) for each in (value, *others) if each and math.isfinite(each))
+    return max(3 - math.floor(math.log10(largest)) + math.floor(math.log10(abs(value))), 1)
+
+
+def _digits_to_differ(value: float, other: float, fewest: int) -> int:
     if _rounded(value, _TYPED_DIGITS) == value:
         return _TYPED_DIGITS
-    for digits in range(_DIGITS, _MOST_DIGITS + 1):
+    for digits in range(fewest, _MOST_DIGITS + 1):
         if _rounded(value, digits) != _rounded(other, digits):
             return digits
     return _DIGITS
@@ -75,10 +86,9 @@ def _written(value: float, digits: int) -> str:
     """Trailing zeros stay unless the number is exact without them."""
     if value == 0:
         return "0"
-    rounded = _rounded(value, digits)
-    exponent = math.floor(math.log10(min(abs(rounded), 1e308)))
+    exponent = math.floor(math.log10(abs(value)))
     if not -5 <= exponent < 15:
         return f"{value:.{digits}g}"
     text = f"{value:,.{max(digits - 1 - exponent, 0)}f}"
-    is_exact = math.isclose(rounded, value, rel_tol=1e-14)
+    is_exact = math.isclose(_rounded(value, digits), value, rel_tol=1e-14)
     return text.rstrip("0").rstrip(".") if is_exact and "." in text else text

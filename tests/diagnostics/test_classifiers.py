@@ -45,7 +45,7 @@ def test_calibration_and_thresholds_match_scikit_learn():
     rows = scored()
     y, p = rows["y"], rows["p"]
     found = binary(rows)
-    observed, expected = calibration_curve(y, p, n_bins=10, strategy="quantile")
+    observed, expected = calibration_curve(y, p, n_bins=20, strategy="quantile")
     assert trace(found, "Calibration", "m").x == pytest.approx(expected, abs=0.004)
     assert trace(found, "Calibration", "m").y == pytest.approx(observed, abs=0.01)
     for name, score in (("precision", metrics.precision_score), ("recall", metrics.recall_score)):

@@ -103,7 +103,25 @@ def test_folds_are_told_from_the_pooled_value():
     values = [({}, 0.960396), ({"cv.fold": "1"}, -2.0), ({"cv.fold": "2"}, -4.0)]
     result = result_of(models=["ols"], metrics=[MetricValue("ols", "r2", where, 2, value) for where, value in values])
     text = " ".join(re.sub("<[^>]+>", " ", render_html(result)).split())
-    assert "pooled 2 ols 0.9604 mean of folds ols -3 ± 1.414 1 2 ols -2 2 2 ols -4" in text
+    assert "pooled 2 ols 0.9604 mean of folds ols -3 ± 1.414" in text
+    assert "Each fold cv.fold rows model r2 1 2 ols -2 2 2 ols -4" in text
+
+
+def test_fit_statistics_have_their_own_table_with_the_likelihood_ratio_test():
+    values = [("old", "fit.chi2", 70.5), ("new", "fit.chi2", 7.5), ("new", "fit.coefficient(term=x)", 2.0)]
+    result = result_of(
+        baseline="old",
+        metrics=[MetricValue(model, metric, {}, 9, value) for model, metric, value in values],
+        comparisons=[Comparison("new", "old", "fit.chi2", {}, -63.0, p_value=1e-9)],
+    )
+    assert "| fit.chi2 | 70.5 | 7.5 | -63 (p &lt; 0.001) |\n\n</details>" in render_markdown(result)
+
+
+def test_junit_tells_the_checks_of_one_gate_apart(tmp_path):
+    recalls = [check(name="recall(class=*)", metric=f"recall(class={each})") for each in "ab"]
+    write_reports(result_of(*recalls, check(kind="max_gap"), check(kind="max_gap")), tmp_path)
+    [suite] = JUnitXml.fromfile(str(tmp_path / "junit.xml"))
+    assert len({case.name for case in suite}) == 4
 
 
 def test_junit_has_a_case_for_each_check(tmp_path):
@@ -144,4 +162,4 @@ def test_many_models_fit_the_terminals_width(capsys, monkeypatch):
     print_summary(release([], [f"model{each}" for each in range(10)], floor=0))
     lines = capsys.readouterr().out.partition("release")[2].splitlines()
     assert max(map(len, lines)) <= 80
-    assert sum(line.count("model") for line in lines) == 10
+    assert sum(f"model{each}" in "".join(lines) for each in range(10)) == 10

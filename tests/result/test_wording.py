@@ -34,6 +34,13 @@ def test_a_value_and_its_bound_are_printed_in_their_true_order(size, sign, gap, 
     assert (printed[0] - printed[1]) * side > 0
 
 
+def test_differences_share_their_decimals_but_keep_their_sign_and_side():
+    among = (-0.017133, 0.0000724)
+    assert interval(*among, among=among) == "-0.0171 to 0.00007"
+    assert signed(-0.008382, among=among) == "-0.0084"
+    assert signed(-0.00500123456, beside=-0.005, among=among) == "-0.005001"
+
+
 def test_other_wording():
     assert [signed(0.5), signed(-0.5), signed(0)] == ["+0.5", "-0.5", "0"]
     assert [interval(1, 2), interval(None, 2), interval(None, None)] == ["1 to 2", "-inf to 2", ""]

@@ -15,6 +15,8 @@ from evalflow.result.figures import Chart, Diagram, Figure, Forest, Heatmap
 
 __all__ = ["draw", "gauge", "width"]
 
+_CHARACTERS_IN_HALF = 72
+
 
 def draw(figure: Chart | Forest | Heatmap | Diagram, models: Sequence[str] = (), baseline: str | None = None) -> Markup:
     """The figure with its legend. `models` and `baseline` give each model the same look in every figure."""
@@ -38,4 +40,9 @@ def width(figure: Figure) -> str:
         return "third" if len(figure.columns) <= 4 else "half"
     if isinstance(figure, Forest):
         return "half"
-    return "full" if isinstance(figure, Diagram) or len(figure.columns) > 6 else "half"
+    if isinstance(figure, Diagram):
+        return "full"
+    longest = max(
+        (sum(len(each) + 3 if isinstance(each, str) else 10 for each in row) for row in figure.rows), default=0
+    )
+    return "full" if longest > _CHARACTERS_IN_HALF else "half"

@@ -83,14 +83,16 @@ def time_axis(values: list[float], most_ticks: int = 5) -> Axis:
     low, high = first - margin, last + margin
     finest = _DAY if all(value % _DAY == 0 for value in values) else 1
     step = next((step for step in _TIME_STEPS if step >= max((high - low) / most_ticks, finest)), None)
-    if step is None:
+    is_monthly = finest == _DAY and all(_moment(value).day == 1 for value in values)
+    if step is None or is_monthly:
         return Axis(low, high, _month_ticks(first, last, most_ticks))
     origin = first - first % _DAY
     ticks = [
         origin + place * step for place in range(math.ceil((low - origin) / step), int((high - origin) // step) + 1)
     ]
     clock = "%H:%M" if step >= 60 else "%H:%M:%S"
-    return Axis(low, high, [(tick, _moment(tick).strftime(clock if tick % _DAY else "%d %b")) for tick in ticks])
+    formats = (clock if tick % _DAY else "%d %b" if place else "%d %b %Y" for place, tick in enumerate(ticks))
+    return Axis(low, high, [(tick, f"{_moment(tick):{each}}") for tick, each in zip(ticks, formats, strict=True)])
 
 
 def _month_ticks(first: float, last: float, most_ticks: int) -> list[tuple[float, str]]:

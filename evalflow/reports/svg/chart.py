@@ -129,7 +129,7 @@ class _Plot:
             y = self._down(rule.value)
             return line(0, y, "100%", y, "rule") + label(rule.label, "100%", y, "end halo", dy=-4)
         x, is_right = self._across(rule.value), self.x.share(rule.value) > 0.6
-        text = label(rule.label, x, 10, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
+        text = label(rule.label, x, _HEIGHT - 16, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
         return line(x, 0, x, _HEIGHT, "rule") + text
 
     def marks(self, trace: Trace, points: list[_Point], style: int) -> Iterator[str]:

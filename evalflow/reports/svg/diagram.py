@@ -155,4 +155,4 @@ def _clearance(point: complex, others: list[complex], enough: float) -> float:
 def _short(value: float | None) -> str:
     if not finite(value):
         return ""
-    return f"{value:.2f}" if 0.005 <= abs(value) < 100 else f"{value:.1g}" if abs(value) < 1 else number(value)
+    return f"{value:z.2f}" if abs(value) < 100 else number(value)

@@ -21,8 +21,7 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
         return NO_DATA
     axis = _axis(estimates, [forest.reference, *(each.bound for each in estimates)])
     names = ["✕ " * each.failed + each.label for each in estimates]
-    write = signed if forest.reference == 0 else number
-    values = [write(each.value, beside=each.bound) for each in estimates]
+    values = _values(estimates, forest)
     longest = max(len(visible(name)) for name in names)
     is_beside = longest <= _LONGEST_BESIDE
     step = _ROW if is_beside else _ROW + 13
@@ -39,6 +38,13 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     omitted = len(forest.estimates) - len(estimates)
     note = f'<p class="note">results.json holds {omitted:,} more.</p>' if omitted else ""
     return (legend(keys) if len(keys) > 1 else "") + frame(forest.title, parts, height, (4, right, 40, left)) + note
+
+
+def _values(estimates: list[Estimate], forest: Forest) -> list[str]:
+    if forest.reference != 0:
+        return [number(each.value, beside=each.bound) for each in estimates]
+    sizes = sorted(abs(each.value) for each in estimates if finite(each.value))
+    return [signed(each.value, beside=each.bound, among=[sizes[len(sizes) // 2]]) for each in estimates]
 
 
 def _axis(estimates: list[Estimate], lines: list[float | None]) -> Axis:
