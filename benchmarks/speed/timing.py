@@ -30,6 +30,7 @@ def time_once(command):
     with tempfile.NamedTemporaryFile("r") as figures:
         measured = [sys.executable, "-S", "-c", _MEASURE, figures.name, *map(str, command)]
         environment = os.environ | {"DO_NOT_TRACK": "1"}  # Evidently's telemetry
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # as installed by pip, every tool has its bytecode
         done = subprocess.run(measured, capture_output=True, text=True, env=environment)
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
 Item = TypeVar("Item")
@@ -39,6 +40,8 @@ class Threads:
 def in_order(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """Map on threads, reading only a little ahead. The fixed order keeps sums the same for any number of threads."""
     threads = min(pl.thread_pool_size(), 8)  # beyond that, threads mostly wait for the interpreter
+    # Freeing one large block makes glibc keep freed memory; otherwise every batch's arrays fault in afresh.
+    np.empty(31 << 20, np.uint8)
     waiting = deque[Future[Outcome]]()
     pool = ThreadPoolExecutor(threads)
     try:

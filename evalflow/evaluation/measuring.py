@@ -94,7 +94,7 @@ def _slicings_for(metric: MetricId, subject: Subject) -> list[Slicing]:
     is_asked = series and (
         series.spec in subject.spec.slices or any(series in subject.gated_slicings(gate) for gate in subject.spec.gates)
     )
-    return [each for each in subject.slicings if each is not series or is_asked or metric.metric.uses == "order"]
+    return [each for each in subject.slicings if each is not series or is_asked or metric.metric.by_series]
 
 
 def _estimate(views: Views, key: Key, context: Context) -> Estimate | NotApplicableError:

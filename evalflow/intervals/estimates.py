@@ -15,6 +15,7 @@ from evalflow.intervals.jackknife import Deviations, Spread, widest
 Limits = tuple[Array, Array]
 
 _FEW_UNITS = 30
+_LEAST_SKEW = 0.75
 _FEW_DISAGREEMENTS = 50
 
 
@@ -91,6 +92,8 @@ class Estimate:
             low, high = score_limits(self.value, variance, known.grain, t)
         else:
             low, high = _on_natural_scale(self.value, t * np.sqrt(variance), *known.range)
+            if not known.is_bounded:
+                low, high = self._allow_for_skew(known, t, (low, high))
         if known.is_bounded:
             low, high = self._as_proportion(known, alpha, t, (low, high))
         low, high = (
@@ -98,6 +101,19 @@ class Estimate:
             np.maximum(high, self.value) + known.remarks.above,
         )
         return np.maximum(low, known.range[0]), np.minimum(high, known.range[1])
+
+    def _allow_for_skew(self, known: Resampling, t: Array, usual: Limits) -> Limits:
+        """Johnson's correction, which only ever lengthens an arm.
+
+        A sample that has missed a long tail also looks symmetric. So towards the open end of a range, such as a
+        loss's upper one, the units are taken to be a little skewed at least.
+        """
+        spread, error, limits = known.spread, np.sqrt(known.spread.variance), []
+        for side, limit, other_end in zip((-1, 1), usual, reversed(known.range), strict=True):
+            skew = np.fmax(side * spread.skew, np.isfinite(other_end) * _LEAST_SKEW / np.sqrt(spread.blocks))
+            arm = np.where(skew > 0, (t + skew * (2 * t**2 + 1) / 6) * error, 0)
+            limits.append(self.value + side * np.maximum(arm, side * (limit - self.value)))
+        return limits[0], limits[1]
 
     def _as_proportion(self, known: Resampling, alpha: float, t: Array, usual: Limits) -> Limits:
         """Korn and Graubard's exact interval, for a value that counts rows or shows no variation."""

@@ -20,6 +20,7 @@ class Spread(NamedTuple):
     blocks: Array  # independent groups of them
     carriers: Array  # about how many of them make up the variance
     largest: Array  # the largest deviation
+    skew: Array  # of the estimate
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Deviations:
         units, squares = self.occupied.sum(axis=0), np.square(self.values)
         variance, largest = squares.sum(axis=0), squares.max(axis=0)
         if self.df is not None:
-            return Spread(variance, self.df, units, units, np.full(len(units), np.inf), np.sqrt(largest))
+            return Spread(variance, self.df, units, units, np.full(len(units), np.inf), np.sqrt(largest), 0 * variance)
         carriers = 1 / np.square(squares / variance).sum(axis=0)
+        skew = -np.einsum("ij,ij->j", squares, self.values) / variance**1.5  # leaving out an extreme moves away from it
         # Satterthwaite: a variance that a few buckets dominate is itself uncertain. Normal data gives units − 1,
         # but a handful of buckets hides its long tail, so it gets about 3 less.
         df = 2 / np.maximum(1 / carriers - (units - 3) / (units * (units - 1)), 0)
@@ -57,7 +59,7 @@ class Deviations:
         if self.unit == "time":
             variance, blocks = _long_run_variance(self.values, self.occupied)
             df = np.fmin(df, blocks - 1)
-        return Spread(variance, np.maximum(df, 1), units, blocks, carriers, np.sqrt(largest))
+        return Spread(variance, np.maximum(df, 1), units, blocks, carriers, np.sqrt(largest), skew)
 
 
 def _long_run_variance(values: Array, occupied: Array) -> tuple[Array, Array]:

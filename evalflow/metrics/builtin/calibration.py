@@ -31,7 +31,7 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
         probability, outcome = data.probability, data.target
     else:
         probability, outcome = apply(_highest, data.probabilities), data.prediction == data.target
-    bin_ = np.clip(np.ceil(probability * bins) - 1, 0, bins - 1)
+    bin_ = np.clip(np.ceil(probability * bins - 1e-9) - 1, 0, bins - 1)  # 0.28 × 25 is a hair above 7
     weights, misses = data.tally(bin_, bins), data.tally(bin_, bins, outcome - probability)
     # What a calibrated model would show: each bin's miss is about normal, with the variance of its outcomes.
     variances = data.tally(bin_, bins, np.square(outcome - probability))[SQUARED]

@@ -16,16 +16,24 @@ def _of_true_class(data: Summary) -> Term:
     return of_class(data.probabilities, data.target)
 
 
+def _allow_for_unseen_class(data: Summary, loss_of_one: Value) -> None:
+    """A sample can miss a class of which 3 rows were due, and those rows would carry the largest losses."""
+    rarer = data.tally(data.target, 2).min(axis=-1) / data.total() * data.effective_rows
+    data.widen(above=np.maximum(3 - rarer, 0) * loss_of_one / data.effective_rows)
+
+
 @metric(CLASSES, uses="probability", better="lower", range=(0, None))
 def log_loss(data: Summary) -> Value:
     """Mean of −log(the true class's probability), which is clipped to [2.2e-16, 1 − 2.2e-16]."""
+    if data.roles.task == "binary":
+        _allow_for_unseen_class(data, np.log(data.rows + 1))
     return -data.mean(np.log(apply(np.clip, _of_true_class(data), EPSILON, 1 - EPSILON)))
 
 
 @metric("binary", uses="probability", better="lower", range=(0, 1))
 def brier(data: Summary) -> Value:
     """Mean of (probability − target)²."""
-    data.rests_on(data.total())
+    _allow_for_unseen_class(data, 1.0)
     return data.mean(np.square(data.probability - data.target))
 
 
