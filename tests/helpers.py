@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).parent / "data"
 
 
-def evaluate(rows, *, others=None, **evaluation):
+def evaluate(rows, *, others=None, plugins=(), **evaluation):
     """The record of one evaluation of `rows`: a frame, a dict of columns or a path. The target is `y` unless given."""
     datasets, frames = {}, {}
     for name, given in {"main": rows, **(others or {})}.items():
@@ -21,7 +21,7 @@ def evaluate(rows, *, others=None, **evaluation):
             frames[name] = pl.DataFrame(given, strict=False)
     if evaluation["task"] != "path":
         evaluation.setdefault("target", "y")
-    config = {"name": "test", "evaluations": {"test": {"dataset": "main", **evaluation}}}
+    config = {"name": "test", "plugins": list(plugins), "evaluations": {"test": {"dataset": "main", **evaluation}}}
     return evalflow.run(config | ({"datasets": datasets} if datasets else {}), data=frames).evaluations[0]
 
 

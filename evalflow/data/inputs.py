@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -83,13 +83,10 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context)
 
 def _open(name: str, wanted: list[Wanted], context: Context) -> Opened:
     spec, frame, wanted = context.config.datasets[name], context.frames.get(name), list(dict.fromkeys(wanted))
-    opened: Any
     if context.client is None:
         dataset = sources.open_dataset(name, spec, wanted, scratch=context.scratch, frame=frame)
-        opened, describe = (
-            Opened(name, Table([dataset.frame], Threads()), dataset.rows, dataset.locate),
-            dataset.describe,
-        )
+        opened = Opened(name, Table([dataset.frame], Threads()), dataset.rows, dataset.locate)
+        describe = dataset.describe
     else:
         from evalflow.data.distributed import open_on_cluster
 

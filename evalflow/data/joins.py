@@ -67,10 +67,21 @@ def _comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
         types = [schema[alias] for schema in schemas]
         for of_schema, dtype in zip(ids, types, strict=True):
             values = pl.col(alias)
-            if dtype != types[0] or dtype != types[1]:
+            if types[0] != types[1] and (moment := _common_moment(types)):
+                values = values.cast(moment)
+            elif types[0] != types[1]:
                 values = values.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else values.cast(pl.String)
             of_schema.append(values.alias(f"id:{column}"))
     return ids
+
+
+def _common_moment(types: list[pl.DataType]) -> pl.Datetime | None:
+    """One type for dates and times of different precision or zone, unless only one of them has a zone."""
+    zoned = {bool(getattr(dtype, "time_zone", None)) for dtype in types}
+    if len(zoned) > 1 or not all(dtype in (pl.Date, pl.Datetime) for dtype in types):
+        return None
+    is_fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
+    return pl.Datetime("ns" if is_fine else "us", "UTC" if zoned.pop() else None)
 
 
 def _share(parts: list[pl.LazyFrame], ids: list[pl.Expr], index: int, shares: int) -> pl.LazyFrame:

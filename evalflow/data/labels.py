@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from evalflow.errors import DataError, listing
 
 MAX_CLASSES = 10_000
 
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_FLOAT = re.compile(r"-0|-?(0|[1-9]\d*)\.0+|-?\d(\.\d+)?e\+\d\d")  # as programs write a whole number
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -21,8 +22,14 @@ def canonical(value: Any) -> str:
     text = str(value).strip()
     if text.lower() in ("true", "false", "yes", "no"):
         return text.lower()
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else text
+    return str(int(number)) if _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number) else text
+
+
+def spellings(values: pl.Series) -> list[str]:
+    """The canonical text of each value. A float32 has its own few digits, and a decimal no trailing zeros."""
+    if values.dtype.is_float():
+        return [canonical(float(str(each))) for each in values.to_numpy()]
+    return [canonical(f"{each.normalize():f}" if isinstance(each, Decimal) else each) for each in values]
 
 
 def is_numeric(label: str) -> bool:
@@ -42,13 +49,14 @@ def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any,
 
     labels = {}
     for column, found in zip(columns, table.ask(*map(distinct, columns)), strict=True):
-        values = found.to_series().unique().to_list()
+        values = found.to_series().unique()
         if len(values) > MAX_CLASSES:
             raise DataError(
                 f"Column {column.column!r} has more than {MAX_CLASSES:,} distinct values, such as "
                 f"{listing(values[:3])}, so it does not hold class labels. Check the column and the task."
             )
-        labels[column] = {value: canonical(value) for value in values if value == value and str(value).strip()}
+        pairs = zip(values, spellings(values), strict=True)
+        labels[column] = {value: label for value, label in pairs if value == value and label}
     return labels
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalflow.config.model import EvaluationSpec, SliceColumn, SlicingSpec
 from evalflow.data.inputs import Input
-from evalflow.data.labels import canonical, is_numeric
+from evalflow.data.labels import canonical, is_numeric, spellings
 from evalflow.data.rows import FOLD, NO_PREDICTION, NO_TARGET, TIME, Rows
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
@@ -159,12 +159,12 @@ def _in_order(levels: pl.Series) -> pl.Series:
 
 def _names(part: SliceColumn, values: pl.Series) -> list[str]:
     levels = values.to_list()
-    if values.dtype.is_float():  # a float32 in its own few digits, and 0 without a sign
-        levels = [float(str(each)) + 0.0 for each in values.to_numpy()]
     if part.bins:
         edges = [canonical(edge) for edge in part.bins]
         bins = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
         return [bins[level] for level in levels]
+    if values.dtype.is_numeric():
+        return spellings(values)
     if all(isinstance(level, datetime) and level.time() == time() for level in levels):
         levels = [level.date() for level in levels]
     return [

@@ -28,15 +28,37 @@ def method(subject: Subject) -> Iterator[str]:
 
 
 def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
-    whole, rows, baseline = subject.slicings[0], subject.rows, measured.baseline
+    yield from _on_models(subject, measured)
+    yield from _on_rows(subject)
+    fragile = [
+        f"{metric} of {model}" if model else str(metric)
+        for (model, metric, slicing), estimate in measured.estimates.items()
+        if slicing is subject.slicings[0] and subject.rows.count >= 30 and estimate.fragile[0]
+    ]
+    if fragile:
+        message = f"A few extreme rows dominate the interval of {listing(fragile)}, so it may be too narrow."
+        yield Finding("fragile_interval", message)
+
+
+def _on_models(subject: Subject, measured: Measurements) -> Iterator[Finding]:
+    """Signs that a model names the wrong column."""
+    baseline, target = measured.baseline, subject.spec.target
     for model, roles in subject.roles.items():
-        same = measured.disagreements.get((model, whole), [1])[0] == 0
+        same = measured.disagreements.get((model, subject.slicings[0]), [1])[0] == 0
         if same and roles.threshold == subject.roles[baseline].threshold:
             message = (
                 f"{model} and the baseline {baseline} hold identical predictions on every row. Check that {model} is "
                 "the new model."
             )
             yield Finding("identical_predictions", message, model, prominent=True)
+    for model, declared in subject.spec.models.items():
+        if target and (declared.prediction or declared.label, declared.dataset) == (target.column, target.dataset):
+            message = f"{model} names the target's own column {target.column!r}, so it is perfect. Check the config."
+            yield Finding("target_as_prediction", message, model, prominent=True)
+
+
+def _on_rows(subject: Subject) -> Iterator[Finding]:
+    whole, rows = subject.slicings[0], subject.rows
     if rows.dropped:
         share = rows.dropped / (rows.count + rows.dropped)
         message = (
@@ -50,13 +72,3 @@ def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
             "cells empty."
         )
         yield Finding("label_like_missing", message, prominent=True)
-    fragile = [
-        f"{metric} of {model}" if model else str(metric)
-        for (model, metric, slicing), estimate in measured.estimates.items()
-        if slicing is whole and rows.count >= 30 and estimate.fragile[0]
-    ]
-    if fragile:
-        yield Finding(
-            "fragile_interval",
-            f"A few extreme rows dominate the interval of {listing(fragile)}, so it may be too narrow.",
-        )

@@ -70,6 +70,8 @@ def _strict(reading: Reading, rows: int) -> tuple[Outcome, str]:
             f"The data are too few to tell: if the estimate holds, about {rounded:,} rows would {settles} (there are "
             f"{rows:,}).",
         )
+    if reading.fragile and reading.low == reading.high:
+        return "failed", "These few rows do not vary at all, so their interval cannot be trusted. Add rows."
     if reading.fragile:
         return (
             "failed",

@@ -134,6 +134,8 @@ def metric(
         (low, high), called = range, name or formula.__name__
         if not re.fullmatch(NAME, called):
             raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
+        if next(iter(inspect.signature(formula).parameters), "") in ("y", "y_true", "truth"):
+            raise PluginError(f"{called} seems to be a function of arrays. Declare it with @array_metric")
         return Metric(
             name=called,
             formula=formula,
@@ -157,7 +159,7 @@ def metric(
 def array_metric(tasks: str | Iterable[str], **facts: Any) -> Callable[[Callable[..., float]], Metric]:
     """Declare a plain function of (truth, prediction) arrays as a metric. Takes the keywords of `metric`."""
 
-    as_metric = metric(tasks, **facts | {"needs_all_rows": True})
+    as_metric = metric(tasks, needs_all_rows=True, **facts)
 
     def declare(function: Callable[..., float]) -> Metric:
         def formula(data: "Summary") -> Any:

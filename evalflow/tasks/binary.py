@@ -19,7 +19,7 @@ from evalflow.result.wording import number
 from evalflow.tasks.class_scores import ClassScores, class_terms
 from evalflow.tasks.classification import encode_labels, target_input
 from evalflow.tasks.task import ColumnLister, Task, supplied_models
-from evalflow.tasks.two_classes import USUAL_PAIRS, settle_classes
+from evalflow.tasks.two_classes import settle_classes, usual_pair
 
 
 class Binary(Task):
@@ -104,8 +104,8 @@ def _settle_class_scores(scores: ClassScores, encoding: Encoding, table: Table, 
     scores = scores.settled(table, encoding.classes)
     if scores.classes == encoding.classes[1:]:
         return scores.columns[0]
-    if scores.is_list and scores.classes == ("0", "1") and encoding.classes in USUAL_PAIRS:
-        scores = replace(scores, classes=encoding.classes)
+    if set(scores.classes) == {"0", "1"} and (pair := usual_pair(encoding.classes)):
+        scores = replace(scores, classes=tuple(pair[int(label)] for label in scores.classes))
     others = [label for label in scores.classes if label != encoding.classes[1]]
     if len(others) != 1 or len(scores.classes) != 2:
         raise DataError(
@@ -144,14 +144,16 @@ def _refuse_thresholds_in_log_odds(model: str, threshold: float | None, spec: Ev
 
 def _refuse_labels_as_scores(model: str, rows: Rows) -> None:
     """Predicted 1s and 2s, read as scores, would all be positive; with `positive: 0`, 0s and 1s would be inverted."""
-    if rows.classes == ("0", "1") or not all(map(is_numeric, rows.classes)):
+    as_numbers = ("1", "0") if rows.classes in (("true", "false"), ("yes", "no")) else rows.classes
+    if as_numbers == ("0", "1") or not all(map(is_numeric, as_numbers)):
         return
-    column, labels = model_column(model, "score"), [float(label) for label in rows.classes]
+    column, labels = model_column(model, "score"), [float(label) for label in as_numbers]
     is_other = ~pl.col(column).is_in(labels)
     if set(rows.ranges[column]) <= set(labels) and not Check(is_other, "", "", "").explain(rows.table, str):
         raise ConfigError(
-            f"Model {model!r} holds only the target's labels ({listing(rows.classes)}), but a numeric column is read "
-            "as a score. Write `{label: column}` if these are predicted labels, or set `threshold:` if they are scores."
+            f"Model {model!r} holds only {' and '.join(in_order(as_numbers))}, like the target, but a numeric column "
+            "is read as a score. Write `{label: column}` if these are predicted labels, or set `threshold:` if they "
+            "are scores."
         )
 
 

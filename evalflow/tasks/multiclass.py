@@ -44,11 +44,7 @@ class Multiclass(Task):
         if len(classes) > MAX_CLASSES:
             raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")
         for column in columns.values():
-            if len(predicted := in_order(labels[column].values())) > 1 and actual and not set(predicted) & set(actual):
-                raise DataError(
-                    f"{column.subject} has the labels {listing(predicted)}, and none is among the target's "
-                    f"{listing(actual)}. Use the same labels in both; name scores under `probabilities`."
-                )
+            _refuse_strangers(column, in_order(labels[column].values()), actual)
         encoding = Encoding(classes=tuple(classes))
         encode_labels(encoding, columns, labels, table.schema)
         for each in scores:
@@ -65,6 +61,22 @@ class Multiclass(Task):
             terms["prediction"] = Term(label)
         only_labels = NotApplicableError("the model gives labels, not probabilities")
         return Roles(spec.task, terms, {"probabilities": only_labels, "class_scores": only_labels}, rows.classes)
+
+
+def _refuse_strangers(column: Input, predicted: list[str], actual: list[str]) -> None:
+    """Another coding of the classes, or scores in place of labels, would only look like a poor model."""
+    remedy = "Use the same labels in both; name scores under `probabilities`."
+    if len(predicted) > 1 and actual and not set(predicted) & set(actual):
+        raise DataError(
+            f"{column.subject} has the labels {listing(predicted)}, and none is among the target's "
+            f"{listing(actual)}. {remedy}"
+        )
+    fractions = [label for label in predicted if is_numeric(label) and "." in label]
+    if fractions and actual and all(is_numeric(label) and "." not in label for label in actual):
+        raise DataError(
+            f"{column.subject} holds fractions ({listing(fractions)}), but the target's labels are whole numbers. "
+            f"{remedy}"
+        )
 
 
 def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:

@@ -152,3 +152,7 @@ def test_a_star_gates_each_class(evaluate):
     result = evaluate({"y": list("aabbc"), "p": list("aabac")}, task="multiclass", models={"m": "p"}, gates=[gate])
     statuses = {each.metric: each.status for each in result.gates}
     assert statuses == {"recall(class=a)": "passed", "recall(class=b)": "failed", "recall(class=c)": "passed"}
+
+
+def test_a_model_that_names_the_target_gets_a_prominent_notice(evaluate):
+    assert findings(evaluate(judged(7, 3), task="binary", models={"m": "y"}))["target_as_prediction"].prominent

@@ -144,3 +144,15 @@ def test_a_policy_file_brings_in_gates(tmp_path):
     (tmp_path / "policy.yaml").write_text("- {metric: accuracy, min: 0.9}\n")
     result = run_text(tmp_path, CONFIG + "    gates: [{include: policy.yaml}, {metric: accuracy, min: 0.5}]\n")
     assert (result.status, result.gates["status"].to_list()) == ("failed", ["failed", "passed"])
+
+
+def test_a_cost_without_any_price_is_refused(evaluate):
+    with pytest.raises(ConfigError, match="cost"):
+        evaluate(judged(1, 9), **accuracy(metric="cost", max=1))
+
+
+def test_a_gap_over_all_slices_fails_where_none_is_declared(evaluate):
+    gate = {"metric": "mae", "max": 99, "max_gap": 1, "slices": "all"}
+    rows, models = {"y": [1, 2, 3, 5] * 5, "x": range(20)}, {"m": {"fit": "ols", "features": ["x"]}}
+    result = evaluate(rows, task="regression", models=models, gates=[gate])
+    assert result.status == "failed" and "no gap" in result.gates[-1].message

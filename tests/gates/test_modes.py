@@ -134,3 +134,8 @@ def test_lenient_gates_alone_get_a_notice(other, noticed):
 
 def test_a_p_value_gate_gets_a_notice():
     assert "cannot show" in findings(evaluate(noisy(), **errors("jarque_bera_p", min=0.05)))["p_value_gate"].message
+
+
+def test_a_few_equal_errors_prove_no_bound():
+    (verdict,) = evaluate({"y": [1] * 5, "old": [2] * 5, "new": [1] * 5}, **errors("mae", max=0.1, mode="strict")).gates
+    assert verdict.status == "failed" and "do not vary" in verdict.message

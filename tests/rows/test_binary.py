@@ -230,3 +230,14 @@ def test_a_model_of_labels_is_compared_with_one_of_scores(evaluate):
     result = evaluate(rows, task="binary", models={"m": "p", "rule": "rule"}, baseline="m", gates=[gate])
     assert helpers.comparison(result, "accuracy").value == -0.25
     assert result.status == "failed" and "labels, not scores" in result.gates[0].message
+
+
+def test_ones_and_zeros_are_not_taken_for_scores_of_the_class_false(evaluate):
+    with pytest.raises(ConfigError, match="label:"):
+        evaluate({"y": [False, True], "p": [0, 1]}, positive=False, **SCORED)
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_columns_0_and_1_serve_a_boolean_target(evaluate, positive):
+    rows, models = {"y": [True, False], "p_1": [0.8, 0.3], "p_0": [0.2, 0.7]}, {"m": {"probabilities": "p_{class}"}}
+    assert value(evaluate(rows, task="binary", positive=positive, models=models), "brier") == pytest.approx(0.065)

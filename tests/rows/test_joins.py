@@ -1,5 +1,7 @@
 """Models and targets that live in other datasets."""
 
+from datetime import datetime
+
 import polars as pl
 import pytest
 
@@ -125,3 +127,20 @@ def test_class_probabilities_come_from_another_dataset(evaluate):
     models = {"m": {"probabilities": "p_{class}", "dataset": "scored"}}
     result = evaluate({"id": [1, 2], "y": ["a", "b"]}, others=others, task="multiclass", id="id", models=models)
     assert value(result, "accuracy") == 1
+
+
+MOMENTS = pl.Series([datetime(2024, 1, 1), datetime(2024, 1, 2)])
+IN_UTC = MOMENTS.dt.replace_time_zone("UTC")
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        (MOMENTS, MOMENTS.cast(pl.Datetime("ns"))),
+        (MOMENTS, MOMENTS.cast(pl.Date)),
+        (IN_UTC, IN_UTC.dt.convert_time_zone("Asia/Tokyo")),
+    ],
+)
+def test_a_moment_is_one_id_in_any_precision_or_zone(own, other):
+    others = {"scored": {"id": other.reverse(), "p": [2, 1]}}
+    assert value(helpers.evaluate({"id": own, "y": [1, 2]}, others=others, **JOINED), "mae") == 0

@@ -162,6 +162,9 @@ def test_a_class_that_is_never_predicted_counts_and_is_named(evaluate):
         (["TRUE", "maybe"], ["true", "maybe"], 1),
         (["007", "1"], ["7", "1"], 0.5),
         (["007"], ["7"], 0),
+        ([0, 1, 0, 2], np.round([-0.2, 1.1, 0.1, 2]), 1),
+        ([1, 20], ["1.000000000000000000e+00", "2.000000000000000000e+01"], 1),
+        ([0.1, 0.7], pl.Series([0.1, 0.7], dtype=pl.Float32), 1),
         (["1.10", "1.1"], ["1.1", "1.1"], 0.5),
     ],
 )
@@ -174,6 +177,7 @@ def test_labels_are_equal_where_people_take_them_to_be(evaluate, y, p, accuracy)
     [
         (["cat", "dog"], ["Cat", "dog"], "letter case"),
         (["cat", "dog"], [0, 1], "none is among the target's"),
+        ([0, 1, 2], [0.0, 0.93, 2.0], r"fractions \(0.93\)"),
         ([0, 1, 2], ["0", "NA", "2"], "'p' has no value in 1 row"),
         (list("aab"), ["a", None, "b"], "'p' has no value in 1 row"),
     ],
@@ -204,3 +208,8 @@ def test_labels_have_no_log_loss(evaluate):
 def test_a_star_stands_for_each_class(evaluate):
     result = evaluate({"y": ["a, b", "a, b", "c"], "p": ["a, b", "c", "c"]}, metrics=["recall(class=*)"], **LABELLED)
     assert {each.metric: each.value for each in result.metrics} == {'recall(class="a, b")': 0.5, "recall(class=c)": 1}
+
+
+def test_a_decimal_s_scale_is_no_part_of_its_label():
+    rows = {"y": [1.5, 20], "p": pl.Series([1.5, 20]).cast(pl.Decimal(5, 2))}
+    assert value(helpers.evaluate(rows, **LABELLED), "accuracy") == 1

@@ -88,7 +88,7 @@ def test_days_are_those_of_the_column_s_time_zone():
         (pl.Series([9, 10], dtype=pl.UInt8), ["9", "10"]),
         (pl.Series([1.0, 2.5]), ["1", "2.5"]),
         (pl.Series([0.1, 0.7], dtype=pl.Float32), ["0.1", "0.7"]),
-        (pl.Series([Decimal("1.00"), Decimal("1.50")]), ["1", "1.50"]),
+        (pl.Series([Decimal("1.00"), Decimal("1.50")]), ["1", "1.5"]),
         (pl.Series(["a", "b"], dtype=pl.Categorical), ["a", "b"]),
         (pl.Series(["low", "high"], dtype=pl.Enum(["low", "mid", "high"])), ["low", "high"]),
         (pl.Series([date(2024, 1, 1), date(2024, 1, 2)]), ["2024-01-01", "2024-01-02"]),
