@@ -30,8 +30,7 @@ def guess_evaluation(survey: Survey, target_name: str | None) -> list[Guess]:
     others = [column for column in columns if column is not target and column.name not in used]
     predictions = [column for column in columns if column.name in used]
     time = next((column for column in others if _orders_rows(column)), None)
-    others = [column for column in others if column is not time]
-    features = _features(target, others, survey.rows)
+    features = _features(target, [column for column in others if column is not time], survey.rows)
     task = _task(target, predictions, time, has_features=bool(features))
     guesses = [task, Guess("target", target.name, why)]
     if task.value == "binary" and set(target.labels) not in _USUAL_LABELS:
@@ -153,8 +152,9 @@ def _slices(others: list[Profile], rows: int) -> list[Any]:
         if 2 <= column.distinct <= (min(most, 6) if column.is_number else most)
     ]
     slices: list[Any] = [column.name for column in sorted(groups, key=lambda column: column.is_number)[:3]]
-    if most >= 3 and (time := next((column for column in others if column.is_time), None)):
-        days = (time.high - time.low).days
+    time = next((column for column in others if column.is_time), None)
+    if most >= 3 and time:
+        days = time.high - time.low
         slices += [{"column": time.name, "every": every} for every, least in _PERIODS if days >= least][:1]
     return slices
 

@@ -12,6 +12,7 @@ from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import Kind, Wanted
 from evalflow.data.labels import canonical
 from evalflow.data.sources import column_names, open_dataset, reading
+from evalflow.data.sources.column import holds_text
 from evalflow.data.sources.dates import looks_like_date
 from evalflow.errors import DataError
 
@@ -26,7 +27,7 @@ class Profile:
     missing: float  # this and the rest are of the whole column
     distinct: int
     labels: frozenset[str]  # empty if there are too many
-    low: Any
+    low: Any  # of a time, in days
     high: Any
 
     @property
@@ -97,7 +98,7 @@ def survey(spec: DatasetSpec, scratch: Path) -> Survey:
                 yield from [_profile(name, frame.select(cells=Wanted(name, kind).alias), rows) for name in columns]
 
     found = {profile.name: profile for profile in profiles(names, "auto")}
-    times = [name for name, profile in found.items() if looks_like_date(_first(profile)) and not profile.is_number]
+    times = [name for name, profile in found.items() if looks_like_date(_first(profile))]
     lists = [name for name in names if name in unreadable or re.match(r"\[[-\d]", _first(found[name]))]
     for columns, kind in ((times, "time"), (lists, "vector")):
         for name in columns:
@@ -108,7 +109,12 @@ def survey(spec: DatasetSpec, scratch: Path) -> Survey:
 
 
 def _first(profile: Profile) -> str:
-    return str(next(iter(profile.sample.drop_nulls()), ""))
+    return next(iter(profile.sample.drop_nulls()), "") if holds_text(profile.sample.dtype) else ""
+
+
+def _range(frame: pl.LazyFrame, values: pl.Expr) -> tuple[Any, Any]:
+    low, high = frame.select(low=values.min(), high=values.max()).collect().row(0)
+    return low, high
 
 
 def _profile(name: str, frame: pl.LazyFrame, rows: int) -> Profile:
@@ -120,8 +126,10 @@ def _profile(name: str, frame: pl.LazyFrame, rows: int) -> Profile:
         return Profile(name, sample, missing, rows, frozenset(), None, None)
     # Counting the distinct values of millions of scores would be slow, and would tell nothing.
     distinct = sample.drop_nulls().n_unique()
+    if dtype in (pl.Date, pl.Datetime):
+        days = cells.dt.date().to_physical()
+        return Profile(name, sample, missing, distinct, frozenset(), *_range(frame, days))
     values = [] if distinct > _MOST_LABELS else frame.drop_nulls().unique().collect().to_series().to_list()
-    is_ordered = dtype.is_numeric() or dtype.is_temporal()
-    low, high = frame.select(low=cells.min(), high=cells.max()).collect().row(0) if is_ordered else (None, None)
+    low, high = _range(frame, cells) if dtype.is_numeric() else (None, None)
     labels = frozenset(map(canonical, values))
     return Profile(name, sample, missing, len(labels) or distinct, labels, low, high)

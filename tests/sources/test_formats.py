@@ -174,6 +174,19 @@ def test_the_table_is_found_in_a_workbook(read, workbook):
     assert read(path, {"y": "label", "p": "number"}) == {"y": ["1", "0"], "p": [0.5, 2]}
 
 
+def test_a_workbook_tells_real_numbers_from_text_that_looks_like_them(read, workbook):
+    path = workbook(data=[[], ["Title"], ["real", "text", "other"], [1.234, "75.896", "0,5"], [2, "12", "1,5"]])
+    assert read(path, {"real": "number"}) == {"real": [1.234, 2]}
+    with pytest.raises(DataError, match=r"'75\.896' is ambiguous"):
+        read(path, {"text": "number"})
+    assert read(path, {"real": "number", "text": "auto"}, decimal=",") == {"real": [1.234, 2], "text": [75896, 12]}
+
+
+def test_json_text_with_decimal_commas_casts_doubt_on_points(read, saved):
+    with pytest.raises(DataError, match="ambiguous"):
+        read(saved('{"y": "75.896", "p": "0,5"}', "d.jsonl"), {"y": "number", "p": "number"})
+
+
 def test_late_text_in_a_workbook_is_not_lost(read, workbook):
     path = workbook(data=[[], ["y"], *[[1]] * 1500, ["unknown"]])
     assert read(path, {"y": "label"})["y"][-1] == "unknown"

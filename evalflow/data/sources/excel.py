@@ -1,7 +1,7 @@
 """Reads workbooks."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import fastexcel
 import polars as pl
@@ -10,7 +10,7 @@ from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.failures import unreadable
 from evalflow.data.sources.files import fingerprint, open_bytes, shown
 from evalflow.data.sources.header import SEARCHED_ROWS, Fitness, find_header, says_total
-from evalflow.data.sources.staging import Batch, Origin, stage
+from evalflow.data.sources.staging import Batch, Origin, cells_with_commas, stage
 from evalflow.data.sources.table import STAND_IN, Request, Table, matches, position_of, tidy
 from evalflow.errors import DataError, listing, suggest
 
@@ -63,8 +63,10 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
 
 
 def read(request: Request, paths: list[str]) -> Table:
-    origins = (_open(request, path) for path in paths)
-    return stage(origins, request.scratch, lambda: fingerprint(paths, request.spec))
+    sample: list[str] = []
+    origins = (_open(request, path, sample) for path in paths)
+    table = stage(origins, request.scratch, lambda: fingerprint(paths, request.spec))
+    return replace(table, sample=sample)
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Expr:
@@ -74,16 +76,32 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Expr:
     return pl.when(was_rounded).then(numbers.cast(pl.String)).otherwise(days)
 
 
-def _open(request: Request, path: str) -> Origin:
+def _beyond_doubt(text: pl.Expr, spec: DatasetSpec) -> pl.Expr:
+    """Write a column of real numbers so that 1.234 cannot be taken for thousands, as the same text could be."""
+    if spec.decimal == ",":
+        return text.str.replace(".", ",", literal=True)
+    return text.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+
+
+def _open(request: Request, path: str, sample: list[str]) -> Origin:
     with unreadable(shown(path), request.spec, fastexcel.FastExcelError):
         book = _book(path, request.spec)
         sheet = _choose(book, path, request.spec, request.columns)
         numbers = _load(book, sheet.name, "float")
+        below = book.load_sheet(sheet.name, header_row=None, skip_rows=sheet.header_row + 1, schema_sample_rows=None)
+        is_real = [column.dtype in ("int", "float") for column in below.selected_columns]
     place = f"{shown(path)}, sheet {sheet.name!r}"
     if sheet.cells.is_empty():
         raise DataError(f"{place} is empty.")
     positions = {column: position_of(column, sheet.names, place) for column in request.columns} or {STAND_IN: 0}
-    frame = pl.select(_exact(sheet.cells[:, at], numbers[:, at]).alias(column) for column, at in positions.items())
+    sample += cells_with_commas(sheet.cells)
+
+    def cells(column: str, at: int) -> pl.Expr:
+        text = _exact(sheet.cells[:, at], numbers[:, at]).alias(column)
+        is_measure = bool({"number", "auto"}.intersection(request.columns.get(column, ())))
+        return _beyond_doubt(text, request.spec) if is_measure and is_real[at : at + 1] == [True] else text
+
+    frame = pl.select(cells(column, at) for column, at in positions.items())
     is_filled = sheet.cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() != "")).to_series()
     lines = [row for row in is_filled.arg_true() if row > sheet.header_row]
     is_totalled = bool(lines) and says_total([cell or "" for cell in sheet.cells.row(lines[-1])])

@@ -100,9 +100,15 @@ def _numbered(origin: Origin) -> Iterator[tuple[int, Batch]]:
         line += batch.line_count
 
 
+def cells_with_commas(frame: pl.DataFrame) -> list[str]:
+    """The first rows' evidence of how text writes its numbers. A point is none: real numbers have one too."""
+    return [cell for row in frame.head(100).rows() for cell in row if isinstance(cell, str) and "," in cell]
+
+
 def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], str]) -> Table:
     """Read everything before reporting a fault, so that the message can say how many there are."""
     store, places, totalled = Store(scratch), _Places(), []
+    sample: list[str] = []
     first_fault, faults = ("", ""), 0
     for origin in origins:
         start, ends_in_total = places.rows, False
@@ -111,6 +117,7 @@ def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], st
                 first_fault = f"{origin.place} {line + batch.faults[0][0]}", batch.faults[0][1]
             faults += len(batch.faults)
             if not faults:
+                sample = sample if places.rows else cells_with_commas(batch.frame)
                 store.add(batch.frame)
                 places.add(origin.place, line, batch.lines)
                 ends_in_total = batch.ends_in_total if len(batch.lines) else ends_in_total
@@ -118,4 +125,4 @@ def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], st
             totalled.append(range(start, places.rows))
     if faults:
         raise DataError(f"{first_fault[0]}{and_more(faults, 'line')}: {first_fault[1]}")
-    return Table(store.frame(), places.rows, places.locate, fingerprint, is_text=True, totalled=totalled)
+    return Table(store.frame(), places.rows, places.locate, fingerprint, is_text=True, sample=sample, totalled=totalled)
