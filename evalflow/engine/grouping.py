@@ -21,6 +21,8 @@ class Grouping:
     weight: Term | None = None
     unit: Unit = "row"
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
+    # Another grouping with the same buckets. The whole dataset's sums are then that one's, added up.
+    finer: "Grouping | None" = None
 
     @property
     def size(self) -> int:

@@ -73,7 +73,7 @@ def answer(ranking: Ranking, runs: list[Any], rows: int, workers: Workers) -> It
 def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
     """The rows sorted at once, and those scanned at once. Each must outweigh the tables that it fills."""
     table = max(grouping.size * grouping.buckets for grouping in ranking.queries)
-    return max(min(rows // 8, 1 << 19), rows // 128, _BLOCK_ROWS, 4 * table), max(_BLOCK_ROWS, 2 * table)
+    return max(min(rows // 8, 1 << 18), rows // 256, _BLOCK_ROWS, 4 * table), max(_BLOCK_ROWS, 2 * table)
 
 
 def _marks(runs: list[Run]) -> Array:

@@ -34,9 +34,14 @@ class Sums:
         return self.cell, self.amount
 
     def reduce(self, cell: Array, amount: Array | None) -> Array:
+        if amount is not None and amount.dtype == bool and np.count_nonzero(amount) < len(amount) / 4:
+            cell, amount = cell.take(np.flatnonzero(amount)), None
+        if self.cells == 1:
+            return np.array([len(cell) if amount is None else amount.sum(dtype=np.float64)], dtype=np.float64)
         return np.bincount(cell, amount, self.cells)
 
     def merge(self, first: Array, second: Array) -> Array:
+        first = first.astype(np.float64, copy=False)
         first += second
         return first
 

@@ -36,29 +36,32 @@ class Steps:
         """`tags` are slot × 2 + class. `above` and `totals` are each slice's weight before this block, and in all."""
         slices, ties = totals.shape[1], keys[1:] == keys[:-1]
         self._keys, self._order, last_rows = keys, None, np.array([len(keys) - 1])
+        self.has_ties = bool(ties.any())
         if slices > 1:
             codes = (tags >> buckets.bit_length()).astype(np.min_scalar_type(slices))
             self._order = np.argsort(codes, kind="stable")
             tags, weights = tags.take(self._order), None if weights is None else weights.take(self._order)
             codes = tags >> buckets.bit_length()
             last_rows = np.append(np.flatnonzero(codes[1:] != codes[:-1]), last_rows)
-            if ties.any():
+            if self.has_ties:
                 keys = keys.take(self._order)
                 ties = keys[1:] == keys[:-1]
                 ties[last_rows[:-1]] = False
         self.tags, self.weights, self._totals = tags.astype(np.intp), weights, totals
-        positive = self.tags & 1
+        positive = (tags & 1).astype(bool)
 
         self._tied_to_previous = np.concatenate([[False], ties, [False, False]])
-        ends = positive.astype(bool) | self._tied_to_previous[:-2] | self._tied_to_previous[2:]
+        ends = positive | self._tied_to_previous[:-2] | self._tied_to_previous[2:]
         ends &= ~self._tied_to_previous[1:-1]
         ends[last_rows] = True
         self._end_rows = np.flatnonzero(ends)
         self.count = len(self._end_rows)
-        self.cells = np.cumsum(ends) - ends
-        positive *= self.count
-        self.cells += positive  # each row's place in a table of class by step
-        self.added = np.bincount(self.cells, weights, 2 * self.count).reshape(2, -1)
+        # Each row's place in a table of step by class: twice the ends before it, plus its class.
+        moves = np.diff(positive.view(np.int8), prepend=np.int8(0))
+        moves[1:] += ends[:-1].view(np.int8) * 2
+        self.cells = moves.astype(np.intp)
+        np.cumsum(self.cells, out=self.cells)
+        self.added = np.bincount(self.cells, weights, 2 * self.count).reshape(-1, 2).T
 
         self.slices = self.tags[last_rows] >> buckets.bit_length()
         stops = self._end_rows.searchsorted(last_rows) + 1
@@ -83,7 +86,7 @@ class Steps:
 
     @cached_property
     def positives(self) -> Array:
-        return np.asarray(self.added[1], dtype=np.float64)
+        return np.ascontiguousarray(self.added[1], dtype=np.float64)
 
     @cached_property
     def is_tie(self) -> Array:
@@ -102,8 +105,7 @@ class Steps:
             case "tied_positives":
                 return self.positives
             case "tied_negatives":
-                tied: Array = self.added[0] * self.is_tie
-                return tied
+                return np.asarray(self.added[0] * self.is_tie if self.has_ties else [0.0])
         return self.spread(self.slices)
 
 
@@ -140,20 +142,20 @@ class MeanOverPositives:
         state.total[steps.slices] += steps.sum_by_slice(steps.positives * value)
         if not self.with_influence:
             return
-        influence = np.zeros((2, steps.count))
-        influence[1] = value
-        for side in (0, 1):
+        influence = np.empty((steps.count, 2))
+        for side, own in enumerate((0.0, value)):
             by_reached, by_tied, by_total = slopes[side::2]
             if _varies(by_reached):
                 # A row moves its own step and all below: that is all steps (owed), less those above.
                 moved = steps.positives * by_reached
                 moved -= steps.running(moved, state.owed[side])
-                influence[side] += moved
-            if _varies(by_tied):
-                influence[side] += steps.positives * by_tied * (steps.is_tie | bool(side))
+                own = moved + own if side else moved
+            if _varies(by_tied) and (side or steps.has_ties):
+                own = own + steps.positives * by_tied * (side or steps.is_tie)
             if _varies(by_total):
                 state.general[side, steps.slices] += steps.sum_by_slice(steps.positives * by_total)
-        of_rows = influence.take(steps.cells)
+            influence[:, side] = own
+        of_rows = influence.take(steps.cells, mode="wrap")  # the quickest mode; no cell is out of range
         if steps.weights is not None:
             of_rows *= steps.weights
         state.influence.reshape(-1)[:] += np.bincount(steps.tags, of_rows, state.influence.size)

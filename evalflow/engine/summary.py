@@ -237,19 +237,17 @@ class Summary:
 
     def _table(self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int) -> Value:
         """Sums by bucket, slice and category."""
-        grouping = self.grouping
+        grouping = self.grouping.finer or self.grouping
         cell = grouping.slot if buckets > 1 else grouping.code
         if category is not None:
-            cell = (
-                apply(_as_index, category, size)
-                if grouping.size * buckets == 1
-                else cell * size + apply(_as_index, category, size)
-            )
+            index = apply(_as_index, category, size)
+            cell = index if grouping.size * buckets == 1 else cell * size + index
         amount = term if weight is None else weight if term is None else term * weight
         state = self._store.reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:
-            return np.broadcast_to(np.nan, (buckets, grouping.size, size))
-        return state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
+            return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))
+        table = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
+        return table.sum(axis=1, keepdims=True) if self.grouping.finer else table
 
     def _sums(self, term: Term | None, category: Term | None, size: int, *, squares: bool) -> Value:
         weight = self.grouping.weight

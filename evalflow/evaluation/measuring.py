@@ -202,7 +202,7 @@ def _disagreement_jobs(
             if shared:
                 yield (
                     (model, slicing),
-                    partial(views.count, slicing, apply(_differs, roles[shared[0]], baseline[shared[0]])),
+                    partial(_count_disagreements, views, slicing, roles[shared[0]], baseline[shared[0]]),
                 )
             else:
                 yield (model, slicing), slicing.rows.copy
@@ -214,5 +214,9 @@ def _positives_jobs(subject: Subject, views: Views) -> Iterator[tuple[Slicing, C
             yield slicing, partial(views.count, slicing, Term(TARGET) == 1)
 
 
-def _differs(own: Array, other: Array) -> Array:
-    return np.asarray(own != other if own.ndim == 1 else (own != other).any(axis=1))
+def _count_disagreements(views: Views, slicing: Slicing, own: Term, other: Term) -> Array:
+    return np.asarray(slicing.rows - views.count(slicing, apply(_agrees, own, other)))
+
+
+def _agrees(own: Array, other: Array) -> Array:
+    return np.asarray(own == other if own.ndim == 1 else (own == other).all(axis=1))

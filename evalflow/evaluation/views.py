@@ -48,11 +48,20 @@ class Views:
                 for plan in plans
                 for bucket, count in [plan.of(slicing, code, classes)]
             ]
+        self._share_whole(subject.slicings)
         table = rows.table.pipe(lambda part: part.with_columns(**columns))
         width = classes if any("class_scores" in roles.terms for roles in subject.roles.values()) else 1
         self.store = Store(
             Source(table.parts, rows.count * rows.copies, width, table.workers, context.scratch, progress)
         )
+
+    def _share_whole(self, slicings: list[Slicing]) -> None:
+        """Spares the whole dataset a count of its own where a slicing has the same buckets."""
+        for index, whole in enumerate(self._resampled[slicings[0]]):
+            for finer in (self._resampled[slicing][index] for slicing in slicings[1:]):
+                if whole.unit != "time" and (finer.buckets, finer.copies) == (whole.buckets, whole.copies):
+                    self._resampled[slicings[0]][index] = replace(whole, finer=finer)
+                    break
 
     def summaries(
         self, model: str | None, slicing: Slicing, *, resampled: bool, threshold: float | None = None

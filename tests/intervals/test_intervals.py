@@ -97,7 +97,8 @@ def test_with_clusters_and_time_the_wider_interval_stands():
     by_time, by_user, both = (
         width(record(evaluate(rows, task="regression", **TWO, **each), "bias", "new")) for each in keys
     )
-    assert both == by_time > 2 * by_user
+    assert both == pytest.approx(by_time, rel=1e-12)
+    assert by_time > 2 * by_user
 
 
 def test_rescaled_weights_change_no_interval():
