@@ -106,9 +106,9 @@ class Run:
         with suppress(ConfigError):
             self._overrides = replace(self._overrides, run_date=_as_date(self.run_date))
         self._loaded = self._loaded or self._salvage()
-        result = self._conclude("error", [], message)
+        result = self._conclude("error", [], message.encode(errors="backslashreplace").decode())
         for step in (self._keep, self._write, self._notify):
-            with suppress(EvalflowError):
+            with suppress(Exception):  # the first error is the one to raise
                 step(result)
 
     def _salvage(self) -> Loaded | None:

@@ -66,8 +66,8 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     for key, tasks in _NEEDED_BY.items():
         if spec.task in tasks and not getattr(spec, key) and scope.inside(key).is_intact:
             scope.report_absence(f"The task {spec.task} needs `{key}`. Add it.")
-    if spec.intervals.confidence < 0.5:
-        scope.report("Expected a confidence level such as 0.95, not an error rate.", "intervals", "confidence")
+    if not 0.5 <= spec.intervals.confidence < 1:
+        scope.report("Expected a level from 0.5 to below 1, such as 0.95.", "intervals", "confidence")
     _check_references(spec, config, scope)
     _check_cross_validation(spec, scope.inside("cross_validation"))
     check_models(spec, scope)

@@ -47,9 +47,16 @@ def _fraction(value: Any) -> Any:
 
 
 def _within_unit(share: float) -> float:
-    if not 0 <= share < 1:
-        raise ValueError(f"Expected a share from 0 to below 1, such as 0.2 or 20%, found {share:g}.")
+    if not 0 <= share <= 1:
+        raise ValueError(f"Expected a share from 0 to 1, such as 0.95 or 95%, found {share:g}.")
     return share
+
+
+def _share(value: Any) -> Any:
+    """A bare 1 may mean one row, one slice or 1%, so the whole has to be written as 100%."""
+    if value == "1":
+        raise ValueError("1 is ambiguous here. Write 1% or 100%.")
+    return _fraction(value)
 
 
 def _whole(value: Any) -> Any:
@@ -147,4 +154,4 @@ def time_zone(name: str) -> str:
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(listed)]
 Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_whole)]
-Fraction = Annotated[float, BeforeValidator(_fraction), AfterValidator(_within_unit)]
+Fraction = Annotated[float, BeforeValidator(_share), AfterValidator(_within_unit)]

@@ -73,6 +73,8 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
     has_slicings = gate.slices.slicings or (gate.slices.all and (spec.slices or _has_own_slices(spec)))
     if gate.max_gap is not None and not has_slicings and is_intact and scope.inside("slices").is_intact:
         scope.report("max_gap compares the slices of a slicing. Add `slices: [column]` to the gate.", "max_gap")
+    if gate.max_failed_share == 1:
+        scope.report("This gate could never fail. Lower the share, or use `severity: warn`.", "max_failed_share")
     if gate.min_positives and spec.task != "binary":
         scope.report(f"min_positives is for binary, not for {spec.task}. Use min_rows.", "min_positives")
 

@@ -157,7 +157,7 @@ class _Loading:
         written, config.plugins = config.plugins, []
         for index, plugin in enumerate(written):
             with self.scope.catching("plugins", index):
-                config.plugins.append(self._existing(plugin) if plugin.endswith(".py") else plugin)
+                config.plugins.append(self._plugin(plugin))
         with self.scope.catching("report", "templates"):
             config.report.templates = config.report.templates and self._existing(config.report.templates)
         default = self._overrides.default_history
@@ -165,6 +165,11 @@ class _Loading:
             config.history = paths.locate(config.history, self._folder) if config.history else None
         if default and not config.history:
             config.history = str(default)
+
+    def _plugin(self, written: str) -> str:
+        """A module that lies beside the config is found there, whatever Python's search path."""
+        file = written if written.endswith(".py") else f"{written}.py"
+        return self._existing(file) if file == written or os.path.lexists(self._folder / file) else written
 
     def _existing(self, text: str) -> str:
         path = paths.locate(text, self._folder)

@@ -41,12 +41,17 @@ def check_models(spec: EvaluationSpec, scope: Scope) -> None:
     for name, model in spec.models.items():
         _check_form(model, spec.task, scope.inside("models", name))
         if model.is_fitted:
-            _check_features(model, spec, scope.inside("models", name))
+            _check_categorical(model, scope.inside("models", name))
         elif baseline and name != spec.baseline and _is_same(model, baseline, spec):
             scope.inside("models", name).report(
                 f"{name} and the baseline {spec.baseline} name the same column, so every comparison would pass. "
                 "Give each its own."
             )
+    if any(model.is_fitted for model in spec.models.values()):
+        from evalflow.fitting.checks import problems
+
+        for message, keys in problems(spec):
+            scope.report(message, *keys)
 
 
 def _is_same(one: ModelSpec, other: ModelSpec, spec: EvaluationSpec) -> bool:
@@ -86,10 +91,8 @@ def _check_form(model: ModelSpec, task: str, scope: Scope) -> None:
         scope.report("A class is listed twice. Name each once.", "classes")
 
 
-def _check_features(model: ModelSpec, spec: EvaluationSpec, scope: Scope) -> None:
-    columns = [column for feature in model.features for column in (feature, *feature.split(":"))]
-    if spec.target and not spec.target.dataset and spec.target.column in columns:
-        scope.report(f"The target {spec.target.column!r} cannot be a feature. Remove it.", "features")
+def _check_categorical(model: ModelSpec, scope: Scope) -> None:
+    columns = [column for term in (*model.features, *model.random_slopes) for column in (term, *term.split(":"))]
     for index, column in enumerate(model.categorical):
         scope.inside("categorical", index).refer(column, columns, "feature", scope)
 

@@ -1,16 +1,23 @@
 """Checks the tree against the model, and words pydantic's findings for users."""
 
 import re
+from collections.abc import Iterable
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalflow.config.model import Config
+from evalflow.config.model import Config, DatasetSpec, EvaluationSpec, GateSpec, Section
 from evalflow.config.tree import KeyPath, Node, Problems
 from evalflow.errors import suggest
 
+_HOMES: dict[type[Section], str] = {
+    EvaluationSpec: "in an evaluation",
+    GateSpec: "in a gate",
+    DatasetSpec: "in a dataset",
+    Config: "at the top level",
+}
 _EXPECTED = {
     "float": "a number",
     "finite": "a finite number",
@@ -49,7 +56,7 @@ def _message(details: ErrorDetails) -> str:
     kind, path, context = details["type"], details["loc"], details.get("ctx", {})
     found = _describe(details["input"])
     if kind == "extra_forbidden":
-        return f"Unknown key {path[-1]!r}. {suggest(str(path[-1]), _kind_at(path[:-1]).model_fields, most=20)}"
+        return f"Unknown key {path[-1]!r}. {_key_advice(str(path[-1]), _kind_at(path[:-1]).model_fields)}"
     if kind == "missing":
         return f"The key {path[-1]!r} is missing. Add it." if isinstance(path[-1], str) else "Expected a pair: [a, b]."
     if kind == "value_error":
@@ -64,6 +71,12 @@ def _message(details: ErrorDetails) -> str:
     if expected := _EXPECTED.get(kind.partition("_")[0]):
         return f"Expected {expected}, found {found}."
     return f"{details['msg'].replace('Input should be', 'Expected a value')}, found {found}."
+
+
+def _key_advice(key: str, known: Iterable[str]) -> str:
+    nearest = suggest(key, known, most=20)
+    home = next((place for section, place in _HOMES.items() if key in section.model_fields), None)
+    return f"It belongs {home}: check its indentation." if home and not nearest.startswith("Did") else nearest
 
 
 def _describe(value: object) -> str:

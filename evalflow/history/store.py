@@ -53,7 +53,7 @@ class History:
         """Keep a run, and return its number. Trends are not stored, since they follow from the runs."""
         whole = dump(replace(record, evaluations=[replace(each, trends=[]) for each in record.evaluations]))
         day, pinned = record.provenance.run_date, facts.pinned and record.status != "error"
-        reason = (record.error or summarise(record).reason).encode(errors="backslashreplace").decode()
+        reason = record.error or summarise(record).reason
         with transaction(self.file, writing=True) as database:
             if replacing:
                 database.execute("DELETE FROM runs WHERE run = ?", [replacing])
@@ -106,10 +106,12 @@ class History:
         among = "FROM evaluations WHERE key = :key AND evaluation = :evaluation"
         queries = {
             "pinned": f"SELECT run {among} AND pinned ORDER BY run DESC LIMIT 1",
-            "last_passed": f"""SELECT run {among} AND status = 'passed' AND run_date <= :day
-                AND (run_date, run) >= (
-                    SELECT coalesce(run_date, ''), coalesce(max(run), 0) {among} AND pinned AND run_date <= :day
+            "last_passed": f"""WITH pin AS (
+                    SELECT coalesce(max(run), 0) AS number, coalesce(run_date, '') AS day
+                    {among} AND pinned AND run_date <= :day
                 )
+                SELECT run {among} AND status = 'passed'
+                AND run >= (SELECT number FROM pin) AND run_date BETWEEN (SELECT day FROM pin) AND :day
                 ORDER BY run_date DESC, run DESC LIMIT 1""",
         }
         rows = self._query(queries[against], evaluation=evaluation, day=day.isoformat())

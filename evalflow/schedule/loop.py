@@ -26,7 +26,12 @@ class _Worker:
         self.job, self.tick, self.crash = job, tick, crash
         self._reply, sending = _SPAWN.Pipe(duplex=False)
         self.process = _SPAWN.Process(target=work, args=(job, tick, crash, sending))
-        self.process.start()
+        # Ctrl-C is for the scheduler, which decides what becomes of a run. The worker inherits that it is ignored.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self.process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
         sending.close()
         self._started = time.monotonic()
 

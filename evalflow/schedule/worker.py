@@ -1,6 +1,5 @@
 """One scheduled run, in a process of its own, so that whatever happens to it the schedule goes on."""
 
-import os
 import signal
 from contextlib import suppress
 from datetime import datetime
@@ -28,8 +27,6 @@ INTERRUPTED = Outcome("error", 3, "The run was interrupted. It is made again at 
 
 def work(job: Job, tick: datetime, crash: str | None, reply: Connection) -> None:
     """Run the tick, or, given why an earlier worker died on it, record that."""
-    if hasattr(os, "setpgid"):
-        os.setpgid(0, 0)  # Ctrl-C is for the scheduler, which decides what becomes of a run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with job.alone() as is_alone:

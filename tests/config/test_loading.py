@@ -124,6 +124,12 @@ def test_a_pattern_in_a_folder_with_brackets(tmp_path):
     assert load(file)[0].config.datasets["holdout"].path == [str(tmp_path / "run[[]1]" / "d*.csv")]
 
 
+def test_a_plugin_module_beside_the_config_is_found(tmp_path):
+    (tmp_path / "mine.py").write_text("import evalflow\none = evalflow.metric('binary', name='one')(lambda data: 1)")
+    _, registry = load(project(tmp_path, top="plugins: mine"))
+    assert str(registry.resolve("one", "binary")) == "one"
+
+
 def test_one_column_at_two_thresholds_is_two_models(tmp_path):
     file = project(tmp_path, CONFIG.replace("candidate: new", "candidate: {prediction: old, threshold: 0.3}"))
     assert load(file)[0].config.evaluations["release"].models["candidate"].threshold == 0.3
