@@ -29,7 +29,7 @@ def forests(slices: Slices) -> list[Forest]:
             found[each.metric, each.model, isinstance(each, Comparison)].append(each)
     # The difference of two test statistics, which has no interval, says little.
     compared = [key for key in found if key[2] and (not evaluation.confidence or any(map(_has_interval, found[key])))]
-    others = compared or [key for key in found if not key[2]]
+    others = compared or [key for key in found if not key[2] and not (key[1] and key[1] == evaluation.baseline)]
     gated = [
         (check.metric, check.model, bool(evaluation.comparisons) and check.kind not in ("min", "max", "max_gap"))
         for check in slices.checks

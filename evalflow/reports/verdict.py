@@ -133,14 +133,16 @@ def _why_failed(failed: list[Gate], total: int) -> str:
     for gate in failed:
         for check in gate.checks[: gate.counts["failed"]]:
             places[check.metric][_slice_of(check)] = None
-    shortfalls = listing((f"{metric} ({_where(list(names))})" for metric, names in places.items()), most=3)
+    shortfalls = listing((metric + _where(list(names)) for metric, names in places.items()), most=3)
     models = _models(failed)
     return (f"Do not ship {models}: {share}" if models else share.capitalize()) + f", on {shortfalls}."
 
 
 def _where(slices: list[str]) -> str:
     first = "overall" if "overall" in slices else clip(slices[0], 60)
-    return first if len(slices) == 1 else f"{first} and {counted(len(slices) - 1, 'more slice')}"
+    if len(slices) > 1:
+        return f" ({first} and {counted(len(slices) - 1, 'more slice')})"
+    return "" if first == "overall" else f" ({first})"
 
 
 def _why_passed(record: RunRecord, gates: list[Gate]) -> str:

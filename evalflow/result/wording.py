@@ -1,12 +1,14 @@
 """How numbers and slices are written, the same in gate messages and in every report."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 _DIGITS = 4
 _TYPED_DIGITS = 6  # a number this short was probably typed as a bound
 _MOST_DIGITS = 13  # beyond this, a difference is floating-point noise
 _MISSING = "(missing)"
+_OPEN_BIN = re.compile(r"(<|>=)-?\d")
 
 
 def number(value: float | None, *, beside: float | None = None, among: Sequence[float | None] = ()) -> str:
@@ -53,8 +55,11 @@ def percent(share: float) -> str:
 
 
 def slice_name(slice: Mapping[str, str | None]) -> str:
-    """`overall`, `region=north`, `region=(missing), plan=pro`."""
-    return ", ".join(f"{column}={slice_value(value)}" for column, value in slice.items()) or "overall"
+    """`overall`, `region=north`, `age<30`, `region=(missing), plan=pro`."""
+    names = (
+        column + ("" if _OPEN_BIN.match(value or "") else "=") + slice_value(value) for column, value in slice.items()
+    )
+    return ", ".join(names) or "overall"
 
 
 def slice_value(value: str | None) -> str:

@@ -21,7 +21,7 @@ NORTH = {"region": "north"}
     [
         ([check()], "new may ship: the gate passed."),
         ([check(model=None), check(name="b", model=None)], "Both gates passed."),
-        ([check("failed")], "Do not ship new: the gate failed, on roc_auc (overall)."),
+        ([check("failed")], "Do not ship new: the gate failed, on roc_auc."),
         (
             [check(model="other"), check("failed", slice=NORTH), check("failed", slice={"region": None})],
             "Do not ship new: 1 of 2 gates failed, on roc_auc (region=north and 1 more slice).",

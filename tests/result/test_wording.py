@@ -45,5 +45,6 @@ def test_other_wording():
     assert [signed(0.5), signed(-0.5), signed(0)] == ["+0.5", "-0.5", "0"]
     assert [interval(1, 2), interval(None, 2), interval(None, None)] == ["1 to 2", "-inf to 2", ""]
     assert list(map(percent, (0, 1e-5, 0.125, 0.99999, 1))) == ["0%", "<0.1%", "12.5%", ">99.9%", "100%"]
+    assert slice_name({"age": "<30", "size": ">=5"}) == "age<30, size>=5"
     assert slice_name({}) == "overall"
     assert slice_name({"a": None, "b": "(missing)", "c": ""}) == 'a=(missing), b="(missing)", c=""'
