@@ -38,17 +38,24 @@ def design_inputs(spec: EvaluationSpec) -> dict[str, Input]:
     return {role: Input(column, kind) for role, (column, kind) in named.items() if column}  # type: ignore[arg-type]
 
 
+def at_home(column: Input, spec: EvaluationSpec) -> Input:
+    """The target's name means the target, also where that is looked up in another dataset."""
+    target = spec.target
+    return column._replace(dataset=target.dataset) if target and column.column == target.column else column
+
+
 def load_rows(
     spec: EvaluationSpec, task: Task, context: Context, carried: Iterable[Input], required: Iterable[Input]
 ) -> Rows:
     """`carried` columns come along under their own names; `required` ones too, and must hold a number in every row."""
     columns_of, design, required = column_lister(spec, context), design_inputs(spec), list(required)
-    carried = list(dict.fromkeys([*carried, *required]))
-    opened = open_joined(spec, [*task.inputs(spec, columns_of), *design.values(), *carried], context)
+    origins = {each.name: at_home(each, spec) for each in (*carried, *required)}
+    opened = open_joined(spec, [*task.inputs(spec, columns_of), *design.values(), *origins.values()], context)
     table = _without_weightless(_kept_if_small(opened), design.get(WEIGHT))
 
     encoding = task.encode(spec, columns_of, table)
-    encoding.checks += [check for column in required for check in (present(column, "value"), finite(column))]
+    for column in (origins[each.name] for each in required):
+        encoding.checks += [present(column, "value"), finite(column)]
     _encode_design(encoding, design, table.schema, by_position=task.ordered)
     count, missing, ranges = _survey(encoding, table, opened.locate)
     if not count:
@@ -70,7 +77,7 @@ def load_rows(
                 f"Every row of dataset {spec.dataset!r} lacks its target or a prediction. Check the columns."
             )
     return Rows(
-        everything=table.select(ROW, *columns, *(each.name for each in carried)),
+        everything=table.select(ROW, *columns, *(each.values.alias(name) for name, each in origins.items())),
         count=count - missing["any"],
         dropped=missing["any"],
         source_rows=opened.rows,

@@ -9,7 +9,7 @@ from evalflow.config.model import EvaluationSpec, GateSpec, SliceColumn, Slicing
 from evalflow.context import Context
 from evalflow.data.dataset import ROW
 from evalflow.data.inputs import Input
-from evalflow.data.loading import column_lister, design_inputs, exceeds, load_rows
+from evalflow.data.loading import at_home, column_lister, design_inputs, exceeds, load_rows
 from evalflow.data.rows import FOLD, NO_PREDICTION, NO_TARGET, Rows, model_column
 from evalflow.data.slices import FOLDS, WHOLE, Slicing, as_declared, cut, find_slice, slice_input
 from evalflow.engine.roles import Roles
@@ -82,7 +82,9 @@ def prepare(spec: EvaluationSpec, context: Context) -> Subject:
 def check_inputs(spec: EvaluationSpec, context: Context) -> None:
     columns_of, task = column_lister(spec, context), task_named(spec.task)
     inputs = [*task.inputs(spec, columns_of), *design_inputs(spec).values(), *(Input(key, "text") for key in spec.id)]
-    inputs += [each for group in _other_inputs(spec, _metric_ids(spec, context.registry)) for each in group]
+    inputs += [
+        at_home(each, spec) for group in _other_inputs(spec, _metric_ids(spec, context.registry)) for each in group
+    ]
     for dataset in {each.dataset for each in inputs} - {None}:
         key = spec.target.key if spec.target and dataset == spec.target.dataset else []
         inputs += [Input(column, "text", where) for column in key or spec.id for where in (None, dataset)]

@@ -87,6 +87,7 @@ def change_claim(
     else:
         degradation = abs(own - metric.ideal) - abs(baseline - metric.ideal)
     size = np.maximum(abs(own), abs(baseline))
+    degradation = beyond_rounding(degradation, size)
     return Claim(
         kind, sign * degradation, amount + share * abs(baseline), size, difference(1.0).fragile, limits, margin_limits
     )

@@ -156,3 +156,8 @@ def test_a_star_gates_each_class(evaluate):
 
 def test_a_model_that_names_the_target_gets_a_prominent_notice(evaluate):
     assert findings(evaluate(judged(7, 3), task="binary", models={"m": "y"}))["target_as_prediction"].prominent
+
+
+def test_rounding_is_no_change(evaluate):
+    (verdict,) = evaluate({"y": [0], "old": [0.3], "new": [0.1 + 0.2]}, **errors("mae", max_degradation=0.1)).gates
+    assert "no change" in verdict.message

@@ -139,3 +139,8 @@ def test_a_p_value_gate_gets_a_notice():
 def test_a_few_equal_errors_prove_no_bound():
     (verdict,) = evaluate({"y": [1] * 5, "old": [2] * 5, "new": [1] * 5}, **errors("mae", max=0.1, mode="strict")).gates
     assert verdict.status == "failed" and "do not vary" in verdict.message
+
+
+def test_a_few_equal_differences_prove_no_bound():
+    rows = {"y": [0, 0, 0], "old": [0.1, 0.2, 0.3], "new": [-0.1, -0.2, -0.3]}
+    assert evaluate(rows, **errors("mae", max_degradation=0.01, mode="strict")).status == "failed"

@@ -25,10 +25,6 @@ def cell(actual, predicted):
     return lambda y, h, w: sk.confusion_matrix(y, h, sample_weight=w)[actual, predicted]
 
 
-def weighted_median(values, w):
-    return float(np.median(values) if w is None else np.quantile(values, 0.5, weights=w, method="inverted_cdf"))
-
-
 def ks(y, p, w):
     false_positive_rate, recall, _ = sk.roc_curve(y, p, sample_weight=w)
     return abs(recall - false_positive_rate).max()
@@ -67,10 +63,6 @@ def spiegelhalter(y, p):
     return np.sum((y - p) * (1 - 2 * p)) / np.sqrt(np.sum((1 - 2 * p) ** 2 * p * (1 - p)))
 
 
-def mcfadden(y, p, w):
-    return sk.d2_log_loss_score(y, p, sample_weight=w)
-
-
 def of_best(oracle):
     return lambda y, p, w: oracle(y, p.argmax(axis=1), w)
 
@@ -80,10 +72,6 @@ def top_k(k, y, p, w):
     first, last = (stats.rankdata(-p, method, axis=1)[np.arange(len(y)), y] for method in ("min", "max"))
     credit = [np.mean(np.arange(a, b + 1) <= k) for a, b in zip(first, last, strict=True)]
     return np.average(credit, weights=w)
-
-
-def auc_one_against_rest(y, p, w):
-    return sk.roc_auc_score(y, p, multi_class="ovr", sample_weight=w)
 
 
 REGRESSION = {
@@ -99,7 +87,7 @@ REGRESSION = {
     "wape": lambda y, p, w: of(sk.mean_absolute_error)(y, p, w) / np.average(abs(y), weights=w),
     "bias": lambda y, p, w: np.average(p - y, weights=w),
     "coverage": lambda y, p, w: np.average((p - 1 <= y) & (y <= p + 2), weights=w),
-    "median_absolute_error": lambda y, p, w: weighted_median(abs(p - y), w),
+    "median_absolute_error": of(sk.median_absolute_error),
     "max_error": lambda y, p, w: sk.max_error(y, p),
     "explained_variance": of(sk.explained_variance_score),
     "pinball(quantile=0.9)": of(sk.mean_pinball_loss, alpha=0.9),
@@ -143,7 +131,7 @@ BINARY = {name: at(0.5, oracle) for name, oracle in _OF_BINARY_LABELS.items()} |
     "recall_at_fpr(fpr=0)": partial(recall_at_fpr, 0),
     "log_loss": of(sk.log_loss),
     "brier": of(sk.brier_score_loss),
-    "mcfadden_r2": mcfadden,
+    "mcfadden_r2": of(sk.d2_log_loss_score),
     "ece": ece,
     "ece(bins=25)": partial(ece, bins=25),
     "calibration_intercept": lambda y, p, w: recalibration(y, p, w, free_slope=True)[0],
@@ -169,6 +157,6 @@ MULTICLASS = {
     "log_loss": of(sk.log_loss),
     "brier": of(sk.brier_score_loss),
     "ece": lambda y, p, w: ece(p.argmax(axis=1) == y, p.max(axis=1), w),
-    "roc_auc_ovr": auc_one_against_rest,
+    "roc_auc_ovr": of(sk.roc_auc_score, multi_class="ovr"),
     "rows": lambda y, p, w: len(y),
 }

@@ -71,7 +71,7 @@ def assert_same(found, expected):
 
 
 def weighings(task):
-    """Tasks that depend on the order of rows take no weights."""
+    """Metrics of the rows' order are undefined with weights."""
     return [{}] if "time" in SETTINGS[task] else [{}, {"weight": "w"}]
 
 

@@ -109,6 +109,11 @@ def test_many_rows_share_one_late_label(evaluate):
     assert (result.rows, value(result, "accuracy"), value(result, "roc_auc")) == (4, 0.5, 0.75)
 
 
+def test_a_late_label_can_be_sliced_by(evaluate):
+    result = evaluate(VISITS, others={"labels": {"user": ["w", "v", "u"], "left": [0, 0, 1]}}, slices=["left"], **LATE)
+    assert [value(result, "brier", left=each) for each in "01"] == pytest.approx([0.25, 0.325])
+
+
 def test_labels_that_have_not_come_yet_need_max_missing(evaluate):
     others = {"labels": {"user": ["v", "u"], "left": [0, 1]}}
     with pytest.raises(DataError, match="'left' of dataset 'labels' has no value in 1 row"):

@@ -150,3 +150,11 @@ def test_thousands_of_slices_each_get_their_own_rows():
     rows = {"y": np.zeros(9000), "p": store, "store": store}
     result = helpers.evaluate(rows, task="regression", models={"m": "p"}, metrics=["mae"], slices=["store"])
     assert {each.slice["store"]: each.value for each in result.metrics[1:]} == {str(each): each for each in range(3000)}
+
+
+def test_bins_on_a_series_column_do_not_join_its_series(evaluate):
+    rows = {"y": [1, 2, 4, 3, 5, 1, 2, 8], "horizon": [1] * 4 + [2] * 4}
+    slicing = {"column": "horizon", "bins": [7]}
+    result = evaluate(rows, task="series", series="horizon", slices=[slicing], metrics=["acf(lag=1)"])
+    found = [value(result, "acf(lag=1)", horizon=each) for each in ("1", "2", "<7")]
+    assert found == [pytest.approx(0.75 / 5), pytest.approx(-5 / 30), None]
