@@ -22,6 +22,7 @@ KINDS = {"y": "label", "p": "auto", "zip": "text", "day": "time"}
 WRITERS = {
     "data.parquet": FRAME.write_parquet,
     "data.arrow": FRAME.write_ipc,
+    "stream.arrow": FRAME.write_ipc_stream,
     "data.xlsx": FRAME.write_excel,
     "data.jsonl": FRAME.write_ndjson,
     "data.json": FRAME.write_json,

@@ -56,6 +56,13 @@ def test_objects_read_as_local_files_do(read, opened, options, key):
     assert SECRET not in repr(opened(f"s3://scores/{key}", {}, storage_options=options).describe())
 
 
+@pytest.mark.parametrize("key", ["one.parquet", "one.jsonl"])
+def test_the_environment_may_hold_the_settings(read, options, monkeypatch, key):
+    for name in options.keys() - {"aws_allow_http"}:
+        monkeypatch.setenv(name.upper(), options[name])
+    assert read(f"s3://scores/{key}", {"y": "number"}) == {"y": [1, 2]}
+
+
 def test_folders_give_partition_columns(read, options):
     assert read("s3://scores/parts/", {"day": "number"}, storage_options=options) == {"day": [1, 2]}
 

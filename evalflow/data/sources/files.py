@@ -21,7 +21,7 @@ _SUFFIXES = {
     "parquet": ".parquet .pq .parq",
     "csv": ".csv .tsv .tab .psv .txt",
     "json": ".json .jsonl .ndjson",
-    "ipc": ".arrow .ipc .feather",
+    "ipc": ".arrow .arrows .ipc .feather",
     "excel": ".xlsx .xlsm .xlsb .xls .ods",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}

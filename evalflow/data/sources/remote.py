@@ -32,12 +32,12 @@ def _store(url: str, spec: DatasetSpec) -> Iterator[tuple["ObjectStore", str, st
         )
     bucket, _, key = rest.partition("/")
     options: dict[str, Any] = {name.lower(): value for name, value in spec.storage_options.items()}
-    allows_http = any(value.startswith("http://") for value in options.values())
+    # As in Polars, plain HTTP is allowed: it is used only if the endpoint that the user names asks for it.
     options = {name: value for name, value in options.items() if not name.endswith("allow_http")}
     with unreadable(without_credentials(url), spec, BaseError, ValueError):
         store = from_url(
             f"{scheme}://{bucket}",
-            client_options={"allow_http": True, "timeout": "1h"} if allows_http else {"timeout": "1h"},
+            client_options={"allow_http": True, "timeout": "1h"},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
             **options,
         )

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import groupby
+from pathlib import Path
 
 import polars as pl
 
@@ -75,9 +76,23 @@ def read_delta(request: Request, path: str) -> Table:
     return _whole_table(_select(frame, request.columns, shown(path)), shown(path), lambda: version)
 
 
+def _is_ipc_stream(path: str, file_format: str) -> bool:
+    """Arrow's streaming format, which Hugging Face datasets are saved in, has no index and cannot be scanned."""
+    if file_format != "ipc" or is_url(path):
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(4) == b"\xff" * 4
+
+
 def scan(paths: list[str], file_format: str, spec: DatasetSpec) -> pl.LazyFrame:
     """Scan files that share a schema. Partition values stay text, so that `zip=010` keeps its zero."""
     keys = dict.fromkeys(partitions(paths[0]), pl.String)
+    if _is_ipc_stream(paths[0], file_format):
+        parts = ((pl.read_ipc_stream(path), partitions(path).items()) for path in paths)
+        return pl.concat(
+            frame.lazy().with_columns(pl.lit(value, pl.String).alias(key) for key, value in folders)
+            for frame, folders in parts
+        )
     scanner = pl.scan_parquet if file_format == "parquet" else pl.scan_ipc
     return scanner(
         paths,
