@@ -133,9 +133,8 @@ class Run:
             raise type(error)(hide(str(error))) from None
         except BaseException as error:  # a panic in Polars, or a plugin's sys.exit(), is no Exception
             cause = f"{type(error).__name__}: {error}"
-            raise EvalflowError(hide(f"The run stopped unexpectedly. {cause}")) from (
-                error if hide(cause) == cause else None
-            )
+            chained = error if hide(cause) == cause else None
+            raise EvalflowError(f"The run stopped unexpectedly. {hide(cause)}") from chained
 
     @contextmanager
     def _prepared(self) -> Iterator[tuple[Loaded, Context]]:
@@ -151,19 +150,17 @@ class Run:
         if loaded.config.history:
             History(loaded).check()
         with _scratch_folder() as scratch:
-            yield (
-                loaded,
-                Context(
-                    config=loaded.config,
-                    registry=registry,
-                    run_date=self._overrides.run_date,
-                    scratch=Path(scratch),
-                    frames={name: _as_frame(name, self.data[name]) for name in tables},
-                    new_baseline=self.new_baseline,
-                    progress=self.progress,
-                    datasets_read=self._datasets,
-                ),
+            context = Context(
+                config=loaded.config,
+                registry=registry,
+                run_date=self._overrides.run_date,
+                scratch=Path(scratch),
+                frames={name: _as_frame(name, self.data[name]) for name in tables},
+                new_baseline=self.new_baseline,
+                progress=self.progress,
+                datasets_read=self._datasets,
             )
+            yield loaded, context
 
     def _chosen(self, loaded: Loaded) -> dict[str, EvaluationSpec]:
         evaluations = loaded.config.evaluations

@@ -118,6 +118,8 @@ class _Loading:
         for name in (*self._overrides.paths, *self._overrides.frames):
             written = datasets.value.get(name, Node({}))
             kept = {key: node for key, node in written.entries() if key not in _WHERE_DATA_IS and isinstance(key, str)}
+            if self._overrides.paths.get(name) == "":
+                raise ConfigError(f"The path given for the dataset {name!r} is empty. Name a file.")
             if name in self._overrides.paths:
                 kept["path"] = Node(paths.locate_data(self._overrides.paths[name], Path.cwd()), literal=True)
             datasets.value[name] = Node(kept, written.place)
@@ -139,7 +141,8 @@ class _Loading:
         return Loaded(
             config=config,
             file=self._file,
-            text=self._secrets.hide_credentials(self._text()),
+            # In a config that may be faulty, a credential may stand where none is looked for.
+            text=self._secrets.hide_credentials(self._text()) if self._is_whole else "",
             secrets=self._secrets,
             history_key=hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32],
         )

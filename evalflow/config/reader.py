@@ -16,6 +16,13 @@ _TAGS = [None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "fl
 _QUOTE_TEMPLATE = 'Put quotes around a value that holds {{: "{{ name }}".'
 _QUOTE_COMMA = 'Inside {} or [], put quotes around a value that holds a comma or a bracket: "cost(fp=5, fn=1)".'
 _DECIMAL_COMMA = "A comma ends a value here. Write a number as 0.8 or 1000, and quote any other value with a comma."
+_STRAY_CHARACTERS = [
+    (yaml.reader.Reader.NON_PRINTABLE, "This is not text. Give a YAML file that is saved as UTF-8."),
+    (
+        re.compile(r"^[ -]*(\w+: *)?\xa0", re.MULTILINE),
+        "This line has a no-break space, as text that is pasted from a web page may. Replace it with a plain space.",
+    ),
+]
 # What a line that YAML cannot read looks like, and the remedy. The first that matches is given.
 _HINTS = [
     (r"^ *\t", "The line is indented with a tab. YAML allows only spaces there."),
@@ -151,9 +158,10 @@ def _read_text(file: Path) -> str:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{file} is past the limit of {MAX_BYTES:,} bytes for a config. Is it a data file?")
     text = re.sub("\r\n?", "\n", _decoded(content))
-    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
-        line = text.count("\n", 0, control.start()) + 1
-        raise ConfigError(f"{file}, line {line}: {control[0]!r} is not text. Give a YAML file that is saved as UTF-8.")
+    for pattern, message in _STRAY_CHARACTERS:
+        if found := pattern.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise ConfigError(f"{file}, line {line}: {message}")
     return text
 
 

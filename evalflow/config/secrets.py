@@ -15,6 +15,7 @@ _HARMLESS_STORAGE_OPTION = re.compile(
     r"region|endpoint|bucket|allow_|anon|skip_|timeout|virtual|retries", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s\"']+)@")
+_OTHER_PASSWORD = re.compile(r"(?:https?://(?=[^/\s:@]+@)|\spassword=)([^\s\"'@;&]+)")
 _URL_SETTING = re.compile(r"[?&;]([\w-]+)=([^&;\s\"']+)")
 # A shorter value is hidden only where it stands alone: `eu` must not be cut out of `queue`.
 _DISTINCTIVE_LENGTH = 8
@@ -81,7 +82,9 @@ def _holds_credential(path: KeyPath) -> bool:
 
 def _passwords_in(text: str) -> list[str]:
     settings = [value for name, value in _URL_SETTING.findall(text) if is_secret_name(name)]
-    return [each for each in (*_URL_PASSWORD.findall(text), *settings) if "{{" not in each]
+    return [
+        each for each in (*_URL_PASSWORD.findall(text), *_OTHER_PASSWORD.findall(text), *settings) if "{{" not in each
+    ]
 
 
 def _spellings(value: str) -> set[str]:

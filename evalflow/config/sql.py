@@ -9,11 +9,11 @@ _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)
       | (?P<text>'(?:[^']|'')*')
       | (?P<name>"[^"]*"|`[^`]*`)
-      | (?P<word>[\w\0]+)""",
+      | (?P<word>[\w.\0]+)""",
     re.VERBOSE | re.DOTALL,
 )
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.+]+)?|[0-9]+ [a-z]+")
 
 
 class Values:
@@ -27,6 +27,10 @@ class Values:
         return f"\0{len(self._values) - 1}\0"
 
     def place(self, marked: str, parameters: dict[str, str] | None) -> str:
+        if _MARK.fullmatch(marked.strip()) and not _NUMBER.fullmatch(self._unmark(marked).strip()):
+            raise ConfigError(
+                'A variable is a value, never SQL. Write the SQL here; "{{ name }}" in it names a column.'
+            )
         return _TOKEN.sub(lambda token: self._write(token, parameters) if "\0" in token[0] else token[0], marked)
 
     def _unmark(self, text: str) -> str:
@@ -53,8 +57,8 @@ class Values:
 
 
 def _text(value: str, parameters: dict[str, str] | None) -> str:
-    # Dates stay in the text, since `DATE '2030-01-01'` takes no placeholder.
-    if parameters is None or _DATE.fullmatch(value):
+    # Times stay in the text, since `DATE '2030-01-01'` and `INTERVAL '7 days'` take no placeholder.
+    if parameters is None or _TIME.fullmatch(value):
         return "'" + value.replace("'", "''") + "'"
     name = f"evalflow_{len(parameters)}"
     parameters[name] = value

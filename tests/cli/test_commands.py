@@ -43,6 +43,7 @@ def test_a_failed_gate_gives_1_and_quiet_prints_nothing(tmp_path, capsys):
         ("churn.yaml --only releas", 2, "Did you mean 'release'?"),
         ("churn.yaml --dataset holdut=data.csv", 2, "Did you mean 'holdout'?"),
         ("churn.yaml --dataset holdout=absent.csv", 3, "absent.csv"),
+        ("churn.yaml --dataset holdout=", 2, "is empty"),
         ("churn.yaml --var region=eu", 2, "no variable 'region'"),
         ("churn.yaml --var region", 2, "KEY=VALUE"),
         ("churn.yaml --run-date 01/02/2030", 2, "YYYY-MM-DD"),

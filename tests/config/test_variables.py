@@ -71,12 +71,12 @@ def test_a_value_cannot_change_sql(tmp_path, source, condition):
 
 
 def test_numbers_dates_and_names_in_sql(tmp_path):
-    query = """SELECT 1-{{ n }} FROM "{{ t }}" JOIN s_{{ t }} WHERE d = DATE '{{ run_date }}' AND a LIKE '{{ t }}''%'"""
+    query = """SELECT 1-{{ n }} FROM "{{ t }}" JOIN {{ t }}.s WHERE d = DATE '{{ run_date }}' AND a LIKE '{{ t }}''%'"""
     file = project(
         tmp_path, CONFIG.replace("data.csv", f"\n    database: sqlite:///a.db\n    query: >-\n      {query}")
     )
     dataset = loaded(file, n="-5", t="eu").config.datasets["holdout"]
-    assert dataset.query == """SELECT 1-(-5) FROM "eu" JOIN s_eu WHERE d = DATE '2028-03-01' AND a LIKE (:evalflow_0)"""
+    assert dataset.query == """SELECT 1-(-5) FROM "eu" JOIN eu.s WHERE d = DATE '2028-03-01' AND a LIKE (:evalflow_0)"""
     assert (dataset.parameters, dataset.database) == ({"evalflow_0": "eu'%"}, f"sqlite:///{tmp_path}/a.db")
     with pytest.raises(evalflow.ConfigError, match="cannot be part of a table's"):
         loaded(file, n="1", t='eu"; DROP TABLE t; --')
@@ -104,6 +104,8 @@ SECRET = "hunter2-s3cr3t"
         ("data.csv", f"data.csv\n  unused: {{path: 's3://a/b', storage_options: {{sas: {SECRET}}}}}", 0),
         ("data.csv", f"data.csv\n  unused: 'https://127.0.0.1/a.csv?a=1&sig={SECRET}'", 0),
         ("data.csv", f"[[postgresql://me:{SECRET}@127.0.0.1/db]", 2),
+        ("data.csv", f"data.csv\n  unused: 'https://{SECRET}@127.0.0.1/a.csv'", 0),
+        ("datasets:", f"notfy: json://127.0.0.1/{SECRET}\ndatasets:", 2),
         ("0.8", '"{{ env.EVALFLOW_X }}"', 2),
         ("target: y", 'target: "{{ env.EVALFLOW_X }}"', 3),
         ("datasets:", 'vars: {a: "{{ env.EVALFLOW_X }}"}\ndatasets:', 0),

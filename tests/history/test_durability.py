@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import signal
 import sqlite3
 import subprocess
 import time
@@ -62,7 +63,7 @@ def test_runs_killed_at_random_moments(config):
     chance, began = random.Random(0), time.monotonic()
     assert start(config, 0).wait() == 0
     whole_run, completed = time.monotonic() - began, {day(0)}
-    journal = config.with_name("history.sqlite-journal")
+    journal, journals = config.with_name("history.sqlite-journal"), 0
     for number in range(1, KILLS + 1):
         process = start(config, number)
         if number % 2:  # half of the kills aim at the transaction and at the writing of reports that follows it
@@ -72,10 +73,13 @@ def test_runs_killed_at_random_moments(config):
         else:
             time.sleep(chance.uniform(0, 1.2 * whole_run))
         process.kill()
-        if process.wait() == 0:
+        assert process.wait() in (0, -signal.SIGKILL)
+        if process.returncode == 0:
             completed.add(day(number))
+        journals += journal.exists()
         assert completed <= sound_runs(config).keys()
         assert_whole_reports(config.parent / "out")
+    print(f"{len(completed) - 1} runs ended before their kill; {journals} kills left a journal.")
     assert start(config, -1).wait() == 0
     assert set(sound_runs(config).values()) == {"passed"}
 
