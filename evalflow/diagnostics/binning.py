@@ -74,7 +74,7 @@ def effective_rows(weight: Array, squared: Array) -> Array:
 
 def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Array]:
     """Join consecutive bins into groups of about equal weight: their effective rows, and the mean of each total."""
-    count = np.clip(np.sqrt(effective_rows(weight.sum(), squared.sum())) // 1.5, 1, most)
+    count = np.fmin(np.fmax(np.sqrt(effective_rows(weight.sum(), squared.sum())) // 1.5, 1), most)
     group = ((np.cumsum(weight) - weight / 2) / weight.sum() * count).astype(np.intp)
     weights, squares, *sums = (np.bincount(group, each) for each in (weight, squared, *totals))
     rows = effective_rows(weights, squares)

@@ -37,6 +37,7 @@ class Details(NamedTuple):
     folds: list[tuple[Grid, Grid]]
     sections: dict[str, list[Figure]]
     dropped: Grid
+    bounds: set[float]  # on values of the whole dataset
 
 
 def list_gates(gates: list[Gate]) -> list[GateListing]:
@@ -73,7 +74,9 @@ def details(evaluation: Evaluation) -> Details:
     if evaluation.trends:
         sections["Trends"] += evaluation.trends
     figures: list[Figure] = [*forests(slices), *timelines(slices)]
-    return Details(figures, slice_tables(slices), fold_tables(slices), sections, _dropped(evaluation))
+    on_values = (each for each in evaluation.gates if each.kind in ("min", "max") and not each.slice)
+    bounds = {each.bound for each in on_values if each.bound is not None}
+    return Details(figures, slice_tables(slices), fold_tables(slices), sections, _dropped(evaluation), bounds)
 
 
 def _dropped(evaluation: Evaluation) -> Grid:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from evalflow.errors import listing
 from evalflow.reports.bounds import Bounds
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
-from evalflow.result.wording import interval, number, signed
+from evalflow.result.wording import interval, nearest, number, signed
 
 _MOST_METRICS = 50
 _MOST_REASONS = 10
@@ -132,15 +132,17 @@ def _p_value(p: float | None) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def from_table(table: Table) -> Grid:
+def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
+    """A cell may repeat a gated value, so none is rounded onto one of the `bounds`."""
     shown = table.rows[:_MOST_ROWS]
     text_columns = {place for row in shown for place, value in enumerate(row) if isinstance(value, str)}
     columns = [Cell(name, kind="label" * (place in text_columns)) for place, name in enumerate(table.columns)]
     rows = [
-        [Cell(_text(value), kind=column.kind) for column, value in zip(columns, row, strict=False)] for row in shown
+        [Cell(_text(value, bounds), kind=column.kind) for column, value in zip(columns, row, strict=False)]
+        for row in shown
     ]
     return Grid(table.title, table.caption, columns, rows, len(table.rows) - len(rows))
 
 
-def _text(value: str | float | None) -> str:
-    return value if isinstance(value, str) else "–" if value is None else number(value)
+def _text(value: str | float | None, bounds: Collection[float]) -> str:
+    return value if isinstance(value, str) else "–" if value is None else number(value, beside=nearest(value, bounds))

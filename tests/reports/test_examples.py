@@ -3,12 +3,14 @@
 import json
 
 import jsonschema
+import numpy as np
 import pytest
 from junitparser import JUnitXml
 
 import evalflow
-from evalflow.result import json_schema
-from tests.helpers import ROOT
+from evalflow.reports import render_html
+from evalflow.result import Result, json_schema
+from tests.helpers import ROOT, evaluate
 
 CHARTS = {
     "flights": [
@@ -45,3 +47,22 @@ def test_each_task_shows_its_verdict_and_charts(name, tmp_path, show):
             chart = page.locator(f"svg[aria-label^='{title}']").first
             assert chart.bounding_box()["width"] > 120
             assert chart.locator("title").count() > 0
+
+
+def test_the_classification_report_does_not_round_a_near_miss_onto_its_bound():
+    rows = {"y": [0, 1] * 12_500, "p": ([0, 1] * 12_500)[:19_999] + ([1, 0] * 12_500)[19_999:]}
+    gates = [{"metric": "accuracy", "min": 0.8}]
+    found = evaluate(rows, task="binary", models={"m": {"label": "p"}}, metrics=["accuracy"], gates=gates)
+    html = render_html(Result(name="r", status=found.status, evaluations=[found]))
+    assert html.count(">0.79996") >= 2
+    assert "0.8000" not in html
+
+
+def test_the_report_does_not_grow_with_the_rows():
+    def size(rows):
+        random = np.random.default_rng(0)
+        p = random.random(rows)
+        found = evaluate({"y": random.random(rows) < p, "p": p}, task="binary", models={"m": "p"})
+        return len(render_html(Result(name="r", status=found.status, evaluations=[found])))
+
+    assert size(500_000) < 1.02 * size(12_000)
