@@ -5,6 +5,7 @@ random halves of the buckets; on a large slice, on disjoint sections, which cost
 """
 
 import inspect
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -39,7 +40,7 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         output = data.probabilities if "probabilities" in data.roles.terms else data.roles[uses]
     slots, truth, predicted, *weight = data.values(grouping.slot, data.target, output, *weights)
     if data.roles.task == "multiclass":
-        classes = np.array(data.classes)
+        classes = _class_values(data.classes, in_column_order=uses != "prediction")
         truth, predicted = classes[truth], classes[predicted] if uses == "prediction" else predicted
     elif data.classes:
         truth, predicted = truth.astype(np.int64), predicted.astype(np.int64 if uses == "prediction" else np.float64)
@@ -68,6 +69,15 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
             blocks = max(int(np.sqrt(units) / 1.5), min(units, 4)) if grouping.unit == "time" else units
             result.deviations[:, index], result.df[index] = _resample(call, rows, ranks * blocks // units, blocks)
     return result
+
+
+def _class_values(classes: tuple[str, ...], *, in_column_order: bool) -> Array:
+    """The labels to hand over. scikit-learn takes the probabilities' columns to be in their sorted order."""
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in classes):
+        labels = np.array([int(label) for label in classes])
+    else:
+        labels = np.array(classes)
+    return np.arange(len(classes)) if in_column_order and (labels[1:] < labels[:-1]).any() else labels
 
 
 def _resample(call: Callable[[Array], float], rows: Array, blocks: Array, count: int) -> tuple[Array, float]:

@@ -61,10 +61,11 @@ def measure(subject: Subject, context: Context, progress: Callable[[float], None
     try:
         outcomes = views.store.settle(jobs)
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
-        if not (plugins := [each for each in subject.ids if context.registry.origin(each.metric) != "evalflow"]):
+        origins = {each: context.registry.origin(each.metric) for each in subject.ids}
+        if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != "evalflow"]):
             raise
         raise PluginError(
-            f"A term of a plugin metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
+            f"A term of a plugin's metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
         ) from error
 
     measured.disagreements = {key: outcomes[key] for key in disagreements}

@@ -82,7 +82,7 @@ class Estimate:
         known = self.resampling
         if known is None or known.is_bounded or known.grain.any():
             return np.zeros(len(self.value), dtype=bool)
-        return np.where(known.spread.variance == 0, known.spread.units < _FEW_UNITS, _is_fragile(known.spread))
+        return _is_fragile(known.spread)
 
     def limits(self, alpha: float) -> Limits:
         if (known := self.resampling) is None:
@@ -187,7 +187,7 @@ class Paired:
         if self._known is None or self._known[0].is_bounded or self._known[0].grain.any():
             return either
         # Outliers that both models miss alike cancel, so only the difference's own spread matters.
-        return np.where(self._is_sparse | (self._spread.variance == 0), either, _is_fragile(self._spread))
+        return np.where(self._is_sparse, either, _is_fragile(self._spread))
 
     def limits(self, alpha: float) -> Limits:
         if self._known is None:
@@ -268,7 +268,8 @@ def _no_limits(value: Array) -> Limits:
 
 
 def _is_fragile(spread: Spread) -> Array:
-    return np.asarray(spread.carriers < 0.35 * np.sqrt(spread.units))
+    """Whether very few units make up the variance, or a few happen to show none."""
+    return np.where(spread.variance == 0, spread.units < _FEW_UNITS, spread.carriers < 0.35 * np.sqrt(spread.units))
 
 
 def _on_natural_scale(value: Array, arm: Array, start: float, end: float) -> Limits:

@@ -42,7 +42,9 @@ class Deviations:
         return cls(moved, occupied, unit)
 
     def minus(self, other: "Deviations", times: Array | float) -> "Deviations":
-        return replace(self, values=self.values - times * other.values)
+        values = self.values - times * other.values
+        values[abs(values) < 1e-12 * abs(self.values).max(axis=0)] = 0  # rounding, where both models move alike
+        return replace(self, values=values)
 
     def spread(self) -> Spread:
         units, squares = self.occupied.sum(axis=0), np.square(self.values)

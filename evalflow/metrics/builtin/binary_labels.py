@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value, apply
+from evalflow.errors import ConfigError
 from evalflow.metrics.definition import NumberOrColumn, Positive, metric
 
 _NO_POSITIVES, _NO_NEGATIVES = "there are no positives", "there are no negatives"
@@ -124,6 +126,8 @@ def cost(
     tn: NumberOrColumn = 0.0,
 ) -> Value:
     """The mean cost of a row. Each outcome costs a number, or the row's value in a column."""
+    if not any(isinstance(each, Term) or each for each in (fp, fn, tp, tn)):
+        raise NotApplicableError("nothing has a cost; write for example cost(fp=1, fn=5)", refuse_as=ConfigError)
     actual, predicted = data.target == 1, data.prediction == 1
     right, wrong = apply(np.where, actual, tp, tn), apply(np.where, actual, fn, fp)
     data.rests_on(data.total(), discrete=True, scale=_typical_stake(data, wrong - right))

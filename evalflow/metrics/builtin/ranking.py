@@ -79,7 +79,7 @@ def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: C
     Both functions take (false positives, true positives, negatives), counted in rows; `spread` is the standard error
     of `slack`. Noise in the slack moves the threshold along the curve, and the interval allows for that.
     """
-    negatives, positives = _class_totals(data)
+    negatives, positives = _class_totals(data, need_negatives=False)
     rows = data.step_rows / (Step.positives + Step.negatives)
     at_step = Step.false_positives * rows, Step.true_positives * rows, Step.negatives * rows
     low, best, high = (
@@ -100,7 +100,7 @@ def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: C
     return recall + noise * arms_as_slope(data, below, above, moves=true_positives[FULL] > 0)
 
 
-@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
+@metric("binary", uses="score", better="higher", range=(0, 1), undefined=_NO_POSITIVES)
 def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, le=1)]) -> Value:
     """The highest recall of any threshold whose precision is at least `precision`; 0 if there is none."""
     return _best_recall(
@@ -111,6 +111,7 @@ def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, l
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
 def recall_at_fpr(data: Summary, fpr: Annotated[float, Field(ge=0, lt=1)]) -> Value:
     """The highest recall of any threshold whose false positive rate is at most `fpr`."""
+    _class_totals(data)
     return _best_recall(
         data, lambda fp, _, negatives: fpr - fp / negatives, lambda _, __, negatives: _standard_error(fpr, negatives)
     )
