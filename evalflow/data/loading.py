@@ -16,18 +16,21 @@ from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, TIME, WEIGHT, 
 from evalflow.data.table import Table
 from evalflow.errors import DataError
 from evalflow.result.wording import percent
-from evalflow.tasks.task import Task
+from evalflow.tasks.task import ColumnLister, Task
 
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
 _KEPT_IF_PLAIN, _KEPT_IF_COSTLY = 64 << 20, 1 << 30
 _WIDE = 16
 
 
-def column_lister(spec: EvaluationSpec, context: Context) -> Callable[[str | None], list[str]]:
+def column_lister(spec: EvaluationSpec, context: Context, expected: Iterable[Input] = ()) -> ColumnLister:
+    """The target and the other `expected` columns help to find a header below title rows."""
+    known = [*expected, *([Input(spec.target.column, "text", spec.target.dataset)] if spec.target else [])]
+
     @cache
     def columns_of(dataset: str | None) -> list[str]:
-        name = dataset or spec.dataset
-        return sources.column_names(name, context.config.datasets[name], frame=context.frames.get(name))
+        name, own = dataset or spec.dataset, dict.fromkeys(each.column for each in known if each.dataset == dataset)
+        return sources.column_names(name, context.config.datasets[name], frame=context.frames.get(name), expected=own)
 
     return columns_of
 

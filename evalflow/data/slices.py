@@ -85,12 +85,25 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
     slicings = []
     for spec, by, found in zip(specs, keys, rows.everything.ask(*map(survey, keys)), strict=True):
         if by:
+            found, by = _with_one_spelling(found, by)
             found = found.group_by(pl.col("^key .*$")).agg(combined)
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
         slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows.copies))
     _refuse_namesakes(slicings)
     return slicings
+
+
+def _with_one_spelling(found: pl.DataFrame, keys: list[pl.Expr]) -> tuple[pl.DataFrame, list[pl.Expr]]:
+    """In a column of true and false, or of yes and no, letter case does not part slices. Elsewhere NO is Norway."""
+    keys = list(keys)
+    for index, key in enumerate(keys):
+        if (column := found[f"key {index}"]).dtype in (pl.String, pl.Categorical):
+            lowered = column.cast(pl.String).str.to_lowercase()
+            words = set(lowered.drop_nulls().unique())
+            if (words <= {"true", "false"} or words <= {"yes", "no"}) and lowered.n_unique() < column.n_unique():
+                found, keys[index] = found.with_columns(lowered), key.cast(pl.String).str.to_lowercase()
+    return found, keys
 
 
 def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
@@ -118,6 +131,8 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, copies
     names = []
     for index, (part, key) in enumerate(zip(spec.columns, keys, strict=True)):
         column = found[f"key {index}"]
+        if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).all():
+            raise DataError(f"Column {part.column!r} has a date outside the years 1 to 9999. Mend it or filter it out.")
         levels = _in_order(column.drop_nulls().unique())
         level = key.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
         of_slice = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)

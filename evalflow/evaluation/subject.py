@@ -90,7 +90,7 @@ def check_inputs(spec: EvaluationSpec, context: Context) -> None:
         inputs += [Input(column, "text", where) for column in key or spec.id for where in (None, dataset)]
     if spec.cross_validation.train:
         inputs += [Input(*each, spec.cross_validation.train) for each in fitting.wanted_columns(spec)]
-    problems = []
+    problems, columns_of = [], column_lister(spec, context, inputs)
     for column, dataset in dict.fromkeys((each.column, each.dataset) for each in inputs):
         if column.casefold() not in map(str.casefold, known := columns_of(dataset)):
             problems.append(f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, known)}")

@@ -75,7 +75,7 @@ def test_a_slice_may_be_named_in_another_spelling(evaluate, cell, typed):
 
 @pytest.mark.parametrize(("good", "bad"), [("NO", "no"), ("no", "NO"), ("1", "1.0")])
 def test_the_exact_spelling_wins_where_the_data_have_both(evaluate, good, bad):
-    rows = groups(**{good: (9, 1), bad: (1, 9)})
+    rows = groups(**{good: (9, 1), bad: (1, 9)}, other=(9, 1))
     assert verdicts(evaluate(rows, **accuracy(min=0.5, slices={"g": bad}))) == {(bad,): "failed"}
     waiver = {"slice": {"g": good}, "reason": "known", "until": date.max}
     assert evaluate(rows, **accuracy(min=0.5, slices=["g"], waivers=[waiver])).status == "failed"

@@ -36,6 +36,18 @@ def test_text_stays_as_typed(evaluate):
     assert found == [("1.10", [3]), ("007", [1]), ("7", [2]), ("10", [5]), ("NA", [0]), ("null", [4])]
 
 
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["TRUE", "true", "False", None], [("false", [2]), ("true", [0, 1]), (None, [3])]),
+        (["Yes", "No"], [("No", [1]), ("Yes", [0])]),
+        (["NO", "no", "SE"], [("NO", [0]), ("SE", [2]), ("no", [1])]),
+    ],
+)
+def test_letter_case_parts_slices_but_for_truth_values(evaluate, values, expected):
+    assert slices(evaluate, "g", g=values) == expected
+
+
 def test_crossed_columns_give_the_combinations_that_occur(evaluate):
     found = slices(evaluate, ["a", "b", "c"], a=["x", "x", "z", None, "x"], b=[2, 1, 1, None, 2], c=["k"] * 5)
     assert found == [("x", "1", "k", [1]), ("x", "2", "k", [0, 4]), ("z", "1", "k", [2]), (None, None, "k", [3])]
@@ -158,3 +170,10 @@ def test_bins_on_a_series_column_do_not_join_its_series(evaluate):
     result = evaluate(rows, task="series", series="horizon", slices=[slicing], metrics=["acf(lag=1)"])
     found = [value(result, "acf(lag=1)", horizon=each) for each in ("1", "2", "<7")]
     assert found == [pytest.approx(0.75 / 5), pytest.approx(-5 / 30), None]
+
+
+def test_a_date_beyond_the_calendar_is_refused(tmp_path):
+    days = pl.Series([0, 5_000_000], dtype=pl.Int32).cast(pl.Date)
+    pl.DataFrame({"y": [1, 2], "p": [1, 2], "day": days}).write_parquet(path := tmp_path / "rows.parquet")
+    with pytest.raises(DataError, match="'day' has a date outside the years 1 to 9999"):
+        helpers.evaluate(path, task="regression", models={"m": "p"}, slices=[{"column": "day", "every": "1y"}])
