@@ -6,8 +6,6 @@ Every run imports this package for the `fit.` metrics, so whatever does the fitt
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from evalflow.errors import ConfigError
-
 if TYPE_CHECKING:
     from evalflow.config.model import EvaluationSpec
     from evalflow.context import Context
@@ -17,13 +15,11 @@ if TYPE_CHECKING:
 
 
 def wanted_columns(spec: "EvaluationSpec") -> "list[Wanted]":
-    """The columns that fitted models and their folds need. Raises ConfigError for a model that cannot be fitted."""
+    """The columns that fitted models and their folds need."""
     if not any(model.is_fitted for model in spec.models.values()):
         return []
-    from evalflow.fitting import checks, columns
+    from evalflow.fitting import columns
 
-    if found := [message for message, _ in checks.problems(spec)]:
-        raise ConfigError("\n".join(found))
     return columns.wanted(spec)
 
 

@@ -41,7 +41,9 @@ def on_method(name: str, model: ModelSpec, fit: RegressionFit) -> str:
             f"each {model.group} that training saw."
         )
     if fit.clustered:
-        errors = f"cluster-robust ({'CR3' if model.errors == 'hc3' else 'CR1'}), with t on one less than the clusters"
+        errors = (
+            f"cluster-robust ({'CR3' if model.errors == 'hc3' else 'CR1'}) and have {fit.df[0]:,.0f} degrees of freedom"
+        )
     elif fit.weight is not None or model.errors == "hc3":
         errors = "robust (HC3)"
     else:

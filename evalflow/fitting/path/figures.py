@@ -60,7 +60,7 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
         covariance, correlation = (fit.read(name, one, other) for name in ("error_covariance", "error_correlation"))
         p_value = two_sided_p(covariance.value / covariance.std_error) if covariance.std_error else None
         arrows.append(
-            Arrow(source=one, target=other, value=_rounded(correlation.value), p_value=p_value, two_headed=True)
+            Arrow(source=one, target=other, value=_shown(correlation.value), p_value=p_value, two_headed=True)
         )
     return Diagram(
         title="Path diagram",
@@ -124,7 +124,7 @@ def _correlations(fit: PathFit) -> Table:
         caption="A large difference points to a missing path.",
         columns=["Between", "And", "Observed", "Implied", "Difference"],
         rows=[
-            [one, other, *map(_rounded, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
+            [one, other, *map(_shown, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
             for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2)
         ],
     )
@@ -134,12 +134,12 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
     between, rows = tracer(structure, fit, MOST_CHAINS), list[list[str | int | float | None]]()
     for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2):
         pair, (strongest, number, total) = f"{one}, {other}", between(i, j)
-        rows += [[pair, " ".join(chain.steps), _rounded(chain.product), None] for chain in strongest]
+        rows += [[pair, " ".join(chain.steps), _shown(chain.product), None] for chain in strongest]
         if number > len(strongest):
             rest = total - sum(chain.product for chain in strongest)
-            rows.append([pair, counted(number - len(strongest), "weaker chain"), _rounded(rest), None])
+            rows.append([pair, counted(number - len(strongest), "weaker chain"), _shown(rest), None])
         if number:
-            rows[-1][-1] = _rounded(total)
+            rows[-1][-1] = _shown(total)
     return Table(
         title="Wright's tracing rules",
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
@@ -150,6 +150,6 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
     )
 
 
-def _rounded(correlation: float) -> float:
+def _shown(correlation: float) -> float:
     """So that an exact zero is not shown as 1e-17."""
-    return round(float(correlation), 9) + 0.0
+    return float(correlation) if abs(correlation) > 1e-9 else 0.0
