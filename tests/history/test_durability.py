@@ -7,7 +7,8 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from collections import Counter
+from contextlib import closing, suppress
 from datetime import date, timedelta
 from xml.etree import ElementTree
 
@@ -59,27 +60,35 @@ def assert_whole_reports(folder):
     assert ElementTree.fromstring(texts.get("junit.xml", "<testsuites/>")).tag == "testsuites"
 
 
+def last_written(file):
+    with suppress(FileNotFoundError):
+        return file.stat().st_mtime_ns
+    return None
+
+
 def test_runs_killed_at_random_moments(config):
     chance, began = random.Random(0), time.monotonic()
     assert start(config, 0).wait() == 0
-    whole_run, completed = time.monotonic() - began, {day(0)}
-    journal, journals = config.with_name("history.sqlite-journal"), 0
+    whole_run, completed, moments = time.monotonic() - began, {day(0)}, Counter()
+    journal = config.with_name("history.sqlite-journal")
     for number in range(1, KILLS + 1):
-        process = start(config, number)
+        left_over, process = last_written(journal), start(config, number)
         if number % 2:  # half of the kills aim at the transaction and at the writing of reports that follows it
-            while process.poll() is None and not journal.exists():
+            while process.poll() is None and last_written(journal) in (None, left_over):
                 time.sleep(0.0002)
-            time.sleep(chance.uniform(0, 0.1) * chance.random() ** 4)
+            time.sleep(0.1 * chance.random() ** 4)
         else:
             time.sleep(chance.uniform(0, 1.2 * whole_run))
         process.kill()
         assert process.wait() in (0, -signal.SIGKILL)
+        was_writing, runs = last_written(journal) not in (None, left_over), sound_runs(config)
         if process.returncode == 0:
             completed.add(day(number))
-        journals += journal.exists()
-        assert completed <= sound_runs(config).keys()
+        else:
+            moments["during" if was_writing else "after" if day(number) in runs else "before"] += 1
+        assert completed <= runs.keys()
         assert_whole_reports(config.parent / "out")
-    print(f"{len(completed) - 1} runs ended before their kill; {journals} kills left a journal.")
+    print(f"Kills, by their moment against the transaction: {dict(moments)}")
     assert start(config, -1).wait() == 0
     assert set(sound_runs(config).values()) == {"passed"}
 
