@@ -52,6 +52,7 @@ def _open_by_files(
     spans = _even_spans(len(files), min(len(files), _TEXT_PARTS_PER_THREAD * cluster.threads) or 1)
     specs = [spec.model_copy(update={"path": files[start:stop]}) for start, stop in spans]
     parsed = cluster.map(_parse, [(name, each, wanted) for each in specs])
+    infos: list[DatasetInfo]
     infos, schemas = (cluster.gather(cluster.map(getitem, [(each, index) for each in parsed])) for index in (1, 2))
     _refuse_unlike(name, specs, [schema if info.rows else None for info, schema in zip(infos, schemas, strict=True)])
     starts = [0, *accumulate(info.rows for info in infos)]

@@ -143,7 +143,8 @@ class MeanOverPositives:
         if not self.with_influence:
             return
         influence = np.empty((steps.count, 2))
-        for side, own in enumerate((0.0, value)):
+        for side in (0, 1):
+            own: Any = value if side else 0.0
             by_reached, by_tied, by_total = slopes[side::2]
             if _varies(by_reached):
                 # A row moves its own step and all below: that is all steps (owed), less those above.

@@ -6,6 +6,7 @@ from datetime import date
 
 from evalflow.config.model import Allowance, GateSpec, Waiver
 from evalflow.data.slices import find_slice
+from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import Finding, Verdict
 from evalflow.result.wording import percent, slice_name
@@ -90,9 +91,9 @@ def notices(gates: Sequence[tuple[GateSpec, Metric, list[str | None]]]) -> Itera
                 "show that it is good enough: too few rows always pass. Add a strict or a point gate."
             )
             yield Finding("lenient_only", message, model, prominent=True)
-        for name in dict.fromkeys(gate.metric for gate, metric in own if metric.is_p_value):
+        if names := list(dict.fromkeys(gate.metric for gate, metric in own if metric.is_p_value)):
             message = (
-                f"{who} has a gate on the p-value {name}. A large p-value cannot show that nothing is wrong, as few "
+                f"{who} is gated on a p-value: {listing(names)}. A large one cannot show that nothing is wrong, as few "
                 "rows detect little; a small one does not show that an effect matters, as many rows detect anything."
             )
             yield Finding("p_value_gate", message, model)

@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.metadata
-import importlib.util
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -79,8 +78,8 @@ def _import_listed(plugin: str) -> ModuleType:
     if not plugin.endswith(".py"):
         return importlib.import_module(plugin)
     name = f"{FILE_PLUGIN_PREFIX}{Path(plugin).stem}_{zlib.crc32(plugin.encode()):x}"
-    spec = importlib.util.spec_from_file_location(name, plugin)
-    assert spec is not None and spec.loader is not None  # true of every path that ends in .py
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = plugin
+    # From source, since cached bytecode misses an edit within the same second.
+    exec(compile(Path(plugin).read_bytes(), plugin, "exec"), vars(module))
     return module

@@ -1,6 +1,6 @@
 """What the binary and multiclass tasks share: a target of labels, and models that give labels."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import polars as pl
@@ -21,9 +21,10 @@ def target_input(spec: EvaluationSpec) -> Input:
     return Input(spec.target.column, "label", spec.target.dataset)
 
 
-def without_empty_spellings(labels: Labels) -> Labels:
+def without_empty_spellings(labels: Labels, *, but: Collection[str] = ()) -> Labels:
+    empty = EMPTY_SPELLINGS.difference(but)
     return {
-        column: {value: label for value, label in found.items() if label not in EMPTY_SPELLINGS}
+        column: {value: label for value, label in found.items() if label not in empty}
         for column, found in labels.items()
     }
 

@@ -179,6 +179,9 @@ def test_labels_are_equal_where_people_take_them_to_be(evaluate, y, p, accuracy)
         (["cat", "dog"], [0, 1], "none is among the target's"),
         ([0, 1, 2], [0.0, 0.93, 2.0], r"fractions \(0.93\)"),
         ([0, 1, 2], ["0", "NA", "2"], "'p' has no value in 1 row"),
+        (list("aab"), ["a", "NA", "b"], "'p' has no value in 1 row"),
+        (["a", "NA", "b"], list("aab"), "'y' has no value in 1 row"),
+        (["a", "nan", "b"], ["a", "nan", "b"], "'y' has no value in 1 row"),
         (list("aab"), ["a", None, "b"], "'p' has no value in 1 row"),
     ],
 )

@@ -13,7 +13,7 @@ from evalflow.data.sources.files import Files, fingerprint, partitions, shown
 from evalflow.data.sources.table import Request, Table, position_of
 from evalflow.errors import DataError, import_extra
 
-_FINGERPRINTED_ROWS = 2000
+_FINGERPRINTED_CELLS = 4_000_000
 
 
 def _fields(schema: Mapping[str, pl.DataType], parents: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -54,8 +54,10 @@ def read_frame(request: Request, frame: pl.LazyFrame) -> Table:
     selected = _select(frame, request.columns, f"Dataset {request.name!r}")
 
     def identify() -> str:
-        ends = pl.concat([selected.head(_FINGERPRINTED_ROWS), selected.tail(_FINGERPRINTED_ROWS)]).collect()
-        return f"sampled-rows-sha256:{hashlib.sha256(f'{table.rows}{ends.rows()}'.encode()).hexdigest()}"
+        stride = table.rows * len(request.columns) // _FINGERPRINTED_CELLS + 1
+        hashes = selected.gather_every(stride).select(pl.struct(pl.all()).hash()).collect().to_series()
+        digest = hashlib.sha256(f"{table.rows}".encode() + hashes.to_numpy().tobytes()).hexdigest()
+        return f"{'sampled-' if stride > 1 else ''}frame-sha256:{digest}"
 
     table = _whole_table(selected, f"dataset {request.name!r}", identify)
     return table
