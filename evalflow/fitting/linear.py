@@ -1,4 +1,4 @@
-"""OLS, logistic and Poisson regression, on the likelihoods of statsmodels' GLM."""
+"""Logistic and Poisson regression, and what OLS shares with them, on the likelihoods of statsmodels' GLM."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +8,6 @@ from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
-from scipy import special
 
 from evalflow.config.model import ModelSpec
 from evalflow.errors import import_extra, listing
@@ -74,7 +73,7 @@ class Linear:
                 variance=self.family.variance(self.fitted),
                 deviance=float(self.family.deviance(target, self.fitted, weight)),
                 null_deviance=float(self.family.deviance(target, self._null_mean(), weight)),
-                parameters=len(self.solution) + isinstance(self, Ols),
+                parameters=len(self.solution) + (self.result is OlsFit),
                 log_likelihood=self._log_likelihood(),
             )
 
@@ -85,8 +84,7 @@ class Linear:
     @cached_property
     def errors(self) -> Errors:
         terms, cluster = self.design.terms, self.sample.cluster
-        precision = self._weights * self.family.variance(self.fitted)
-        information = (self.matrix.T * precision) @ self.matrix
+        precision, information = self._precision, self._information
         if cluster is None and self.weight is None and self.spec.errors == "classical":
             return Errors(self._dispersion * np.linalg.inv(information), self._df, self._lacking_errors())
         residual = self._weights * (self.sample.target - self.fitted)
@@ -104,6 +102,14 @@ class Linear:
     @property
     def _weights(self) -> Floats:
         return np.ones(len(self.sample)) if self.weight is None else self.weight
+
+    @property
+    def _precision(self) -> Floats:
+        return np.asarray(self._weights * self.family.variance(self.fitted))
+
+    @cached_property
+    def _information(self) -> Floats:
+        return (self.matrix.T * self._precision) @ self.matrix
 
     @property
     def _dispersion(self) -> float:
@@ -158,7 +164,7 @@ class Linear:
         model, converged = self._model(rows), False
         self._refuse_constant_target(model.endog)
         for _ in range(MOST_ITERATIONS):
-            step = _newton_step(model, solution)
+            step = newton_step(model, solution, -model.hessian(solution, scale=1.0, observed=False))
             while np.abs(step).max() > 0.1 and not model.loglike(solution + step) >= model.loglike(solution):
                 step /= 2
             solution = solution + step
@@ -200,49 +206,8 @@ class Poisson(Linear):
     family_name, result = "Poisson", PoissonFit
 
 
-class Ols(Linear):
-    family_name, result = "Gaussian", OlsFit
-
-    def predict(self, sample: Sample) -> dict[str, Floats]:
-        """With a prediction interval, which allows for the residual spread and for the coefficients' errors."""
-        matrix = self.basis.project(self.design.matrix(sample))
-        mean = self._mean(matrix, sample)
-        variance = self._dispersion + np.einsum("ij,ij->i", matrix @ self.errors.covariance, matrix)
-        reach = special.stdtrit(self._df, (1 + self.confidence) / 2) * np.sqrt(variance)
-        return {"prediction": mean, "lower": mean - reach, "upper": mean + reach}
-
-    def _solve(self) -> Floats:
-        if self._df < 1:
-            raise FitFailure("collinearity", f"too few rows: {len(self.sample):,} for as many terms")
-        start = self._null_solution()
-        return start + _newton_step(self._model(slice(None)), start)
-
-    @cached_property
-    def _squared_error(self) -> float:
-        return float(self._weights @ np.square(self.sample.target - self.fitted))
-
-    @property
-    def _dispersion(self) -> float:
-        return float(self._squared_error / self._df)
-
-    @property
-    def _df(self) -> float:
-        return len(self.sample) - len(self.design.products)
-
-    @property
-    def _is_perfect(self) -> bool:
-        return bool(np.sqrt(self._dispersion) <= 1e-13 * np.abs(self.sample.target).max())
-
-    def _lacking_errors(self) -> dict[str, str]:
-        return dict.fromkeys(self.design.terms, "the fit is perfect: no residuals are left") if self._is_perfect else {}
-
-    def _log_likelihood(self) -> float:
-        rows = len(self.sample)
-        return np.inf if self._is_perfect else float(-rows / 2 * (np.log(2 * np.pi * self._squared_error / rows) + 1))
-
-
-def _newton_step(model: Any, solution: Floats) -> Floats:
-    curvature, slope = -model.hessian(solution, scale=1.0, observed=False), model.score(solution, scale=1.0)
+def newton_step(model: Any, solution: Floats, curvature: Floats) -> Floats:
+    slope = model.score(solution, scale=1.0)
     if not (np.isfinite(curvature).all() and np.isfinite(slope).all()):
         raise FitFailure("non_convergence", "non-convergence: the likelihood overflows")
     return np.asarray(np.linalg.lstsq(curvature, slope, rcond=1e-15)[0])

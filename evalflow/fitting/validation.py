@@ -18,8 +18,9 @@ from evalflow.fitting.estimator import Estimator
 from evalflow.fitting.figures import regression_figures
 from evalflow.fitting.fits import RESIDUAL, FitFailure
 from evalflow.fitting.folds import Fold
-from evalflow.fitting.linear import Linear, Logistic, Ols, Poisson
+from evalflow.fitting.linear import Linear, Logistic, Poisson
 from evalflow.fitting.multilevel import Multilevel
+from evalflow.fitting.ols import Ols
 from evalflow.fitting.outcome import Fitted
 from evalflow.fitting.plan import plan_folds
 from evalflow.fitting.sample import Factor, Floats, Sample
