@@ -60,6 +60,7 @@ class Columns:
             cluster=self.cluster,
             exposure=self._exposure(model.exposure) if model.exposure else None,
             group=self.factor(Wanted(model.group, "text")) if model.group else None,
+            time=None if "errors" in model.model_fields_set else self.time,
         )
 
     @cached_property
@@ -124,10 +125,7 @@ class Columns:
         return self.frame[wanted.alias].cast(pl.Float64).to_numpy()
 
     def _exposure(self, name: str) -> Floats:
-        wanted, remedy = (
-            Wanted(name, "number"),
-            "Leave rows with no exposure out, with the dataset's `filter`.",
-        )
+        wanted, remedy = Wanted(name, "number"), "Leave rows with no exposure out, with the dataset's `filter`."
         self._refuse(wanted, pl.col(wanted.alias) <= 0, "is not above zero", remedy)
         return self._numbers(wanted)
 

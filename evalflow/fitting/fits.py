@@ -86,7 +86,8 @@ class RegressionFit(Fit):
     target: Array
     fitted: Array
     weight: Array | None = None  # with a mean of 1
-    clustered: bool = False
+    clustered: bool = False  # the errors allow for clusters, or for blocks of time
+    time_blocks: int = 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

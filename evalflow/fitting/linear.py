@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 from warnings import catch_warnings
 
@@ -11,11 +12,11 @@ import numpy as np
 
 from evalflow.config.model import ModelSpec
 from evalflow.errors import import_extra, listing
-from evalflow.fitting import sandwich
+from evalflow.fitting import sandwich, serial
 from evalflow.fitting.basis import Basis, involved, null_space
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import FitFailure, LinearFit, LogisticFit, OlsFit, PoissonFit
-from evalflow.fitting.sample import Floats, Sample
+from evalflow.fitting.sample import Floats, Indices, Sample
 
 MOST_ITERATIONS = 100
 # Newton's method squares the error at each step, so the result of a step this small is exact to about 1e-10.
@@ -68,7 +69,8 @@ class Linear:
                 target=target,
                 fitted=self.fitted,
                 weight=self.weight,
-                clustered=self.sample.cluster is not None,
+                clustered=self.sample.cluster is not None or self._time_blocks is not None,
+                time_blocks=0 if self._time_blocks is None else int(self._time_blocks.max()) + 1,
                 basis=self.matrix,
                 variance=self.family.variance(self.fitted),
                 deviance=float(self.family.deviance(target, self.fitted, weight)),
@@ -83,21 +85,36 @@ class Linear:
 
     @cached_property
     def errors(self) -> Errors:
-        terms, cluster = self.design.terms, self.sample.cluster
-        precision, information = self._precision, self._information
-        if cluster is None and self.weight is None and self.spec.errors == "classical":
-            return Errors(self._dispersion * np.linalg.inv(information), self._df, self._lacking_errors())
-        residual = self._weights * (self.sample.target - self.fitted)
-        scores = sandwich.Scores(self.matrix, residual, precision, information)
-        if cluster is None:
-            robust, df = sandwich.by_row(scores, self.basis.to_terms), self._df
+        cluster, to_terms = self.sample.cluster, self.basis.to_terms
+        if cluster is not None:
+            return self._by_cluster(cluster.dense(), "clusters", jackknife=self.spec.errors == "hc3")
+        if self._time_blocks is not None:
+            return self._by_cluster(self._time_blocks, "blocks of time", jackknife=True)
+        if self.weight is not None or self.spec.errors == "hc3":
             why = "one row alone determines it, so it has no robust error"
-        else:
-            codes = cluster.dense()
-            robust = sandwich.by_cluster(scores, self.basis.to_terms, codes, jackknife=self.spec.errors == "hc3")
-            df, why = float(codes.max()), f"it rests on fewer than {sandwich.FEWEST_CLUSTERS} clusters, in effect"
-        missing = {term: why for term, lacks in zip(terms, robust.unreliable, strict=True) if lacks}
+            return self._robust(sandwich.by_row(self._scores, to_terms), self._df, why)
+        return Errors(self._dispersion * np.linalg.inv(self._information), self._df, self._lacking_errors())
+
+    def _by_cluster(self, codes: Indices, noun: str, *, jackknife: bool) -> Errors:
+        robust = sandwich.by_cluster(self._scores, self.basis.to_terms, codes, jackknife=jackknife)
+        why = f"it rests on fewer than {sandwich.FEWEST_CLUSTERS} {noun}, in effect"
+        return self._robust(robust, float(codes.max()), why)
+
+    def _robust(self, robust: sandwich.Sandwich, df: float, why_unreliable: str) -> Errors:
+        missing = dict.fromkeys(compress(self.design.terms, robust.unreliable), why_unreliable)
         return Errors(robust.covariance, df, missing | self._lacking_errors())
+
+    @property
+    def _scores(self) -> sandwich.Scores:
+        residual = self._weights * (self.sample.target - self.fitted)
+        return sandwich.Scores(self.matrix, residual, self._precision, self._information)
+
+    @cached_property
+    def _time_blocks(self) -> Indices | None:
+        if self.sample.time is None or self.sample.cluster is not None or self._lacking_errors():
+            return None
+        with _quietly():
+            return serial.time_blocks(self._scores, self.sample.time)
 
     @property
     def _weights(self) -> Floats:

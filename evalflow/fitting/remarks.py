@@ -40,7 +40,9 @@ def on_method(name: str, model: ModelSpec, fit: RegressionFit) -> str:
             f"{name} is fitted by REML, with Satterthwaite's degrees of freedom. Its predictions use the effects of "
             f"each {model.group} that training saw."
         )
-    if fit.clustered:
+    if fit.time_blocks:
+        errors = f"robust to correlation in time (CR3 over {fit.time_blocks} blocks of time)"
+    elif fit.clustered:
         errors = (
             f"cluster-robust ({'CR3' if model.errors == 'hc3' else 'CR1'}) and have {fit.df[0]:,.0f} degrees of freedom"
         )
@@ -63,13 +65,16 @@ def on_fit(
             f"{name}: the VIF of {listing(inflated)} is above {HIGH_VIF}, so their separate effects are uncertain.",
             name,
         )
+    if fit.time_blocks:
+        message = f"{name}: residuals are correlated in time. Its standard errors allow for that."
+        yield Finding("serial_residuals", message, name)
     if fit.clustered:
         return
-    if time is not None and (correlation := _serial_correlation(fit, time)):
+    ignores_time = isinstance(fit, MultilevelFit) or "errors" in model.model_fields_set
+    if ignores_time and time is not None and (correlation := _serial_correlation(fit, time)):
         message = f"{name}: residuals are correlated in time ({correlation:.2f}), so its standard errors are too small."
-        yield Finding(
-            "serial_residuals", f"{message} Set `cluster` to a period, such as the month.", name, prominent=True
-        )
+        remedy = "Use `fit: ols`." if isinstance(fit, MultilevelFit) else "Remove `errors`."
+        yield Finding("serial_residuals", f"{message} {remedy}", name, prominent=True)
     if model.errors == "hc3" or fit.weight is not None:
         return
     if (dispersion := values.number("dispersion") or 0) > HIGH_DISPERSION and _rejects(values, "pearson_chi2_p"):

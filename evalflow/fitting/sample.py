@@ -57,6 +57,7 @@ class Sample:
     cluster: Factor | None = None
     exposure: Floats | None = None
     group: Factor | None = None
+    time: np.ndarray | None = None  # for the coefficients' errors, which a fold does not report
 
     def __len__(self) -> int:
         return len(self.target)

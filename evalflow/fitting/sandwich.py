@@ -39,14 +39,14 @@ def by_cluster(scores: Scores, to_terms: Floats, cluster: Indices, *, jackknife:
     """CR1, as Stata and R's sandwich have it for linear models; or CR3, which leaves out each cluster in turn."""
     rows, terms = scores.basis.shape
     inverse = np.linalg.inv(scores.information)
-    totals = _totals(cluster, scores.basis * scores.residual[:, None])
+    totals = totals_by(cluster, scores.basis * scores.residual[:, None])
     count = len(totals)
     if jackknife:
         shifts, correction = _shifts_without(scores, cluster, totals), (count - 1) / count
     else:
         shifts, correction = totals @ inverse, count / max(count - 1, 1) * (rows - 1) / max(rows - terms, 1)
     variance = np.square(scores.basis @ (to_terms @ inverse).T) * scores.precision[:, None]
-    shares = _totals(cluster, variance) / _model_variance(scores, to_terms)
+    shares = totals_by(cluster, variance) / _model_variance(scores, to_terms)
     effective_clusters = 1 / np.square(shares).sum(axis=0)
     return Sandwich(correction * shifts.T @ shifts, effective_clusters < FEWEST_CLUSTERS - 1e-9)
 
@@ -55,7 +55,7 @@ def _model_variance(scores: Scores, to_terms: Floats) -> Floats:
     return np.diag(to_terms @ np.linalg.solve(scores.information, to_terms.T))
 
 
-def _totals(cluster: Indices, matrix: Floats) -> Floats:
+def totals_by(cluster: Indices, matrix: Floats) -> Floats:
     return np.column_stack([np.bincount(cluster, column) for column in matrix.T])
 
 
@@ -77,4 +77,4 @@ def _shifts_without(scores: Scores, cluster: Indices, totals: Floats) -> Floats:
 
 def cross_products(group: Indices, left: Floats, right: Floats) -> Floats:
     """leftᵀ right over the rows of each group, stacked."""
-    return np.stack([_totals(group, right * column[:, None]) for column in left.T], axis=1)
+    return np.stack([totals_by(group, right * column[:, None]) for column in left.T], axis=1)
