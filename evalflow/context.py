@@ -6,8 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from evalflow.config.model import Config
 from evalflow.metrics.registry import Registry
 from evalflow.result.records import DatasetInfo, RunRecord
@@ -19,7 +17,7 @@ class Context:
     registry: Registry
     run_date: date
     scratch: Path  # a temporary folder, removed when the run ends
-    frames: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # datasets handed over in Python
+    frames: Mapping[str, object] = field(default_factory=dict)  # datasets handed over in Python
     # The earlier runs that gates compare with, by `against`. A key is absent if the history has no such run.
     references: Mapping[str, RunRecord] = field(default_factory=dict)
     new_baseline: bool = False

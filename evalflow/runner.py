@@ -9,13 +9,12 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from evalflow import outputs, provenance
 from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
 from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
-from evalflow.errors import ConfigError, DataError, EvalflowError, suggest
+from evalflow.data.sources import frames
+from evalflow.errors import ConfigError, EvalflowError, suggest
 from evalflow.evaluation import check_columns, evaluate
 from evalflow.evaluation.subject import refuse_on_cluster
 from evalflow.history import History, RunFacts
@@ -24,6 +23,7 @@ from evalflow.result import Result
 from evalflow.result.records import DatasetInfo, Evaluation, RunStatus
 
 _WORST_FIRST: tuple[RunStatus, ...] = ("failed", "passed", "ungated")
+_UNFINISHED = "The run has not finished. It is still going on, or it was killed, as for lack of memory."
 
 
 def run(
@@ -78,6 +78,7 @@ class Run:
     def execute(self) -> Result:
         try:
             with self._errors_explained():
+                self._void_earlier_verdict()
                 result = self._evaluate()
                 self._keep(result)
                 self._write(result)
@@ -110,6 +111,14 @@ class Run:
         for step in (self._keep, self._write, self._notify):
             with suppress(Exception):  # the first error is the one to raise
                 step(result)
+
+    def _void_earlier_verdict(self) -> None:
+        """A run that is killed cannot say so, so this is said beforehand. Readers find a whole file at every moment."""
+        if self.output and outputs.exist(self.output):
+            try:
+                write_reports(self._conclude("error", [], _UNFINISHED), self.output)
+            except EvalflowError:
+                outputs.withdraw(self.output)
 
     def _salvage(self) -> Loaded | None:
         """A config that does not load may still say where to keep the error, and whom to tell."""
@@ -155,7 +164,7 @@ class Run:
                 registry=registry,
                 run_date=self._overrides.run_date,
                 scratch=Path(scratch),
-                frames={name: _as_frame(name, self.data[name]) for name in tables},
+                frames={name: frames.accept(name, self.data[name]) for name in tables},
                 new_baseline=self.new_baseline,
                 progress=self.progress,
                 datasets_read=self._datasets,
@@ -240,15 +249,3 @@ def _as_date(given: date | str | None) -> date:
         return date.today() if given is None else datetime.fromisoformat(str(given)).date()
     except ValueError:
         raise ConfigError(f"The run date {given!r} is not a date. Write it as YYYY-MM-DD.") from None
-
-
-def _as_frame(name: str, table: Any) -> pl.LazyFrame:
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return table.lazy()
-    try:
-        return pl.DataFrame(table).lazy()
-    except Exception as error:  # pandas, Arrow and Polars each raise their own kinds
-        raise DataError(
-            f"The dataset {name!r} cannot be read as a table: {error}. "
-            "Give a Polars, pandas or Arrow table in which each column has one type."
-        ) from error

@@ -59,3 +59,20 @@ def test_the_commit_is_the_one_that_git_names(tmp_path):
         git(step)
         assert git_commit(repository / "configs") == git("rev-parse HEAD")
     assert git_commit(tmp_path / "tree") == git("rev-parse HEAD")
+
+
+def test_only_the_used_columns_of_a_pandas_frame_matter():
+    def mae(model, **keys):
+        evaluation = {"task": "regression", "target": "y", "models": {"m": model}, "metrics": ["mae"], **keys}
+        return evalflow.run({"evaluations": {"e": evaluation}}, data={"rows": frame}).metrics["value"][0]
+
+    columns = {"y": [1.0, 2.0, 3.0], "P ": [2.0, 4.0, float("nan")], "mixed": [1, "a", 2.5], 7: [object()] * 3}
+    frame = pd.DataFrame(columns | {"reply": [{"p": 1.0}, {"p": 2.0}, {"p": 6.0}]})
+    frame = pd.concat([frame, frame[[7]]], axis=1)
+    assert (mae("p", max_missing={"prediction": "50%"}), mae("reply.p")) == (1.5, 1)
+    with pytest.raises(evalflow.DataError, match=r"column 'mixed' cannot be read.*one type"):
+        mae("mixed")
+    with pytest.raises(evalflow.DataError, match="more than one column named '7'"):
+        mae("7")
+    with pytest.raises(evalflow.EvalflowError, match="Did you mean 'mixed'"):
+        mae("mixd")

@@ -93,6 +93,17 @@ def test_runs_killed_at_random_moments(config):
     assert set(sound_runs(config).values()) == {"passed"}
 
 
+def test_a_killed_run_leaves_no_earlier_verdict(config):
+    out = config.parent / "out"
+    assert evalflow.run(config, output=out).status == "passed"
+    config.with_name("fatal.py").write_text("import os, signal\nos.kill(os.getpid(), signal.SIGKILL)\n")
+    config.write_text(f"{config.read_text()}\nplugins: [fatal.py]\n")
+    assert start(config, 1).wait() == -signal.SIGKILL
+    assert_whole_reports(out)
+    assert evalflow.Result.load(out / "results.json").status == "error"
+    assert all("has not finished" in (out / name).read_text(encoding="utf-8") for name in FILES)
+
+
 def test_eight_runs_at_once_on_a_new_history(config):
     assert [process.wait() for process in [start(config, number) for number in range(8)]] == [0] * 8
     assert sound_runs(config) == {day(number): "passed" for number in range(8)}

@@ -9,7 +9,7 @@ import polars as pl
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import ROW, Dataset, Wanted
-from evalflow.data.sources import scans
+from evalflow.data.sources import frames, scans
 from evalflow.data.sources.assembly import Assembly
 from evalflow.data.sources.failures import reading, source_of
 from evalflow.data.sources.files import Files, find_files
@@ -39,10 +39,10 @@ def _files(name: str, spec: DatasetSpec) -> Files:
     return find_files(spec)
 
 
-def _read(request: Request, frame: pl.LazyFrame | None) -> tuple[Table, int]:
+def _read(request: Request, frame: object) -> tuple[Table, int]:
     """The source's table, and how many files it is in."""
     if frame is not None:
-        return scans.read_frame(request, frame), 0
+        return frames.read(request, frame), 0
     if request.spec.database is not None:
         from evalflow.data.sources import database
 
@@ -56,7 +56,7 @@ def _read(request: Request, frame: pl.LazyFrame | None) -> tuple[Table, int]:
 
 
 def open_dataset(
-    name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: pl.LazyFrame | None = None
+    name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: object = None
 ) -> Dataset:
     """Typed sources stay lazy. Text is parsed here, once, into memory or into files under `scratch`."""
     if frame is not None:
@@ -76,9 +76,9 @@ def open_dataset(
     return Dataset(name, columns, rows, table.locate, describe)
 
 
-def _source_names(name: str, spec: DatasetSpec, frame: pl.LazyFrame | None, expected: Collection[str]) -> list[str]:
+def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:
     if frame is not None:
-        return scans.names_in(frame)
+        return frames.names(frame)
     if spec.database is not None:
         from evalflow.data.sources import database
 
@@ -91,9 +91,7 @@ def _source_names(name: str, spec: DatasetSpec, frame: pl.LazyFrame | None, expe
     return scans.names_in(scans.scan(files.paths[:1], files.format, spec))
 
 
-def column_names(
-    name: str, spec: DatasetSpec, *, frame: pl.LazyFrame | None = None, expected: Collection[str] = ()
-) -> list[str]:
+def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected: Collection[str] = ()) -> list[str]:
     """The columns of the dataset's first file, nested fields by dotted name, and the derived ones.
 
     The `expected` names help to find a header below title rows, and come back as they were spelled.

@@ -1,6 +1,5 @@
-"""Sources that have types of their own, and stay lazy: Parquet, Arrow IPC, Delta and frames."""
+"""Sources that have types of their own, and stay lazy: Parquet, Arrow IPC and Delta."""
 
-import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
@@ -12,8 +11,6 @@ from evalflow.data.sources.failures import is_url, unreadable
 from evalflow.data.sources.files import Files, fingerprint, partitions, shown
 from evalflow.data.sources.table import Request, Table, position_of
 from evalflow.errors import DataError, import_extra
-
-_FINGERPRINTED_CELLS = 4_000_000
 
 
 def _fields(schema: Mapping[str, pl.DataType], parents: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -35,7 +32,7 @@ def names_in(frame: pl.LazyFrame) -> list[str]:
     return [".".join(path) for path in _fields(frame.collect_schema())]
 
 
-def _select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.LazyFrame:
+def select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.LazyFrame:
     paths = list(_fields(frame.collect_schema()))
     names = [".".join(path) for path in paths]
     chosen = [field_at(paths[position_of(column, names, place)]).alias(column) for column in columns]
@@ -46,21 +43,8 @@ def _count(frame: pl.LazyFrame) -> int:
     return int(frame.select(pl.len()).collect().item())
 
 
-def _whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> Table:
+def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> Table:
     return Table(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
-
-
-def read_frame(request: Request, frame: pl.LazyFrame) -> Table:
-    selected = _select(frame, request.columns, f"Dataset {request.name!r}")
-
-    def identify() -> str:
-        stride = table.rows * len(request.columns) // _FINGERPRINTED_CELLS + 1
-        hashes = selected.gather_every(stride).select(pl.struct(pl.all()).hash()).collect().to_series()
-        digest = hashlib.sha256(f"{table.rows}".encode() + hashes.to_numpy().tobytes()).hexdigest()
-        return f"{'sampled-' if stride > 1 else ''}frame-sha256:{digest}"
-
-    table = _whole_table(selected, f"dataset {request.name!r}", identify)
-    return table
 
 
 def scan_delta(path: str, spec: DatasetSpec) -> tuple[pl.LazyFrame, str]:
@@ -75,7 +59,7 @@ def scan_delta(path: str, spec: DatasetSpec) -> tuple[pl.LazyFrame, str]:
 
 def read_delta(request: Request, path: str) -> Table:
     frame, version = scan_delta(path, request.spec)
-    return _whole_table(_select(frame, request.columns, shown(path)), shown(path), lambda: version)
+    return whole_table(select(frame, request.columns, shown(path)), shown(path), lambda: version)
 
 
 def _is_ipc_stream(path: str, file_format: str) -> bool:
@@ -115,7 +99,7 @@ def read_files(request: Request, files: Files) -> Table:
     spec = request.spec
     # Runs of like files are scanned together. Between runs, columns may differ in order and in width.
     runs = [list(run) for _, run in groupby(files.paths, lambda path: _layout(path, files.format, spec))]
-    parts = [_select(scan(run, files.format, spec), request.columns, shown(run[0])) for run in runs]
+    parts = [select(scan(run, files.format, spec), request.columns, shown(run[0])) for run in runs]
     _check_types(parts, runs)
     frame = parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
 
