@@ -35,7 +35,8 @@ def _counts(rows, random):
 
 def _labels(rows, random):
     frame = pl.DataFrame({name: text_column("class", 1000, rows, random) for name in ("y", "champion", "candidate")})
-    return frame.with_columns(pl.when(pl.Series(random.random(rows) < 0.7)).then("y").otherwise(_SCORES).name.keep())
+    right = {name: pl.Series(random.random(rows) < 0.7) for name in ("champion", "candidate")}
+    return frame.with_columns(pl.when(each).then("y").otherwise(name).alias(name) for name, each in right.items())
 
 
 _panel = _with(regression, store=lambda rows, _: np.arange(rows) // 200, day=lambda rows, _: np.arange(rows) % 200)

@@ -73,6 +73,7 @@ def main() -> NoReturn:
     # Start-up makes many objects and no garbage, and pydantic would search every installed package for plugins.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on the cores that we need
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = execute(sys.argv[1:])
     for stop in (signal.SIGINT, signal.SIGTERM):

@@ -69,6 +69,14 @@ class PowerSums(NamedTuple):
     origin: Array  # of each slice: one of its values; NaN while it has no rows
     sums: Array  # of (value − origin) to the power 0, 1, ..., by slice and bucket
 
+    def about(self, origin: Array) -> Array:
+        return shift_powers(self.sums, np.nan_to_num(self.origin - origin)[:, None])
+
+    def pooled(self) -> "PowerSums":
+        """As one slice."""
+        origin = self.origin[[self.sums[0].sum(axis=1).argmax()]]
+        return PowerSums(origin, self.about(origin).sum(axis=1, keepdims=True))
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -97,8 +105,7 @@ class Moments:
 
     def merge(self, first: PowerSums, second: PowerSums) -> PowerSums:
         origin = np.where(np.isnan(first.origin), second.origin, first.origin)
-        moved = shift_powers(second.sums, np.nan_to_num(second.origin - origin)[:, None])
-        return PowerSums(origin, first.sums + moved)
+        return PowerSums(origin, first.sums + second.about(origin))
 
 
 def shift_powers(sums: Array, by: Array) -> Array:

@@ -18,7 +18,7 @@ from evalflow.engine.terms import Array, Batch, count_uses
 from evalflow.engine.workers import Workers, in_order
 
 SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
-BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 18
 _BATCH_CELLS = 1 << 22  # a batch of class probabilities is this many numbers at most
 
 

@@ -132,11 +132,13 @@ class Summary:
 
     def moments(self, term: Term, order: int) -> Value:
         """Central moments from the second to `order`, as the first axis."""
-        grouping = self.grouping
+        grouping = self.grouping.finer or self.grouping
         shape = grouping.size, grouping.buckets
         state = self._store.reduced(Moments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
         if state is None:
             return self._placeholder(before=(order - 1,))
+        if self.grouping.finer:
+            state = state.pooled()
         sums = np.moveaxis(self._leave_out(state.sums.transpose(2, 1, 0)), -1, 0)
         return shift_powers(sums / sums[0], -sums[1] / sums[0])[2:]
 
