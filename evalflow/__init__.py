@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from evalflow.engine.summary import Summary
     from evalflow.metrics.definition import array_metric, metric
     from evalflow.result import Result
-    from evalflow.runner import run
+    from evalflow.runner.run import run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,7 +30,7 @@ _HOMES = {
     "Summary": "evalflow.engine.summary",
     "array_metric": "evalflow.metrics.definition",
     "metric": "evalflow.metrics.definition",
-    "run": "evalflow.runner",
+    "run": "evalflow.runner.run",
 }
 
 

@@ -1,5 +1,6 @@
 """What the commands print: errors, tables and progress."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +13,15 @@ _PROGRESS_AFTER_SECONDS = 1.0
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Print text that may hold users' words, on a terminal of any encoding."""
+    """Print text that may hold users' words."""
+    echo("\n".join(line if line.isprintable() else ascii(line)[1:-1] for line in text.split("\n")), err=err)
+
+
+def echo(text: str, *, err: bool = False) -> None:
+    """Print text that is safe to show, and may have colours, on a terminal of any encoding."""
     encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
-    lines = (line if line.isprintable() else ascii(line)[1:-1] for line in text.split("\n"))
-    click.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), err=err)
+    colour = False if os.environ.get("NO_COLOR") else None
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err, color=colour)
 
 
 def complain(message: str, *, kind: str = "Error") -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalflow import outputs
+from evalflow.runner import outputs
 
 PATH = click.Path(path_type=Path, readable=False)
 

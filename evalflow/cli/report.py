@@ -17,7 +17,6 @@ def report(results: Path, output: Path | None, templates: Path | None) -> None:
     from evalflow.reports import write_reports
     from evalflow.result import Result
 
-    file = results / "results.json" if results.is_dir() else results
-    folder = output or file.parent
-    write_reports(Result.load(file), folder, templates=templates)
+    folder = output or (results if results.is_dir() else results.parent)
+    write_reports(Result.load(results), folder, templates=templates)
     say(f"Report: {folder / 'report.html'}")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalflow import outputs
 from evalflow.cli import options
-from evalflow.cli.console import complain, progress, say
+from evalflow.cli.console import complain, echo, progress, say
+from evalflow.runner import outputs
 
 if TYPE_CHECKING:
     from evalflow.result import Result
@@ -50,8 +50,8 @@ def run(
 ) -> int:
     """Evaluate a config, judge its gates and write the reports."""
     try:
-        from evalflow.reports.terminal import print_summary
-        from evalflow.runner import Run
+        from evalflow.reports.terminal import render_terminal
+        from evalflow.runner.run import Run
     except BaseException:
         outputs.withdraw(output)
         raise
@@ -72,7 +72,7 @@ def run(
         _add_step_summary(this.result, output)
     if not quiet:
         with suppress(OSError):  # whoever closed the pipe has read enough, and the verdict stands
-            print_summary(result)
+            echo(render_terminal(result))
             say(f"\nReport: {output / 'report.html'}")
     return int(result.status == "failed")
 

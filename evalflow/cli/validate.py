@@ -25,7 +25,7 @@ def validate(
     no_data: bool,
 ) -> None:
     """Check a config and its data's columns, computing nothing."""
-    from evalflow.runner import Run
+    from evalflow.runner.run import Run
 
     run = Run(source=config, data=datasets, vars=variables, only=only, run_date=run_date)
     evaluations = run.validate(columns=not no_data).values()

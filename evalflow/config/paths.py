@@ -7,13 +7,16 @@ from pathlib import Path
 
 from evalflow.errors import ConfigError
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)([^?]+)(.*)")
+
+
+def is_url(path: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
 
 
 def locate(text: str, folder: Path) -> str:
     """A URL as it is, or else the path as seen from the folder."""
-    if _URL.match(text):
+    if is_url(text):
         return text
     if re.search(r"[\x00-\x1f\x85]", text):
         raise ConfigError(

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import yaml
 
+from evalflow.config.decoding import decode
 from evalflow.config.tree import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Place, Problems
 from evalflow.errors import ConfigError
 
@@ -16,8 +17,9 @@ _TAGS = [None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "fl
 _QUOTE_TEMPLATE = 'Put quotes around a value that holds {{: "{{ name }}".'
 _QUOTE_COMMA = 'Inside {} or [], put quotes around a value that holds a comma or a bracket: "cost(fp=5, fn=1)".'
 _DECIMAL_COMMA = "A comma ends a value here. Write a number as 0.8 or 1000, and quote any other value with a comma."
+_NOT_TEXT = "This is not text. Give a YAML file that is saved as UTF-8."
 _STRAY_CHARACTERS = [
-    (yaml.reader.Reader.NON_PRINTABLE, "This is not text. Give a YAML file that is saved as UTF-8."),
+    (yaml.reader.Reader.NON_PRINTABLE, _NOT_TEXT),
     (
         re.compile(r"^[ -]*(\w+: *)?\xa0", re.MULTILINE),
         "This line has a no-break space, as text that is pasted from a web page may. Replace it with a plain space.",
@@ -157,20 +159,15 @@ def _read_text(file: Path) -> str:
         raise ConfigError(f"Cannot read {file}: {getattr(error, 'strerror', error)}. Check the path.") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{file} is past the limit of {MAX_BYTES:,} bytes for a config. Is it a data file?")
-    text = re.sub("\r\n?", "\n", _decoded(content))
+    try:
+        text = re.sub("\r\n?", "\n", decode(content))
+    except UnicodeError:
+        raise ConfigError(f"{file}: {_NOT_TEXT}") from None
     for pattern, message in _STRAY_CHARACTERS:
         if found := pattern.search(text):
             line = text.count("\n", 0, found.start()) + 1
             raise ConfigError(f"{file}, line {line}: {message}")
     return text
-
-
-def _decoded(content: bytes) -> str:
-    if content.isascii():  # spares the import
-        return content.decode()
-    from bs4 import UnicodeDammit
-
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "\0"
 
 
 def _explain(error: yaml.MarkedYAMLError, file: Path, text: str) -> str:

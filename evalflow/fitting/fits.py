@@ -6,6 +6,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evalflow.intervals import distributions
+
 Array = NDArray[np.float64]
 
 INTERCEPT = "intercept"
@@ -45,16 +47,12 @@ class Inferred(NamedTuple):
 
 
 def wald(value: float, std_error: float, confidence: float, df: float = np.inf) -> Inferred:
-    from scipy import special
-
-    reach = float(special.stdtrit(df, (1 + confidence) / 2)) * std_error
+    reach = float(distributions.critical(1 - confidence, df)) * std_error
     return Inferred(value, value - reach, value + reach, std_error, df)
 
 
 def two_sided_p(statistic: float, df: float = np.inf) -> float:
-    from scipy import special
-
-    return float(2 * special.stdtr(df, -abs(statistic)))
+    return float(distributions.two_sided_p(np.asarray(statistic), np.asarray(df)))
 
 
 def chi_square_p(statistic: float, df: float) -> float:

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from evalflow.fitting.fits import FitFailure, OlsFit
 from evalflow.fitting.linear import Linear, newton_step
 from evalflow.fitting.sample import Floats, Sample
+from evalflow.intervals.distributions import critical
 
 
 class Ols(Linear):
@@ -18,7 +18,7 @@ class Ols(Linear):
         matrix = self.basis.project(self.design.matrix(sample))
         mean = self._mean(matrix, sample)
         variance = self._dispersion + np.einsum("ij,ij->i", matrix @ self.errors.covariance, matrix)
-        reach = special.stdtrit(self._df, (1 + self.confidence) / 2) * np.sqrt(variance)
+        reach = critical(1 - self.confidence, self._df) * np.sqrt(variance)
         return {"prediction": mean, "lower": mean - reach, "upper": mean + reach}
 
     def _solve(self) -> Floats:

@@ -15,8 +15,7 @@ class Bounds:
 
     def beside(self, record: MetricValue | Comparison) -> float | None:
         """The nearest bound on this value or difference."""
-        checks = self._checks.get((record.metric, record.model, *record.slice.items()), [])
-        bounds = [(each.kind, each.bound) for each in checks if each.bound is not None]
+        bounds = [(each.kind, each.bound) for each in self._on(record) if each.bound is not None]
         if isinstance(record, MetricValue):
             return nearest(record.value, (bound for kind, bound in bounds if kind in ("min", "max")))
         info = self._info.get(record.metric)
@@ -27,5 +26,7 @@ class Bounds:
         return nearest(record.value, (signs[kind] * bound for kind, bound in bounds if kind in signs))
 
     def failed(self, record: MetricValue | Comparison) -> bool:
-        checks = self._checks.get((record.metric, record.model, *record.slice.items()), [])
-        return any(each.status == "failed" and each.kind != "max_gap" for each in checks)
+        return any(each.status == "failed" and each.kind != "max_gap" for each in self._on(record))
+
+    def _on(self, record: MetricValue | Comparison) -> list[Verdict]:
+        return self._checks.get((record.metric, record.model, *record.slice.items()), [])

@@ -1,6 +1,5 @@
 """The summary that a run leaves in a terminal or a CI log, verdict first."""
 
-import os
 import shutil
 import sys
 import textwrap
@@ -23,11 +22,9 @@ _MOST_FINDINGS = 10
 _INDENT = " " * 9
 
 
-def print_summary(record: RunRecord) -> None:
-    text = "\n".join(_lines(record))
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    colour = False if os.environ.get("NO_COLOR") else None
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), color=colour)
+def render_terminal(record: RunRecord) -> str:
+    """With the escape codes of colours."""
+    return "\n".join(_lines(record))
 
 
 def _lines(record: RunRecord) -> Iterator[str]:

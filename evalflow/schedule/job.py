@@ -10,11 +10,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from evalflow import outputs
 from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.config.model import ScheduleSpec
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
+from evalflow.runner import outputs
 from evalflow.schedule import clock
 
 _FOLDER_FORMAT = "%Y-%m-%dT%H%M%S%z"

@@ -13,7 +13,7 @@ from evalflow.schedule.index import write_index
 from evalflow.schedule.job import Job
 
 if TYPE_CHECKING:
-    from evalflow.runner import Run
+    from evalflow.runner.run import Run
 
 
 class Outcome(NamedTuple):
@@ -43,7 +43,7 @@ def work(job: Job, tick: datetime, crash: str | None, reply: Connection) -> None
 
 
 def _run(job: Job, tick: datetime, crash: str | None) -> Outcome:
-    from evalflow.runner import Run
+    from evalflow.runner.run import Run
 
     run = Run(
         source=job.file,

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from evalflow.config.model import DatasetSpec
-from evalflow.data.sources.failures import is_url
+from evalflow.config.paths import is_url
 from evalflow.errors import ConfigError, listing
 from evalflow.resources import bundled
 from evalflow.starter.plan import Guess, guess_evaluation

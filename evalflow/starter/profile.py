@@ -100,10 +100,11 @@ def survey(spec: DatasetSpec, scratch: Path) -> Survey:
     found = {profile.name: profile for profile in profiles(names, "auto")}
     times = [name for name, profile in found.items() if looks_like_date(_first(profile))]
     lists = [name for name in names if name in unreadable or re.match(r"\[[-\d]", _first(found[name]))]
-    for columns, kind in ((times, "time"), (lists, "vector")):
+    read_again: dict[Kind, list[str]] = {"time": times, "vector": lists}
+    for kind, columns in read_again.items():
         for name in columns:
             found.pop(name, None)
-        found |= {profile.name: profile for profile in profiles(columns, kind)} if columns else {}  # type: ignore[arg-type]
+        found |= {profile.name: profile for profile in profiles(columns, kind)} if columns else {}
     unreadable = {name: error for name, error in unreadable.items() if name not in found}
     return Survey(rows, [found[name] for name in names if name in found and found[name].missing < 1], unreadable)
 

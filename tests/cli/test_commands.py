@@ -8,9 +8,9 @@ import time
 import pytest
 
 from evalflow.cli import execute
-from evalflow.outputs import FILES
-from tests.config.samples import CONFIG, command, evalflow_process, project, stored, write_data
+from evalflow.runner.outputs import FILES
 from tests.helpers import ROOT
+from tests.project import CONFIG, command, evalflow_process, project, stored, write_data
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalflow.cli import execute
-from tests.config.samples import CONFIG, project
 from tests.config.test_loading import EVERY_FORM
+from tests.project import CONFIG, project
 
 PIECES = [
     *"{}[](),:#&*!|>'\"%=-?\t\n\\ 0é\0",

@@ -8,8 +8,8 @@ import pyarrow.csv
 import pytest
 
 import evalflow
-from evalflow.provenance import git_commit
-from tests.config.samples import CONFIG, project, stored, write_data
+from evalflow.runner.provenance import git_commit
+from tests.project import CONFIG, project, stored, write_data
 
 
 @pytest.mark.parametrize("read", [pl.read_csv, pl.scan_csv, pd.read_csv, pyarrow.csv.read_csv, str])

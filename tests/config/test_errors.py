@@ -5,7 +5,7 @@ import pytest
 
 from evalflow.config.loader import load
 from evalflow.errors import ConfigError
-from tests.config.samples import CONFIG, GATE, project
+from tests.project import CONFIG, GATE, project
 
 
 def refusal(source):

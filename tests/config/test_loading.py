@@ -8,8 +8,8 @@ import yaml
 
 from evalflow.config.loader import load
 from evalflow.config.schema import json_schema
-from tests.config.samples import CONFIG, GATE, project
 from tests.helpers import ROOT
+from tests.project import CONFIG, GATE, project
 
 EVERY_FORM = """\
 x-shared: &shared {task: binary, target: y, dataset: 2030, x-note: "{{ never_set }}"}

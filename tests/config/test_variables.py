@@ -9,7 +9,7 @@ import pytest
 import evalflow
 from evalflow.cli import execute
 from evalflow.config.loader import Overrides, load
-from tests.config.samples import CONFIG, project
+from tests.project import CONFIG, project
 
 
 def loaded(file, day=date(2028, 3, 1), **variables):

@@ -28,10 +28,6 @@ def by_fold(evaluation, metric, model="m"):
     return {each.slice["cv.fold"]: each for each in found if "cv.fold" in each.slice}
 
 
-def codes(evaluation):
-    return [finding.code for finding in evaluation.findings]
-
-
 def assert_matches(evaluation, expected, tolerance=1e-7):
     """An expected list is a value with its interval."""
     found = values(evaluation)

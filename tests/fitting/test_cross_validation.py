@@ -11,8 +11,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 from evalflow.errors import ConfigError, EvalflowError
-from tests.fitting.support import BIRDS, by_fold, codes, evaluate, values
-from tests.helpers import ROOT
+from tests.fitting.support import BIRDS, by_fold, evaluate, values
+from tests.helpers import ROOT, findings
 
 ROWS = BIRDS.with_row_index("row").with_columns(fold=pl.col("row") % 4, day=pl.col("row") * 7 % 111)
 SIZE = ["flipper_length_mm", "bill_depth_mm"]
@@ -147,7 +147,7 @@ def test_a_bad_estimator_is_named(model, keys, error, message):
 
 def test_an_estimators_warning_reaches_the_report():
     model = {"estimator": "sklearn.linear_model.LogisticRegression", "params": {"max_iter": 1}, "features": SIZE}
-    assert "estimator_warning" in codes(evaluate(ROWS, model, task="multiclass", target="species"))
+    assert "estimator_warning" in findings(evaluate(ROWS, model, task="multiclass", target="species"))
 
 
 def test_an_unseen_level_leaves_only_the_fit():
@@ -188,7 +188,7 @@ def test_a_fitted_baseline_and_a_column_are_scored_on_the_same_rows():
 
 def test_scoring_in_sample_is_labelled():
     evaluation = evaluate(ROWS, OLS, cross_validation=False, **MASS)
-    assert "in_sample" in codes(evaluation)
+    assert "in_sample" in findings(evaluation)
     assert values(evaluation)["r2"].value == pytest.approx(values(evaluation)["fit.r2"].value)
 
 
@@ -198,7 +198,7 @@ def test_scored_rows_in_the_training_dataset_are_pointed_out(first_trained, over
     evaluation = evaluate(
         ROWS.filter(fold=0), OLS, others=others, cross_validation={"train": "before"}, time="day", **MASS
     )
-    assert ("training_overlap" in codes(evaluation)) == overlaps
+    assert ("training_overlap" in findings(evaluation)) == overlaps
 
 
 def test_a_forecast_goes_forward_even_without_a_time_column():
@@ -207,7 +207,7 @@ def test_a_forecast_goes_forward_even_without_a_time_column():
 
 
 def test_folds_that_split_clusters_are_pointed_out():
-    assert "split_clusters" in codes(evaluate(ROWS, OLS, cluster="nest", **MASS, **BY_COLUMN))
+    assert "split_clusters" in findings(evaluate(ROWS, OLS, cluster="nest", **MASS, **BY_COLUMN))
 
 
 @pytest.mark.parametrize("example", ["flights", "path", "multilevel"])

@@ -6,7 +6,8 @@ import pytest
 
 from evalflow.errors import ConfigError, DataError
 from evalflow.fitting import linear
-from tests.fitting.support import codes, evaluate, values
+from tests.fitting.support import evaluate, values
+from tests.helpers import findings
 
 GENERATOR = np.random.default_rng(0)
 X, Z, NOISE = GENERATOR.normal(size=(3, 120))
@@ -59,7 +60,7 @@ def assert_fails_every_gate(model, data, code, words):
     metrics = ["fit.coefficient(term=*)", "fit.aic", out_of_fold]
     evaluation = run(model, data, gates=[{"metric": metric, "max": 1e12} for metric in metrics])
     assert {gate.status for gate in evaluation.gates} == {"failed"}
-    assert code in codes(evaluation)
+    assert code in findings(evaluation)
     for id, each in values(evaluation).items():
         assert id == "rows" or (each.value is None and words in each.undefined), id
 
@@ -119,8 +120,8 @@ def test_weights_give_no_likelihood():
     ],
 )
 def test_doubtful_assumptions_are_pointed_out(model, columns, keys, code):
-    assert code in codes(run(model, DATA.with_columns(**columns), **keys))
-    assert code not in codes(run(model, DATA.with_columns(day=pl.int_range(120)), **keys))
+    assert code in findings(run(model, DATA.with_columns(**columns), **keys))
+    assert code not in findings(run(model, DATA.with_columns(day=pl.int_range(120)), **keys))
 
 
 @pytest.mark.parametrize(

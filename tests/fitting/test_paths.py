@@ -9,7 +9,8 @@ from evalflow.fitting.path.estimate import fit_paths
 from evalflow.fitting.path.moments import Moments
 from evalflow.fitting.path.structure import Structure
 from evalflow.fitting.path.tracing import tracer
-from tests.fitting.support import BIRDS, FROM_R, assert_matches, codes, evaluate, values
+from tests.fitting.support import BIRDS, FROM_R, assert_matches, evaluate, values
+from tests.helpers import findings
 
 BODY = BIRDS.select(
     flipper=pl.col("flipper_length_mm") / 10,
@@ -51,7 +52,7 @@ def test_nested_models_get_a_likelihood_ratio_test(baseline, sign):
 def test_other_models_get_no_test(other):
     evaluation = analyse(models={"a": MODELS["instrument"], "b": other}, baseline="a")
     assert not [each for each in evaluation.comparisons if each.metric == "fit.chi2" and each.p_value is not None]
-    assert "not_nested" in codes(evaluation)
+    assert "not_nested" in findings(evaluation)
 
 
 def random_diagram(generator):
@@ -92,7 +93,7 @@ def test_the_report_lists_each_chain_and_draws_the_diagram():
     assert {row[1] for row in chains} == {"male → mass", "male → flipper → mass"}
     assert sum(row[2] for row in chains) == pytest.approx(np.corrcoef(BODY["male"], BODY["mass"])[0, 1])
     assert len(figures["Path diagram"].arrows) == 3
-    assert "saturated" in codes(evaluation)
+    assert "saturated" in findings(evaluation)
     assert "saturated" in values(evaluation)["fit.chi2_p"].undefined
 
 

@@ -17,9 +17,9 @@ import pytest
 import evalflow
 from evalflow.config.loader import load
 from evalflow.history import History
-from evalflow.outputs import FILES
 from evalflow.reports import render_markdown
-from tests.config.samples import command, evalflow_process, project
+from evalflow.runner.outputs import FILES
+from tests.project import command, evalflow_process, project
 
 KILLS = int(os.environ.get("EVALFLOW_KILLS", "4"))
 

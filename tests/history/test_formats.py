@@ -9,8 +9,8 @@ import evalflow
 from evalflow.cli import execute
 from evalflow.history.database import FORMAT_VERSION
 from evalflow.result.records import SCHEMA_VERSION
-from tests.config.samples import stored, write_data
 from tests.helpers import ROOT, value
+from tests.project import stored, write_data
 
 
 @pytest.fixture(params=range(1, max(FORMAT_VERSION, SCHEMA_VERSION) + 1))

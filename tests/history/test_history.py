@@ -10,8 +10,8 @@ from evalflow.cli import execute
 from evalflow.config.loader import load
 from evalflow.history import History, RunFacts
 from evalflow.history.trends import MOST_DATES
-from evalflow.outputs import FILES
-from tests.config.samples import CONFIG, GATE, project, write_data
+from evalflow.runner.outputs import FILES
+from tests.project import CONFIG, GATE, project, write_data
 
 TOP = "history: kept/history.sqlite\nvars: {region: eu}\n"
 OTHER = "  other: {task: binary, target: y, models: {m: new}, metrics: [f1]}\n"

@@ -4,8 +4,9 @@ import pytest
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
+from evalflow.cli.console import echo
 from evalflow.reports import render_junit, render_markdown, write_reports
-from evalflow.reports.terminal import print_summary
+from evalflow.reports.terminal import render_terminal
 from evalflow.result import Result
 from tests.reports.records import saying
 
@@ -54,7 +55,7 @@ def test_junit(text, shown):
 
 @each_text
 def test_terminal(text, shown, capsys):
-    print_summary(saying(text))
+    echo(render_terminal(saying(text)))
     output = capsys.readouterr().out
     assert f"{shown}={shown}" in output
     assert all(line.isprintable() for line in output.split("\n"))

@@ -1,10 +1,10 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from evalflow.errors import ConfigError
 from evalflow.reports import write_reports
+from tests.helpers import ROOT
 from tests.reports.records import check, release, result_of
 
 
@@ -36,7 +36,7 @@ def test_a_whole_template_is_replaced_and_still_escapes(tmp_path):
 
 
 def test_the_examples_in_the_docs_work(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8")
     html, markdown = re.findall(r"```jinja\n(.*?)```", page, re.DOTALL)
     html, markdown = written(tmp_path, release(floor=1), html=html, md=markdown)
     assert "Model Risk" in html

@@ -5,9 +5,10 @@ import sys
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
+from evalflow.cli.console import echo
 from evalflow.errors import EvalflowError
 from evalflow.reports import render_html, render_markdown, write_reports
-from evalflow.reports.terminal import print_summary
+from evalflow.reports.terminal import render_terminal
 from evalflow.reports.verdict import summarise
 from evalflow.result import Result
 from evalflow.result.records import Comparison, Finding, MetricValue
@@ -46,7 +47,7 @@ def test_a_pass_names_the_evaluations_that_no_gate_covers():
 def test_every_output_leads_with_the_verdict_and_shows_the_findings(capsys):
     findings = [Finding("a", "They are identical.", prominent=True), Finding("b", "It is miscalibrated.")]
     result = result_of(check(name="fine"), check("failed", 0.7, message="Too low."), findings=findings)
-    print_summary(result)
+    echo(render_terminal(result))
     terminal, markdown = capsys.readouterr().out, render_markdown(result)
     assert terminal.startswith("FAILED")
     assert markdown.startswith("## ❌ Failed")
@@ -62,7 +63,7 @@ def test_a_near_miss_is_nowhere_rounded_onto_its_bound(where, capsys):
     evaluation.comparisons = []
     evaluation.metrics = [MetricValue("new", "roc_auc", where, 9, 0.7999612)]
     evaluation.gates = [check("failed", 0.7999612, 0.8, slice=where, message="It is 0.79996.")]
-    print_summary(result)
+    echo(render_terminal(result))
     for output in (capsys.readouterr().out, render_markdown(result), render_html(result)):
         assert "0.79996" in output
         assert "0.8000" not in output
@@ -153,13 +154,13 @@ def test_a_folder_that_cannot_be_written_is_a_clear_error(tmp_path):
 
 def test_the_terminal_summary_survives_an_ascii_terminal(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
-    print_summary(result_of(check("failed", slice={"city": "Zürich"})))
+    echo(render_terminal(result_of(check("failed", slice={"city": "Zürich"}))))
     assert rb"city=Z\xfcrich" in sys.stdout.buffer.getvalue()
 
 
 def test_many_models_fit_the_terminals_width(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    print_summary(release([], [f"model{each}" for each in range(10)], floor=0))
+    echo(render_terminal(release([], [f"model{each}" for each in range(10)], floor=0)))
     lines = capsys.readouterr().out.partition("release")[2].splitlines()
     assert max(map(len, lines)) <= 80
     assert sum(f"model{each}" in "".join(lines) for each in range(10)) == 10

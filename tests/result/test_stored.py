@@ -1,6 +1,5 @@
 import json
 import math
-from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -11,9 +10,10 @@ from evalflow.errors import DataError
 from evalflow.reports import write_reports
 from evalflow.result import Result, json_schema
 from evalflow.result.records import MetricValue
+from tests.helpers import ROOT
 from tests.reports.records import result_of, saying
 
-PUBLISHED = Path(__file__).parents[2] / "docs" / "results.schema.json"
+PUBLISHED = ROOT / "docs" / "results.schema.json"
 
 
 def test_the_published_schema_is_current():

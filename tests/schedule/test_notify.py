@@ -8,7 +8,7 @@ from aiosmtpd.controller import Controller
 
 import evalflow
 from evalflow.cli import execute
-from tests.config.samples import evalflow_process, project, stored
+from tests.project import evalflow_process, project, stored
 
 
 @pytest.mark.parametrize(

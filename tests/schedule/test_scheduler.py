@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from evalflow.outputs import FILES
-from tests.config.samples import command, evalflow_process, project, stored, write_data
+from evalflow.runner.outputs import FILES
+from tests.project import command, evalflow_process, project, stored, write_data
 
 YEARLY = 'schedule: {cron: "0 0 1 1 *", timezone: Pacific/Kiritimati}\n'
 # A plugin's code runs as its config is loaded. This one acts only in a worker.

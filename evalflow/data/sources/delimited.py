@@ -13,7 +13,7 @@ from evalflow.data.sources.files import fingerprint, partitions, shown
 from evalflow.data.sources.numbers import is_plain_number, takes_points_as_decimal
 from evalflow.data.sources.staging import Batch, Origin, stage
 from evalflow.data.sources.table import STAND_IN, Request, Table, matches, position_of
-from evalflow.data.sources.text import BLOCK_BYTES, decoding, in_parallel, read_blocks
+from evalflow.data.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks
 
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
@@ -101,7 +101,7 @@ class _Reader:
             return batch
 
         body = _whole_records(chain([first[len(layout.preamble) :] or b"\n"], blocks))
-        return Origin(f"{place}, line", layout.preamble.count(b"\n") + 1, in_parallel(parse, body))
+        return Origin(f"{place}, line", layout.preamble.count(b"\n") + 1, parse_blocks(parse, body))
 
     def _choose_dtypes(self, layout: Layout, positions: dict[str, int]) -> dict[str, pl.DataType]:
         cells = list(chain.from_iterable(layout.sample))

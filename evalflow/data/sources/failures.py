@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from evalflow.config.model import DatasetSpec
+from evalflow.config.paths import is_url
 from evalflow.config.secrets import MASK, Secrets, is_secret_name
 from evalflow.errors import DataError, listing
 
@@ -22,10 +23,6 @@ _UNREADABLE: tuple[type[BaseException], ...] = (
 
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _OPTIONS = re.compile(r"\?(?=[\w-]+=)")
-
-
-def is_url(path: str) -> bool:
-    return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
 
 
 def without_credentials(location: str) -> str:

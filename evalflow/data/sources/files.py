@@ -13,8 +13,9 @@ from typing import IO, cast
 from urllib.parse import unquote
 
 from evalflow.config.model import DatasetSpec
+from evalflow.config.paths import is_url
 from evalflow.data.sources import remote
-from evalflow.data.sources.failures import is_url, unreadable, without_credentials
+from evalflow.data.sources.failures import unreadable, without_credentials
 from evalflow.errors import DataError, listing, suggest
 
 _SUFFIXES = {

@@ -15,7 +15,7 @@ from evalflow.data.sources.files import fingerprint, partitions, shown
 from evalflow.data.sources.scans import field_at
 from evalflow.data.sources.staging import Batch, Origin, stage
 from evalflow.data.sources.table import STAND_IN, Request, Table, folded, matches, position_of, quoted
-from evalflow.data.sources.text import decoding, in_parallel, read_blocks
+from evalflow.data.sources.text import decoding, parse_blocks, read_blocks
 from evalflow.errors import DataError
 
 _SAMPLED_RECORDS = 10_000
@@ -150,7 +150,7 @@ def _open(request: Request, path: str) -> Origin:
         return batch
 
     if file.document is None:
-        return Origin(f"{shown(path)}, line", 1, in_parallel(parse, file.blocks))
+        return Origin(f"{shown(path)}, line", 1, parse_blocks(parse, file.blocks))
     rows = len(file.document)
     frame = _frame(file.document, fields).with_columns(constants)
     return Origin(f"{shown(path)}, record", 1, [Batch(frame, range(rows), rows)])

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from evalflow.config.model import DatasetSpec
-from evalflow.data.sources.failures import is_url, unreadable
+from evalflow.config.paths import is_url
+from evalflow.data.sources.failures import unreadable
 from evalflow.data.sources.files import Files, fingerprint, partitions, shown
 from evalflow.data.sources.table import Request, Table, position_of
 from evalflow.errors import DataError, import_extra

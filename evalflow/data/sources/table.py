@@ -9,7 +9,7 @@ import polars as pl
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import Kind
-from evalflow.errors import DataError, listing, suggest
+from evalflow.errors import DataError, counted, listing, suggest
 
 # Read when no column is asked for, because a frame without columns has no rows to count.
 STAND_IN = "evalflow:stand-in"
@@ -76,4 +76,4 @@ def quoted(value: object) -> str:
 
 def and_more(count: int, noun: str) -> str:
     """Nothing for one fault; otherwise ` (and 3 more rows)`."""
-    return f" (and {count - 1:,} more {noun}{'s' if count > 2 else ''})" if count > 1 else ""
+    return f" (and {counted(count - 1, f'more {noun}')})" if count > 1 else ""

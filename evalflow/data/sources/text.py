@@ -2,23 +2,21 @@
 
 import codecs
 import io
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import IO, TypeVar
+from typing import IO
 
+from evalflow.config.decoding import decode
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.files import open_bytes, shown
+from evalflow.data.sources.staging import Batch
+from evalflow.engine.workers import in_order
 from evalflow.errors import ConfigError, DataError
 
 BLOCK_BYTES = 4 << 20
 # Larger files are decoded as they are read, so they are UTF-8 unless `encoding` says otherwise.
 DECODED_WHOLE = 64 << 20
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -43,15 +41,10 @@ def _decoded(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
         return
     chunks = iter(lambda: stream.read(BLOCK_BYTES), b"")
     head = list(islice(chunks, DECODED_WHOLE // BLOCK_BYTES + 1))
-    if sum(map(len, head)) > DECODED_WHOLE or all(chunk.isascii() for chunk in head):
+    if sum(map(len, head)) > DECODED_WHOLE:
         yield from chain(head, chunks)
         return
-    from bs4 import UnicodeDammit
-
-    decoded = UnicodeDammit(b"".join(head), user_encodings=["utf-8", "windows-1252"])
-    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
-        raise UnicodeError
-    data = decoded.unicode_markup.encode()
+    data = decode(b"".join(head)).encode()
     yield from (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
 
 
@@ -81,17 +74,7 @@ def read_blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
             yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
-def in_parallel(parse: Callable[[bytes], T], blocks: Iterator[bytes]) -> Iterator[T]:
-    """Parse blocks on threads and in order, with only a few of them in memory."""
+def parse_blocks(parse: Callable[[bytes], Batch], blocks: Iterator[bytes]) -> Iterator[Batch]:
+    """On threads, unless there is one block: starting them for each of many small files would triple the time."""
     first = list(islice(blocks, 2))
-    if len(first) < 2:
-        yield from map(parse, first)
-        return
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[T]] = deque()
-        for block in chain(first, blocks):
-            pending.append(pool.submit(parse, block))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+    yield from map(parse, first) if len(first) < 2 else in_order(parse, chain(first, blocks))

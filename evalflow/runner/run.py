@@ -9,7 +9,6 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from evalflow import outputs, provenance
 from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
 from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
@@ -21,6 +20,7 @@ from evalflow.history import History, RunFacts
 from evalflow.reports import check_templates, write_reports
 from evalflow.result import Result
 from evalflow.result.records import DatasetInfo, Evaluation, RunStatus
+from evalflow.runner import outputs, provenance
 
 _WORST_FIRST: tuple[RunStatus, ...] = ("failed", "passed", "ungated")
 _UNFINISHED = "The run has not finished. It is still going on, or it was killed, as for lack of memory."
@@ -95,7 +95,7 @@ class Run:
             for name, spec in chosen.items() if columns else ():
                 check_columns(name, spec, context)
             if loaded.config.notify:
-                from evalflow.notify import check_notices
+                from evalflow.runner.notify import check_notices
 
                 check_notices(loaded.config.notify)
         return chosen
@@ -229,7 +229,7 @@ class Run:
 
     def _notify(self, result: Result) -> None:
         if self._loaded and self._loaded.config.notify:
-            from evalflow.notify import send_notices
+            from evalflow.runner.notify import send_notices
 
             before = History(self._loaded).status_before(self._number) if self._number else None
             send_notices(self._loaded.config.notify, result, before)
