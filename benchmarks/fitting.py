@@ -1,6 +1,6 @@
 """Times a fit with five-fold cross-validation, by `evalflow run` and by hand on statsmodels, as whole processes.
 
-python benchmarks/fitting.py [--rows 1000000] [--runs 3] [ols logistic poisson multilevel]
+python -m benchmarks.fitting [--rows 1000000] [--runs 3] [ols logistic poisson multilevel]
 
 Both sides use the same folds, and must agree on a coefficient and on the out-of-fold error. The hand-written side
 gives no intervals for its metric and writes no report.
@@ -8,15 +8,15 @@ gives no intervals for its metric and writes no report.
 
 import argparse
 import json
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from benchmarks.speed.timing import run_command, time_in_turns, write_config
+from benchmarks.tables import print_table
 
 NUMBERS = [f"x{index}" for index in range(6)]
 FOLDS = 5
@@ -84,32 +84,19 @@ def by_hand(job: str, path: str) -> None:
     print(json.dumps([table[0][1], np.square(y - predicted).mean()]))
 
 
-def timed(*arguments: str | Path) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.PIPE, text=True)
-    return time.perf_counter() - start, done.stdout
-
-
-def compare(job: str, data: Path, runs: int) -> None:
+def compare(job: str, data: Path, runs: int) -> list[str]:
     task, target, keys = JOBS[job]
     error = "brier" if task == "binary" else "mse"
     model = {"fit": job, "features": [*NUMBERS, "region"], **keys}
     evaluation = {"task": task, "target": target, "models": {job: model}, "metrics": [error]}
-    config, output = data.with_name(f"{job}.yaml"), data.with_name(job)
-    evaluations = {job: evaluation | {"cross_validation": {"column": "fold"}}}
-    config.write_text(json.dumps({"datasets": {"data": str(data)}, "evaluations": evaluations}))
-    ours, theirs = [], []
-    for _ in range(runs):
-        ours.append(timed("-m", "evalflow", "run", config, "--output", output, "--quiet")[0])
-        seconds, printed = timed(__file__, job, "--by-hand", data)
-        theirs.append(seconds)
-    metrics = json.loads((output / "results.json").read_text())["evaluations"][0]["metrics"]
+    config = write_config(data.parent, job, {"rows": data}, evaluation | {"cross_validation": {"column": "fold"}})
+    by_hand_command = [sys.executable, "-m", "benchmarks.fitting", job, "--by-hand", data]
+    ours, theirs = time_in_turns({"evalflow": run_command(config), "by hand": by_hand_command}, runs).values()
+    metrics = json.loads((config.with_suffix("") / "results.json").read_text())["evaluations"][0]["metrics"]
     found = {each["metric"]: each["value"] for each in metrics if not each["slice"]}
-    np.testing.assert_allclose([found["fit.coefficient(term=x0)"], found[error]], json.loads(printed), rtol=1e-6)
-    our_time, their_time = statistics.median(ours), statistics.median(theirs)
-    print(
-        f"{job:<12}evalflow {our_time:6.2f} s   by hand {their_time:6.2f} s   {their_time / our_time:4.1f}x", flush=True
-    )
+    compared = [found["fit.coefficient(term=x0)"], found[error]]
+    np.testing.assert_allclose(compared, json.loads(theirs.output), rtol=1e-6)
+    return [job, f"{ours.seconds:.1f} s", f"{theirs.seconds:.1f} s", f"{theirs.seconds / ours.seconds:.1f}x"]
 
 
 def main() -> None:
@@ -125,8 +112,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "data.parquet"
         make_data(data, options.rows)
-        for job in options.jobs:
-            compare(job, data, options.runs)
+        rows = (compare(job, data, options.runs) for job in options.jobs)
+        print_table(f"Fits to {options.rows:,} rows", ["Model", "evalflow", "By hand", "Ratio"], rows)
 
 
 if __name__ == "__main__":

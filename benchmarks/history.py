@@ -1,14 +1,12 @@
-"""Does a long history slow a run down? Times the flagship example with no history and with ten years of daily runs."""
+"""Times the flights example with no history and with ten years of daily runs: `python -m benchmarks.history`."""
 
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from datetime import date, timedelta
 from pathlib import Path
 
 import evalflow
+from benchmarks.speed.timing import run_command, time_in_turns
+from benchmarks.tables import print_table
 from evalflow.config.loader import load
 from evalflow.history import History, RunFacts
 from evalflow.resources import bundled
@@ -31,19 +29,13 @@ def make_configs(folder: Path) -> dict[str, Path]:
     return {"no history": without, "history, trends and a gate against it": long}
 
 
-def seconds(config: Path) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "evalflow", "run", config, "-q", "-o", config.with_suffix("")], check=True)
-    return time.perf_counter() - started
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        configs = make_configs(Path(folder))
-        rounds = [[seconds(config) for config in configs.values()] for _ in range(REPEATS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    for name, median in zip(configs, medians, strict=True):
-        print(f"{name}: {median:.2f} s, {median / medians[0]:.2f}x")
+        commands = {name: run_command(config) for name, config in make_configs(Path(folder)).items()}
+        timings = time_in_turns(commands, REPEATS)
+    alone = timings["no history"].seconds
+    rows = ([name, f"{each.seconds:.2f} s", f"{each.seconds / alone:.2f}x"] for name, each in timings.items())
+    print_table("A long history", ["With", "Time", "Ratio"], rows)
 
 
 if __name__ == "__main__":
