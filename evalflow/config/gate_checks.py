@@ -103,15 +103,14 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
     return [name for name in chosen if name in spec.models]
 
 
+def _span(low: float, high: float) -> str:
+    if math.isfinite(high - low):
+        return f"{low:g} to {high:g}"
+    return f"{low:g} or more" if low > -math.inf else f"{high:g} or less"
+
+
 def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
-    low, high = metric.range
-    span = (
-        f"{low:g} to {high:g}"
-        if math.isfinite(high - low)
-        else f"{low:g} or more"
-        if low > -math.inf
-        else f"{high:g} or less"
-    )
+    (low, high), span = metric.range, _span(*metric.range)
     for key in _given(gate, ("min", "max")):
         bound = getattr(gate, key)
         if not low <= bound <= high:

@@ -7,8 +7,8 @@ from typing import Any
 from evalflow.errors import ConfigError, DataError, suggest
 from evalflow.starter import roles
 from evalflow.starter.profile import Profile, Survey, words_of
+from evalflow.tasks.two_classes import usual_pair
 
-_USUAL_LABELS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"})
 _BASELINE = {"champion", "baseline", "base", "old", "prod", "production", "current", "previous", "incumbent", "naive"}
 _TIME = {"time", "year", "t", "period", "step", "ds", "date"}
 _PERIODS = (("1y", 365 * 3), ("1mo", 90), ("1w", 21), ("1d", 2))  # each with the days that the data must span
@@ -33,7 +33,7 @@ def guess_evaluation(survey: Survey, target_name: str | None) -> list[Guess]:
     features = _features(target, [column for column in others if column is not time], survey.rows)
     task = _task(target, predictions, time, has_features=bool(features))
     guesses = [task, Guess("target", target.name, why)]
-    if task.value == "binary" and set(target.labels) not in _USUAL_LABELS:
+    if task.value == "binary" and not (target.distinct == 2 and usual_pair(target.labels)):
         guesses.append(_positive(target, predictions))
     if time and task.value in ("forecast", "series"):
         guesses.append(Guess("time", time.name, "each row has its own"))

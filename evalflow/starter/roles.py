@@ -10,18 +10,9 @@ from evalflow.starter.profile import Profile, words_of
 
 _TARGET = {"target", "truth", "true", "actual", "actuals", "observed", "obs", "gold", "outcome", "label", "response"}
 _WEAK_TARGET = {"y", "class"}
-_PREDICTION = {"pred", "preds", "prediction", "predictions", "predicted", "yhat", "hat", "forecast", "fitted", "logits"}
-_PREDICTION |= {
-    "prob",
-    "probs",
-    "proba",
-    "probability",
-    "probabilities",
-    "logit",
-    "champion",
-    "candidate",
-    "challenger",
-}
+_SCORES = {"prob", "probs", "proba", "probability", "probabilities", "logit", "logits"}
+_ESTIMATES = {"pred", "preds", "prediction", "predictions", "predicted", "yhat", "hat", "forecast", "fitted"}
+_PREDICTION = _SCORES | _ESTIMATES | {"champion", "candidate", "challenger"}
 # These also name features (credit_score, baseline_weight), so the values have to agree.
 _WEAK_PREDICTION = {"score", "scores", "p", "model", "baseline", "estimate", "output", "risk"}
 _NOT_A_MEASURE = {"id", "uuid", "key", "index", "unnamed", "rownames", "fold", "resample", "split", "seed"}
