@@ -46,6 +46,8 @@ class Opened:
     table: Table
     rows: int  # before any filter
     locate: Callable[[int], str]
+    shared_key: pl.Expr | None = None  # what labels were looked up by, if several rows share one
+    unused_labels: int = 0
 
     @property
     def kept(self) -> Table:
@@ -75,6 +77,11 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context)
         if name != lookup:
             joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
             joins.check_matched(other, main, key, spec.max_missing.target, "target")
+        elif key == spec.id:
+            main = replace(main, unused_labels=joins.unmatched(other, main, key)[0])
+        elif joins.repeated(main, key)[0]:
+            parts = (Input(column, "text").values.cast(pl.String) for column in key)
+            main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
         table = joins.attach(
             table, other, key, {each.wanted.alias: each.name for each in inputs if each.dataset == name}
         )

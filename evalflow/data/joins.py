@@ -3,10 +3,13 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from evalflow.data.dataset import ROW, Wanted
 from evalflow.data.table import Table
+from evalflow.engine.terms import Array
+from evalflow.engine.workers import map_on_threads
 from evalflow.errors import DataError, counted, listing
 
 if TYPE_CHECKING:
@@ -19,16 +22,15 @@ _EXAMPLES = 5
 
 def check_unique(dataset: "Opened", key: list[str]) -> None:
     """Every row needs an id of its own."""
-    ids = [pl.col(Wanted(column, "text").alias).alias(f"id:{column}") for column in key]
     name = " and ".join(map(repr, key))
-    blank = pl.any_horizontal(each.is_null() for each in ids)
+    blank = pl.any_horizontal(each.is_null() for each in _ids(key))
     (blanks,) = dataset.table.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
     if count := blanks["count"].cast(pl.Int64).sum():
         raise DataError(
             f"Dataset {dataset.name!r}: {name} is empty in {counted(int(count), 'row')}, first at "
             f"{dataset.locate(blanks['first'].drop_nulls()[0])}. Every row needs an id."
         )
-    count, examples = _search(dataset, partial(_repeated, ids), dataset.table.parts)
+    count, examples = repeated(dataset, key)
     if count:
         raise DataError(
             f"Dataset {dataset.name!r}: {name} must identify one row, but {counted(count, 'id')} "
@@ -38,13 +40,27 @@ def check_unique(dataset: "Opened", key: list[str]) -> None:
 
 def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
     """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
-    ids, other_ids = _comparable(key, dataset.table.schema, other.table.schema)
-    count, examples = _search(dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, other.table.parts)
+    count, examples = unmatched(dataset, other, key)
     if count > allowed * max(dataset.rows, other.rows) * (1 + 1e-12):
         raise DataError(
             f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
             f"{other.name!r}: {examples}. Add the missing rows, or allow them with `max_missing: {{{lacking}: ...}}`."
         )
+
+
+def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
+    """How many ids occur more than once, and examples."""
+    return _search(dataset, partial(_repeated, _ids(key)), dataset.table.parts)
+
+
+def unmatched(dataset: "Opened", other: "Opened", key: list[str]) -> tuple[int, str]:
+    """How many ids that pass the dataset's filter are absent from the other, and examples."""
+    ids, other_ids = _comparable(key, dataset.table.schema, other.table.schema)
+    return _search(dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, other.table.parts)
+
+
+def _ids(key: list[str]) -> list[pl.Expr]:
+    return [pl.col(Wanted(column, "text").alias).alias(f"id:{column}") for column in key]
 
 
 def attach(table: Table, other: "Opened", key: list[str], columns: dict[str, str]) -> Table:
@@ -95,9 +111,7 @@ def _share(parts: list[pl.LazyFrame], ids: list[pl.Expr], index: int, shares: in
 
 def _repeated(ids: list[pl.Expr], index: int, shares: int, parts: list[pl.LazyFrame]) -> tuple[int, pl.DataFrame]:
     frame = _share(parts, ids, index, shares)
-    # Distinct hashes prove distinct ids, and sorting them is much quicker than grouping text.
-    hashes = frame.select(pl.struct(pl.exclude(ROW)).hash()).collect().to_series().to_numpy(writable=True)
-    hashes.sort()
+    hashes = _sorted_hashes(frame)
     if (hashes[1:] != hashes[:-1]).all():
         return 0, pl.DataFrame()
     counts = frame.group_by(pl.exclude(ROW)).agg(pl.col(ROW).max(), times=pl.len())
@@ -112,8 +126,20 @@ def _unmatched(
     parts: list[pl.LazyFrame],
     others: list[pl.LazyFrame],
 ) -> tuple[int, pl.DataFrame]:
-    on = [each.meta.output_name() for each in ids]
-    return _found(_share(parts, ids, index, shares).join(_share(others, other_ids, index, shares), on=on, how="anti"))
+    own, other = _share(parts, ids, index, shares), _share(others, other_ids, index, shares)
+    hashes, known = map_on_threads(_sorted_hashes, (own, other))
+    if len(known) and (
+        np.array_equal(hashes, known) or (known.take(known.searchsorted(hashes), mode="clip") == hashes).all()
+    ):
+        return 0, pl.DataFrame()
+    return _found(own.join(other, on=[each.meta.output_name() for each in ids], how="anti"))
+
+
+def _sorted_hashes(frame: pl.LazyFrame) -> Array:
+    """Comparing these settles the usual case, in which all is well, far sooner than grouping or joining text."""
+    hashes = frame.select(pl.struct(pl.exclude(ROW)).hash()).collect().to_series().to_numpy(writable=True)
+    hashes.sort()
+    return hashes
 
 
 def _found(rows: pl.LazyFrame) -> tuple[int, pl.DataFrame]:

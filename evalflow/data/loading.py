@@ -60,9 +60,12 @@ def load_rows(
     for column in (origins[each.name] for each in required):
         encoding.checks += [present(column, "value"), finite(column)]
     _encode_design(encoding, design, table.schema, by_position=task.ordered)
+    if opened.shared_key is not None:  # rows with one outcome are not independent
+        encoding.columns.setdefault(CLUSTER, opened.shared_key)
     count, missing, ranges = _survey(encoding, table, opened.locate)
     if not count:
-        cause = "has no rows" if not opened.rows else "has no row that passes its filter and has a weight above 0"
+        weighty = " and has a weight above 0" if spec.weight else ""
+        cause = f"has no row that passes its filter{weighty}" if opened.rows else "has no rows"
         raise DataError(
             f"Dataset {spec.dataset!r} {cause}, so there is nothing to evaluate. Check the file and `filter`."
         )
@@ -88,6 +91,7 @@ def load_rows(
         classes=encoding.classes,
         class_positions=encoding.class_positions,
         ranges=ranges,
+        unused_labels=opened.unused_labels,
     )
 
 

@@ -46,6 +46,8 @@ class Rows:
     classes: tuple[str, ...]
     class_positions: dict[str, tuple[int, ...]]
     ranges: dict[str, tuple[float, float]]  # of the target and each model's numbers
+    unused_labels: int = 0  # ids of the labels' dataset that have no row here
+    unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
 
     @cached_property

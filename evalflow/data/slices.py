@@ -53,7 +53,11 @@ def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> Slicing
     declared = {part.column: part for slicing in reversed(by_size) for part in slicing.columns}
     parts = [part if part.bins or part.every else declared.get(part.column, part) for part in columns]
     same = (each for each in spec.slices if len(each.columns) == len(parts) and all(p in each.columns for p in parts))
-    return next(same, SlicingSpec(columns=parts))
+    # Crossed columns keep the order of their first mention, so that two mentions give one slicing.
+    gated = (each for gate in spec.gates for each in (*(s.names for s in gate.slices.slicings), gate.slices.one or ()))
+    mentions = (list(each) for each in (spec.series, *gated) if set(each) == {part.column for part in parts})
+    order = next(mentions, [part.column for part in parts])
+    return next(same, SlicingSpec(columns=sorted(parts, key=lambda part: order.index(part.column))))
 
 
 def slice_input(part: SliceColumn) -> Input:

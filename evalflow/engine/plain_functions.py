@@ -38,14 +38,15 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         output = data.prediction
     else:
         output = data.probabilities if "probabilities" in data.roles.terms else data.roles[uses]
-    slots, truth, predicted, *weight = data.values(grouping.slot, data.target, output, *weights)
+    slots, truth, predicted, *others = data.values(grouping.slot, data.target, output, *weights, *data.roles.order)
+    weight, order = others[: len(weights)], others[len(weights) :]
     if data.roles.task == "multiclass":
         classes = _class_values(data.classes, in_column_order=uses != "prediction")
         truth, predicted = classes[truth], classes[predicted] if uses == "prediction" else predicted
     elif data.classes:
         truth, predicted = truth.astype(np.int64), predicted.astype(np.int64 if uses == "prediction" else np.float64)
 
-    def call(rows: Array) -> float:
+    def call_once(rows: Array) -> float:
         with warnings.catch_warnings(action="ignore"):
             # scikit-learn's stand-in for an undefined value must not pass for a value.
             warnings.filterwarnings("error", message=r".*(ill-defined|not defined|not well-defined)")
@@ -53,11 +54,15 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
                 function(truth[rows], predicted[rows], **({"sample_weight": weight[0][rows]} if weight else {}))
             )
 
+    def call(rows: Array) -> float:
+        """The repeats of a cross-validation lie side by side. Each is a sample of its own."""
+        return float(np.mean([call_once(rows[repeat :: grouping.copies]) for repeat in range(grouping.copies)]))
+
     result = Resampled(
         np.full(grouping.size, np.nan), np.full((_RESAMPLES, grouping.size), np.nan), np.ones(grouping.size)
     )
     codes, buckets = np.divmod(slots, grouping.buckets)
-    by_slice = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=grouping.size))[:-1])
+    by_slice = np.split(np.lexsort([*order, codes]), np.cumsum(np.bincount(codes, minlength=grouping.size))[:-1])
     for index, rows in enumerate(by_slice):
         try:
             result.value[index] = call(rows) if len(rows) else np.nan
@@ -90,12 +95,19 @@ def _resample(call: Callable[[Array], float], rows: Array, blocks: Array, count:
         random = np.random.default_rng(count)  # the same for both models, so that comparisons are paired
         picks = (rows[(random.permutation(count) < count // 2)[blocks]] for _ in range(_RESAMPLES))
         scale, df = (count // 2) / (count - count // 2), 1 / (1 / (count - 1) + 1 / _RESAMPLES)
-    values = np.array([_or_nan(call, pick) for pick in picks])
+    power = _growth(call, rows[blocks < max(count * _LARGE_SLICE // len(rows), 1)])
+    values = np.array([_or_nan(call, pick) * (len(rows) / max(len(pick), 1)) ** power for pick in picks])
     usable = np.isfinite(values)
     if usable.sum() <= max(len(values) / 2, 1):
         return np.full(_RESAMPLES, np.nan), 1.0
     deviations = np.where(usable, values - values[usable].mean(), 0) * np.sqrt(scale / (usable.sum() - 1))
     return np.pad(deviations, (0, _RESAMPLES - len(values))), max(df, 1.0)
+
+
+def _growth(call: Callable[[Array], float], rows: Array) -> float:
+    """The power of the number of rows that the value grows with: 0 for a mean, 1 for a sum."""
+    power = np.log2(np.divide(_or_nan(call, np.tile(rows, 2)), _or_nan(call, rows)))
+    return float(np.round(2 * power) / 2) if np.isfinite(power) else 0.0
 
 
 def _or_nan(call: Callable[[Array], float], rows: Array) -> float:

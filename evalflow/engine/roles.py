@@ -25,6 +25,7 @@ class Roles:
     threshold: float | None = None
     n_features: int | None = None
     in_sample: bool = False
+    order: tuple[Term, ...] = ()  # where the rows have one: time, then series
 
     def __getitem__(self, role: str) -> Term:
         if role not in self.terms:

@@ -15,7 +15,7 @@ from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.runs import Run, Shelf
 from evalflow.engine.terms import Array, Batch, count_uses
-from evalflow.engine.workers import Workers, in_order
+from evalflow.engine.workers import Workers, map_on_threads
 
 SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
 BATCH_ROWS = 1 << 18
@@ -94,7 +94,7 @@ def _reduce_part(
 
     merged, runs, rows_done = None, [list[Run]() for _ in rankings], 0
     frames = part.select(columns).collect_batches(chunk_size=batch_rows)
-    for rows, states, new_runs in in_order(reduce_batch, (frame for frame in frames if len(frame))):
+    for rows, states, new_runs in map_on_threads(reduce_batch, (frame for frame in frames if len(frame))):
         with np.errstate(all="ignore"):
             merged = _merge(reductions, merged, states)
         for of_ranking, run in zip(runs, new_runs, strict=True):

@@ -36,6 +36,7 @@ class Remarks:
     grain: Any = 0.0  # how far one row moves a discrete value
     below: Any = 0.0
     above: Any = 0.0
+    span: tuple[Any, Any] = (0.0, 0.0)  # the least arms, down and up, at two standard errors
 
 
 class Summary:
@@ -222,8 +223,12 @@ class Summary:
         if discrete:
             self.remarks.grain = np.fmax(self.remarks.grain, np.broadcast_to(scale / trials, self._shape)[FULL])
 
+    def span(self, *, below: Value, above: Value) -> None:
+        """At two standard errors the interval reaches at least this far, whatever the replicates show."""
+        self.remarks.span = np.broadcast_to(below, self._shape)[FULL], np.broadcast_to(above, self._shape)[FULL]
+
     def widen(self, *, below: Any = 0.0, above: Any = 0.0) -> None:
-        """Lengthen the interval's arms, for a bias or a jump that resampling cannot see."""
+        """Lengthen the interval's arms, for a bias that resampling cannot see."""
         self.remarks.below, self.remarks.above = (np.broadcast_to(each, self._shape)[FULL] for each in (below, above))
 
     # Buckets

@@ -31,13 +31,13 @@ class Threads:
     def map(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         if len(calls) == 1:
             return [function(*calls[0])]
-        return list(in_order(lambda arguments: function(*arguments), calls))
+        return list(map_on_threads(lambda arguments: function(*arguments), calls))
 
     def gather(self, handles: list[Any]) -> list[Any]:
         return handles
 
 
-def in_order(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def map_on_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """Map on threads, reading only a little ahead. The fixed order keeps sums the same for any number of threads."""
     threads = min(pl.thread_pool_size(), 8)  # beyond that, threads mostly wait for the interpreter
     # Freeing one large block makes glibc keep freed memory; otherwise every batch's arrays fault in afresh.

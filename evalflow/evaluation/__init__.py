@@ -6,8 +6,9 @@ from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
 from evalflow.data import sources
 from evalflow.evaluation import notes, records
+from evalflow.evaluation.asked import check_inputs
 from evalflow.evaluation.measuring import measure
-from evalflow.evaluation.subject import check_inputs, prepare
+from evalflow.evaluation.subject import prepare
 from evalflow.gates.judging import judge
 from evalflow.result.records import Evaluation, SlicingInfo
 

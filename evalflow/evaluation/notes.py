@@ -1,7 +1,9 @@
 """Sentences about any evaluation: how its numbers were made, and what a reader should know about its rows."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from evalflow.data.labels import canonical
 from evalflow.errors import counted, listing
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
@@ -30,6 +32,9 @@ def method(subject: Subject) -> Iterator[str]:
 def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
     yield from _on_models(subject, measured)
     yield from _on_rows(subject)
+    if not subject.spec.slices and any(gate.slices.all for gate in subject.spec.gates):
+        message = "A gate has `slices: all`, but the evaluation lists no `slices`, so it judges only the whole dataset."
+        yield Finding("no_slices_declared", message, prominent=True)
     fragile = [
         f"{metric} of {model}" if model else str(metric)
         for (model, metric, slicing), estimate in measured.estimates.items()
@@ -66,6 +71,28 @@ def _on_rows(subject: Subject) -> Iterator[Finding]:
             f"without a target, {whole.no_prediction[0]:,} without a prediction."
         )
         yield Finding("rows_dropped", message)
+    if rows.unscored:
+        message = (
+            f"{counted(rows.unscored, 'row')} only train: no fold scores them, so no model or slice is judged on them."
+        )
+        yield Finding(
+            "rows_unscored", message, prominent=any(not each.is_fitted for each in subject.spec.models.values())
+        )
+    if rows.unused_labels:
+        message = (
+            f"The labels' dataset has {counted(rows.unused_labels, 'id')} with no row here. If the models should have "
+            "predicted them, make the labels the evaluation's dataset and give each model its `dataset`."
+        )
+        yield Finding("labels_unused", message, prominent=True)
+    for slicing in (each for each in subject.slicings if len(each.spec.columns) == 1):
+        names = [name for slice in slicing.slices for name in slice.values() if name]
+        spelled = Counter(canonical(name).casefold() for name in names)
+        if alike := [name for name in names if spelled[canonical(name).casefold()] > 1]:
+            message = (
+                f"The slices {listing(map(repr, alike))} by {slicing.spec.names[0]} are spelled almost alike, and are "
+                "judged apart."
+            )
+            yield Finding("slices_alike", message, prominent=True)
     if doubtful := sorted(EMPTY_SPELLINGS.intersection(rows.classes)):
         message = (
             f"The label {listing(map(repr, doubtful))} is read as a class. If it marks a missing value, leave those "

@@ -24,7 +24,7 @@ from evalflow.result.wording import number, slice_name
 def judge(
     evaluation: str, subject: Subject, measured: Measurements, context: Context
 ) -> tuple[list[Verdict], list[Finding]]:
-    names = policy.gate_names(subject.spec.gates)
+    names = policy.gate_names(subject.spec.gates, sliced=bool(subject.spec.slices))
     gates = [
         _Gate(name, spec, evaluation, subject, measured, context)
         for name, spec in zip(names, subject.spec.gates, strict=True)

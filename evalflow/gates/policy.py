@@ -56,15 +56,15 @@ def _tolerate_share(verdicts: list[Verdict], gate: GateSpec) -> None:
             )
 
 
-def gate_names(gates: Sequence[GateSpec]) -> Iterator[str]:
+def gate_names(gates: Sequence[GateSpec], *, sliced: bool) -> Iterator[str]:
     seen = Counter(gate.name for gate in gates if gate.name)
     for gate in gates:
-        name = gate.name or _describe(gate)
+        name = gate.name or _describe(gate, sliced)
         seen[name] += not gate.name
         yield name if gate.name or seen[name] == 1 else f"{name} ({seen[name]})"
 
 
-def _describe(gate: GateSpec) -> str:
+def _describe(gate: GateSpec, sliced: bool) -> str:
     def spell(bound: Allowance | float) -> str:
         if isinstance(bound, Allowance) and bound.relative:
             return f"{bound.amount * 100:.12g}%"
@@ -73,7 +73,9 @@ def _describe(gate: GateSpec) -> str:
     bounds = [
         f"{words} {spell(bound)}" for kind, words in _BOUNDS.items() if (bound := getattr(gate, kind)) is not None
     ]
-    where = ", in every slice" if gate.slices.all else f", in {slice_name(gate.slices.one)}" if gate.slices.one else ""
+    where = ", in every slice" if gate.slices.all and sliced else ""
+    if gate.slices.one:
+        where = f", in {slice_name(gate.slices.one)}"
     if gate.slices.slicings:
         where = ", by " + " and ".join(" × ".join(each.names) for each in gate.slices.slicings)
     against = f" against the {gate.against.replace('_', ' ')} run" if gate.against else ""

@@ -64,6 +64,11 @@ class Resampling:
             trials = np.fmin(trials, clusters)
         return np.asarray(trials)
 
+    @cached_property
+    def unseen(self) -> Array:
+        """The variance, downward and upward, that the formula knows of and the replicates do not show."""
+        return np.array([np.fmax((arm / 2) ** 2 - self.spread.variance, 0) for arm in self.remarks.span])
+
     def df(self, spread: Spread) -> Array:
         if not self.grain.any():
             return np.asarray(np.maximum(np.fmin(spread.df, self.remarks.trials - 1), 1))
@@ -96,10 +101,9 @@ class Estimate:
                 low, high = self._allow_for_skew(known, t, (low, high))
         if known.is_bounded:
             low, high = self._as_proportion(known, alpha, t, (low, high))
-        low, high = (
-            np.minimum(low, self.value) - known.remarks.below,
-            np.maximum(high, self.value) + known.remarks.above,
-        )
+        below, above = (arm * critical(alpha) / 2 for arm in known.remarks.span)
+        low = np.minimum(low, self.value - below) - known.remarks.below
+        high = np.maximum(high, self.value + above) + known.remarks.above
         return np.maximum(low, known.range[0]), np.minimum(high, known.range[1])
 
     def _allow_for_skew(self, known: Resampling, t: Array, usual: Limits) -> Limits:
@@ -176,6 +180,11 @@ class Paired:
         grain = np.where(self._is_sparse, one_row, 0.0)
         return np.where(flat & (grain == 0), unseen * (own.range[1] - own.range[0]), grain) if own.is_bounded else grain
 
+    @property
+    def _unseen(self) -> Array:
+        assert self._known
+        return np.asarray(self._known[0].unseen + self._known[1].unseen[::-1] * self.times**2)
+
     @cached_property
     def _df(self) -> Array:
         assert self._known
@@ -193,6 +202,9 @@ class Paired:
         if self._known is None:
             return _no_limits(self.value)
         low, high = score_limits(self.value, self._spread.variance, self._grain, critical(alpha, self._df))
+        if (unseen := self._unseen).any():
+            arms = np.sqrt(np.square([self.value - low, high - self.value]) + critical(alpha) ** 2 * unseen)
+            low, high = self.value - arms[0], self.value + arms[1]
         start, end = self._known[0].range
         if self._known[0].is_bounded:
             ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
@@ -207,6 +219,7 @@ class Paired:
         if self._known is None:
             return _no_limits(self.value)[0]
         variance = np.maximum(self._spread.variance, abs(self.value) * self._grain)  # as the limits take it at 0
+        variance = variance + np.where(self.value > 0, *self._unseen)
         return np.where(self.value == 0, 1.0, two_sided_p(self.value / np.sqrt(variance), self._df))
 
 
@@ -269,7 +282,9 @@ def _no_limits(value: Array) -> Limits:
 
 def _is_fragile(spread: Spread) -> Array:
     """Whether very few units make up the variance, or a few happen to show none."""
-    return np.where(spread.variance == 0, spread.units < _FEW_UNITS, spread.carriers < 0.35 * np.sqrt(spread.units))
+    return np.asarray(
+        ((spread.variance == 0) & (spread.units < _FEW_UNITS)) | (spread.carriers < 0.35 * np.sqrt(spread.units))
+    )
 
 
 def _on_natural_scale(value: Array, arm: Array, start: float, end: float) -> Limits:

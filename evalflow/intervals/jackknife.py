@@ -50,7 +50,8 @@ class Deviations:
         units, squares = self.occupied.sum(axis=0), np.square(self.values)
         variance, largest = squares.sum(axis=0), squares.max(axis=0)
         if self.df is not None:
-            return Spread(variance, self.df, units, units, np.full(len(units), np.inf), np.sqrt(largest), 0 * variance)
+            carriers = np.where(variance == 0, 0, np.inf)  # no variation proves nothing of an unknown function
+            return Spread(variance, self.df, units, units, carriers, np.sqrt(largest), 0 * variance)
         carriers = 1 / np.square(squares / variance).sum(axis=0)
         skew = -np.einsum("ij,ij->j", squares, self.values) / variance**1.5  # leaving out an extreme moves away from it
         # Satterthwaite: a variance that a few buckets dominate is itself uncertain. Normal data gives units − 1,

@@ -41,13 +41,12 @@ def quantile(data: Summary, values: Term, level: float) -> Value:
 
 
 def arms_as_slope(data: Summary, below: Value, above: Value, *, moves: Array) -> Value:
-    """The change for one standard error, from those for two in each direction. The longer arm keeps its length."""
-    arm = (below + above) / 2 * moves
-    data.widen(below=np.maximum(below - arm, 0), above=np.maximum(above - arm, 0))
-    return arm / 2
+    """The change for one standard error, from those for two in each direction, which the interval must span too."""
+    data.span(below=below, above=above)
+    return (below + above) / 4 * moves
 
 
-def class_index(data: Summary, label: str) -> int:
+def position_of_class(data: Summary, label: str) -> int:
     if canonical(label) in data.classes:
         return data.classes.index(canonical(label))
     data.undefined_where(np.array(True), f"there is no class {label!r}. {suggest(label, data.classes)}".rstrip("."))

@@ -15,7 +15,7 @@ from evalflow.context import Context
 from evalflow.data.sources import frames
 from evalflow.errors import ConfigError, EvalflowError, suggest
 from evalflow.evaluation import check_columns, evaluate
-from evalflow.evaluation.subject import refuse_on_cluster
+from evalflow.evaluation.asked import refuse_on_cluster
 from evalflow.history import History, RunFacts
 from evalflow.reports import check_templates, write_reports
 from evalflow.result import Result

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import evalflow
+from tests import helpers
 from tests.gates.support import accuracy, groups, judged
 from tests.helpers import verdicts
 
@@ -131,3 +132,23 @@ def test_a_waiver_excuses_its_own_failure_only(slice, key):
 
 def test_no_waiver_excuses_a_gate_that_checked_nothing():
     assert waived({}, UNTIL, min=0.8, min_rows=1000).status == "failed"
+
+
+def test_crossed_columns_may_be_named_in_any_order():
+    rows = {"y": [1.0, 2.0], "p": [1.0, 3.0], "a": ["x", "x"], "b": ["u", "v"]}
+    gates = [{"metric": "mae", "max": 0.5, "slices": each} for each in ([["a", "b"]], {"b": "v", "a": "x"})]
+    result = helpers.evaluate(rows, task="regression", models={"m": "p"}, gates=gates)
+    assert [each.status for each in result.gates] == ["passed", "failed", "failed"]
+
+
+def test_all_slices_where_none_are_declared_is_pointed_out():
+    gates = [{"metric": "mae", "max": 1, "slices": "all"}]
+    result = helpers.evaluate({"y": [1.0, 2.0], "p": [1.0, 3.0]}, task="regression", models={"m": "p"}, gates=gates)
+    assert result.gates[0].name == "mae at most 1"
+    assert helpers.findings(result)["no_slices_declared"].prominent
+
+
+def test_slices_that_differ_only_in_spelling_are_pointed_out():
+    rows = {"y": [1.0, 2.0], "p": [1.0, 3.0], "s": ["north", "North"]}
+    result = helpers.evaluate(rows, task="regression", models={"m": "p"}, slices=["s"])
+    assert "'North', 'north'" in helpers.findings(result)["slices_alike"].message

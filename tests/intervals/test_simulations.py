@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from benchmarks.uncertainty import studies
 from benchmarks.uncertainty.__main__ import MAIN
@@ -52,3 +54,13 @@ def test_a_lenient_gate_spares_equal_models_and_catches_a_real_drop():
 def test_auc_intervals_are_as_wide_as_delongs():
     for name, rows in studies.delong_samples(300_000).items():
         assert studies.width_against_delong(rows) == pytest.approx((1, 1), abs=0.12), name
+
+
+def test_a_few_right_answers_at_the_top_prove_no_high_precision():
+    world, name = World(1000), "recall_at_precision(precision=0.95)"
+    # Scores are normal, 1.35 apart: the true recall where the precision reaches 0.95.
+    thresholds = np.linspace(0, 8, 8001)
+    recall, false_rate = stats.norm.sf(thresholds - 1.35), stats.norm.sf(thresholds)
+    gates = {name: {"metric": name, "min": float(recall[0.3 * recall * 0.05 >= 0.7 * false_rate * 0.95].max())}}
+    shares = studies.strict_passes(lambda *args: world.draw("binary", *args), "binary", gates, 250)
+    assert shares[name] <= 0.05 + slack(0.05, 250)

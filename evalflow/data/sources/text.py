@@ -11,7 +11,7 @@ from evalflow.config.decoding import decode
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.files import open_bytes, shown
 from evalflow.data.sources.staging import Batch
-from evalflow.engine.workers import in_order
+from evalflow.engine.workers import map_on_threads
 from evalflow.errors import ConfigError, DataError
 
 BLOCK_BYTES = 4 << 20
@@ -77,4 +77,4 @@ def read_blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
 def parse_blocks(parse: Callable[[bytes], Batch], blocks: Iterator[bytes]) -> Iterator[Batch]:
     """On threads, unless there is one block: starting them for each of many small files would triple the time."""
     first = list(islice(blocks, 2))
-    yield from map(parse, first) if len(first) < 2 else in_order(parse, chain(first, blocks))
+    yield from map(parse, first) if len(first) < 2 else map_on_threads(parse, chain(first, blocks))

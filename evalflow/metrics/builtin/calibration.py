@@ -55,8 +55,9 @@ def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:
     centre, rate = data.settled(centre), data.settled(rate)
     active = (rate > 0) & (rate < 1) & (data.settled(spread) > 0 if free_slope else True)
     x, solution = log_odds - data.per_row(centre), np.full((2, *spread.shape), np.nan)
-    # From the flat fit the likelihood is at its most curved, so that steps do not overshoot.
-    level, slope = np.log(rate / (1 - rate)), np.full_like(rate, 0.0 if free_slope else 1.0)
+    # Start near a calibrated model, but flat enough for the likelihood to be curved, so that steps do not overshoot.
+    slope = np.minimum(2 / np.sqrt(spread[FULL]), 1) if free_slope else np.ones_like(rate)
+    level = np.log(rate / (1 - rate))
     for _ in range(_NEWTON_STEPS):
         fitted = 1 / (1 + np.exp(-data.per_row(level) - data.per_row(slope) * x))
         miss, curve = data.target - fitted, fitted * (1 - fitted)

@@ -33,7 +33,7 @@ FITTED = (*NUMERIC, "binary")
 SHARE, POSITIVE = (0, 1), (0, None)
 _FAILED = "the fit fails, by collinearity, separation, a singular fit or non-convergence"
 _WEIGHTED = "rows are weighted"
-_DEPENDENT = "rows are weighted or clustered"
+_DEPENDENT = "rows are weighted, clustered or correlated in time"
 
 
 def fit_metric(
@@ -59,7 +59,9 @@ def coefficient(fit: RegressionFit, term: Term) -> Inferred:
     return wald(fit.coefficients[at], std_error(fit, term), fit.confidence, fit.df[at])
 
 
-@fit_metric(FITTED, range=POSITIVE, undefined="a robust error would rest on one row or too few clusters")
+@fit_metric(
+    FITTED, range=POSITIVE, undefined="a robust error would rest on one row or too few clusters or blocks of time"
+)
 def std_error(fit: RegressionFit, term: Term) -> float:
     """The standard error of the term's coefficient."""
     if term in fit.no_error:
@@ -117,7 +119,9 @@ def residual_sd(fit: OlsFit) -> float:
     return float(np.sqrt(fit.deviance / fit.df_residual))
 
 
-@fit_metric(NUMERIC, range=POSITIVE, undefined="there are no features, or too few clusters to test them all")
+@fit_metric(
+    NUMERIC, range=POSITIVE, undefined="there are no features, or too few clusters or blocks of time to test them all"
+)
 def f(fit: OlsFit) -> float:
     """The F statistic for all coefficients but the intercept being zero; a Wald test where errors are robust."""
     if len(fit.terms) == 1:
@@ -125,7 +129,7 @@ def f(fit: OlsFit) -> float:
     errors = np.array([std_error(fit, term) for term in fit.terms[1:]])
     correlation, scaled = fit.covariance[1:, 1:] / np.outer(errors, errors), fit.coefficients[1:] / errors
     if fit.clustered and fit.df[0] < len(errors):
-        raise Undefined("there are too few clusters to test this many terms")
+        raise Undefined("there are too few clusters or blocks of time to test this many terms")
     return float(scaled @ np.linalg.solve(correlation, scaled) / len(errors))
 
 
@@ -261,7 +265,7 @@ def _unrestricted_likelihood(fit: Fit) -> float:
 
 def _refuse_dependent(fit: RegressionFit) -> None:
     if fit.weight is not None or fit.clustered:
-        raise Undefined("this test does not hold for weighted or clustered rows")
+        raise Undefined("this test does not hold for weighted or clustered rows, or rows correlated in time")
 
 
 def _plain_residuals(fit: OlsFit) -> Array:

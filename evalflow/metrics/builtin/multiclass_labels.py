@@ -9,7 +9,7 @@ from evalflow.engine.summary import FULL, Confusion, Summary
 from evalflow.engine.terms import Value
 from evalflow.metrics.builtin.agreement import accuracy
 from evalflow.metrics.definition import Metric, metric
-from evalflow.metrics.formulas import class_index, mean_over_classes
+from evalflow.metrics.formulas import mean_over_classes, position_of_class
 
 _rate: dict[str, Any] = {"tasks": "multiclass", "better": "higher", "range": (0, 1)}
 
@@ -18,7 +18,7 @@ def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion]
     """Each of the three is a class's correct rows out of some total."""
 
     def of_class(data: Summary, class_: str) -> Value:
-        index, counts = class_index(data, class_), data.confusion
+        index, counts = position_of_class(data, class_), data.confusion
         one = Confusion(*(each[..., index] for each in counts))
         return data.share(one.correct, out_of(one), if_empty)
 
