@@ -44,8 +44,16 @@ def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: f
     if count > allowed * max(dataset.rows, other.rows) * (1 + 1e-12):
         raise DataError(
             f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
-            f"{other.name!r}: {examples}. Add the missing rows, or allow them with `max_missing: {{{lacking}: ...}}`."
+            f"{other.name!r}: {examples}. {_first_ids(other, key)}Add the missing rows, or allow them with "
+            f"`max_missing: {{{lacking}: ...}}`."
         )
+
+
+def _first_ids(dataset: "Opened", key: list[str]) -> str:
+    """These show where two datasets spell their ids differently, as 7 and 7.0."""
+    (first,) = dataset.table.ask(lambda part: part.select(_ids(key)).head(3))
+    ids = ["/".join(map(str, row)) for row in first.head(3).rows()]
+    return f"The ids of {dataset.name!r} begin {listing(ids)}. " if ids else ""
 
 
 def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
@@ -66,10 +74,15 @@ def _ids(key: list[str]) -> list[pl.Expr]:
 def attach(table: Table, other: "Opened", key: list[str], columns: dict[str, str]) -> Table:
     """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
     own_ids, other_ids = _comparable(key, table.schema, other.table.schema)
+    if any(table.schema[Wanted(column, "text").alias] == pl.String for column in key):
+        # Joining on 128 bits of hash takes half the time of joining on text.
+        own_ids, other_ids = (
+            [pl.struct(ids).hash(seed).alias(f"id:{seed}") for seed in (1, 2)] for ids in (own_ids, other_ids)
+        )
 
     def join(part: pl.LazyFrame, other_parts: list[pl.LazyFrame]) -> pl.LazyFrame:
         right = pl.concat(other_parts).select(*other_ids, *(pl.col(old).alias(new) for old, new in columns.items()))
-        on = [f"id:{column}" for column in key]
+        on = [each.meta.output_name() for each in own_ids]
         return part.with_columns(own_ids).join(right, on=on, how="left", maintain_order="left").drop(on)
 
     return table.pipe(join, other.kept.parts)
