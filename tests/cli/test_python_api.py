@@ -76,3 +76,14 @@ def test_only_the_used_columns_of_a_pandas_frame_matter():
         mae("7")
     with pytest.raises(evalflow.EvalflowError, match="Did you mean 'mixed'"):
         mae("mixd")
+
+
+def test_pandas_intervals_periods_and_a_named_index():
+    days = pd.DatetimeIndex(["2025-01-05", "2025-02-05", "2025-04-05"], name="day")
+    frame = pd.DataFrame({"y": [1.0, 2.0, 3.0], "p": [2.0, 4.0, 6.0], "quarter": days.to_period("Q")}, index=days)
+    frame["age"] = pd.cut([30, 50, 200], [0, 40, 100])
+    evaluation = {"task": "regression", "target": "y", "models": {"m": "p"}, "metrics": ["mae"], "time": "day"}
+    result = evalflow.run({"evaluations": {"e": evaluation | {"slices": ["age", "quarter"]}}}, data={"rows": frame})
+    found = {tuple(each.slice.values()): each.value for each in result.evaluations[0].metrics if each.metric == "mae"}
+    assert found == {(): 2, ("(0, 40]",): 1, ("(40, 100]",): 2, (None,): 3, ("2025Q1",): 1.5, ("2025Q2",): 3}
+    assert "day" not in frame.columns

@@ -159,3 +159,23 @@ def test_typed_columns_are_converted_as_text_would_be(read):
         read(frame, {"ones": "number"})
     with pytest.raises(DataError, match=r"dataset 'scored', row 1, column 'day' \(and 1 more cell\)"):
         read(frame, {"day": "number"})
+
+
+@pytest.mark.parametrize(
+    ("written", "first_day"),
+    [
+        ("2004Q3", date(2004, 7, 1)),
+        ("2004-Q4", date(2004, 10, 1)),
+        ("2020-W01", date.fromisocalendar(2020, 1, 1)),
+        ("2020-W53", date.fromisocalendar(2020, 53, 1)),
+        ("2026-01-26/2026-02-01", date(2026, 1, 26)),
+    ],
+)
+def test_a_period_is_read_as_its_first_day(read, saved, written, first_day):
+    (found,) = read(saved(f"t,x\n{written},1\n"), {"t": "time"})["t"]
+    assert found.timetuple()[:3] == first_day.timetuple()[:3]
+
+
+def test_a_time_column_without_one_date_is_not_said_to_have_others(read, saved):
+    with pytest.raises(DataError, match="'2004Q5' is not a date or a number"):
+        read(saved("t,x\n2004Q5,1\nspring,2\n"), {"t": "time"})

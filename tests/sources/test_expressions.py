@@ -16,6 +16,23 @@ d,,,,,,,,
     [
         ("age > 30", "bc"),
         ("Age > 30", "bc"),
+        ("age >= '30'", "bc"),
+        ("'30' < age", "bc"),
+        ("age > '-0.5' AND age < '1e2'", "ab"),
+        ("age BETWEEN '5' AND '50'", "ab"),
+        ("age NOT BETWEEN 5 AND '50'", "c"),
+        ("coalesce(age, 0) < '10'", "ad"),
+        ("age > '10' AND id > '5' AND code = '20'", "b"),
+        ("age > '10' AND code LIKE '3%'", "c"),
+        ("age > '10' AND code IN ('10', '30')", "c"),
+        ("age::text > '5'", "a"),
+        ("zip > 2.5", "abc"),
+        ("month > .5 AND month < 10.5", "ab"),
+        ("zip < '03'", "ac"),
+        ("zip BETWEEN '01' AND '03'", "ac"),
+        ("EXTRACT(month FROM day) > '1'", "bc"),
+        ("day > '2'", "a"),
+        ("id > '0.5'", "abcd"),
         ("age IS NULL", "d"),
         ("zip = '010'", "a"),
         ("code = '10'", "a"),
@@ -51,6 +68,9 @@ def test_derived_columns_build_on_each_other_and_may_replace_their_input(read, s
 def test_expressions_on_typed_data(read):
     frame = pl.DataFrame({"n": [1.0, 2.0, float("nan")], "s": ["9", "10", "11"], "r": [{"k": 1}, {"k": 2}, {"k": 3}]})
     assert read(frame, {"s": "text"}, filter="n > 1")["s"] == ["10"]
+    assert read(frame, {"s": "text"}, filter="n > '1'")["s"] == ["10"]
+    assert read(frame, {"s": "text"}, filter="s > '5'")["s"] == ["9"]
+    assert read(frame, {"s": "text"}, filter="s > 9.5")["s"] == ["10", "11"]
     assert read(frame, {"s": "text"}, filter="s > 9 AND r.k < 3")["s"] == ["10"]
     assert read(frame, {"t": "number"}, columns={"t": "r.k * 2"})["t"] == [2, 4, 6]
 
@@ -60,6 +80,7 @@ def test_expressions_on_typed_data(read):
     [
         ("age >", ConfigError, "`filter` of dataset 'scored' is not a SQL expression"),
         ("id::int > 1", DataError, "Check the dataset's `filter`"),
+        ("age > '5' AND age <> '31'", ConfigError, "cannot be computed"),
         ("age + 1", ConfigError, "must be a condition"),
         ("agee > 1", DataError, "no column 'agee'. Did you mean 'age'"),
         ("score > 0", DataError, "line 3, column 'score': 'failed' is not a number"),
@@ -68,3 +89,7 @@ def test_expressions_on_typed_data(read):
 def test_faulty_filters(read, saved, condition, error, message):
     with pytest.raises(error, match=message):
         read(saved(PEOPLE), {"id": "text"}, filter=condition)
+
+
+def test_a_column_may_be_named_user(read, saved):
+    assert read(saved("user,x\n3,a\n10,b\n"), {"x": "text"}, filter="user > 5")["x"] == ["b"]

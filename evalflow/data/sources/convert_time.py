@@ -63,7 +63,8 @@ def _in_any_format(column: Column, example: str) -> pl.Expr:
     def read_as(order: dates.Order) -> pl.Expr:
         return column.text.replace_strict(cells, readings[order], default=None, return_dtype=pl.Datetime("us"))
 
-    time = column.checked(read_as(best), "is not a date like the others. Mend the cell, or set `date_format`.")
+    problem = "is not a date or a number" if readings[best].is_null().all() else "is not a date like the others"
+    time = column.checked(read_as(best), f"{problem}. Mend the cell, or set `date_format`.")
     for other in others:
         if readings[other].null_count() == readings[best].null_count() and not readings[other].equals(readings[best]):
             formats = " or ".join(f'"{dates.spelling(example, order)}"' for order in (best, other))

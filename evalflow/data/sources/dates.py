@@ -29,6 +29,8 @@ _UNAMBIGUOUS = {
     r"^\d{4}-[a-z]{3}-\d\d?$": "%Y-%b-%d",
 }
 _MONTHS = {r"^\d{4}-\d\d?$": "%Y-%m", r"^[a-z]{3}-\d{4}$": "%b-%Y", r"^\d\d?-\d{4}$": "%m-%Y"}
+_WEEKS = {r"^\d{4}-w\d\d$": "%G-w%V"}
+_QUARTERS = {"q1": "-01", "q2": "-04", "q3": "-07", "q4": "-10"}
 _BY_ORDER: dict[Order, dict[str, str]] = {
     "ymd": {r"^\d\d-\d\d-\d\d$": "%y-%m-%d"},
     "dmy": {r"^\d\d?-\d\d?-\d{4}$": "%d-%m-%Y", r"^\d\d?-\d\d?-\d\d$": "%d-%m-%y"},
@@ -81,15 +83,21 @@ def to_datetime(cells: pl.Series, order: Order) -> pl.Series:
     parts = cells.str.normalize("NFKC").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
     day = pl.col("day").str.to_lowercase().str.replace_all(r"[-/., ]+", "-").str.replace(r"(\d)(st|nd|rd|th)", "$1")
     day = day.str.replace(_MONTH_NAME, "".join(f"${{{group}}}" for group in range(1, 12)))
-    midnight = pl.coalesce(*_guarded(_UNAMBIGUOUS | _BY_ORDER[order]), *_guarded(_MONTHS, first_day="-1"))
+    # A period stands for its first day. pandas writes a week as its first and its last.
+    day = day.str.replace(r"^(\d{4})-q", "${1}q").str.replace_many(_QUARTERS)
+    day = day.str.replace(r"^(\d{4}-\d\d-\d\d)-\d{4}-\d\d-\d\d$", "$1")
+    midnight = pl.coalesce(
+        *_guarded(_UNAMBIGUOUS | _BY_ORDER[order]), *_guarded(_MONTHS, "%d"), *_guarded(_WEEKS, "%u")
+    )
     clock = pl.duration(microseconds=(_seconds() * 1e6).round().cast(pl.Int64))
     return parts.with_columns(day).select(midnight + clock).to_series()
 
 
-def _guarded(formats: dict[str, str], first_day: str = "") -> list[pl.Expr]:
-    day = pl.col("day")
+def _guarded(formats: dict[str, str], unwritten: str = "") -> list[pl.Expr]:
+    """`unwritten` is the field that the formats lack, which is taken to be 1."""
+    day, (first, field) = pl.col("day"), ("-1", f"-{unwritten}") if unwritten else ("", "")
     return [
-        with_format(pl.when(day.str.contains(guard)).then(day + first_day), spelling + ("-%d" if first_day else ""))
+        with_format(pl.when(day.str.contains(guard)).then(day + first), spelling + field)
         for guard, spelling in formats.items()
     ]
 

@@ -6,7 +6,8 @@ the cells suggest: `age > 30` compares numbers and `zip = '010'` compares text.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Literal
 
@@ -22,7 +23,11 @@ from evalflow.errors import ConfigError
 Reading = Literal["own", "text", "number", "time", "truth"]
 
 _IDENTIFIER = r'(?:"(?:[^"]|"")*"|[^\W\d]\w*)'
-_TOKEN = re.compile(rf"'(?:[^']|'')*'|\d[\w.]*|(?P<name>{_IDENTIFIER}(?:\.{_IDENTIFIER})*)")
+_TOKEN = re.compile(rf"'(?:[^']|'')*'|\.?\d[\w.]*|(?P<name>{_IDENTIFIER}(?:\.{_IDENTIFIER})*)")
+_QUOTED_NUMBER = re.compile(r"' *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *'")
+_FRACTION = re.compile(r"\d*\.\d*")
+_ORDERING_BEFORE = re.compile(r"((?<![-<>#])[<>]=?|\bBETWEEN|\bAND)[\s(]*$", re.IGNORECASE)
+_ORDERING_AFTER = re.compile(r"[\s)]*(<(?!=?>)|>|(NOT\s+)?BETWEEN\b)", re.IGNORECASE)
 _EXAMPLES: dict[Reading, pl.DataType] = {
     "text": pl.String(),
     "number": pl.Float64(),
@@ -36,7 +41,19 @@ _RESULT = "evalflow:result"
 def _as_one_name(token: re.Match[str]) -> str:
     """Nested fields are columns with dots in their names: request.region becomes "request.region"."""
     parts = re.findall(_IDENTIFIER, token["name"] or "")
-    return '"' + ".".join(part[1:-1] if part[0] == '"' else part for part in parts) + '"' if parts[1:] else token[0]
+    if parts[1:] or token[0].lower() == "user":  # bare, the parser takes it for a function that Polars lacks
+        return '"' + ".".join(part[1:-1] if part[0] == '"' else part for part in parts) + '"'
+    return token[0]
+
+
+def _quoted_numbers(sql: str) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(sql) if _QUOTED_NUMBER.fullmatch(token[0])]
+
+
+def _is_bound(token: re.Match[str]) -> bool:
+    """Whether it stands beside `<`, `>` or `BETWEEN`."""
+    sql = token.string
+    return bool(_ORDERING_BEFORE.search(sql, 0, token.start()) or _ORDERING_AFTER.match(sql, token.end()))
 
 
 @dataclass(frozen=True)
@@ -58,10 +75,30 @@ class Expression:
         return frame.sql(f'SELECT *, ({self.sql}\n) AS "{_RESULT}" FROM self')
 
     def add_to(self, frame: pl.LazyFrame, columns: Sequence[Column], alias: str, spec: DatasetSpec) -> pl.LazyFrame:
-        readings = self._choose(columns, spec)
+        expression = self._with_numeric_bounds(columns, spec)
+        options = [expression._listed_as(column) or _readings(column) for column in columns]
+        readings = expression._choose(columns, options, spec)
         typed = (_READERS[way](column).alias(column.name) for column, way in zip(columns, readings, strict=True))
-        result = self._run(frame.with_columns(typed))
+        result = expression._run(frame.with_columns(typed))
         return result.select(*frame.drop(alias, strict=False).collect_schema(), pl.col(_RESULT).alias(alias))
+
+    def _with_numeric_bounds(self, columns: Sequence[Column], spec: DatasetSpec) -> "Expression":
+        """In `age > '5'` the quotes must not make text of a column of numbers: as text, 10 comes before 5."""
+        quoted = _quoted_numbers(self.sql)
+        if not (bounds := list(filter(_is_bound, quoted))):
+            return self
+        options = [[way for way in ways if way != "number" or way == ways[0]] for ways in map(_readings, columns)]
+        nulls, numbers = {token.start(): "NULL" for token in quoted}, {}
+        for bound in bounds:
+            with suppress(ConfigError):
+                # A fraction, since Polars would compare a date with a whole number.
+                self._respelled(nulls | {bound.start(): "1.5"})._choose(columns, options, spec)
+                numbers[bound.start()] = f"({bound[0][1:-1]})"
+        return self._respelled(numbers)
+
+    def _respelled(self, tokens: dict[int, str]) -> "Expression":
+        """With other text for the tokens that start at these places."""
+        return replace(self, sql=_TOKEN.sub(lambda token: tokens.get(token.start(), token[0]), self.sql))
 
     def _listed_as(self, column: Column) -> list[Reading]:
         """`IN` takes any type, so there the list has to say whether 010 is meant as ten or as a code."""
@@ -72,12 +109,17 @@ class Expression:
             return ["number"]
         return sorted(_readings(column), key=lambda way: way == "number")
 
-    def _choose(self, columns: Sequence[Column], spec: DatasetSpec) -> tuple[Reading, ...]:
-        errors = []
-        for readings in _trials([self._listed_as(column) or _readings(column) for column in columns]):
+    def _choose(
+        self, columns: Sequence[Column], options: list[list[Reading]], spec: DatasetSpec
+    ) -> tuple[Reading, ...]:
+        # Polars refuses `text > 2`, but reads `text > 2.5` as `text > '2.5'`. So the types must suit whole numbers too.
+        fractions = {token.start(): "1" for token in _TOKEN.finditer(self.sql) if _FRACTION.fullmatch(token[0])}
+        probes, errors = [self, self._respelled(fractions)] if fractions else [self], []
+        for readings in _trials(options):
             schema = {col.name: _EXAMPLES.get(way, col.dtype) for col, way in zip(columns, readings, strict=True)}
             try:
-                self._run(pl.DataFrame(schema=schema or {"": pl.Null}).clear(1).lazy()).collect()
+                for probe in probes:
+                    probe._run(pl.DataFrame(schema=schema or {"": pl.Null}).clear(1).lazy()).collect()
             except pl.exceptions.PolarsError as error:
                 errors.append(error)
             else:

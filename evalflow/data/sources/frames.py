@@ -18,7 +18,7 @@ _ROWS_FOR_NAMES = 1000
 def accept(name: str, table: object) -> object:
     """A lazy Polars frame, or a pandas frame."""
     if "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame):
-        return table
+        return _with_named_index(table)
     try:
         return (table if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)).lazy()  # type: ignore[arg-type]
     except Exception as error:  # Arrow and Polars each raise their own kinds
@@ -46,6 +46,15 @@ def read(request: Request, frame: Any) -> Table:
     return table
 
 
+def _with_named_index(frame: Any) -> Any:
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if levels:
+        frame = frame.copy(deep=False)
+        for name in levels:
+            frame[name] = frame.index.get_level_values(name)
+    return frame
+
+
 def _pandas_names(frame: Any) -> Iterator[str]:
     for name, cells in frame.head(_ROWS_FOR_NAMES).items():
         try:
@@ -65,6 +74,10 @@ def _from_pandas(frame: Any, used: Collection[str], place: str) -> pl.LazyFrame:
 
 
 def _converted(name: str, cells: Any, place: str) -> pl.Series:
+    # Arrow would give an interval's ends as a struct, and a period as its count since 1970.
+    if str(getattr(cells.dtype, "categories", cells).dtype).startswith(("interval", "period")):
+        codes, distinct = cells.factorize()
+        return pl.Series(name, [*map(str, distinct), None], pl.String).gather(codes)
     try:
         return pl.Series(name, cells, nan_to_null=True)
     except Exception as error:  # pandas, Arrow and Polars each raise their own kinds
