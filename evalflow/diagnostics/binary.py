@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalflow.diagnostics.calibration import binned_residual_chart, calibration_chart, on_calibration
-from evalflow.diagnostics.labels import cells, class_counts, classification_report, on_labels
+from evalflow.diagnostics.labels import cells, class_counts, classification_report, on_labels, what_is_counted
 from evalflow.diagnostics.scores import Scores, against_threshold, curves, distributions, on_inversion
 from evalflow.engine.summary import Confusion, Summary
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
 from evalflow.result.figures import Figure, Heatmap
+from evalflow.result.records import Finding
 from evalflow.result.wording import number
 
 _CELL_NAMES = [["true negative", "false positive, Type I error"], ["false negative, Type II error", "true positive"]]
@@ -33,13 +34,17 @@ def diagnose(examined: Examined) -> Diagnosis:
     # Scores that are not probabilities share no scale.
     figures += [distributions({model: each}, "score") for model, each in scored.items() if model not in outcomes]
     figures += [against_threshold(model, each, _threshold(plain[model])) for model, each in scored.items()]
-    figures += _confusion_matrices(counts, classes, plain, weighted=weighted)
+    figures += _confusion_matrices(counts, classes, plain, what_is_counted(examined.subject))
     figures += [classification_report(model, classes, each, weighted=weighted) for model, each in counts.items()]
     findings = [
         *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
         *(finding for model, each in counts.items() for finding in on_labels(model, classes, each)),
         *on_calibration(outcomes, "positive"),
     ]
+    positives = [*(each.weights[1].sum() for each in scored.values()), *(each.actual[1] for each in counts.values())]
+    if examined.subject.spec.positive and not any(positives):
+        message = f"No row has the positive label {classes[1]!r}. Check the spelling of `positive`, and the data."
+        findings.append(Finding("no_positives", message, prominent=True))
     return Diagnosis(figures, findings)
 
 
@@ -57,13 +62,13 @@ def _threshold(data: Summary) -> float | None:
 
 
 def _confusion_matrices(
-    counts: dict[str, Confusion], classes: Sequence[str], plain: dict[str, Summary], *, weighted: bool
+    counts: dict[str, Confusion], classes: Sequence[str], plain: dict[str, Summary], unit: str
 ) -> Iterator[Heatmap]:
     for model, (actual, _, correct) in counts.items():
         wrong, threshold = actual - correct, _threshold(plain[model])
         yield Heatmap(
             title=f"Confusion matrix: {model}",
-            caption=("Sums of weights" if weighted else "Rows")
+            caption=unit
             + ("" if threshold is None else f" at the threshold {number(threshold)}")
             + f". The positive class is {classes[1]}.",
             x_label="predicted",

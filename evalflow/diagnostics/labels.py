@@ -8,6 +8,7 @@ from evalflow.engine.summary import FULL, Confusion, Summary
 from evalflow.engine.terms import Array
 from evalflow.errors import listing
 from evalflow.evaluation.records import numbers
+from evalflow.evaluation.subject import Subject
 from evalflow.result.figures import Table
 from evalflow.result.records import Finding
 from evalflow.result.wording import percent
@@ -22,6 +23,11 @@ def class_counts(data: Summary) -> Confusion:
 def cells(counts: Array) -> list[list[float]]:
     listed: list[list[float]] = np.maximum(counts, 0).astype(np.float64).tolist()
     return listed
+
+
+def what_is_counted(subject: Subject) -> str:
+    unit, repeats = "Sums of weights" if subject.spec.weight else "Rows", subject.rows.copies
+    return f"{unit} (means of {repeats} repeats)" if repeats > 1 else unit
 
 
 def classification_report(model: str, classes: Sequence[str], counts: Confusion, *, weighted: bool) -> Table:

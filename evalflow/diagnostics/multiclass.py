@@ -7,7 +7,7 @@ import numpy as np
 
 from evalflow.diagnostics.binning import rounded
 from evalflow.diagnostics.calibration import calibration_chart, on_calibration
-from evalflow.diagnostics.labels import cells, class_counts, classification_report, on_labels
+from evalflow.diagnostics.labels import cells, class_counts, classification_report, on_labels, what_is_counted
 from evalflow.diagnostics.scores import Scores
 from evalflow.engine.summary import FULL, Confusion, Summary
 from evalflow.engine.terms import Array, apply
@@ -47,7 +47,8 @@ def diagnose(examined: Examined) -> Diagnosis:
 
     classes, spec = examined.subject.rows.classes, examined.subject.spec
     outcomes, weighted = {model: each.outcomes for model, each in confidence.items()}, bool(spec.weight)
-    figures: list[Figure] = [_heatmap(model, classes, each, weighted=weighted) for model, each in matrices.items()]
+    unit = what_is_counted(examined.subject)
+    figures: list[Figure] = [_heatmap(model, classes, each, unit) for model, each in matrices.items()]
     if scored:
         figures += [
             _top_k_chart(top_k),
@@ -84,11 +85,11 @@ def _errors(matrix: _Matrix) -> Array:
     return errors
 
 
-def _heatmap(model: str, classes: Sequence[str], matrix: _Matrix, *, weighted: bool) -> Heatmap:
+def _heatmap(model: str, classes: Sequence[str], matrix: _Matrix, unit: str) -> Heatmap:
     rows = np.sort(np.argsort(-_errors(matrix).sum(axis=1), kind="stable")[:_MOST_DRAWN])
     names, counts = [classes[index] for index in matrix.actual[rows]], matrix.counts[rows]
     columns, values = names, counts[:, matrix.actual[rows]]
-    caption = f"{'Sums of weights' if weighted else 'Rows'}, shaded by their share of the actual class."
+    caption = f"{unit}, shaded by their share of the actual class."
     if len(rows) < len(classes):
         others = np.delete(counts, matrix.actual[rows], axis=1).sum(axis=1)
         columns, values = [*names, "(others)"], np.column_stack([values, others])

@@ -1,5 +1,6 @@
 """Gathers what a gate must judge: for one model, metric and slicing, the values, their reference and the claims."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,11 +9,13 @@ import numpy as np
 from evalflow.config.model import GateSpec
 from evalflow.context import Context
 from evalflow.data.slices import Slicing
+from evalflow.errors import listing
 from evalflow.evaluation.measuring import Key, Measurements
 from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
 from evalflow.intervals.estimates import Estimate, Stated, Unpaired
 from evalflow.metrics.ids import MetricId
-from evalflow.result.records import BoundKind, Evaluation
+from evalflow.result.records import BoundKind, Evaluation, Finding
+from evalflow.result.wording import slice_name
 
 _RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
 _VALUE_BOUNDS: tuple[BoundKind, ...] = ("min", "max")
@@ -68,12 +71,33 @@ def _why_absent(key: Key) -> str:
     )
 
 
+def vanished_slices(gate: GateSpec, slicings: list[Slicing], evaluation: str, context: Context) -> Iterator[Finding]:
+    """A slice without rows gets no verdict. A gate that names one slice fails without it, and needs no notice."""
+    if not gate.against or gate.slices.one or not (earlier := _earlier_evaluation(evaluation, gate.against, context)):
+        return
+    columns = {frozenset(each.spec.names) for each in slicings if not any(part.every for part in each.spec.columns)}
+    present = {frozenset(slice.items()) for each in slicings for slice in each.slices}
+    names = dict.fromkeys(
+        slice_name(each.slice)
+        for each in earlier.metrics
+        if frozenset(each.slice) in columns and frozenset(each.slice.items()) not in present
+    )
+    if names:
+        message = (
+            f"No row is left in {listing(names)}, which {_RUN_NAMES[gate.against]} had, so no gate judged "
+            f"{'it' if len(names) == 1 else 'them'}. Check that the data is complete."
+        )
+        yield Finding("slices_vanished", message, prominent=True)
+
+
+def _earlier_evaluation(name: str, against: str, context: Context) -> Evaluation | None:
+    run = context.references.get(against)
+    return next((each for each in run.evaluations if each.name == name), None) if run else None
+
+
 def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estimate | Stated:
     model, metric, slicing = key
-    run, afresh = context.references.get(against), "`--new-baseline` starts the record afresh"
-    earlier: Evaluation | None = (
-        next((each for each in run.evaluations if each.name == evaluation), None) if run else None
-    )
+    earlier, afresh = _earlier_evaluation(evaluation, against, context), "`--new-baseline` starts the record afresh"
     if earlier is None:
         return _undefined(slicing, f"the history holds no such run to compare with; {afresh}")
     name = str(metric)

@@ -13,7 +13,7 @@ from evalflow.errors import counted, suggest
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
 from evalflow.gates import modes, policy
-from evalflow.gates.cases import Case, bounds_change, build_case
+from evalflow.gates.cases import Case, bounds_change, build_case, vanished_slices
 from evalflow.gates.gaps import judge_gap
 from evalflow.intervals.estimates import Stated
 from evalflow.metrics.ids import MetricId
@@ -30,7 +30,13 @@ def judge(
         for name, spec in zip(names, subject.spec.gates, strict=True)
     ]
     verdicts = [verdict for gate in gates for verdict in gate.verdicts()]
-    return verdicts, list(policy.notices([(gate.spec, gate.asked.metric, gate.models) for gate in gates]))
+    vanished = {
+        finding.message: finding
+        for gate in subject.spec.gates
+        for finding in vanished_slices(gate, list(filter(None, subject.gated_slicings(gate))), evaluation, context)
+    }
+    notices = policy.notices([(gate.spec, gate.asked.metric, gate.models) for gate in gates])
+    return verdicts, [*vanished.values(), *notices]
 
 
 @dataclass

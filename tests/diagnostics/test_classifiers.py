@@ -130,3 +130,21 @@ def test_many_classes_stay_small_and_show_the_worst_pair(classes):
     assert figure(found, "Most confused").rows[0] == ["777", "12", 10, 1]
     assert all(sum(row) == 10 for row in figure(found, "Confusion matrix").values)
     assert len(render_html(Result(name="r", status="ungated", evaluations=[found]))) < 400_000
+
+
+@pytest.mark.parametrize("scores", [[0.1, 0.2, 0.7], [-3.0, 1.0, 4.0]])
+def test_a_positive_label_that_no_row_has(scores):
+    def found(y):
+        settings = {"task": "binary", "models": {"m": "p"}, "positive": "fraud", "metrics": ["rows"]}
+        return findings(evaluate({"y": y, "p": scores}, **settings))
+
+    assert found(["ok"] * 3)["no_positives"].prominent
+    assert "no_positives" not in found(["ok", "ok", "fraud"])
+
+
+def test_a_confusion_matrix_says_that_it_holds_means_of_repeats():
+    random = np.random.default_rng(0)
+    rows = {"y": random.integers(2, size=60), "x": random.normal(size=60)}
+    models = {"m": {"fit": "logistic", "features": ["x"]}}
+    found = evaluate(rows, task="binary", models=models, cross_validation={"repeats": 2})
+    assert figure(found, "Confusion matrix: m").caption.startswith("Rows (means of 2 repeats) at the threshold")

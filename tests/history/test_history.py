@@ -162,3 +162,19 @@ def test_a_file_that_is_not_for_this_version_is_refused_untouched(tmp_path, make
     with pytest.raises(evalflow.EvalflowError, match=words):
         evalflow.run(config)
     assert (file.read_bytes(), sorted(tmp_path.iterdir())) == before
+
+
+def test_a_slice_that_the_pinned_run_had_does_not_vanish_quietly(tmp_path):
+    gate = "{metric: accuracy, max_degradation: 0.5, against: pinned, slices: all}"
+    config = project(tmp_path, top=TOP, gate=gate)
+
+    def vanished(**options):
+        found = evalflow.run(config, **options).evaluations[0].findings
+        return [each for each in found if each.code == "slices_vanished"]
+
+    assert vanished(new_baseline=True) == vanished() == []
+    data = tmp_path / "data.csv"
+    data.write_text(data.read_text().replace(",us", ",eu"))
+    (finding,) = vanished()
+    assert finding.prominent
+    assert "left in region=us, which the pinned run had" in finding.message
