@@ -25,7 +25,8 @@ def forests(slices: Slices) -> list[Forest]:
     found = defaultdict[tuple[str, str | None, bool], list[Record]](list)  # by metric, model and whether a difference
     records: list[Record] = [*evaluation.comparisons, *evaluation.metrics]
     for each in records:
-        if each.metric in metrics and each.value is not None and (not each.slice or tuple(each.slice) in slicings):
+        is_placed = each.metric in metrics and (not each.slice or tuple(each.slice) in slicings)
+        if is_placed and (each.value is not None or (each.slice and slices.bounds.failed(each))):
             found[each.metric, each.model, isinstance(each, Comparison)].append(each)
     # The difference of two test statistics, which has no interval, says little.
     compared = [key for key in found if key[2] and (not evaluation.confidence or any(map(_has_interval, found[key])))]
@@ -36,7 +37,8 @@ def forests(slices: Slices) -> list[Forest]:
         if check.kind
     ]
     keys = dict.fromkeys([*gated, *sorted(others, key=lambda key: metrics.index(key[0]))])
-    plots = (_forest(slices, found[key]) for key in keys if any(each.slice for each in found.get(key, ())))
+    drawable = (key for key in keys if any(each.slice and each.value is not None for each in found.get(key, ())))
+    plots = (_forest(slices, found[key]) for key in drawable)
     return list(islice(plots, _MOST_PLOTS))
 
 

@@ -94,7 +94,9 @@ def why_undefined(records: Iterable[MetricValue]) -> str:
         if each.undefined:
             metrics[each.undefined.rstrip(".")][each.metric] = None
     reasons = islice(metrics.items(), _MOST_REASONS)
-    return " ".join(f"Undefined ({listing(names, most=8)}): {reason}." for reason, names in reasons)
+    return " ".join(
+        f"Undefined ({listing(names, most=8)}): {reason}{'.' * (not reason.endswith('?'))}" for reason, names in reasons
+    )
 
 
 def direction(info: MetricInfo) -> str:

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from evalflow.reports import render_html, render_markdown, write_reports
-from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Trace
+from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Rule, Trace
 from tests.reports.records import every_figure, release, result_of
 
 COLOURS = "each => [getComputedStyle(each).backgroundColor, getComputedStyle(each).color]"
@@ -140,3 +140,10 @@ def test_a_notebook_shows_the_report_in_a_frame(tmp_path, show):
     page = show(tmp_path / "notebook.html")
     assert page.frame_locator("iframe").locator("#verdict h2").inner_text() == "Passed"
     assert page.locator("style").count() == 0
+
+
+def test_a_bounds_label_keeps_clear_of_the_newest_point(page_of):
+    trace = Trace(name="new", x=[1, 2, 3], y=[0.9, 0.8, 0.71])
+    chart = Chart(title="Trend", x_label="run", y_label="auc", traces=[trace], rules=[Rule(value=0.7, label="min 0.7")])
+    page = page_of(result_of(figures=[chart]))
+    assert centre(page.locator("text", has_text="min 0.7"))[0] < centre(page.locator("line.rule"))[0]

@@ -164,3 +164,24 @@ def test_many_models_fit_the_terminals_width(capsys, monkeypatch):
     lines = capsys.readouterr().out.partition("release")[2].splitlines()
     assert max(map(len, lines)) <= 80
     assert sum(f"model{each}" in "".join(lines) for each in range(10)) == 10
+
+
+def test_a_slice_that_fails_as_undefined_is_in_the_forest_plot():
+    values = [MetricValue("new", "roc_auc", {"g": g}, 50, value) for g, value in (("a", 0.9), ("b", None), ("c", None))]
+    result = result_of(
+        check(slice={"g": "a"}), check("failed", None, slice={"g": "b"}), metrics=values, metric_info=INFO
+    )
+    page = render_html(result)
+    assert all(text in page for text in ("✕ g=b</text>", "undefined</text>", "2 slices, worst first"))
+
+
+def test_the_variables_stand_above_the_verdicts_reason():
+    result = result_of(check())
+    result.provenance.vars = {"region": "north"}
+    assert "region = north" in render_html(result).partition("</header>")[0]
+    assert render_markdown(result).splitlines()[2] == "With region = north."
+
+
+def test_a_reason_that_ends_in_a_question_gets_no_full_stop():
+    values = [MetricValue("new", "roc_auc", {}, 50, None, undefined="Did you mean 'low'?")]
+    assert "Did you mean 'low'?\n" in render_markdown(result_of(metrics=values))

@@ -127,3 +127,10 @@ def test_each_config_and_set_of_variables_has_its_own_folder(tmp_path):
     runs = sorted((each["name"], each["provenance"]["vars"]["region"]) for each in results)
     assert runs == [("churn", "eu"), ("churn", "us"), ("other", "eu")]
     assert "same name" in once("churn.yaml").stderr
+
+
+def test_an_error_of_several_lines_is_one_line_in_the_indexes(tmp_path):
+    with_plugin(tmp_path, r"raise ValueError('first\nsecond')")
+    assert once().returncode == 3
+    for index in ("out/index.html", "out/churn/index.html"):
+        assert "first second" in (tmp_path / index).read_text(encoding="utf-8")

@@ -127,7 +127,8 @@ class _Plot:
     def rule(self, rule: Rule) -> str:
         if rule.axis == "y":
             y = self._down(rule.value)
-            return line(0, y, "100%", y, "rule") + label(rule.label, "100%", y, "end halo", dy=-4)
+            # On the left, since a trend's newest point is on the right.
+            return line(0, y, "100%", y, "rule") + label(rule.label, 4, y, "halo", dy=-4)
         x, is_right = self._across(rule.value), self.x.share(rule.value) > 0.6
         text = label(rule.label, x, _HEIGHT - 16, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
         return line(x, 0, x, _HEIGHT, "rule") + text

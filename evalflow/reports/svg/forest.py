@@ -21,7 +21,10 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
         return NO_DATA
     axis = _axis(estimates, [forest.reference, *(each.bound for each in estimates)])
     names = ["✕ " * each.failed + each.label for each in estimates]
-    values = _values(estimates, forest)
+    values = [
+        text if finite(each.value) else "undefined"
+        for each, text in zip(estimates, _values(estimates, forest), strict=True)
+    ]
     longest = max(len(visible(name)) for name in names)
     is_beside = longest <= _LONGEST_BESIDE
     step = _ROW if is_beside else _ROW + 13
