@@ -21,6 +21,7 @@ _ONLY_FOR = {
     "models": _WITH_MODELS,
     "baseline": _WITH_MODELS,
     "slices": _WITH_TARGET,
+    "max_missing": _WITH_TARGET,
 }
 _NEEDED_BY = {"target": _WITH_TARGET, "models": _WITH_MODELS}
 _FOLD_KEYS = ("folds", "repeats", "seed")

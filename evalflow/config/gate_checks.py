@@ -28,6 +28,8 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
             gate.metric = str(metric_id)
             _check_range(gate, metric_id.metric, scope)
             _check_mode(gate, spec, metric_id.metric, scope)
+            if metric_id.metric.uses == "fit" and _has_slices(gate, spec):
+                scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
             for name in judged:
                 if need := lacks(spec.models[name], metric_id.metric, spec.task):
                     scope.report(
@@ -77,6 +79,10 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
         scope.report("This gate could never fail. Lower the share, or use `severity: warn`.", "max_failed_share")
     if gate.min_positives and spec.task != "binary":
         scope.report(f"min_positives is for binary, not for {spec.task}. Use min_rows.", "min_positives")
+
+
+def _has_slices(gate: GateSpec, spec: EvaluationSpec) -> bool:
+    return bool(gate.slices.one or gate.slices.slicings or (gate.slices.all and spec.slices))
 
 
 def _has_own_slices(spec: EvaluationSpec) -> bool:

@@ -80,8 +80,11 @@ def _models(spec: EvaluationSpec) -> list[str | None]:
 
 def _training_rows(dataset: str, spec: EvaluationSpec, context: Context) -> Rows:
     fitted_only = {name: model for name, model in spec.models.items() if model.is_fitted}
-    time = spec.time if spec.time in column_lister(spec, context)(dataset) else None
+    columns = column_lister(spec, context)(dataset)
+    time = spec.time if spec.time in columns else None
     training = spec.model_copy(update={"dataset": dataset, "models": fitted_only, "id": [], "time": time})
+    if spec.target and spec.target.column in columns:  # only the scored rows' labels need looking up
+        training.target = spec.target.model_copy(update={"dataset": None, "key": []})
     features = [Input(*each) for each in fitting.wanted_columns(spec)]
     return load_rows(training, task_named(spec.task), context, features, [])
 

@@ -46,7 +46,8 @@ class Registry:
         name, arguments = split_id(text)
         if metric := self._metrics.get((task, name)):
             return bind(metric, arguments, task)
-        nearest = suggest(name, (metric.name for metric in self.for_task(task)))
+        usual_first = sorted(self.for_task(task), key=lambda each: each.uses == "fit")
+        nearest = suggest(name, (metric.name for metric in usual_first))
         if others := [other for other, known in self._metrics if known == name]:
             raise ConfigError(f"{name!r} is a metric for {listing(others)}, not for {task}. {nearest}")
         raise ConfigError(f"There is no metric {name!r} for {task}. {nearest}")

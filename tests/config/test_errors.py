@@ -37,6 +37,8 @@ def assert_one_problem(message, line, words):
         ("{metric: accuracy}", "no bound"),
         ("{min: 0.8}", "'metric' is missing"),
         ("accuracy", "Expected a mapping"),
+        ("{metric: auc, min: 0.8}", "Did you mean 'roc_auc'?"),
+        ("{metric: f1_score, min: 0.8}", "Did you mean 'f1'?"),
         ("{metric: acuracy, min: 0.8}", "Did you mean 'accuracy'?"),
         ("{metric: rmse, max: 1}", "not for binary"),
         ("{metric: accuracy, max_degradation: -0.01}", "min_improvement"),
@@ -216,3 +218,25 @@ def test_files_that_are_no_config(tmp_path):
     pl.DataFrame({"y": [1]}).write_parquet(tmp_path / "data.parquet")
     assert "not text" in refusal(tmp_path / "data.parquet")
     assert "Cannot read" in refusal(tmp_path)
+
+
+def refusal_of(**evaluation):
+    return refusal({"datasets": {"d": "d.csv"}, "evaluations": {"e": evaluation}})
+
+
+@pytest.mark.parametrize("slices", ["all", ["g"], {"g": "a"}])
+def test_a_fits_value_cannot_be_gated_by_slice(slices):
+    gates = [{"metric": "fit.aic", "max": 10, "slices": slices}]
+    models = {"m": {"fit": "ols", "features": ["x"]}}
+    assert "whole dataset only" in refusal_of(task="regression", target="y", models=models, slices=["g"], gates=gates)
+
+
+def test_a_path_analysis_drops_no_rows():
+    message = refusal_of(task="path", models={"m": {"paths": {"y": ["x"]}}}, max_missing={"target": "10%"})
+    assert "`max_missing` is for regression" in message
+
+
+def test_the_metrics_to_choose_from_begin_with_those_of_any_model():
+    message = refusal_of(task="regression", target="y", models={"m": "p"}, metrics=["zzz"])
+    assert "Choose from: " in message
+    assert "fit." not in message

@@ -34,3 +34,16 @@ def test_unlabelled_rows_do_not_dilute_the_share_of_missing_predictions():
     limits, gates = {"target": "95%", "prediction": "5%"}, [{"metric": "mae", "max": 1}]
     with pytest.raises(DataError, match="40 rows of 100 that have a target"):
         evaluate(rows, task="regression", models={"m": "p"}, max_missing=limits, gates=gates)
+
+
+def test_a_training_dataset_may_hold_its_own_target():
+    training = {"x": [0.0, 1.0, 2.0, 3.0], "y": [1.5, 2.5, 4.5, 7.5]}  # least squares: 1 + 2x
+    found = evaluate(
+        {"id": [1, 2], "x": [4.0, 5.0]},
+        others={"labels": {"id": [1, 2], "y": [10.0, 14.0]}, "past": training},
+        task="regression",
+        target={"column": "y", "dataset": "labels", "key": "id"},
+        models={"m": {"fit": "ols", "features": ["x"]}},
+        cross_validation={"train": "past"},
+    )
+    assert record(found, "mae").value == pytest.approx(2)

@@ -53,7 +53,10 @@ def average_precision(data: Summary) -> Value:
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
 def ks(data: Summary) -> Value:
-    """Kolmogorov-Smirnov: the largest distance between the true and the false positive rate."""
+    """Kolmogorov-Smirnov: the largest distance between the true and the false positive rate.
+
+    Inverted scores get as high a value as sound ones, so gate `roc_auc` beside it.
+    """
     negatives, positives = _class_totals(data)
     before = (Step.false_positives - Step.tied_negatives) / Step.negatives - (
         Step.true_positives - Step.tied_positives
