@@ -13,7 +13,6 @@ TARGET, WEIGHT, CLUSTER, TIME = "role:target", "role:weight", "role:cluster", "r
 SERIES = "role:series"  # the position of the row's series, for formulas
 # Present only if some rows lack a value.
 NO_TARGET, NO_PREDICTION = "role:no target", "role:no prediction"
-FOLD = "cv.fold"
 
 
 def model_column(model: str, role: str) -> str:

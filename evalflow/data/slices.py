@@ -11,10 +11,10 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, SliceColumn, SlicingSpec
 from evalflow.data.inputs import Input
 from evalflow.data.labels import canonical, is_numeric, spellings
-from evalflow.data.rows import FOLD, NO_PREDICTION, NO_TARGET, TIME, Rows
+from evalflow.data.rows import NO_PREDICTION, NO_TARGET, TIME, Rows
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
-from evalflow.result.records import Slice
+from evalflow.result.records import FOLD, Slice
 
 MAX_SLICES = 50_000  # in one slicing
 

@@ -10,8 +10,7 @@ from evalflow.engine.ordered import Segments
 from evalflow.errors import counted, listing
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
 from evalflow.evaluation.subject import Subject
-from evalflow.intervals.distributions import critical
-from evalflow.metrics.formulas import chi_square_p
+from evalflow.intervals.distributions import chi_square_p, critical
 from evalflow.metrics.noise import LAGS, LEVEL, Noise, noise_of
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding

@@ -5,11 +5,11 @@ from evalflow.config.model import EvaluationSpec, GateSpec, SliceColumn, Slicing
 from evalflow.context import Context
 from evalflow.data.inputs import Input
 from evalflow.data.loading import at_home, column_lister, design_inputs
-from evalflow.data.rows import FOLD
 from evalflow.data.slices import WHOLE, as_declared, slice_input
 from evalflow.errors import ConfigError, DataError, suggest
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.registry import Registry
+from evalflow.result.records import FOLD
 from evalflow.tasks import task_named
 
 

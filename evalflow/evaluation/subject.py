@@ -10,7 +10,7 @@ from evalflow.context import Context
 from evalflow.data.dataset import ROW
 from evalflow.data.inputs import Input
 from evalflow.data.loading import column_lister, exceeds, load_rows
-from evalflow.data.rows import CLUSTER, FOLD, NO_PREDICTION, NO_TARGET, SERIES, TIME, Rows, model_column
+from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, SERIES, TIME, Rows, model_column
 from evalflow.data.slices import FOLDS, Slicing, cut, find_slice
 from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Term
@@ -18,6 +18,7 @@ from evalflow.errors import DataError, counted
 from evalflow.evaluation.asked import asked_slicings, distinct, metric_ids, other_inputs, series_slicing, slicings_of
 from evalflow.fitting.outcome import Fitted
 from evalflow.metrics.ids import MetricId
+from evalflow.result.records import FOLD
 from evalflow.result.wording import percent, slice_name
 from evalflow.tasks import task_named
 

@@ -56,11 +56,9 @@ def two_sided_p(statistic: float, df: float = np.inf) -> float:
 
 
 def chi_square_p(statistic: float, df: float) -> float:
-    from scipy import special
-
     if df < 1:
         raise Undefined("there are no degrees of freedom to test")
-    return float(special.chdtrc(df, max(statistic, 0.0)))
+    return float(distributions.chi_square_p(np.asarray(max(statistic, 0.0)), df))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

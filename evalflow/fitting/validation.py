@@ -9,7 +9,7 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.context import Context
 from evalflow.data.dataset import ROW
-from evalflow.data.rows import FOLD, Rows
+from evalflow.data.rows import Rows
 from evalflow.errors import DataError
 from evalflow.fitting import remarks
 from evalflow.fitting.columns import Columns
@@ -25,7 +25,7 @@ from evalflow.fitting.outcome import Fitted
 from evalflow.fitting.plan import plan_folds
 from evalflow.fitting.sample import Factor, Floats, Sample
 from evalflow.fitting.values import Lookup, fit_values
-from evalflow.result.records import Finding
+from evalflow.result.records import FOLD, Finding
 
 _REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
     "ols": Ols,

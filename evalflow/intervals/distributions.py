@@ -20,6 +20,12 @@ def two_sided_p(statistic: Array, df: Array) -> Array:
     return np.asarray(2 * stdtr(df, -abs(statistic)))
 
 
+def chi_square_p(statistic: Array, df: Any) -> Array:
+    from scipy.special import chdtrc
+
+    return np.asarray(chdtrc(df, statistic))
+
+
 def clopper_pearson(share: Array, trials: Array, alpha: float) -> tuple[Array, Array]:
     from scipy.special import betaincinv
 

@@ -9,6 +9,7 @@ from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import suggest
+from evalflow.intervals.distributions import chi_square_p
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -69,12 +70,6 @@ def of_class(scores: Term, index: Term | int) -> Term:
 
 def _pick(scores: Value, index: Array | int) -> Value:
     return scores[slice(None) if isinstance(index, int) else np.arange(len(scores)), index].astype(np.float64)
-
-
-def chi_square_p(statistic: Value, df: Any) -> Value:
-    from scipy.special import chdtrc
-
-    return np.asarray(chdtrc(df, statistic))
 
 
 def normal_p(z: Value) -> Value:

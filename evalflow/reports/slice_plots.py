@@ -5,10 +5,10 @@ from collections.abc import Collection
 from itertools import islice
 
 from evalflow.errors import counted
-from evalflow.reports.slices import FOLD, Columns, Slices
+from evalflow.reports.slices import Columns, Slices
 from evalflow.reports.tables import direction
 from evalflow.result.figures import Chart, Estimate, Forest, Rule, Trace
-from evalflow.result.records import Comparison, MetricValue
+from evalflow.result.records import FOLD, Comparison, MetricValue
 from evalflow.result.wording import number, slice_name
 
 _FOREST_ROWS = 20

@@ -3,8 +3,9 @@
 import math
 
 from evalflow.errors import counted
-from evalflow.reports.slices import FOLD, Columns, Records, Slices
+from evalflow.reports.slices import Columns, Records, Slices
 from evalflow.reports.tables import Cell, Grid, value_cell, why_undefined
+from evalflow.result.records import FOLD
 from evalflow.result.wording import number, slice_value
 
 _MOST_COLUMNS = 16

@@ -8,8 +8,6 @@ from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import is_of_fit, model_order
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 
-FOLD = "cv.fold"
-
 Columns = tuple[str, ...]
 Values = tuple[str | None, ...]
 Records = dict[tuple[str, str | None], MetricValue]  # by metric and model

@@ -1,5 +1,6 @@
 """Whether predicted probabilities mean what they say."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -8,8 +9,9 @@ from pydantic import Field
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, SQUARED, Summary
 from evalflow.engine.terms import Term, Value, apply
+from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import Count, metric
-from evalflow.metrics.formulas import EPSILON, chi_square_p, normal_p
+from evalflow.metrics.formulas import EPSILON, normal_p
 
 Bins = Annotated[int, Field(ge=1, le=100)]
 Groups = Annotated[int, Field(ge=3, le=100)]
@@ -95,6 +97,9 @@ def calibration_in_the_large(data: Summary) -> Value:
     return _recalibrate(data, free_slope=False)[0]
 
 
+_test = partial(metric, "binary", uses="probability", interval=False, exempt=["repeated_rows"])
+
+
 def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Value, Value]:
     """The statistic, and the number of groups that ties leave."""
     rank = Step.true_positives * data.step_rows / Step.positives
@@ -114,36 +119,20 @@ def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Value, Value]:
     return terms.sum(axis=-1) * data.effective_rows / size, found
 
 
-@metric(
-    "binary",
-    uses="probability",
-    better="lower",
-    range=(0, None),
-    interval=False,
-    undefined=_FEW_GROUPS,
-    exempt=["repeated_rows"],
-)
+@_test(better="lower", range=(0, None), undefined=_FEW_GROUPS)
 def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Value:
     """The sum of (observed − expected)² / variance over quantile groups of the probability. Ties stay together."""
     return _hosmer_lemeshow(data, groups)[0]
 
 
-@metric(
-    "binary",
-    uses="probability",
-    better="higher",
-    range=(0, 1),
-    interval=False,
-    undefined=_FEW_GROUPS,
-    exempt=["repeated_rows"],
-)
+@_test(better="higher", range=(0, 1), undefined=_FEW_GROUPS)
 def hosmer_lemeshow_p(data: Summary, groups: Groups = 10, df: Count | None = None) -> Value:
     """The p-value of `hosmer_lemeshow`. `df` defaults to the number of groups, less 2 for in-sample predictions."""
     statistic, found = _hosmer_lemeshow(data, groups)
     return chi_square_p(statistic, df or found - 2 * data.roles.in_sample)
 
 
-@metric("binary", uses="probability", ideal=0, interval=False, undefined=_ALL_HALF, exempt=["repeated_rows"])
+@_test(ideal=0, undefined=_ALL_HALF)
 def spiegelhalter_z(data: Summary) -> Value:
     """How far the Brier score is from that of a calibrated model, in standard errors."""
     probability = data.probability
@@ -152,15 +141,7 @@ def spiegelhalter_z(data: Summary) -> Value:
     return data.total((data.target - probability) * lever) / np.sqrt(variance)
 
 
-@metric(
-    "binary",
-    uses="probability",
-    better="higher",
-    range=(0, 1),
-    interval=False,
-    undefined=_ALL_HALF,
-    exempt=["repeated_rows"],
-)
+@_test(better="higher", range=(0, 1), undefined=_ALL_HALF)
 def spiegelhalter_p(data: Summary) -> Value:
     """The two-sided p-value of `spiegelhalter_z`."""
     return normal_p(spiegelhalter_z(data))

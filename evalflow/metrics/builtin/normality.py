@@ -2,8 +2,9 @@
 
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
+from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import metric
-from evalflow.metrics.formulas import chi_square_p, residual
+from evalflow.metrics.formulas import residual
 
 TASKS = ("regression", "count", "forecast", "series")
 _CONSTANT = "the residuals are constant"

@@ -10,9 +10,8 @@ from evalflow.engine.ordered import Ordered, in_order
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
-from evalflow.intervals.distributions import two_sided_p
+from evalflow.intervals.distributions import chi_square_p, two_sided_p
 from evalflow.metrics.definition import Column, Count, metric
-from evalflow.metrics.formulas import chi_square_p
 from evalflow.metrics.noise import LAGS, LEVEL, QUARTERS, Noise, noise_of
 
 Fitted = Annotated[int, Field(ge=0)]
