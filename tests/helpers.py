@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import polars as pl
-import pytest
 
 import evalflow
 
@@ -54,18 +53,3 @@ def verdicts(evaluation):
 
 def findings(evaluation):
     return {each.code: each for each in evaluation.findings}
-
-
-@pytest.fixture(params=["frame", "csv"], name="evaluate")
-def evaluate_from_each_source(request, tmp_path):
-    """`evaluate`, once on the rows as frames and once on them saved as CSV files."""
-
-    def saved(name, rows):
-        pl.DataFrame(rows, strict=False).write_csv(path := tmp_path / f"{name}.csv")
-        return path
-
-    def from_csv(rows, *, others=None, **evaluation):
-        others = {name: saved(name, each) for name, each in (others or {}).items()}
-        return evaluate(saved("main", rows), others=others, **evaluation)
-
-    return from_csv if request.param == "csv" else evaluate

@@ -1,14 +1,12 @@
 """Values from R, statsmodels and scikit-learn. Each JSON file names its data's source and licence."""
 
 import json
-from pathlib import Path
 
 import polars as pl
 import pytest
 
-from tests.helpers import evaluate, value
+from tests.helpers import DATA, evaluate, value
 
-HERE = Path(__file__).parent
 OF_ORDER = {f"acf(lag={lag})": f"acf_{lag}" for lag in range(1, 6)} | {
     "ljung_box(lags=10)": "ljung_box.statistic",
     "ljung_box_p(lags=10)": "ljung_box.p",
@@ -21,8 +19,8 @@ OF_ORDER = {f"acf(lag={lag})": f"acf_{lag}" for lag in range(1, 6)} | {
 
 
 def assert_matches(case, names, **evaluation):
-    expected = json.loads((HERE / f"{case}.json").read_text())["values"]
-    rows = pl.read_csv(HERE / f"{case}.csv").sample(fraction=1, shuffle=True, seed=0)
+    expected = json.loads((DATA / f"{case}.json").read_text())["values"]
+    rows = pl.read_csv(DATA / f"{case}.csv").sample(fraction=1, shuffle=True, seed=0)
     found = evaluate(rows, metrics=list(names), **evaluation)
     assert {metric: value(found, metric) for metric in names} == pytest.approx(
         {metric: expected[name] for metric, name in names.items()}, rel=1e-9, abs=0
