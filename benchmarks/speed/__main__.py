@@ -4,13 +4,15 @@ import json
 import math
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
+from benchmarks.loopback_cluster import RunningCluster
 from benchmarks.speed import inputs, shapes
-from benchmarks.speed.timing import run_command, time_in_turns, write_config
+from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
 from benchmarks.tables import print_table
 
 PEERS = Path(__file__).with_name("peers.py")
@@ -67,8 +69,27 @@ def run_job(name, job, folder, repeats, evidently):
         ]
 
 
+def on_cluster(folder):
+    from distributed import Client
+
+    with ExitStack() as stack:
+        cluster = RunningCluster(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        cluster.add_worker(), cluster.add_worker()
+        client = stack.enter_context(Client(cluster.address))
+        client.wait_for_workers(2)
+
+        def bytes_sent():
+            return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+        for name, job in ((name, JOBS[name]) for name in ("B", "R", "B-100M", "R-100M")):
+            data = inputs.write(folder / job.file, job.make, job.rows)
+            command, before = run_command(write_config(folder, name, {"rows": data}, job.evaluation)), bytes_sent()
+            seconds = time_once([*command, "--scheduler", cluster.address]).seconds
+            yield [name, f"{seconds:.1f}", f"{(bytes_sent() - before) / job.rows:.1f}"]
+
+
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*JOBS, "shapes"]))
+@click.argument("names", nargs=-1, type=click.Choice([*JOBS, "shapes", "cluster"]))
 @click.option(
     "--folder", type=Path, default=Path(tempfile.gettempdir()) / "evalflow-benchmarks", help="Keeps the inputs."
 )
@@ -84,6 +105,8 @@ def main(names, folder, repeats, evidently):
         )
     if "shapes" in names:
         shapes.print_timings(folder)
+    if "cluster" in names:
+        print_table("On two workers", ["Job", "Seconds", "Bytes a row between workers"], on_cluster(folder))
 
 
 if __name__ == "__main__":
