@@ -1,5 +1,6 @@
 """An orthonormal basis for a design matrix, so that no fit or tolerance depends on the features' units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from evalflow.fitting.sample import Floats
 
 # A share of variance this small is rounding.
 NEGLIGIBLE = 1e-12
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,22 @@ class Basis:
             raise FitFailure("collinearity", f"too few rows: {len(matrix):,} for {counted(len(terms), 'term')}")
         centre = np.average(matrix, axis=0, weights=weight)
         centre[0] = 0.0
-        centred = matrix - centre
-        if weight is not None:
-            centred *= np.sqrt(weight)[:, None]
-        covariance = centred.T @ centred / len(matrix)
+        covariance = np.zeros((len(terms), len(terms)))
+        for rows in _blocks(matrix):
+            centred = matrix[rows] - centre
+            if weight is not None:
+                centred *= np.sqrt(weight[rows])[:, None]
+            covariance += centred.T @ centred / len(matrix)
         refuse_collinear(covariance, centre, terms)
         spread = np.sqrt(np.diag(covariance))
         root = np.linalg.cholesky(covariance / np.outer(spread, spread))
         return cls(centre, np.linalg.inv(root).T / spread[:, None], spread)
 
     def project(self, matrix: Floats) -> Floats:
-        """Overwrites the matrix, which may be large. The result is in column order, which BLAS reads fastest."""
-        matrix -= self.centre
-        return (self.rotation.T @ matrix.T).T
+        """Overwrites the matrix, which may be large."""
+        for rows in _blocks(matrix):
+            matrix[rows] = (self.rotation.T @ (matrix[rows] - self.centre).T).T
+        return matrix
 
     @property
     def to_terms(self) -> Floats:
@@ -52,6 +57,12 @@ class Basis:
     def inflation(self) -> Floats:
         """The diagonal of the inverse of the terms' correlation matrix."""
         return np.asarray(np.square(self.rotation * self.spread[:, None]).sum(axis=1))
+
+
+def _blocks(matrix: Floats) -> Iterator[slice]:
+    """Rows that fit the cache: a copy of the whole matrix would cost more than the arithmetic."""
+    step = max(_BLOCK_CELLS // matrix.shape[1], 1024)
+    return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
 def refuse_collinear(covariance: Floats, mean: Floats, names: list[str]) -> None:
