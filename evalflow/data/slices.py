@@ -120,7 +120,10 @@ def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
         return pl.when(values.is_not_null()).then(pl.lit(edges).search_sorted(values, side="right").cast(pl.Int32))
     if part.every:
         if not dtype.is_temporal():
-            raise DataError(f"Column {part.column!r} holds numbers, not dates, so `every` cannot cut it. Use `bins`.")
+            raise DataError(
+                f"Column {part.column!r} holds numbers, not dates, so `every` cannot cut it. Save it as dates, or use "
+                "`bins`."
+            )
         return values.dt.truncate(part.every)
     return values.cast(pl.UInt8).cast(pl.Boolean) if dtype == pl.Null else values
 

@@ -1,5 +1,6 @@
 """Sentences about any evaluation: how its numbers were made, and what a reader should know about its rows."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
@@ -86,8 +87,8 @@ def _on_rows(subject: Subject) -> Iterator[Finding]:
         yield Finding("labels_unused", message, prominent=True)
     for slicing in (each for each in subject.slicings if len(each.spec.columns) == 1):
         names = [name for slice in slicing.slices for name in slice.values() if name]
-        spelled = Counter(canonical(name).casefold() for name in names)
-        if alike := [name for name in names if spelled[canonical(name).casefold()] > 1]:
+        spelled = Counter(_roughly(name) for name in names)
+        if alike := [name for name in names if spelled[_roughly(name)] > 1]:
             message = (
                 f"The slices {listing(map(repr, alike))} by {slicing.spec.names[0]} are spelled almost alike, and are "
                 "judged apart."
@@ -99,3 +100,7 @@ def _on_rows(subject: Subject) -> Iterator[Finding]:
             "cells empty."
         )
         yield Finding("label_like_missing", message, prominent=True)
+
+
+def _roughly(name: str) -> str:
+    return canonical(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")

@@ -1,5 +1,7 @@
 """Maximum likelihood for a path diagram. The definitions are lavaan's defaults."""
 
+import math
+
 import numpy as np
 
 from evalflow.errors import counted, listing
@@ -26,7 +28,7 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float) -> Path
     chi2 = rows * discrepancy(implied, observed) if structure.df else 0.0
     # Of the outcomes given the exogenous variables, whose own moments are not counted as parameters.
     log_unexplained = np.linalg.slogdet(observed)[1] - np.linalg.slogdet(observed[:exogenous, :exogenous])[1]
-    saturated = -rows / 2 * (np.log(2 * np.pi * np.e * np.square(spread[exogenous:])).sum() + log_unexplained)
+    saturated = -rows / 2 * (np.log(math.tau * math.e * np.square(spread[exogenous:])).sum() + log_unexplained)
     return PathFit(
         rows=rows,
         confidence=confidence,
