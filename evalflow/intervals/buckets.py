@@ -25,17 +25,16 @@ class Buckets:
     columns: dict[str, pl.Expr]
     random: Term  # 64 random bits for each row's unit
     source_rows: int
-    times: tuple[Array, Array] | None = None  # some distinct times, and the share of rows before each and in all
+    times: tuple[Array, ...] | None = None  # the arguments of `_position_in_time` that a sample of times gives
 
     def of(self, slicing: Slicing, code: Term, classes: int) -> tuple[Term, int]:
         """Each row's bucket, and the number of buckets."""
         room = _TABLE_CELLS // (len(slicing.slices) * max(classes, 1))
         count = min(max(1 << max(room.bit_length() - 1, 0), FEWEST_BUCKETS), MOST_BUCKETS)
         if self.times and slicing.times is not None:
-            cells = _time_cells(slicing.times, self.times[0])
-            starts, ends = self.times[1][cells[:, 0]], self.times[1][cells[:, 1] + 1]
-            position = apply(_position_in_time, Term(_TIME_NUMBER), self.random, *self.times)
-            return apply(_within_span, position, code, starts, count / (ends - starts), count), count
+            starts, ends = (_position_in_time(slicing.times[:, end], end, *self.times) for end in (0, 1))
+            position = apply(_position_in_time, Term(_TIME_NUMBER), (self.random >> 11) * 2.0**-53, *self.times)
+            return apply(_within_span, position, code, starts, count / np.maximum(ends - starts, 1e-15), count), count
         if self.unit == "row" and self.source_rows <= count:  # a bucket for each row: the ordinary jackknife
             return Term(ROW), max(1 << (self.source_rows - 1).bit_length(), 2)
         return apply(_top_bits, self.random, count.bit_length() - 1), count
@@ -53,9 +52,9 @@ def plan_buckets(rows: Rows, seed: int) -> list[Buckets]:
         # A hash picks the sample, since every so-manieth row of a panel may always be the same few moments.
         picked = (pl.col(ROW).cast(pl.UInt64) * 0x9E3779B97F4A7C15) <= (2**64 - 1) // stride
         (sample,) = rows.table.ask(lambda part: part.filter(picked).select(time))
-        times, counts = np.unique(sample.to_series().to_numpy(), return_counts=True)
-        shares = np.concatenate([[0], np.cumsum(counts) / counts.sum()]) if len(times) else np.array([0.0, 1.0])
-        plans.append(Buckets("time", {_TIME_NUMBER: time}, by_row, rows.source_rows, (times, shares)))
+        plans.append(
+            Buckets("time", {_TIME_NUMBER: time}, by_row, rows.source_rows, _time_cells(sample.to_series().to_numpy()))
+        )
     return plans or [Buckets("row", {}, by_row, rows.source_rows)]
 
 
@@ -89,14 +88,22 @@ def _top_bits(random: Array, bits: int) -> Array:
     return np.asarray(random >> (64 - bits)).view(np.int64)
 
 
-def _time_cells(times: Array, sampled: Array) -> Array:
-    return np.asarray(np.maximum(sampled.searchsorted(times, side="right") - 1, 0))
+def _time_cells(sample: Array) -> tuple[Array, ...]:
+    """For each distinct time: itself, the share of rows before it, its own share, and the gap to the next time."""
+    times, counts = np.unique(sample if len(sample) else [0], return_counts=True)
+    shares = counts / counts.sum()
+    gaps = np.where(counts > 1, 0, np.diff(times, append=times[-1]))  # 0 marks a moment that many rows share
+    return times, np.cumsum(shares) - shares, shares, gaps
 
 
-def _position_in_time(time: Array, random: Array, sampled: Array, shares: Array) -> Array:
-    """The share of rows that come earlier. Rows of one moment are spread at random over that moment's share."""
-    cells = _time_cells(time, sampled)
-    return np.asarray(shares.take(cells) + np.diff(shares).take(cells) * ((random >> 11) * 2.0**-53))
+def _position_in_time(
+    time: Array, chance: Array | int, times: Array, before: Array, shares: Array, gaps: Array
+) -> Array:
+    """The share of rows that come earlier. Rows of a crowded moment are spread over its share by `chance`."""
+    cells = np.maximum(times.searchsorted(time, side="right") - 1, 0)
+    gap = gaps.take(cells)
+    within = np.where(gap > 0, (time - times.take(cells)) / gap, chance)
+    return np.asarray(before.take(cells) + shares.take(cells) * within)
 
 
 def _within_span(position: Array, code: Array, starts: Array, stretch: Array, count: int) -> Array:

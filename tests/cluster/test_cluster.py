@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -108,23 +109,21 @@ def test_no_rows_gather_on_the_client(client, rows, tmp_path, monkeypatch):
 
 def test_killing_a_worker_changes_nothing(cluster, client, rows, tmp_path, monkeypatch):
     rows.write_parquet(tmp_path / "rows.parquet")
-    config, victim = config_of({"rows": tmp_path / "rows.parquet"}, inputs.BINARY), cluster.add_worker()
+    config = config_of({"rows": tmp_path / "rows.parquet"}, inputs.BINARY)
+    cluster.add_worker()
     client.wait_for_workers(3, timeout=120)
-    held, submit = [], engine.Cluster.map
+    killed, submit = [], engine.Cluster.map
 
-    def kill_once_runs_are_sorted(self, function, calls):
-        if function.__name__ == "_cut" and victim.poll() is None:
-            pids = client.run(os.getpid)
-            held.extend(
-                key for address, keys in client.has_what().items() if pids[address] == victim.pid for key in keys
-            )
-            victim.kill()
-            victim.wait()
+    def kill_a_holder_of_sorted_runs(self, function, calls):
+        if function.__name__ == "_cut" and not killed:
+            (holder, *_), *_ = client.who_has([calls[0][0]]).values()
+            killed.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], signal.SIGKILL)
         return submit(self, function, calls)
 
-    monkeypatch.setattr(engine.Cluster, "map", kill_once_runs_are_sorted)
+    monkeypatch.setattr(engine.Cluster, "map", kill_a_holder_of_sorted_runs)
     assert_same(evalflow.run(config, client=client), evalflow.run(config))
-    assert held
+    assert killed
 
 
 def test_a_fitted_model_is_refused_before_any_evaluation_starts(client, tmp_path):

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
-from scipy import stats
+from scipy import signal, stats
 
 from benchmarks.speed import inputs
+from evalflow.intervals import buckets
 from tests.helpers import DATA, comparison, evaluate, record
 
 TWO = {"models": {"old": "old", "new": "new"}, "baseline": "old"}
@@ -149,3 +150,12 @@ def test_the_thread_count_changes_no_digit(tmp_path):
         return found["metrics"], found["comparisons"]
 
     assert run("1") == run("5")
+
+
+def test_slices_shorter_than_the_sampled_times_still_allow_for_serial_correlation(monkeypatch):
+    monkeypatch.setattr(buckets, "_TIMES_SAMPLED", 16)
+    noise = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=100_000))
+    rows = pl.DataFrame({"y": 0.0, "p": noise}).with_row_index("t").with_columns(part=pl.col("t") // 1000)
+    result = evaluate(rows, task="regression", models={"m": "p"}, metrics=["bias"], time="t", slices=["part"])
+    true_error = 1 / (1 - 0.8) / 1000**0.5  # of the mean of an AR(1) series
+    assert np.median([width(each) for each in result.metrics if each.slice]) == pytest.approx(4 * true_error, rel=0.2)
