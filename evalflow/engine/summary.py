@@ -238,6 +238,12 @@ class Summary:
         """Which buckets hold rows, by bucket and slice."""
         return self._weights > 0
 
+    @property
+    def heavy_buckets(self) -> Array:
+        """About how many buckets would carry the variance for their weights alone."""
+        squares = np.square(self._weights / self._weights.sum(axis=0))
+        return np.asarray(np.square(squares.sum(axis=0)) / np.square(squares).sum(axis=0))
+
     @cached_property
     def _weights(self) -> Value:
         return self._table(None, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]

@@ -20,7 +20,8 @@ from evalflow.errors import ConfigError, EvalflowError, PluginError, listing, su
 from evalflow.evaluation.diagnosing import Diagnosis, diagnose
 from evalflow.evaluation.subject import Subject
 from evalflow.evaluation.views import Views
-from evalflow.intervals.estimates import Estimate, Paired, Resampling, Stated, Uncertain, Unpaired
+from evalflow.intervals.differences import Paired, Unpaired
+from evalflow.intervals.estimates import Estimate, Resampling, Stated, Uncertain
 from evalflow.intervals.jackknife import Deviations
 from evalflow.metrics.ids import EVERY, MetricId
 
@@ -142,7 +143,9 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric_id: Metric
         else Deviations.of_replicates(result[LEFT_OUT], value, each.occupied, each.grouping.unit)
         for result, each in zip(results, summaries, strict=True)
     )
-    return Estimate(value, undefined, Resampling(deviations, data.remarks, metric.range, grouping.rows))
+    return Estimate(
+        value, undefined, Resampling(deviations, data.remarks, metric.range, grouping.rows, data.heavy_buckets)
+    )
 
 
 def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], subject: Subject, measured: Measurements) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from evalflow.engine.terms import Array
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
-from evalflow.intervals.estimates import Estimate, Paired
+from evalflow.intervals.differences import Paired
+from evalflow.intervals.estimates import Estimate
 from evalflow.result.records import Comparison, Dropped, MetricInfo, MetricValue
 
 

@@ -12,7 +12,8 @@ from evalflow.data.slices import Slicing
 from evalflow.errors import listing
 from evalflow.evaluation.measuring import Key, Measurements
 from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
-from evalflow.intervals.estimates import Estimate, Stated, Unpaired
+from evalflow.intervals.differences import Unpaired
+from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import BoundKind, Evaluation, Finding
 from evalflow.result.wording import slice_name

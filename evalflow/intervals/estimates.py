@@ -1,6 +1,5 @@
-"""A metric's values over the slices of one slicing, with their intervals; and differences between two of them."""
+"""A metric's values over the slices of one slicing, with their intervals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -9,14 +8,13 @@ import numpy as np
 
 from evalflow.engine.summary import Remarks
 from evalflow.engine.terms import Array
-from evalflow.intervals.distributions import clopper_pearson, critical, score_limits, two_sided_p
+from evalflow.intervals.distributions import clopper_pearson, critical, score_limits
 from evalflow.intervals.jackknife import Deviations, Spread, widest
 
 Limits = tuple[Array, Array]
 
 _FEW_UNITS = 30
 _LEAST_SKEW = 0.75
-_FEW_DISAGREEMENTS = 50
 
 
 class Uncertain(Protocol):
@@ -41,6 +39,7 @@ class Resampling:
     remarks: Remarks
     range: tuple[float, float]
     rows: Array
+    heavy_buckets: Array
 
     @cached_property
     def spread(self) -> Spread:
@@ -69,6 +68,12 @@ class Resampling:
         """The variance, downward and upward, that the formula knows of and the replicates do not show."""
         return np.array([np.fmax((arm / 2) ** 2 - self.spread.variance, 0) for arm in self.remarks.span])
 
+    def is_fragile(self, spread: Spread) -> Array:
+        """Whether very few units make up the variance, fewer than uneven weights explain; or a few show none."""
+        weights_explain = np.maximum(0.35 * np.sqrt(3 * self.heavy_buckets), 2)
+        enough = np.minimum(0.35 * np.sqrt(spread.units), weights_explain)
+        return np.asarray(((spread.variance == 0) & (spread.units < _FEW_UNITS)) | (spread.carriers < enough))
+
     def df(self, spread: Spread) -> Array:
         if not self.grain.any():
             return np.asarray(np.maximum(np.fmin(spread.df, self.remarks.trials - 1), 1))
@@ -87,11 +92,11 @@ class Estimate:
         known = self.resampling
         if known is None or known.is_bounded or known.grain.any():
             return np.zeros(len(self.value), dtype=bool)
-        return _is_fragile(known.spread)
+        return known.is_fragile(known.spread)
 
     def limits(self, alpha: float) -> Limits:
         if (known := self.resampling) is None:
-            return _no_limits(self.value)
+            return no_limits(self.value)
         variance, t = known.spread.variance, critical(alpha, known.df(known.spread))
         if known.grain.any() and not known.is_bounded:
             low, high = score_limits(self.value, variance, known.grain, t)
@@ -136,114 +141,6 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Paired:
-    """Model − `times` × baseline, on the same rows."""
-
-    model: Estimate
-    baseline: Estimate
-    disagreements: Array  # the rows on which the two models' outputs differ
-    times: Array | float = 1.0
-
-    @cached_property
-    def value(self) -> Array:
-        return np.asarray(self.model.value - self.times * self.baseline.value)
-
-    @cached_property
-    def _known(self) -> tuple[Resampling, Resampling] | None:
-        own, other = self.model.resampling, self.baseline.resampling
-        return (own, other) if own and other else None
-
-    @cached_property
-    def _spread(self) -> Spread:
-        assert self._known
-        pairs = zip(self._known[0].deviations, self._known[1].deviations, strict=True)
-        return widest([own.minus(other, self.times).spread() for own, other in pairs])
-
-    @cached_property
-    def _is_sparse(self) -> Array:
-        rows = self._known[0].rows if self._known else 0
-        return np.asarray(self.disagreements < np.minimum(_FEW_DISAGREEMENTS, rows / 2))
-
-    @cached_property
-    def _grain(self) -> Array:
-        """How far one more row of disagreement might move the difference."""
-        assert self._known
-        own, other = self._known
-        unseen = 1 / np.fmin(own.independent_trials, other.independent_trials)
-        flat = self._spread.variance == 0
-        if own.grain.any():
-            trials = np.fmin(own.remarks.trials, other.remarks.trials)
-            return np.asarray(np.fmax(own.grain, other.grain) * np.where(flat, np.fmax(unseen * trials, 1), 1))
-        one_row = np.fmax(
-            *(np.fmin(each.spread.largest, 5 * np.sqrt(each.spread.variance / each.rows)) for each in (own, other))
-        )
-        grain = np.where(self._is_sparse, one_row, 0.0)
-        return np.where(flat & (grain == 0), unseen * (own.range[1] - own.range[0]), grain) if own.is_bounded else grain
-
-    @property
-    def _unseen(self) -> Array:
-        assert self._known
-        return np.asarray(self._known[0].unseen + self._known[1].unseen[::-1] * self.times**2)
-
-    @cached_property
-    def _df(self) -> Array:
-        assert self._known
-        return np.asarray(np.fmin(*(each.df(self._spread) for each in self._known)))
-
-    @cached_property
-    def fragile(self) -> Array:
-        either: Array = self.model.fragile | self.baseline.fragile
-        if self._known is None or self._known[0].is_bounded or self._known[0].grain.any():
-            return either
-        # Outliers that both models miss alike cancel, so only the difference's own spread matters.
-        return np.where(self._is_sparse, either, _is_fragile(self._spread))
-
-    def limits(self, alpha: float) -> Limits:
-        if self._known is None:
-            return _no_limits(self.value)
-        low, high = score_limits(self.value, self._spread.variance, self._grain, critical(alpha, self._df))
-        if (unseen := self._unseen).any():
-            arms = np.sqrt(np.square([self.value - low, high - self.value]) + critical(alpha) ** 2 * unseen)
-            low, high = self.value - arms[0], self.value + arms[1]
-        start, end = self._known[0].range
-        if self._known[0].is_bounded:
-            ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
-            low, high = np.maximum(low, start - ends.max(axis=0)), np.minimum(high, end - ends.min(axis=0))
-            if (unknown := np.isnan(low) & ~np.isnan(self.value)).any():  # too few units to pair: assume the worst
-                apart = _combine(self.model, self.baseline, self.times, alpha, np.add)
-                low, high = np.where(unknown, apart[0], low), np.where(unknown, apart[1], high)
-        return low, high
-
-    @property
-    def p_value(self) -> Array:
-        if self._known is None:
-            return _no_limits(self.value)[0]
-        variance = np.maximum(self._spread.variance, abs(self.value) * self._grain)  # as the limits take it at 0
-        variance = variance + np.where(self.value > 0, *self._unseen)
-        return np.where(self.value == 0, 1.0, two_sided_p(self.value / np.sqrt(variance), self._df))
-
-
-@dataclass(frozen=True)
-class Unpaired:
-    """Model − `times` × reference, from different rows. Their intervals' arms add as squares (Zou and Donner)."""
-
-    model: Uncertain
-    baseline: Uncertain
-    times: Array | float = 1.0
-
-    @property
-    def value(self) -> Array:
-        return np.asarray(self.model.value - self.times * self.baseline.value)
-
-    @property
-    def fragile(self) -> Array:
-        return np.asarray(self.model.fragile | self.baseline.fragile)
-
-    def limits(self, alpha: float) -> Limits:
-        return _combine(self.model, self.baseline, self.times, alpha, np.hypot)
-
-
-@dataclass(frozen=True)
 class Stated:
     """Values whose intervals were made elsewhere: by a fit, or by an earlier run."""
 
@@ -265,26 +162,8 @@ class Stated:
         return self.value - (self.value - self.low) * stretch, self.value + (self.high - self.value) * stretch
 
 
-def _combine(
-    model: Uncertain, other: Uncertain, times: Array | float, alpha: float, join: Callable[[Array, Array], Array]
-) -> Limits:
-    (low, high), ends = model.limits(alpha), np.array(other.limits(alpha)) * times
-    centre = times * other.value
-    value = model.value - centre
-    return value - join(model.value - low, ends.max(axis=0) - centre), value + join(
-        high - model.value, centre - ends.min(axis=0)
-    )
-
-
-def _no_limits(value: Array) -> Limits:
+def no_limits(value: Array) -> Limits:
     return np.full(len(value), np.nan), np.full(len(value), np.nan)
-
-
-def _is_fragile(spread: Spread) -> Array:
-    """Whether very few units make up the variance, or a few happen to show none."""
-    return np.asarray(
-        ((spread.variance == 0) & (spread.units < _FEW_UNITS)) | (spread.carriers < 0.35 * np.sqrt(spread.units))
-    )
 
 
 def _on_natural_scale(value: Array, arm: Array, start: float, end: float) -> Limits:
