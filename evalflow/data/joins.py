@@ -11,6 +11,7 @@ from evalflow.data.table import Table
 from evalflow.engine.terms import Array
 from evalflow.engine.workers import map_on_threads
 from evalflow.errors import DataError, counted, listing
+from evalflow.shares import exceeds
 
 if TYPE_CHECKING:
     from evalflow.data.inputs import Opened
@@ -41,7 +42,7 @@ def check_unique(dataset: "Opened", key: list[str]) -> None:
 def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
     """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
     count, examples = unmatched(dataset, other, key)
-    if count > allowed * max(dataset.rows, other.rows) * (1 + 1e-12):
+    if exceeds(count, max(dataset.rows, other.rows), allowed):
         raise DataError(
             f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
             f"{other.name!r}: {examples}. {_first_ids(other, key)}Add the missing rows, or allow them with "

@@ -16,6 +16,7 @@ from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, TIME, WEIGHT, 
 from evalflow.data.table import Table
 from evalflow.errors import DataError
 from evalflow.result.wording import percent
+from evalflow.shares import exceeds
 from evalflow.tasks.task import ColumnLister, Task
 
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
@@ -150,10 +151,6 @@ def _survey(
     enforce(encoding.checks, [found[f"check {index}"].any() for index in range(len(encoding.checks))], table, locate)
     ranges = {name: (found[f"min {name}"].min(), found[f"max {name}"].max()) for name in numbers}
     return int(found["rows"].sum()), {name: int(found[name].sum()) for name in counts}, ranges  # type: ignore[return-value]
-
-
-def exceeds(count: int, rows: int, share: float) -> bool:
-    return count > share * rows * (1 + 1e-12)
 
 
 def _enforce_missing(

@@ -94,9 +94,9 @@ class Summary:
     def classes(self) -> tuple[str, ...]:
         return self.roles.classes
 
-    def per_row(self, values: Value, code: Term | None = None) -> Term:
+    def per_row(self, values: Value) -> Term:
         """A result as a term: each row gets its slice's value. Using it costs one more pass over the rows."""
-        return apply(np.take, self.settled(values), self.grouping.code if code is None else code)
+        return apply(np.take, self.settled(values), self.grouping.code)
 
     def settled(self, values: Value) -> Value:
         """Each slice's value on all its rows, never a placeholder."""

@@ -102,6 +102,7 @@ def _slicings_for(metric: MetricId, subject: Subject) -> list[Slicing]:
 def _estimate(views: Views, key: Key, context: Context) -> Estimate | NotApplicableError:
     model, metric_id, slicing = key
     metric, given = metric_id.metric, metric_id.arguments
+    # Adding a float64 widens a float32 column.
     given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
     arguments = {each.keyword: given.pop(each.name) for each in metric.own_parameters if each.name in given}
     summaries = views.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
@@ -167,8 +168,7 @@ def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], subject: S
                 measured.estimates[model, metric, slicing] = outcomes[model, metric, slicing]
             elif is_named or model not in lacking:
                 why = str(lacking[model]) if model in lacking else subject.fitted.undefined[model or ""]
-                size = len(slicing.slices)
-                measured.estimates[model, metric, slicing] = Estimate(np.full(size, np.nan), [why] * size)
+                measured.estimates[model, metric, slicing] = Estimate.lacking(len(slicing.slices), why)
 
 
 def _keep_fit_values(subject: Subject, measured: Measurements) -> None:
@@ -187,8 +187,8 @@ def _keep_fit_values(subject: Subject, measured: Measurements) -> None:
             )
         for absent in (each for each in named if (model, each, whole) not in measured.estimates):
             offer = suggest(str(absent), (str(each.id) for each in values if each.id.metric is absent.metric))
-            measured.estimates[model, absent, whole] = Estimate(
-                np.array([np.nan]), [f"the fit has no such value. {offer}".rstrip(". ")]
+            measured.estimates[model, absent, whole] = Estimate.lacking(
+                1, f"the fit has no such value. {offer}".rstrip(". ")
             )
 
 

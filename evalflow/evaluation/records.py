@@ -8,7 +8,7 @@ from evalflow.engine.terms import Array
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
 from evalflow.intervals.differences import Paired
-from evalflow.intervals.estimates import Estimate
+from evalflow.intervals.estimates import no_limits
 from evalflow.result.records import Comparison, Dropped, MetricInfo, MetricValue
 
 
@@ -52,7 +52,7 @@ def comparisons(subject: Subject, measured: Measurements) -> list[Comparison]:
             continue
         difference = measured.difference(key)
         # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
-        limits = (difference if isinstance(difference, Paired) else Estimate(difference.value, [])).limits(alpha)
+        limits = difference.limits(alpha) if isinstance(difference, Paired) else no_limits(difference.value)
         p_value = difference.p_value if isinstance(difference, Paired) else limits[0]
         columns = map(numbers, (difference.value, *limits, p_value))
         records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]

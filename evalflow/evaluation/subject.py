@@ -9,7 +9,7 @@ from evalflow.config.model import EvaluationSpec, GateSpec
 from evalflow.context import Context
 from evalflow.data.dataset import ROW
 from evalflow.data.inputs import Input
-from evalflow.data.loading import column_lister, exceeds, load_rows
+from evalflow.data.loading import column_lister, load_rows
 from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, SERIES, TIME, Rows, model_column
 from evalflow.data.slices import FOLDS, Slicing, cut, find_slice
 from evalflow.engine.roles import Roles
@@ -20,6 +20,7 @@ from evalflow.fitting.outcome import Fitted
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import FOLD
 from evalflow.result.wording import percent, slice_name
+from evalflow.shares import exceeds
 from evalflow.tasks import task_named
 
 

@@ -40,7 +40,7 @@ def bounds_change(gate: GateSpec) -> bool:
 
 def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str, context: Context) -> Case:
     model, metric, slicing = key
-    own = measured.estimates.get(key) or _undefined(slicing, _why_absent(key))
+    own = measured.estimates.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
     claims = [value_claim(kind, bound, own) for kind in _VALUE_BOUNDS if (bound := getattr(gate, kind)) is not None]
     reference = (
         measured.estimates.get((measured.baseline, metric, slicing)) if measured.baseline not in (None, model) else None
@@ -53,17 +53,13 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str
     if gate.against:
         reference, name = _earlier(key, evaluation, gate.against, context), _RUN_NAMES[gate.against]
     elif reference is None:
-        reference = _undefined(slicing, _why_absent((measured.baseline, metric, slicing)))
+        reference = Estimate.lacking(len(slicing.slices), _why_absent((measured.baseline, metric, slicing)))
     if gate.against or key not in measured.estimates or (measured.baseline, metric, slicing) not in measured.estimates:
         difference = partial(Unpaired, own, reference)
     for kind in _CHANGE_BOUNDS:
         if (allowance := getattr(gate, kind)) is not None:
             claims.append(change_claim(kind, allowance, metric.metric, own.value, reference.value, difference))
     return Case(model, metric, slicing, own, reference, name, claims)
-
-
-def _undefined(slicing: Slicing, reason: str) -> Estimate:
-    return Estimate(np.full(len(slicing.slices), np.nan), [reason] * len(slicing.slices))
 
 
 def _why_absent(key: Key) -> str:
@@ -100,7 +96,7 @@ def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estim
     model, metric, slicing = key
     earlier, afresh = _earlier_evaluation(evaluation, against, context), "`--new-baseline` starts the record afresh"
     if earlier is None:
-        return _undefined(slicing, f"the history holds no such run to compare with; {afresh}")
+        return Estimate.lacking(len(slicing.slices), f"the history holds no such run to compare with; {afresh}")
     name = str(metric)
     by_slice = {
         frozenset(each.slice.items()): each for each in earlier.metrics if each.model == model and each.metric == name

@@ -75,8 +75,7 @@ def _strict(reading: Reading, rows: int) -> tuple[Outcome, str]:
     if reading.fragile:
         return (
             "failed",
-            "A few extreme rows decide the interval, or the rows show no variation, so it cannot be trusted. Look at "
-            "them, or gate on a metric that "
+            "A few extreme rows decide the interval, so it cannot be trusted. Look at them, or gate on a metric that "
             "they sway less.",
         )
     return "passed", "The whole interval is on the allowed side."

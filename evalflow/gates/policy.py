@@ -10,6 +10,7 @@ from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import Finding, Verdict
 from evalflow.result.wording import percent, slice_name
+from evalflow.shares import exceeds
 
 _BOUNDS = {
     "min": "at least",
@@ -48,7 +49,7 @@ def _tolerate_share(verdicts: list[Verdict], gate: GateSpec) -> None:
     judged = [each for each in verdicts if each.slice and each.status != "skipped"]
     failed = [each for each in judged if each.status == "failed"]
     if failed and gate.max_failed_share:
-        tolerated = len(failed) <= gate.max_failed_share * len(judged) * (1 + 1e-12) and not gate.slices.one
+        tolerated = not exceeds(len(failed), len(judged), gate.max_failed_share) and not gate.slices.one
         for verdict in failed:
             verdict.status = "warned" if tolerated else "failed"
             verdict.message += (

@@ -48,16 +48,18 @@ class Paired:
         """How far one more row of disagreement might move the difference."""
         assert self._known
         own, other = self._known
-        unseen = 1 / np.fmin(own.independent_trials, other.independent_trials)
+        one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
         flat = self._spread.variance == 0
         if own.grain.any():
             trials = np.fmin(own.remarks.trials, other.remarks.trials)
-            return np.asarray(np.fmax(own.grain, other.grain) * np.where(flat, np.fmax(unseen * trials, 1), 1))
+            return np.asarray(np.fmax(own.grain, other.grain) * np.where(flat, np.fmax(one_trial * trials, 1), 1))
         one_row = np.fmax(
             *(np.fmin(each.spread.largest, 5 * np.sqrt(each.spread.variance / each.rows)) for each in (own, other))
         )
         grain = np.where(self._is_sparse, one_row, 0.0)
-        return np.where(flat & (grain == 0), unseen * (own.range[1] - own.range[0]), grain) if own.is_bounded else grain
+        return (
+            np.where(flat & (grain == 0), one_trial * (own.range[1] - own.range[0]), grain) if own.is_bounded else grain
+        )
 
     @property
     def _unseen(self) -> Array:

@@ -87,6 +87,11 @@ class Estimate:
     undefined: list[str | None]
     resampling: Resampling | None = None
 
+    @classmethod
+    def lacking(cls, slices: int, reason: str) -> "Estimate":
+        """Undefined in every slice."""
+        return cls(np.full(slices, np.nan), [reason] * slices)
+
     @cached_property
     def fragile(self) -> Array:
         known = self.resampling

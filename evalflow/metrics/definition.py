@@ -23,6 +23,9 @@ Better = Literal["higher", "lower"]
 Uses = Literal["prediction", "score", "probability", "order", "fit", "nothing"]
 Law = Literal["row_order", "repeated_rows", "slice_alone", "merged_halves"]
 
+NUMERIC = ("regression", "count", "forecast")
+CLASSES = ("binary", "multiclass")
+
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]

@@ -4,10 +4,8 @@ import numpy as np
 
 from evalflow.engine.summary import FULL, Summary
 from evalflow.engine.terms import Value
-from evalflow.metrics.definition import metric
+from evalflow.metrics.definition import CLASSES, metric
 from evalflow.metrics.formulas import mean_over_classes
-
-CLASSES = ("binary", "multiclass")
 
 
 @metric(CLASSES, better="higher", range=(0, 1))

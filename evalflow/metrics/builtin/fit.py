@@ -26,9 +26,8 @@ from evalflow.fitting.fits import (
     two_sided_p,
     wald,
 )
-from evalflow.metrics.definition import Metric, metric
+from evalflow.metrics.definition import NUMERIC, Metric, metric
 
-NUMERIC = ("regression", "count", "forecast")
 FITTED = (*NUMERIC, "binary")
 SHARE, POSITIVE = (0, 1), (0, None)
 _FAILED = "the fit fails, by collinearity, separation, a singular fit or non-convergence"

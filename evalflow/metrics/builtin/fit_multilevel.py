@@ -3,7 +3,8 @@
 import numpy as np
 
 from evalflow.fitting.fits import RESIDUAL, Component, MultilevelFit
-from evalflow.metrics.builtin.fit import NUMERIC, POSITIVE, SHARE, fit_metric
+from evalflow.metrics.builtin.fit import POSITIVE, SHARE, fit_metric
+from evalflow.metrics.definition import NUMERIC
 
 
 @fit_metric(NUMERIC, range=POSITIVE)

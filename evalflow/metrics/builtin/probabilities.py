@@ -4,10 +4,8 @@ import numpy as np
 
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
-from evalflow.metrics.definition import metric
+from evalflow.metrics.definition import CLASSES, metric
 from evalflow.metrics.formulas import EPSILON, of_class
-
-CLASSES = ("binary", "multiclass")
 
 
 def _of_true_class(data: Summary) -> Term:

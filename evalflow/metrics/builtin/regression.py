@@ -9,10 +9,9 @@ from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
 from evalflow.errors import ConfigError
-from evalflow.metrics.definition import Share, metric
+from evalflow.metrics.definition import NUMERIC, Share, metric
 from evalflow.metrics.formulas import quantile, target_variance
 
-NUMERIC = ("regression", "count", "forecast")
 _CONSTANT = "the target is constant"
 
 
