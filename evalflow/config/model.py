@@ -37,6 +37,12 @@ class DatasetSpec(Section):
     encoding: Name | None = key(None, "The encoding of a text file, such as cp1252.")
     sheet: Name | None = key(None, "Excel: the sheet's name.")
     date_format: Name | None = key(None, "How dates are written, such as %d/%m/%Y.")
+    missing: Annotated[list[str], BeforeValidator(forms.listed)] | None = key(
+        None, "The spellings of a missing label or number, such as [NA]. [] says that NA is a label."
+    )
+    timezone: Annotated[str, AfterValidator(forms.time_zone)] | None = key(
+        None, "The zone in which periods are cut and dates are read. Default: the clock as the data give it."
+    )
     storage_options: dict[str, str] = key({}, "Settings and credentials for an object store.")
     database: Name | None = key(None, "The URI of a database.")
     query: Name | None = key(None, "The SQL query to run on the database.")
@@ -54,6 +60,7 @@ class TargetSpec(Section):
 class ModelSpec(Section):
     dataset: Name | None = key(None, "Another dataset that holds this model's columns, joined on `id`.")
     prediction: Name | None = key(None, "The column of predicted values, scores or labels.")
+    score: Name | None = key(None, "Binary: the column of scores, whatever their values.")
     label: Name | None = key(None, "The column of predicted labels, even if they are numbers.")
     probabilities: ClassColumns | None = key(None, 'A pattern such as "p_{class}", class: column, or a list column.')
     logits: ClassColumns | None = key(None, "As `probabilities`, before the softmax.")
@@ -61,6 +68,7 @@ class ModelSpec(Section):
     threshold: float | None = key(None, "Binary: this model's own threshold.")
     lower: Name | None = key(None, "The column of the prediction interval's lower end.")
     upper: Name | None = key(None, "The column of the prediction interval's upper end.")
+    level: Fraction | None = key(None, "The prediction interval's nominal level, such as 0.8.")
     n_features: Whole | None = key(None, "How many features the model has, for adjusted_r2.")
 
     fit: Literal["ols", "logistic", "poisson", "multilevel"] | None = key(None, "A model to fit here.")
@@ -71,7 +79,7 @@ class ModelSpec(Section):
     exposure: Name | None = key(None, "Poisson: the column of exposures.")
     group: Name | None = key(None, "Multilevel: the column of groups.")
     random_slopes: Names = key([], "Multilevel: the features whose slope varies by group.")
-    errors: Literal["classical", "hc3"] = key("classical", "The kind of standard error.")
+    errors: Literal["classical", "hc3"] | None = key(None, "The kind of standard error. Default: as the data need.")
 
     paths: dict[str, Names] | None = key(None, "Path analysis: each variable with its causes.", min_length=1)
     covariances: list[tuple[str, str]] = key([], "Path analysis: pairs of variables whose residuals covary.")
@@ -176,6 +184,8 @@ class EvaluationSpec(Section):
     positive: str | None = key(None, "Binary: the positive label.")
     threshold: float | None = key(None, "Binary: a score at or above it is positive.")
     weight: Name | None = key(None, "A column of sampling weights.")
+    frequency: Name | None = key(None, "A column of counts: the row stands for that many independent rows.")
+    exposure: Name | None = key(None, "The target is a total over this column, and a prediction a rate for one unit.")
     id: Names = key([], "The column(s) that identify a row.")
     cluster: Name | None = key(None, "Rows that share this column are not independent.")
     time: Name | None = key(None, "The column that orders the rows.")
