@@ -26,6 +26,12 @@ class Roles:
     n_features: int | None = None
     in_sample: bool = False
     order: tuple[Term, ...] = ()  # where the rows have one: time, then series
+    level: float | None = None  # the nominal coverage of the prediction interval
+
+    @property
+    def output_columns(self) -> set[str]:
+        """The columns that hold what the model said."""
+        return {column for role, term in self.terms.items() if role != "target" for column in term.columns}
 
     def __getitem__(self, role: str) -> Term:
         if role not in self.terms:

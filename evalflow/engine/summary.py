@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.reductions import Maximum, Moments, Sums, Values, shift_powers
+from evalflow.engine.reductions import Maximum, Moments, Reduction, Sums, Values, shift_powers
 from evalflow.engine.roles import NotApplicableError, Roles
-from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step
+from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step, StepQuery
 from evalflow.engine.store import PendingError, Store
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
@@ -51,6 +51,7 @@ class Summary:
         self.roles = roles if threshold is None else replace(roles, threshold=threshold)
         self.remarks = Remarks([], np.full(grouping.size, np.inf))
         self._shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)
+        self._terms_read: list[Term] = []
 
     # Terms
 
@@ -89,6 +90,16 @@ class Summary:
     def probabilities(self) -> Term:
         """Rows by classes."""
         return self.roles["probabilities"]
+
+    @property
+    def lower(self) -> Term:
+        """The lower end of the model's prediction interval."""
+        return self.roles["lower"]
+
+    @property
+    def upper(self) -> Term:
+        """The upper end of the model's prediction interval."""
+        return self.roles["upper"]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -135,7 +146,7 @@ class Summary:
         """Central moments from the second to `order`, as the first axis."""
         grouping = self.grouping.finer or self.grouping
         shape = grouping.size, grouping.buckets
-        state = self._store.reduced(Moments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
+        state = self._reduced(Moments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
         if state is None:
             return self._placeholder(before=(order - 1,))
         if self.grouping.finer:
@@ -148,7 +159,7 @@ class Summary:
         return np.maximum(self.moments(term, 2)[0], 0)
 
     def maximum(self, term: Term) -> Value:
-        state = self._store.reduced(Maximum(self.grouping.code, term, self.grouping.size))
+        state = self._reduced(Maximum(self.grouping.code, term, self.grouping.size))
         return self._placeholder() if state is None else np.broadcast_to(state, self._shape)
 
     @property
@@ -167,7 +178,7 @@ class Summary:
     def mean_over_positives(self, value: Term, score: Term, positive: Term) -> Value:
         """The mean over positive rows of a term of `Step`, each at its own score as the threshold."""
         query = MeanOverPositives(value, with_influence=self.grouping.bucket is not None)
-        answer = self._store.ranked(score, positive, self.grouping, query)
+        answer = self._ranked(score, positive, query)
         if answer is None:
             return self._placeholder()
         (total, influence), weights = answer
@@ -180,7 +191,7 @@ class Summary:
 
     def peak(self, value: Term, score: Term, positive: Term | bool = True) -> PeakState:
         """The largest value of a term of `Step` over all thresholds, and the threshold. Neither has an interval."""
-        answer = self._store.ranked(score, positive, self.grouping, Peak(value))
+        answer = self._ranked(score, positive, Peak(value))
         return PeakState(*(np.broadcast_to(each, self._shape) for each in (answer[0] if answer else (np.nan, np.nan))))
 
     @property
@@ -190,7 +201,7 @@ class Summary:
 
     def values(self, *terms: Term) -> list[Array]:
         """Every row's value of each term. For metrics that declare `needs_all_rows`."""
-        states = [self._store.reduced(Values(term)) for term in terms]
+        states = [self._reduced(Values(term)) for term in terms]
         self.wait()
         for batches in states:
             batches[:] = [np.concatenate(batches) if len(batches) > 1 else batches[0]]
@@ -231,6 +242,22 @@ class Summary:
         """Lengthen the interval's arms, for a bias that resampling cannot see."""
         self.remarks.below, self.remarks.above = (np.broadcast_to(each, self._shape)[FULL] for each in (below, above))
 
+    # What the formula has read
+
+    @property
+    def reads_model(self) -> bool:
+        """Whether any reduction so far was of a model's output. If none was, every model gets the same value."""
+        outputs = self.roles.output_columns
+        return any(term.columns & outputs for term in reversed(self._terms_read))
+
+    def _reduced(self, reduction: Reduction) -> Any:
+        self._terms_read += [term for term in reduction.terms if term is not None]
+        return self._store.reduced(reduction)
+
+    def _ranked(self, score: Term, positive: Term | bool, query: StepQuery) -> Any:
+        self._terms_read += [term for term in (score, positive) if isinstance(term, Term)]
+        return self._store.ranked(score, positive, self.grouping, query)
+
     # Buckets
 
     @property
@@ -256,7 +283,7 @@ class Summary:
             index = apply(_as_index, category, size)
             cell = index if grouping.size * buckets == 1 else cell * size + index
         amount = term if weight is None else weight if term is None else term * weight
-        state = self._store.reduced(Sums(cell, amount, grouping.size * buckets * size))
+        state = self._reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:
             return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))
         table = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
