@@ -16,6 +16,8 @@ Query = Callable[[pl.LazyFrame], pl.LazyFrame]
 class Table:
     parts: list[Any]  # handles to lazy frames, in the order of the rows
     workers: Workers
+    # The columns whose dataset has the key `missing`. Whatever is left in them is a value, even NA.
+    declared: frozenset[str] = frozenset()
 
     @cached_property
     def schema(self) -> pl.Schema:

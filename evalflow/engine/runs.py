@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from evalflow.engine.spill import writing_temporary_file
 from evalflow.engine.terms import Array
 
 _MARK_STEP = 128  # a run keeps every so-manieth key at hand, to plan stretches and to find them on disk
@@ -58,7 +60,9 @@ class Shelf:
     """Keeps arrays in memory up to a budget, and after that in a nameless file, which no error can leave behind."""
 
     def __init__(self, folder: Path, budget: int) -> None:
-        self._folder, self._room, self._lock = folder, budget, threading.Lock()
+        self._folder = folder
+        self._room = budget
+        self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
 
     def keep(self, columns: list[Array]) -> "Sequence[Array | _Spilled]":
@@ -66,11 +70,13 @@ class Shelf:
             self._room -= sum(column.nbytes for column in columns)
             if self._room >= 0:
                 return columns
-            self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115 (closed by `close`)
             spilled = []
-            for column in columns:
-                spilled.append(_Spilled(self, self._file.seek(0, 2), column.dtype))
-                self._file.write(column.data)
+            with writing_temporary_file():
+                self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115 (closed by `close`)
+                for column in columns:
+                    spilled.append(_Spilled(self, self._file.seek(0, 2), column.dtype))
+                    self._file.write(column.data)
+                self._file.flush()
             return spilled
 
     def read_into(self, values: Array, offset: int) -> None:
@@ -81,7 +87,8 @@ class Shelf:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # closing repeats a write that has failed
+                self._file.close()
 
 
 class _Spilled(NamedTuple):

@@ -9,16 +9,25 @@ import polars as pl
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import ROW, Dataset, Wanted
-from evalflow.data.sources import frames, scans
+from evalflow.data.sources import delta, frames, scans, snapshot
 from evalflow.data.sources.assembly import Assembly
 from evalflow.data.sources.failures import reading, source_of
 from evalflow.data.sources.files import Files, find_files
+from evalflow.data.sources.snapshot import one_version_of_each
 from evalflow.data.sources.staging import keep
 from evalflow.data.sources.table import Request, Table, matches
 from evalflow.errors import ConfigError
 from evalflow.result.records import DatasetInfo
 
-__all__ = ["column_names", "dataset_files", "is_scanned_lazily", "open_dataset", "reading"]
+__all__ = [
+    "column_names",
+    "dataset_files",
+    "is_scanned_lazily",
+    "one_version_of_each",
+    "open_dataset",
+    "reading",
+    "watched_files",
+]
 
 # Imported when needed, since a run seldom uses more than one.
 _TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel"}
@@ -36,42 +45,69 @@ def _text_reader(files: Files) -> _TextReader:
 def _files(name: str, spec: DatasetSpec) -> Files:
     if not spec.path:
         raise ConfigError(f"Dataset {name!r} needs a `path`, or a `database` and a `query`.")
-    return find_files(spec)
+    return snapshot.current().files_of(name, spec)
 
 
-def _read(request: Request, frame: object) -> tuple[Table, int]:
-    """The source's table, and how many files it is in."""
+def watched_files(name: str, spec: DatasetSpec) -> Files:
+    """The dataset's files, which must stay as they are until the run ends."""
+    files = _files(name, spec)
+    snapshot.current().watched[name] = spec
+    return files
+
+
+def _read(request: Request, frame: object, files: Files | None) -> Table:
     if frame is not None:
-        return frames.read(request, frame), 0
-    if request.spec.database is not None:
+        return frames.read(request, frame)
+    if files is None:
         from evalflow.data.sources import database
 
-        return database.read(request), 0
-    files = _files(request.name, request.spec)
+        return database.read(request)
     if files.format == "delta":
-        return scans.read_delta(request, files.paths[0]), 0
+        return delta.read(request)
     if files.format in _TEXT_READERS:
-        return _text_reader(files).read(request, files.paths), len(files.paths)
-    return scans.read_files(request, files), len(files.paths)
+        return _text_reader(files).read(request, files.paths)
+    return scans.read_files(request, files)
 
 
 def open_dataset(
-    name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: object = None
+    name: str,
+    spec: DatasetSpec,
+    wanted: Collection[Wanted],
+    *,
+    scratch: Path,
+    frame: object = None,
+    files: Files | None = None,
 ) -> Dataset:
-    """Typed sources stay lazy. Text is parsed here, once, into memory or into files under `scratch`."""
+    """Typed sources stay lazy. Text is parsed here, once, into memory or into nameless files under `scratch`.
+
+    `files` are those to read, if not all of the dataset's.
+    """
     if frame is not None:
         spec = spec.model_copy(update={"path": [], "database": None})
     assembly = Assembly(name, spec, wanted)
-    with reading(name, spec):
-        table, files = _read(Request(name, spec, assembly.needs, scratch), frame)
+    if files is None and frame is None and spec.database is None:
+        with reading(name, spec):
+            files = _files(name, spec)
+        if files.format not in _TEXT_READERS:
+            snapshot.current().watched[name] = spec
+
+    def refuse_changes() -> None:
+        if files and files.format in _TEXT_READERS:
+            snapshot.refuse_changes(name, spec, files)
+
+    with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+        table = _read(Request(name, spec, assembly.needs, scratch), frame, files)
         columns, is_computed = assembly.build(table)
         if table.is_text and is_computed and (wanted or spec.filter):
             columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
-    rows, fingerprint = table.rows, table.fingerprint
+    rows = table.rows
+    fingerprint = table.fingerprint  # `describe` must not keep the table's cells alive
+    file_count = len(files.paths) if files and files.format != "delta" else 0
 
     def describe() -> DatasetInfo:
-        with reading(name, spec):
-            return DatasetInfo(name=name, source=source_of(spec), rows=rows, fingerprint=fingerprint(), files=files)
+        with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+            source = source_of(spec)
+            return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
 
     return Dataset(name, columns, rows, table.locate, describe)
 
@@ -85,7 +121,7 @@ def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collect
         return database.names(spec)
     files = _files(name, spec)
     if files.format == "delta":
-        return scans.names_in(scans.scan_delta(files.paths[0], spec)[0])
+        return scans.names_in(delta.scan(name, spec)[0])
     if files.format in _TEXT_READERS:
         return _text_reader(files).names(files.paths[0], spec, expected)
     return scans.names_in(scans.scan(files.paths[:1], files.format, spec))

@@ -21,6 +21,7 @@ _UNREADABLE: tuple[type[BaseException], ...] = (
     zlib.error,
 )
 
+_TOO_MANY_ROWS = re.compile(r"maximum length reached|from `u128` to `u32` failed in column ._POLARS_TMP")
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _OPTIONS = re.compile(r"\?(?=[\w-]+=)")
 
@@ -69,6 +70,11 @@ def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Ite
     try:
         yield
     except _UNREADABLE + also as error:
+        if _TOO_MANY_ROWS.search(str(error)):
+            raise DataError(
+                f"{place} has over 4,294,967,295 rows, more than the usual build of Polars can count. "
+                'Run `pip install "polars[rt64]"`, on every worker too if there is a cluster.'
+            ) from None
         # The chain is dropped because the library's own message may hold credentials.
         raise DataError(f"{place} cannot be read: {cause(error, spec)}.{_advice(error, spec)}") from None
 

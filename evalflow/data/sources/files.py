@@ -5,9 +5,11 @@ import gzip
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from urllib.parse import unquote
@@ -16,6 +18,8 @@ from evalflow.config.model import DatasetSpec
 from evalflow.config.paths import is_url
 from evalflow.data.sources import remote
 from evalflow.data.sources.failures import unreadable, without_credentials
+from evalflow.data.sources.remote import Stamp
+from evalflow.data.sources.versioned_tables import enclosing_table, is_table
 from evalflow.errors import DataError, listing, suggest
 
 _SUFFIXES = {
@@ -27,30 +31,86 @@ _SUFFIXES = {
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _READER_OF_FORMAT = {"tsv": "csv", "jsonl": "json"}
+_HIDDEN = re.compile(r"[._~][^=]*$")
 _HASHED_IN_FULL = 32 << 20
+_EMPTY_ARCHIVE_BYTES = 100  # gzip needs 20 bytes to hold nothing, and some more if it stores the file's name
 
 
 @dataclass(frozen=True)
 class Files:
     paths: list[str]
     format: str  # parquet, csv, json, ipc, excel or delta
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # each file as it was when it was found
 
 
 def find_files(spec: DatasetSpec) -> Files:
-    if len(spec.path) == 1 and (spec.format == "delta" or (spec.format is None and _is_delta(spec.path[0], spec))):
+    if len(spec.path) == 1 and (spec.format == "delta" or (not spec.format and is_table("Delta", spec.path[0], spec))):
         return Files(list(spec.path), "delta")
     if spec.format == "delta":
         raise DataError("A Delta dataset is one table: give one `path`.")
     named = _READER_OF_FORMAT.get(spec.format or "", spec.format)
+    listings = {entry: remote.list_objects(entry, spec) for entry in spec.path if is_url(entry)}
     # A file that two entries match is read once: its rows would otherwise count double.
-    paths = list(dict.fromkeys(path for entry in spec.path for path in _expand(entry, spec, named)))
-    return Files(paths, named or _common_format(paths))
+    paths = list(dict.fromkeys(path for entry in spec.path for path in _expand(entry, listings, named)))
+    parquet = [path for path in paths if (named or _format_of(path)) == "parquet"]
+    if table := enclosing_table(parquet, listings.values(), spec):
+        raise _inside_table(*table)
+    file_format = named or _common_format(paths)
+    stamps = _stamps(paths, listings.values())
+    if missing := [path for path in paths if path not in stamps]:
+        raise DataError(f"{shown(missing[0])} cannot be opened. It may be a link to a file that is gone.")
+    if file_format in ("csv", "json"):
+        paths = [path for path in paths if not _is_empty_part(path, stamps[path], spec)] or paths
+    if empty := [path for path in paths if not stamps[path].size]:
+        raise DataError(f"{shown(empty[0])} is empty. Check the step that writes it.")
+    return Files(paths, file_format, stamps)
 
 
-def _is_delta(path: str, spec: DatasetSpec) -> bool:
-    if not is_url(path):
-        return os.path.isdir(f"{path}/_delta_log")  # noqa: PTH112 (unlike Path, it accepts any text)
-    return _format_of(path) is None and bool(remote.list_objects(f"{path.rstrip('/')}/_delta_log/", spec))
+def _inside_table(kind: str, folder: str) -> DataError:
+    if kind == "Delta":
+        remedy = "Give that folder as the dataset's only `path`, with no `format`, and choose rows with `filter`."
+    else:
+        remedy = "Export its rows to Parquet, or query it with `database`."
+    return DataError(
+        f"`path` takes files from the {kind} table {shown(folder)}, which may hold deleted rows too. {remedy}"
+    )
+
+
+def _is_empty_part(path: str, stamp: Stamp, spec: DatasetSpec) -> bool:
+    """Spark writes a file even for a partition without rows. Its `_SUCCESS` says that nothing is missing."""
+    folder, name = os.path.split(path)
+    if stamp.size > _EMPTY_ARCHIVE_BYTES or not name.startswith("part-"):
+        return False
+    folders = [folder]
+    while "=" in os.path.basename(folders[-1]):  # noqa: PTH119 (Path would spoil a URL)
+        folders.append(os.path.dirname(folders[-1]))  # noqa: PTH120
+    markers = [f"{folder}/_SUCCESS" for folder in folders]
+    if not any(remote.exists(marker, spec) if is_url(marker) else Path(marker).exists() for marker in markers):
+        return False
+    if not stamp.size:
+        return True
+    with open_bytes(path, spec) as stream:
+        return not stream.read(1)
+
+
+def _stamps(paths: Iterable[str], listings: Iterable[remote.Listing]) -> dict[str, Stamp]:
+    """The stamps of those files that exist."""
+    of_objects = {url: stamp for listing in listings for url, stamp in listing.matching.items()}
+    stamps = {path: of_objects.get(path) if is_url(path) else _local_stamp(path) for path in paths}
+    return {path: stamp for path, stamp in stamps.items() if stamp}
+
+
+def _local_stamp(path: str) -> Stamp | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    # A rename brings another inode. A copy that keeps the time of modification still moves the time of change.
+    return Stamp(status.st_size, f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}")
+
+
+def present_stamps(paths: Sequence[str], spec: DatasetSpec) -> dict[str, Stamp]:
+    return _stamps(paths, [remote.list_objects(entry, spec) for entry in spec.path if paths and is_url(entry)])
 
 
 def _format_of(path: str) -> str | None:
@@ -72,9 +132,9 @@ def _common_format(paths: list[str]) -> str:
     return str(next(iter(examples)))
 
 
-def _expand(entry: str, spec: DatasetSpec, named: str | None) -> list[str]:
+def _expand(entry: str, listings: dict[str, remote.Listing], named: str | None) -> list[str]:
     if is_url(entry):
-        found = list(remote.list_objects(entry, spec))
+        found = list(listings[entry].matching)
     elif os.path.isdir(entry):  # noqa: PTH112
         found = _walk(entry)
     elif os.path.exists(entry):  # noqa: PTH110
@@ -90,9 +150,13 @@ def _expand(entry: str, spec: DatasetSpec, named: str | None) -> list[str]:
 
 
 def _walk(folder: str) -> list[str]:
-    return [
-        os.path.normpath(f"{parent}/{name}") for parent, _, names in os.walk(folder, followlinks=True) for name in names
-    ]
+    def refuse(error: OSError) -> None:
+        # By default a folder that cannot be entered is passed over, and its rows with it.
+        if not _HIDDEN.match(Path(error.filename).name) and Path(error.filename).name != "lost+found":
+            raise DataError(f"The folder {shown(error.filename)} cannot be read: {error.strerror}.")
+
+    tree = os.walk(folder, onerror=refuse, followlinks=True)
+    return [os.path.normpath(f"{parent}/{name}") for parent, _, names in tree for name in names]
 
 
 def _glob(pattern: str) -> list[str]:
@@ -109,7 +173,7 @@ def _data_files(paths: list[str], entry: str, named: str | None) -> list[str]:
     visible = [
         path
         for path in paths
-        if not any(re.match(r"[._~][^=]*$", part) and part not in given for part in re.split(r"[/\\]", path))
+        if not any(_HIDDEN.match(part) and part not in given for part in re.split(r"[/\\]", path))
     ]
     known = [path for path in visible if _format_of(path) and named in (None, _format_of(path))]
     without_notes = [path for path in known if not re.search(r"(?i)(readme|licen[cs]e|notes)\.txt$", path)]
@@ -133,14 +197,32 @@ def shown(path: str) -> str:
     return without_credentials(path) if is_url(path) else path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
-def partitions(path: str) -> dict[str, str | None]:
-    """The columns that folders such as `region=north` stand for."""
-    folders = (part.partition("=") for part in re.split(r"[/\\]", path)[:-1])
+def partitions(path: str, spec: DatasetSpec | None = None) -> dict[str, str | None]:
+    """The columns that folders such as `region=north` stand for. Only those below the dataset's path count."""
+    folders = _split(path)[:-1]
+    above = 0
+    # The config's own folder is escaped where it leads a pattern.
+    for folder, given in zip(folders, _shared_start(tuple(spec.path) if spec else ()), strict=False):
+        if given not in (folder, glob.escape(folder)):
+            break
+        above += 1
+    below = (folder.partition("=") for folder in folders[above:])
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for key, sign, value in folders
+        for key, sign, value in below
         if key and sign
     }
+
+
+def _split(path: str) -> list[str]:
+    return path.split("/") if is_url(path) else list(Path(os.path.normpath(path)).parts)
+
+
+@lru_cache(maxsize=8)  # it is asked for each file, and `path` may list thousands
+def _shared_start(entries: tuple[str, ...]) -> list[str]:
+    """The leading names that all entries share: of `[day=1/, day=2/]`, the folder above the two."""
+    levels = zip(*map(_split, entries), strict=False)
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 @contextmanager
@@ -153,8 +235,8 @@ def fingerprint(paths: Sequence[str], spec: DatasetSpec) -> str:
     """Hash small data whole. Of large data hash each file's size, start, middle and end."""
     digest = hashlib.sha256()
     if any(map(is_url, paths)):
-        versions = [remote.list_objects(entry, spec) for entry in spec.path if is_url(entry)]
-        digest.update(repr([tag for tags in versions for _, tag in sorted(tags.items())]).encode())
+        stamps = present_stamps(paths, spec)
+        digest.update(repr([stamps[path].tag for path in sorted(stamps)]).encode())
         return f"etag-sha256:{digest.hexdigest()}"
     sizes = [Path(path).stat().st_size for path in paths]
     if sum(sizes) <= _HASHED_IN_FULL:

@@ -3,20 +3,39 @@
 import io
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.failures import unreadable, without_credentials
+from evalflow.data.sources.storage_options import StorageOptions
+from evalflow.engine.spill import writing_temporary_file
 from evalflow.errors import DataError
 
 if TYPE_CHECKING:
+    from obstore import ObjectMeta
     from obstore.store import ObjectStore
 
 _SCHEMES = ("s3", "s3a", "gs", "az", "azure", "abfs", "abfss", "adl")
+
+
+class Stamp(NamedTuple):
+    """What tells one version of a file or an object from the next, without reading it."""
+
+    size: int
+    tag: str | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    matching: dict[str, Stamp]  # by URL
+    folder: str = ""  # the URL that had to be listed to find them, if any
+    everything: Sequence[str] = ()  # the URLs of all objects under that folder
 
 
 @contextmanager
@@ -31,33 +50,52 @@ def _store(url: str, spec: DatasetSpec) -> Iterator[tuple["ObjectStore", str, st
             f"{without_credentials(url)} is not in an object store. Use an s3://, gs:// or az:// URL, or a local path."
         )
     bucket, _, key = rest.partition("/")
-    options: dict[str, Any] = {name.lower(): value for name, value in spec.storage_options.items()}
-    # As in Polars, plain HTTP is allowed: it is used only if the endpoint that the user names asks for it.
-    options = {name: value for name, value in options.items() if not name.endswith("allow_http")}
     with unreadable(without_credentials(url), spec, BaseError, ValueError):
-        store = from_url(
-            f"{scheme}://{bucket}",
-            client_options={"allow_http": True, "timeout": "1h"},
-            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
-            **options,
-        )
-        yield store, f"{scheme}://{bucket}", key
+        yield from_url(f"{scheme}://{bucket}", **StorageOptions.of(spec).for_obstore()), f"{scheme}://{bucket}", key
 
 
-def list_objects(url: str, spec: DatasetSpec) -> dict[str, str | None]:
-    """The object of that name, or else those in that folder or matching that pattern, each with its ETag."""
+def _head(store: "ObjectStore", key: str) -> "ObjectMeta | None":
+    with suppress(FileNotFoundError):
+        return store.head(key)
+    return None
+
+
+def exists(url: str, spec: DatasetSpec) -> bool:
+    with _store(url, spec) as (store, _, key):
+        return _head(store, key) is not None
+
+
+def list_objects(url: str, spec: DatasetSpec) -> Listing:
+    """The object of that name, or else those in that folder or matching that pattern."""
     with _store(url, spec) as (store, bucket, key):
-        if key and not key.endswith("/"):
-            with suppress(FileNotFoundError):
-                return {url: store.head(key)["e_tag"]}
-        pattern = key.strip("/").split("/") if key.strip("/") else []
-        fixed = next((at for at, part in enumerate(pattern) if re.search(r"[*?\[]", part)), len(pattern))
-        return {
-            f"{bucket}/{entry['path']}": entry["e_tag"]
-            for page in store.list("/".join(pattern[:fixed]) or None)
-            for entry in page
-            if entry["size"] and _matches(entry["path"].split("/"), pattern)
-        }
+        named = _head(store, key) if key and not key.endswith("/") else None
+        if named and named["size"]:
+            return Listing({url: _stamp(named)})
+        listing = _search(store, bucket, key)
+        # An object without content may stand for the folder of its name. If not, it is an empty file.
+        return Listing({url: _stamp(named)}) if named and not listing.matching else listing
+
+
+def _stamp(entry: "ObjectMeta") -> Stamp:
+    return Stamp(entry["size"], entry["e_tag"])
+
+
+def _search(store: "ObjectStore", bucket: str, key: str) -> Listing:
+    pattern = key.strip("/").split("/") if key.strip("/") else []
+    fixed = list(takewhile(lambda part: not re.search(r"[*?\[]", part), pattern))
+    listed = {entry["path"]: _stamp(entry) for page in store.list("/".join(fixed) or None) for entry in page}
+    folders = {path.rpartition("/")[0] for path in listed}
+
+    def marks_folder(path: str) -> bool:
+        # Tools mark a folder with an empty object `name/`. A listing drops that slash, and so names no object.
+        return path in folders or path.endswith("_$folder$") or _head(store, path) is None
+
+    matching = {
+        f"{bucket}/{path}": stamp
+        for path, stamp in listed.items()
+        if _matches(path.split("/"), pattern) and (stamp.size or not marks_folder(path))
+    }
+    return Listing(matching, "/".join([bucket, *fixed]), [f"{bucket}/{path}" for path in listed])
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
@@ -69,12 +107,32 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
+def names_in_folder(url: str, spec: DatasetSpec) -> Iterator[str]:
+    """The names of the objects under a folder; none if the credentials do not allow listing it."""
+    from obstore.exceptions import BaseError
+
+    with _store(url, spec) as (store, _, key):
+        try:
+            for page in store.list(key):
+                yield from (PurePosixPath(entry["path"]).name for entry in page)
+        except BaseError as error:
+            if "403 Forbidden" not in str(error):  # a refused listing has no exception of its own
+                raise
+
+
 @contextmanager
 def fetch(url: str, spec: DatasetSpec) -> Iterator[io.BufferedRandom]:
     """A local copy, so that a large object need not fit in memory."""
-    with tempfile.TemporaryFile() as copy:
+    with writing_temporary_file():
+        copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed below)
+    try:
         with _store(url, spec) as (store, _, key):
             for chunk in store.get(key).stream():
-                copy.write(chunk)
+                with writing_temporary_file():
+                    copy.write(chunk)
+                    copy.flush()
         copy.seek(0)
         yield copy
+    finally:
+        with suppress(OSError):  # closing repeats a write that has failed
+            copy.close()

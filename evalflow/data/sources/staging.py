@@ -1,18 +1,20 @@
 """Keeps parsed rows, in memory while they are few and on disk after that, and remembers where each came from."""
 
-import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import polars as pl
 
 from evalflow.data.sources.table import Table, and_more
+from evalflow.engine.spill import writing_temporary_file
 from evalflow.errors import DataError
 
 IN_MEMORY_BYTES = 384 << 20
 _PART_BYTES = 64 << 20
+_MOST_PARTS = 64  # then they are merged: each is an open file, and a process may be allowed only 256
 
 
 @dataclass
@@ -40,27 +42,40 @@ class Store:
         self._scratch = scratch
         self._held: list[pl.DataFrame] = []
         self._bytes = 0.0
-        self._parts: list[Path] = []
+        self._merged: list[pl.LazyFrame] = []
+        self._parts: list[pl.LazyFrame] = []
 
     def add(self, frame: pl.DataFrame) -> None:
         self._held.append(frame)
         self._bytes += _size(frame)
-        if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._parts else IN_MEMORY_BYTES):
+        if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._on_disk else IN_MEMORY_BYTES):
             self._spill()
 
+    @property
+    def _on_disk(self) -> list[pl.LazyFrame]:
+        return [*self._merged, *self._parts]
+
     def _spill(self) -> None:
-        folder = self._parts[0].parent if self._parts else Path(tempfile.mkdtemp(dir=self._scratch))
-        self._parts.append(folder / f"{len(self._parts)}.parquet")
-        pl.concat(self._held).write_parquet(self._parts[-1], compression="uncompressed", statistics=False)
-        self._held, self._bytes = [], 0
+        self._parts.append(self._written(pl.concat(self._held).lazy()))
+        self._held = []
+        self._bytes = 0
+        if len(self._parts) == _MOST_PARTS:
+            self._merged.append(self._written(pl.concat(self._parts)))
+            self._parts = []
+
+    def _written(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        with writing_temporary_file(), TemporaryFile(dir=self._scratch) as file:
+            rows.sink_parquet(file, compression="uncompressed", statistics=False)
+            file.seek(0)
+            return pl.scan_parquet(file)  # the scan keeps the file alive
 
     def frame(self) -> pl.LazyFrame:
-        if not self._parts:
+        if not self._on_disk:
             is_fragmented = len(self._held) > 1 and self._bytes / len(self._held) < 1 << 18
             return pl.concat(self._held, rechunk=is_fragmented).lazy()
         if self._held:
             self._spill()
-        return pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
+        return pl.concat(self._on_disk)
 
 
 def _size(frame: pl.DataFrame) -> float:
