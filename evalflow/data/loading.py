@@ -1,7 +1,6 @@
 """From an evaluation's config to its checked rows."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -9,10 +8,11 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
 from evalflow.data import sources
-from evalflow.data.checks import Check, column_check, enforce, finite, is_absent, present
+from evalflow.data.checks import Check, enforce, finite, present
 from evalflow.data.dataset import ROW
+from evalflow.data.design import design_inputs, encode_design, without_empty_rows
 from evalflow.data.inputs import Input, Opened, open_joined
-from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, TIME, WEIGHT, Encoding, Rows
+from evalflow.data.rows import CLUSTER, FREQUENCY, NO_PREDICTION, NO_TARGET, TARGET, TIME, Encoding, Rows, counted_rows
 from evalflow.data.table import Table
 from evalflow.errors import DataError
 from evalflow.result.wording import percent
@@ -22,6 +22,8 @@ from evalflow.tasks.task import ColumnLister, Task
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
 _KEPT_IF_PLAIN, _KEPT_IF_COSTLY = 64 << 20, 1 << 30
 _WIDE = 16
+_MOST_COUNTED = 10**15  # rows; floats count exactly up to here
+_SMALLEST_SCALE = 1e-70  # variances of squared errors take fourth powers, and floats end near 1e-308
 
 
 def column_lister(spec: EvaluationSpec, context: Context, expected: Iterable[Input] = ()) -> ColumnLister:
@@ -34,12 +36,6 @@ def column_lister(spec: EvaluationSpec, context: Context, expected: Iterable[Inp
         return sources.column_names(name, context.config.datasets[name], frame=context.frames.get(name), expected=own)
 
     return columns_of
-
-
-def design_inputs(spec: EvaluationSpec) -> dict[str, Input]:
-    """The columns that say how the rows were sampled."""
-    named = {WEIGHT: (spec.weight, "number"), CLUSTER: (spec.cluster, "text"), TIME: (spec.time, "time")}
-    return {role: Input(column, kind) for role, (column, kind) in named.items() if column}  # type: ignore[arg-type]
 
 
 def at_home(column: Input, spec: EvaluationSpec) -> Input:
@@ -55,21 +51,26 @@ def load_rows(
     columns_of, design, required = column_lister(spec, context), design_inputs(spec), list(required)
     origins = {each.name: at_home(each, spec) for each in (*carried, *required)}
     opened = open_joined(spec, [*task.inputs(spec, columns_of), *design.values(), *origins.values()], context)
-    table = _without_weightless(_kept_if_small(opened), design.get(WEIGHT))
+    table = without_empty_rows(_kept_if_small(opened), spec)
 
     encoding = task.encode(spec, columns_of, table)
     for column in (origins[each.name] for each in required):
         encoding.checks += [present(column, "value"), finite(column)]
-    _encode_design(encoding, design, table.schema, by_position=task.ordered)
+    encode_design(encoding, spec, table.schema)
+    if task.ordered:
+        encoding.columns.setdefault(TIME, pl.col(ROW))
     if opened.shared_key is not None:  # rows with one outcome are not independent
         encoding.columns.setdefault(CLUSTER, opened.shared_key)
     count, missing, ranges = _survey(encoding, table, opened.locate)
     if not count:
-        weighty = " and has a weight above 0" if spec.weight else ""
+        amounts = [key for key in ("weight", "frequency", "exposure") if getattr(spec, key)]
+        weighty = f" and has a {' and '.join(amounts)} above 0" if amounts else ""
         cause = f"has no row that passes its filter{weighty}" if opened.rows else "has no rows"
         raise DataError(
             f"Dataset {spec.dataset!r} {cause}, so there is nothing to evaluate. Check the file and `filter`."
         )
+    if spec.models and not encoding.classes:
+        _refuse_tiny_numbers(ranges, spec)
 
     columns = [values.alias(name) for name, values in encoding.columns.items()]
     if missing["any"]:
@@ -111,24 +112,6 @@ def _bytes_of(dtype: pl.DataType) -> int:
     return {pl.Float32: 4, pl.Categorical: 4, pl.String: 16, pl.List: 4000}.get(type(dtype), 8)
 
 
-def _without_weightless(table: Table, weight: Input | None) -> Table:
-    return table if weight is None else table.filter(weight.values.ne_missing(0))
-
-
-def _encode_design(encoding: Encoding, design: dict[str, Input], schema: pl.Schema, *, by_position: bool) -> None:
-    for role, column in design.items():
-        encoding.columns[role] = column.values.cast(pl.Float64) if role == WEIGHT else column.values
-        check = present(column, role.removeprefix("role:"))
-        if schema[column.name].is_float():
-            check = replace(check, broken=is_absent(column.values))
-            encoding.checks.append(finite(column))
-        encoding.checks.append(check)
-    if weight := design.get(WEIGHT):
-        encoding.checks.append(column_check(weight, weight.values < 0, "is negative", "A weight must be 0 or more."))
-    if by_position:
-        encoding.columns.setdefault(TIME, pl.col(ROW))
-
-
 def _any(conditions: Iterable[pl.Expr]) -> pl.Expr:
     return pl.any_horizontal(list(conditions) or [pl.lit(False)])
 
@@ -140,17 +123,32 @@ def _survey(
     types = pl.LazyFrame(schema=table.schema).select(**encoding.columns).collect_schema()
     numbers = {name: values for name, values in encoding.columns.items() if types[name] == pl.Float64}
     no_target, no_prediction = _any(encoding.no_target.values()), _any(encoding.no_prediction.values())
-    counts = {"target": no_target.sum(), "prediction": no_prediction.sum(), "any": (no_target | no_prediction).sum()}
+    counts = {"target": no_target, "prediction": no_prediction, "any": no_target | no_prediction}
+    frequency = encoding.columns.get(FREQUENCY)
     aggregates = [
-        *(count.cast(pl.Int64).alias(name) for name, count in {"rows": pl.len(), **counts}.items()),
+        *(counted_rows(frequency, where).alias(name) for name, where in {"rows": None, **counts}.items()),
         *(check.broken.any().alias(f"check {index}") for index, check in enumerate(encoding.checks)),
         *(values.min().alias(f"min {name}") for name, values in numbers.items()),
         *(values.max().alias(f"max {name}") for name, values in numbers.items()),
     ]
     (found,) = table.ask(lambda part: part.select(aggregates))
     enforce(encoding.checks, [found[f"check {index}"].any() for index in range(len(encoding.checks))], table, locate)
+    if found["rows"].has_nulls() or found["rows"].cast(pl.Float64).sum() > _MOST_COUNTED:
+        raise DataError(f"The frequencies add up to more than {_MOST_COUNTED:.0e} rows. Check the `frequency` column.")
     ranges = {name: (found[f"min {name}"].min(), found[f"max {name}"].max()) for name in numbers}
     return int(found["rows"].sum()), {name: int(found[name].sum()) for name in counts}, ranges  # type: ignore[return-value]
+
+
+def _refuse_tiny_numbers(ranges: dict[str, tuple[float, float]], spec: EvaluationSpec) -> None:
+    """Their squares would round to 0, and so would the model's error."""
+    for name, (lowest, highest) in ranges.items():
+        is_measured = name == TARGET or name.startswith("model:")
+        if is_measured and lowest is not None and 0 < max(abs(lowest), abs(highest)) < _SMALLEST_SCALE:
+            whose = "The target" if name == TARGET else f"Model {name.removeprefix('model:').rpartition(':')[0]!r}"
+            raise DataError(
+                f"{whose} has no number larger than {_SMALLEST_SCALE:g} in dataset {spec.dataset!r}, which is too "
+                "small to square. Rescale the target and the predictions under the dataset's `columns`."
+            )
 
 
 def _enforce_missing(

@@ -11,12 +11,25 @@ from evalflow.data.table import Table
 
 TARGET, WEIGHT, CLUSTER, TIME = "role:target", "role:weight", "role:cluster", "role:time"
 SERIES = "role:series"  # the position of the row's series, for formulas
+EXPOSURE = "role:exposure"  # where present, the target is a rate, and the weight includes the exposure
+ID_HASH = "role:id hash"  # 64 bits that name the row, wherever it stands in the file
+PERIOD = "role:period"  # a column that is cut with `every`; further ones are "role:period 2" and so on
+# Present only where rows with large frequencies are cut into pieces: the rows that a piece stands for, and its bucket.
+FREQUENCY, PIECE = "role:frequency", "role:piece"
 # Present only if some rows lack a value.
 NO_TARGET, NO_PREDICTION = "role:no target", "role:no prediction"
 
 
 def model_column(model: str, role: str) -> str:
     return f"model:{model}:{role}"
+
+
+def counted_rows(frequency: pl.Expr | None, where: pl.Expr | None = None) -> pl.Expr:
+    """The number of rows that meet a condition, if each stands for `frequency` of them."""
+    if frequency is None:
+        return (pl.len() if where is None else where.sum()).cast(pl.Int64)
+    counts = frequency if where is None else frequency * where
+    return counts.sum().round().cast(pl.Int64, strict=False)
 
 
 @dataclass
@@ -48,6 +61,21 @@ class Rows:
     unused_labels: int = 0  # ids of the labels' dataset that have no row here
     unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
+    pieces: int | None = None  # into which a row with a large frequency is cut
+
+    @property
+    def stored(self) -> int:
+        """About how many complete rows `table` holds."""
+        return min(self.count, self.source_rows * self.pieces) if self.pieces else self.count * self.copies
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The columns along which neighbouring rows may be alike."""
+        return [name for name in self.everything.schema if name == TIME or name.startswith(PERIOD)]
+
+    def time_as_number(self, column: str) -> pl.Expr:
+        """Floats, in the order of the times. NaN stands for a row of no period."""
+        return pl.col(column).to_physical().cast(pl.Float64).fill_null(float("nan"))
 
     @cached_property
     def table(self) -> Table:

@@ -11,7 +11,7 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, SliceColumn, SlicingSpec
 from evalflow.data.inputs import Input
 from evalflow.data.labels import canonical, is_numeric, spellings
-from evalflow.data.rows import NO_PREDICTION, NO_TARGET, TIME, Rows
+from evalflow.data.rows import FREQUENCY, NO_PREDICTION, NO_TARGET, Rows, counted_rows
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
 from evalflow.result.records import FOLD, Slice
@@ -31,7 +31,7 @@ class Slicing:
     dropped: Array
     no_target: Array
     no_prediction: Array
-    times: Array | None  # each slice's first and last time
+    times: dict[str, Array]  # by column of times: each slice's first and last one
     copies: int
 
 
@@ -67,17 +67,18 @@ def slice_input(part: SliceColumn) -> Input:
 def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
     schema = rows.everything.schema
     keys = [[_key(part, schema).alias(f"key {index}") for index, part in enumerate(spec.columns)] for spec in specs]
-    tallies = {"rows": pl.len()}
+    tallies: dict[str, pl.Expr | None] = {"rows": None}
     if rows.dropped:
-        lacking = {"no_target": pl.col(NO_TARGET), "no_prediction": pl.col(NO_PREDICTION)}
-        tallies |= {
-            name: each.sum() for name, each in (*lacking.items(), ("dropped", pl.any_horizontal(lacking.values())))
-        }
-    aggregates = [count.cast(pl.Int64).alias(name) for name, count in tallies.items()]
+        tallies["no_target"] = pl.col(NO_TARGET)
+        tallies["no_prediction"] = pl.col(NO_PREDICTION)
+        tallies["dropped"] = pl.col(NO_TARGET) | pl.col(NO_PREDICTION)
+    frequency = pl.col(FREQUENCY) if FREQUENCY in schema else None
+    aggregates = [counted_rows(frequency, where).alias(name) for name, where in tallies.items()]
     combined = [pl.col(name).sum() for name in tallies]
-    if TIME in schema:
-        aggregates += [pl.col(TIME).to_physical().min().alias("first"), pl.col(TIME).to_physical().max().alias("last")]
-        combined += [pl.col("first").min(), pl.col("last").max()]
+    for name in rows.time_columns:
+        moment = rows.time_as_number(name)
+        aggregates += [moment.min().alias(f"first {name}"), moment.max().alias(f"last {name}")]
+        combined += [pl.col(f"first {name}").min(), pl.col(f"last {name}").max()]
 
     def survey(by: list[pl.Expr]) -> Callable[[pl.LazyFrame], pl.LazyFrame]:
         if by:
@@ -93,7 +94,7 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
             found = found.group_by(pl.col("^key .*$")).agg(combined)
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
-        slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows.copies))
+        slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows))
     _refuse_namesakes(slicings)
     return slicings
 
@@ -128,7 +129,7 @@ def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
     return values.cast(pl.UInt8).cast(pl.Boolean) if dtype == pl.Null else values
 
 
-def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, copies: int) -> Slicing:
+def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: Rows) -> Slicing:
     if len(found) > MAX_SLICES:
         raise ConfigError(
             f"Slicing by {' and '.join(map(repr, spec.names))} gives more than {MAX_SLICES:,} slices. Group the values "
@@ -158,13 +159,13 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, copies
         name: found[name].to_numpy()[order] if name in found else np.zeros(len(order), np.int64)
         for name in ("rows", "dropped", "no_target", "no_prediction")
     }
-    copies = 1 if FOLD in spec.names else copies
+    copies = 1 if FOLD in spec.names else rows.copies
     return Slicing(
         spec=spec,
         slices=[{column: values[index] for column, values in zip(spec.names, names, strict=True)} for index in order],
         code=code,
         rows=(counts.pop("rows") - counts["dropped"]) // copies,
-        times=found.select("first", "last").to_numpy()[order] if "first" in found else None,
+        times={name: found.select(f"first {name}", f"last {name}").to_numpy()[order] for name in rows.time_columns},
         copies=copies,
         **counts,
     )

@@ -18,8 +18,10 @@ class Grouping:
     bucket: Term | None  # None: no intervals, so one bucket
     buckets: int  # a power of two
     rows: Array  # of each slice
-    weight: Term | None = None
+    weight: Term | None = None  # all that the row counts for, its frequency included
+    frequency: Term | None = None  # the independent rows that it stands for
     unit: Unit = "row"
+    in_time_order: Array | bool = False  # by slice: whether neighbouring buckets are neighbours in time
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
     # Another grouping with the same buckets. The whole dataset's sums are then that one's, added up.
     finer: "Grouping | None" = None
@@ -27,6 +29,18 @@ class Grouping:
     @property
     def size(self) -> int:
         return len(self.rows)
+
+    @property
+    def own_weight(self) -> Term | None:
+        """The weight of each one of the rows that a row stands for."""
+        if self.weight is self.frequency:
+            return None
+        return self.weight if self.frequency is None else self.weight / self.frequency
+
+    @property
+    def squared_weight(self) -> Term | None:
+        """The sum of their squared weights; None where that is the weight itself."""
+        return None if self.own_weight is None else self.weight * self.own_weight
 
     @cached_property
     def slot(self) -> Term:

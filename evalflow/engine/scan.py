@@ -1,6 +1,6 @@
 """One pass over the rows, which serves every summary that formulas have asked for."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ import polars as pl
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.runs import Run, Shelf
-from evalflow.engine.terms import Array, Batch, count_uses
+from evalflow.engine.terms import Array, Batch, Term, count_uses
 from evalflow.engine.workers import Workers, map_on_threads
 
 SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
@@ -38,6 +38,7 @@ class Source:
     workers: Workers
     scratch: Path
     progress: Callable[[float], None]
+    keep: Term | None = None  # leaves out the rows where it is false
 
 
 def scan(plan: Plan, source: Source) -> dict[Hashable, Any]:
@@ -52,7 +53,8 @@ def scan(plan: Plan, source: Source) -> dict[Hashable, Any]:
 
     with closing(Shelf(source.scratch, SORT_MEMORY)) as shelf:
         local = (None, None) if workers.remote else (shelf, report)  # a cluster spills by itself
-        reduced = workers.map(_reduce_part, [(part, reductions, rankings, batch_rows, *local) for part in source.parts])
+        jobs = [(part, source.keep, reductions, rankings, batch_rows, *local) for part in source.parts]
+        reduced = workers.map(_reduce_part, jobs)
         merged = None
         for handle in workers.map(getitem, [(each, 0) for each in reduced]):
             merged = _merge(reductions, merged, workers.gather([handle])[0])
@@ -73,6 +75,7 @@ def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[An
 
 def _reduce_part(
     part: pl.LazyFrame,
+    keep: Term | None,
     reductions: list[Reduction],
     rankings: list[Ranking],
     batch_rows: int,
@@ -93,7 +96,7 @@ def _reduce_part(
             return len(frame), states, [Run([batch[term] for term in each], shelf) for each in ranked]
 
     merged, runs, rows_done = None, [list[Run]() for _ in rankings], 0
-    frames = part.select(columns).collect_batches(chunk_size=batch_rows)
+    frames = _batches(part, columns, keep, batch_rows)
     for rows, states, new_runs in map_on_threads(reduce_batch, (frame for frame in frames if len(frame))):
         with np.errstate(all="ignore"):
             merged = _merge(reductions, merged, states)
@@ -102,6 +105,16 @@ def _reduce_part(
         if report:
             report(rows_done := rows_done + rows)
     return [merged, *runs]
+
+
+def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: int) -> Iterator[pl.DataFrame]:
+    if keep is None:
+        yield from part.select(columns).collect_batches(chunk_size=rows)
+        return
+    for frame in part.select(sorted({*columns, *keep.columns})).collect_batches(chunk_size=rows):
+        with np.errstate(all="ignore"):
+            kept = Batch(partial(_to_numpy, frame), count_uses([keep]))[keep]
+        yield frame.filter(kept)
 
 
 def _to_numpy(frame: pl.DataFrame, name: str) -> Array:

@@ -292,7 +292,8 @@ class Summary:
     def _sums(self, term: Term | None, category: Term | None, size: int, *, squares: bool) -> Value:
         weight = self.grouping.weight
         table, weights = self._table(term, category, size, weight, self.grouping.buckets), self._weights
-        squared = self._table(term, category, size, weight * weight, 1) if squares and weight is not None else None
+        squared_weight = self.grouping.squared_weight if squares else None
+        squared = None if squared_weight is None else self._table(term, category, size, squared_weight, 1)
         if self._store.waiting:
             return self._placeholder(after=(size,))
         sums, whole = self._leave_out(table), weights.sum(axis=0)

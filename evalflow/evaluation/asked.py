@@ -3,8 +3,9 @@
 from evalflow import fitting
 from evalflow.config.model import EvaluationSpec, GateSpec, SliceColumn, SlicingSpec
 from evalflow.context import Context
+from evalflow.data.design import design_inputs
 from evalflow.data.inputs import Input
-from evalflow.data.loading import at_home, column_lister, design_inputs
+from evalflow.data.loading import at_home, column_lister
 from evalflow.data.slices import WHOLE, as_declared, slice_input
 from evalflow.errors import ConfigError, DataError, suggest
 from evalflow.metrics.ids import MetricId

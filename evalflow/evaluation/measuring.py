@@ -19,7 +19,7 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import ConfigError, EvalflowError, PluginError, listing, suggest
 from evalflow.evaluation.diagnosing import Diagnosis, diagnose
 from evalflow.evaluation.subject import Subject
-from evalflow.evaluation.views import Views
+from evalflow.evaluation.views import Views, open_views
 from evalflow.intervals.differences import Paired, Unpaired
 from evalflow.intervals.estimates import Estimate, Resampling, Stated, Uncertain
 from evalflow.intervals.jackknife import Deviations
@@ -48,7 +48,7 @@ class Measurements:
 
 
 def measure(subject: Subject, context: Context, progress: Callable[[float], None]) -> tuple[Measurements, Diagnosis]:
-    views, measured = Views(subject, context, progress), Measurements(subject.spec.baseline)
+    views, measured = open_views(subject, context, progress), Measurements(subject.spec.baseline)
     formulas: dict[Hashable, Callable[[], Any]] = {}
     for asked in subject.ids:
         measured.expansions[asked] = _expand(asked, subject)

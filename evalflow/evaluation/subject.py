@@ -8,9 +8,10 @@ from evalflow import fitting
 from evalflow.config.model import EvaluationSpec, GateSpec
 from evalflow.context import Context
 from evalflow.data.dataset import ROW
+from evalflow.data.frequencies import spread_out
 from evalflow.data.inputs import Input
 from evalflow.data.loading import column_lister, load_rows
-from evalflow.data.rows import CLUSTER, NO_PREDICTION, NO_TARGET, SERIES, TIME, Rows, model_column
+from evalflow.data.rows import CLUSTER, EXPOSURE, NO_PREDICTION, NO_TARGET, SERIES, TIME, Rows, model_column
 from evalflow.data.slices import FOLDS, Slicing, cut, find_slice
 from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Term
@@ -47,6 +48,9 @@ class Subject:
 def prepare(spec: EvaluationSpec, context: Context) -> Subject:
     task, ids = task_named(spec.task), metric_ids(spec, context.registry)
     rows = load_rows(spec, task, context, *other_inputs(spec, ids))
+    if spec.frequency:
+        is_fitted = any(model.is_fitted for model in spec.models.values())
+        rows = spread_out(rows, needs_every_row=is_fitted or any(each.metric.needs_all_rows for each in ids))
     fitted, as_written = Fitted(), spec
     if spec.target and CLUSTER in rows.table.schema and not spec.cluster:  # rows that share a looked-up label
         spec = spec.model_copy(update={"cluster": ", ".join(spec.target.key)})
@@ -67,7 +71,9 @@ def prepare(spec: EvaluationSpec, context: Context) -> Subject:
         features = fitted.n_features.get(model or "", declared.n_features if declared else None)
         in_sample = bool(declared and declared.is_fitted and fitted.in_sample)
         order = (Term(TIME), Term(SERIES)) if TIME in rows.table.schema else ()
-        return replace(task.roles(spec, rows, model), n_features=features, in_sample=in_sample, order=order)
+        roles = task.roles(spec, rows, model)
+        terms = roles.terms | ({"exposure": Term(EXPOSURE)} if spec.exposure else {})
+        return replace(roles, terms=terms, n_features=features, in_sample=in_sample, order=order)
 
     roles = {model: roles_of(model) for model in _models(spec) if model not in fitted.undefined}
     subject = Subject(spec, rows, fitted, slicings, series, roles, ids)
@@ -88,7 +94,8 @@ def _training_rows(dataset: str, spec: EvaluationSpec, context: Context) -> Rows
     if spec.target and spec.target.column in columns:  # only the scored rows' labels need looking up
         training.target = spec.target.model_copy(update={"dataset": None, "key": []})
     features = [Input(*each) for each in fitting.wanted_columns(spec)]
-    return load_rows(training, task_named(spec.task), context, features, [])
+    rows = load_rows(training, task_named(spec.task), context, features, [])
+    return spread_out(rows, needs_every_row=True) if spec.frequency else rows
 
 
 def _with_predictions(rows: Rows, fitted: Fitted) -> Rows:

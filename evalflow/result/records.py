@@ -62,6 +62,7 @@ class Verdict:
     high: float | None = None
     bound: float | None = None
     margin: float | None = None  # from `value` to `bound`; negative on the wrong side
+    too_few: int | None = None  # where a point gate passed on too few rows to tell: about how many it rests on
 
 
 @dataclass(slots=True)
@@ -141,6 +142,8 @@ class Provenance:
     config_file: str | None = None
     config: str = ""  # YAML as written, without secrets
     vars: dict[str, str] = field(default_factory=dict)
+    # For each key that reads `env` and bears on what is measured, a digest of what it read.
+    environment: dict[str, str] = field(default_factory=dict)
     git_commit: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
     datasets: list[DatasetInfo] = field(default_factory=list)
