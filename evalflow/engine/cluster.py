@@ -1,19 +1,26 @@
 """Runs the engine's work on a Dask cluster. Dask reruns whatever a lost worker held."""
 
+import asyncio
 import logging
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
+from evalflow.engine.versions import installed, refuse_other
 from evalflow.errors import EvalflowError, import_extra
 from evalflow.metrics.registry import FILE_PLUGIN_PREFIX
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 15
+_CLOSE_SECONDS = 3
+_PULSE_SECONDS = 3  # how often a run that is waiting asks whether the cluster is still there
+SILENT_SECONDS = 30  # a busy scheduler may be slow to answer; one that is silent for this long is gone
+DESERTED_SECONDS = 45  # time enough for lost workers to be started again
 
 
 @dataclass(frozen=True)
@@ -25,17 +32,58 @@ class Cluster:
 
     def map(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         name = getattr(function, "__name__", "step").strip("_<>")
+        versions = installed()
         return [
-            self.client.submit(_call, *map(_pack, (function, *arguments)), key=f"{name}-{uuid4().hex}")
+            self.client.submit(_call, *map(_pack, (versions, function, *arguments)), key=f"{name}-{uuid4().hex}")
             for arguments in calls
         ]
 
     def gather(self, handles: list[Any]) -> list[Any]:
-        return list(self.client.gather(handles))
+        return list(_ask(self.client, lambda: self.client.gather(handles)))
 
     @property
     def threads(self) -> int:
-        return max(int(sum(self.client.nthreads().values())), 1)
+        return max(int(sum(_ask(self.client, self.client.nthreads).values())), 1)
+
+
+def _ask(client: Any, request: Callable[[], Awaitable[Any]]) -> Any:
+    """Wait for as long as the cluster shows signs of life. Dask by itself would wait for ever.
+
+    The request is made in the client's own event loop, where the client's methods give awaitables.
+    """
+
+    async def watch() -> Any:
+        answer = asyncio.ensure_future(request())
+        last_staffed = time.monotonic()
+        try:
+            while not (await asyncio.wait([answer], timeout=_PULSE_SECONDS))[0]:
+                if await _has_workers(client):
+                    last_staffed = time.monotonic()
+                elif time.monotonic() - last_staffed > DESERTED_SECONDS:
+                    raise EvalflowError("The Dask cluster has lost all its workers. Check their logs and their memory.")
+            return answer.result()
+        finally:
+            answer.cancel()
+
+    from distributed.comm import CommClosedError
+
+    try:
+        return client.sync(watch)
+    except CommClosedError:  # an OSError, which would be taken for a fault in the data
+        raise _scheduler_lost() from None
+
+
+async def _has_workers(client: Any) -> bool:
+    if client.status != "running":
+        raise _scheduler_lost()
+    try:
+        return bool(await asyncio.wait_for(client.nthreads(), SILENT_SECONDS))
+    except OSError:  # as a timeout and a closed connection both are
+        raise _scheduler_lost() from None
+
+
+def _scheduler_lost() -> EvalflowError:
+    return EvalflowError("The Dask scheduler stopped answering during the run. Check that it is up, and run again.")
 
 
 class _Packed:
@@ -54,7 +102,9 @@ def _pack(argument: Any) -> Any:
     return argument if is_handle else _Packed(argument)
 
 
-def _call(*packed: Any) -> Any:
+def _call(versions: _Packed, *packed: Any) -> Any:
+    # A worker may have joined since the run began.
+    refuse_other("A Dask worker", installed(), pickle.loads(versions.pickled))
     function, *arguments = (pickle.loads(each.pickled) if isinstance(each, _Packed) else each for each in packed)
     return function(*arguments)
 
@@ -63,31 +113,67 @@ def _call(*packed: Any) -> Any:
 def connect(scheduler: Any) -> Iterator[Any]:
     """A client for an address, closed afterwards; or the caller's own client, left open."""
     distributed = import_extra("distributed", extra="cluster", purpose="Running on a cluster")
-    import cloudpickle
-
-    for name in [name for name in sys.modules if name.startswith(FILE_PLUGIN_PREFIX)]:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
     with ExitStack() as stack:
+        stack.enter_context(_plugin_files_travelling())
         client = stack.enter_context(_client_for(distributed, scheduler)) if isinstance(scheduler, str) else scheduler
         try:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
-            raise EvalflowError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from None
+            _check_workers(client)
+            yield client
+        except EvalflowError:
+            raise
+        except Exception as error:
+            if client.status != "running":  # Dask then fails in many ways
+                raise _scheduler_lost() from None
+            if isinstance(error, distributed.KilledWorker | distributed.CancelledError):
+                raise EvalflowError(
+                    f"The cluster could not finish the run ({type(error).__name__}). Check that the scheduler is up, "
+                    "and that every worker has enough memory."
+                ) from error
+            raise
+
+
+def _check_workers(client: Any) -> None:
+    deadline = time.monotonic() + _WORKER_SECONDS
+    while not _ask(client, client.nthreads):
+        if time.monotonic() > deadline:
+            raise EvalflowError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.")
+        time.sleep(0.1)
+    for address, theirs in _ask(client, lambda: client.run(installed, on_error="return")).items():
+        if isinstance(theirs, ImportError | AttributeError):
+            raise EvalflowError(
+                f"The Dask worker at {address} cannot load this version of evalflow: {theirs}. "
+                "Install the same packages on every worker as here."
+            )
+        if isinstance(theirs, dict):  # otherwise it has just been lost, which Dask copes with
+            refuse_other(f"The Dask worker at {address}", theirs, installed())
+
+
+@contextmanager
+def _plugin_files_travelling() -> Iterator[None]:
+    import cloudpickle
+
+    with ExitStack() as stack:
+        for name in [name for name in sys.modules if name.startswith(FILE_PLUGIN_PREFIX)]:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        yield
+
+
+@contextmanager
+def _client_for(distributed: Any, address: str) -> Iterator[Any]:
+    logger = logging.getLogger("distributed")
+    with ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # its tracebacks repeat the errors raised here
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise EvalflowError(
+                f"No Dask scheduler answers at {address}: {str(error).rstrip('.')}. Check the address, which looks "
+                "like tcp://127.0.0.1:8786, and that `dask scheduler` is running."
+            ) from error
         try:
             yield client
-        except (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError) as error:
-            raise EvalflowError(
-                f"The cluster could not finish the run ({type(error).__name__}). Check that the scheduler is up, and "
-                "that every worker has enough memory and the same evalflow installed."
-            ) from error
-
-
-def _client_for(distributed: Any, address: str) -> Any:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks repeat the errors raised here
-    try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise EvalflowError(
-            f"No Dask scheduler answers at {address}: {str(error).rstrip('.')}. Check the address, which looks like "
-            "tcp://127.0.0.1:8786, and that `dask scheduler` is running."
-        ) from error
+        finally:
+            with suppress(TimeoutError):  # a frozen scheduler does not say goodbye
+                client.close(timeout=_CLOSE_SECONDS)
