@@ -17,6 +17,8 @@ _WITH_MODELS = ("regression", "binary", "multiclass", "count", "forecast", "path
 _ONLY_FOR = {
     "positive": ("binary",),
     "threshold": ("binary",),
+    "exposure": ("count", "regression"),
+    "frequency": ("regression", "binary", "multiclass", "count", "path"),  # a row in time order is one moment
     "target": _WITH_TARGET,
     "models": _WITH_MODELS,
     "baseline": _WITH_MODELS,

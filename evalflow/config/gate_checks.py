@@ -3,9 +3,10 @@
 import math
 
 from evalflow.config.model import Config, EvaluationSpec, GateSpec
-from evalflow.config.model_checks import lacks, resolve_metric
+from evalflow.config.model_checks import lacks, nominal_level, resolve_metric
 from evalflow.config.scope import Scope
 from evalflow.config.slice_checks import check_slicings
+from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.registry import Registry
 
@@ -28,6 +29,8 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
             gate.metric = str(metric_id)
             _check_range(gate, metric_id.metric, scope)
             _check_mode(gate, spec, metric_id.metric, scope)
+            if metric_id.metric.aims_at_level:
+                _check_levels(gate, spec, judged, scope)
             if metric_id.metric.uses == "fit" and _has_slices(gate, spec):
                 scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
             for name in judged:
@@ -128,8 +131,19 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
             hint = f"{amount / 100:g}" if key == "max_gap" else f"{amount / 100:g} or {amount:g}%"
             scope.report(f"{metric.name} is {span}, so it cannot differ by {amount:g}. Did you mean {hint}?", key)
     for key in _given(gate, _RELATIVE):
-        if metric.better is None and metric.ideal is None:
+        if metric.better is None and metric.ideal is None and not metric.aims_at_level:
             scope.report(f"{metric.name} has no good direction, so {key} has no meaning. Use min or max.", key)
+
+
+def _check_levels(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
+    """More coverage is not better: an interval that holds everything says nothing."""
+    unknown = [name for name in judged if nominal_level(spec, name) is None]
+    if unknown and (relative := _given(gate, _RELATIVE)):
+        scope.report(
+            f"{gate.metric} is better the nearer it is to the interval's nominal level, which is not given for "
+            f"{listing(unknown)}. Add `level`, such as 0.8, beside `lower` and `upper`; or use min and max.",
+            relative[0],
+        )
 
 
 def _check_mode(gate: GateSpec, spec: EvaluationSpec, metric: Metric, scope: Scope) -> None:

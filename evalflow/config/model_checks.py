@@ -20,7 +20,8 @@ _NUMBERS = ("regression", "count", "forecast")
 _SUPPLIED = ("dataset", "n_features")
 _FITTED = ("features", "categorical")
 _FORMS = {
-    "prediction": _Form(_NUMBERS + _CLASSES, (*_SUPPLIED, "threshold", "lower", "upper")),
+    "prediction": _Form(_NUMBERS + _CLASSES, (*_SUPPLIED, "threshold", "lower", "upper", "level")),
+    "score": _Form(("binary",), (*_SUPPLIED, "threshold")),
     "label": _Form(_CLASSES, _SUPPLIED),
     "probabilities": _Form(_CLASSES, (*_SUPPLIED, "threshold", "classes")),
     "logits": _Form(_CLASSES, (*_SUPPLIED, "threshold", "classes")),
@@ -32,8 +33,8 @@ _FORMS = {
     "paths": _Form(("path",), ("covariances",)),
 }
 _FORM_KEYS = tuple(dict.fromkeys(form.partition(":")[0] for form in _FORMS))
-_ONLY_FOR = {"threshold": ("binary",), "lower": _NUMBERS, "upper": _NUMBERS}
-_NEEDS = {"lower": "upper", "upper": "lower", "estimator": "features", "fit: multilevel": "group"}
+_ONLY_FOR = {"threshold": ("binary",), "lower": _NUMBERS, "upper": _NUMBERS, "level": _NUMBERS}
+_NEEDS = {"lower": "upper", "upper": "lower", "level": "lower", "estimator": "features", "fit: multilevel": "group"}
 
 
 def check_models(spec: EvaluationSpec, scope: Scope) -> None:
@@ -58,10 +59,11 @@ def _is_same(one: ModelSpec, other: ModelSpec, spec: EvaluationSpec) -> bool:
     """Another threshold, or another prediction interval, makes two models of one column."""
 
     def identity(model: ModelSpec) -> tuple[object, ...]:
-        columns = model.prediction or model.label or model.probabilities or model.logits
+        output = model.prediction or model.score or model.label or model.probabilities or model.logits
         threshold = next(each for each in (model.threshold, spec.threshold, 0.5) if each is not None)
         # Columns are found in any letter case.
-        return columns and str(columns).casefold(), model.dataset, threshold, model.lower, model.upper
+        columns = [each and str(each).casefold() for each in (output, model.lower, model.upper)]
+        return *columns, model.dataset, threshold
 
     return identity(one)[0] is not None and identity(one) == identity(other)
 
@@ -89,6 +91,11 @@ def _check_form(model: ModelSpec, task: str, scope: Scope) -> None:
             scope.report_absence(f"`{key}` needs `{needed}`. Add it.")
     if model.classes and len(set(model.classes)) < len(model.classes):
         scope.report("A class is listed twice. Name each once.", "classes")
+    by_class = model.probabilities or model.logits
+    if model.classes and isinstance(by_class, dict) and set(model.classes) != set(by_class):
+        scope.report(f"`classes` differs from the classes that `{form}` names. Remove it.", "classes")
+    if model.level in (0, 1):
+        scope.report("Expected a level above 0 and below 1, such as 0.8.", "level")
 
 
 def _check_categorical(model: ModelSpec, scope: Scope) -> None:
@@ -107,11 +114,21 @@ def lacks(model: ModelSpec, metric: Metric, task: str) -> str | None:
     return None
 
 
+def nominal_level(spec: EvaluationSpec, name: str | None) -> float | None:
+    """The share of targets that the model's prediction interval is meant to hold, where that is known."""
+    if name is None:
+        return None
+    model = spec.models[name]
+    return spec.intervals.confidence if model.fit == "ols" else model.level
+
+
 def _check_arguments(metric_id: MetricId) -> None:
     values = {each.name: each.default for each in metric_id.metric.own_parameters} | metric_id.arguments
     lags, fitted = values.get("lags"), values.get("fitted")
     if isinstance(lags, int) and isinstance(fitted, int) and fitted >= lags:
         raise ConfigError(f"{metric_id} has no degrees of freedom. Raise `lags` above {fitted}.")
+    if metric_id.metric.name == "mase" and {"season", "scale"} <= metric_id.arguments.keys():
+        raise ConfigError(f"In {metric_id}, `scale` gives the naive error, so `season` would be ignored. Keep one.")
 
 
 def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: Scope) -> MetricId | None:

@@ -11,6 +11,7 @@ from evalflow.diagnostics.binning import FEWEST_ROWS, Histogram, leading_bits, p
 from evalflow.diagnostics.drawing import diagonal
 from evalflow.engine.summary import FULL, SQUARED, Summary
 from evalflow.engine.terms import Array, apply
+from evalflow.errors import counted
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
 from evalflow.metrics.builtin.regression import mae, mse
 from evalflow.result.figures import Chart, Figure, Rule, Trace
@@ -75,9 +76,14 @@ def diagnose(examined: Examined) -> Diagnosis:
     errors = {str(model): (mse(data)[FULL, 0], mae(data)[FULL, 0]) for model, data in examined.shared.items()}
     data = next(iter(examined.shared.values()))
     variance = data.variance(data.target)[FULL, 0]
+    crossed = {
+        str(model): examined.count(each.lower > each.upper)[0]
+        for model, each in examined.plain.items()
+        if "lower" in each.roles.terms
+    }
     data.wait()
 
-    findings = list[Finding]()
+    findings = [_on_crossing(model, round(rows)) for model, rows in crossed.items() if rows]
     for model, (squared, absolute) in errors.items():
         findings += _on_the_mean(model, squared, variance)
         findings += _on_outliers(model, residuals[model], math.sqrt(squared), absolute)
@@ -142,6 +148,11 @@ def _quantiles(residuals: dict[str, _Residuals]) -> Chart:
         y_label="standardized residual",
         traces=[*diagonal("normal", traces), *traces],
     )
+
+
+def _on_crossing(model: str, rows: int) -> Finding:
+    message = f"In {counted(rows, 'row')}, `lower` of {model} is above `upper`. Such a row counts as not covered."
+    return Finding("crossed_intervals", message, model, prominent=True)
 
 
 def _on_the_mean(model: str, squared_error: float, variance: float) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from evalflow.engine.terms import Term
-from evalflow.errors import EvalflowError
+from evalflow.errors import ConfigError, EvalflowError
 
 
 class NotApplicableError(Exception):
@@ -27,6 +27,9 @@ class Roles:
     in_sample: bool = False
     order: tuple[Term, ...] = ()  # where the rows have one: time, then series
     level: float | None = None  # the nominal coverage of the prediction interval
+    # Whether any model of the evaluation has a prediction interval. If so, a prediction is a central forecast.
+    beside_intervals: bool = False
+    timed: bool = False  # whether the distance between two rows' times says how many rows are absent between them
 
     @property
     def output_columns(self) -> set[str]:
@@ -36,4 +39,10 @@ class Roles:
     def __getitem__(self, role: str) -> Term:
         if role not in self.terms:
             raise self.lacking.get(role) or NotApplicableError(f"the model gives no {role}")
+        if role == "prediction" and self.threshold is not None:  # scores become predictions through `thresholded`
+            reason = (
+                "the model gives labels, which no threshold changes; remove `threshold` from the metric, and set it on "
+                "the models that give scores"
+            )
+            raise NotApplicableError(reason, refuse_as=ConfigError)
         return self.terms[role]

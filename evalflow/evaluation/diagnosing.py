@@ -2,9 +2,12 @@
 
 import importlib
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Array, Term
 from evalflow.evaluation.subject import Subject
 from evalflow.evaluation.views import Views
 from evalflow.result.figures import Figure
@@ -24,6 +27,7 @@ class Examined:
     subject: Subject
     plain: dict[str | None, Summary]  # without buckets, for large tallies
     shared: dict[str | None, Summary]  # as metrics see it, so that what they have computed costs nothing more
+    count: Callable[[Term], Array]  # the rows that meet a condition, whatever their weights
 
 
 def diagnose(subject: Subject, views: Views) -> Diagnosis:
@@ -34,5 +38,6 @@ def diagnose(subject: Subject, views: Views) -> Diagnosis:
         {model: views.summaries(model, subject.slicings[0], resampled=resampled)[0] for model in subject.roles}
         for resampled in (False, True)
     )
-    diagnosis: Diagnosis = importlib.import_module(module).diagnose(Examined(subject, plain, shared))
+    examined = Examined(subject, plain, shared, partial(views.count, subject.slicings[0]))
+    diagnosis: Diagnosis = importlib.import_module(module).diagnose(examined)
     return diagnosis

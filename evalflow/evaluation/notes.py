@@ -4,7 +4,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
+import polars as pl
+
 from evalflow.data.labels import canonical
+from evalflow.engine.roles import Roles
 from evalflow.errors import counted, listing
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
@@ -51,16 +54,28 @@ def _on_models(subject: Subject, measured: Measurements) -> Iterator[Finding]:
     baseline, target = measured.baseline, subject.spec.target
     for model, roles in subject.roles.items():
         same = measured.disagreements.get((model, subject.slicings[0]), [1])[0] == 0
-        if same and roles.threshold == subject.roles[baseline].threshold:
+        if same and _decide_alike(subject, roles, subject.roles[baseline]):
             message = (
                 f"{model} and the baseline {baseline} hold identical predictions on every row. Check that {model} is "
                 "the new model."
             )
             yield Finding("identical_predictions", message, model, prominent=True)
     for model, declared in subject.spec.models.items():
-        if target and (declared.prediction or declared.label, declared.dataset) == (target.column, target.dataset):
+        column = declared.prediction or declared.score or declared.label
+        if target and (column, declared.dataset) == (target.column, target.dataset):
             message = f"{model} names the target's own column {target.column!r}, so it is perfect. Check the config."
             yield Finding("target_as_prediction", message, model, prominent=True)
+
+
+def _decide_alike(subject: Subject, own: Roles, other: Roles) -> bool:
+    """Whether two models with the same predictions also have the same threshold and prediction intervals."""
+    if own.threshold != other.threshold or ("lower" in own.terms) != ("lower" in other.terms):
+        return False
+    if "lower" not in own.terms:
+        return True
+    differs = pl.any_horizontal(pl.col(own[end].key) != pl.col(other[end].key) for end in ("lower", "upper"))
+    (found,) = subject.rows.table.ask(lambda part: part.select(differs=differs).filter("differs").head(1))
+    return found.is_empty()
 
 
 def _on_rows(subject: Subject) -> Iterator[Finding]:

@@ -65,15 +65,43 @@ def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
 
 
 def change_claim(
-    kind: BoundKind, allowance: Allowance, metric: Metric, own: Array, baseline: Array, difference: Difference
+    kind: BoundKind,
+    allowance: Allowance,
+    metric: Metric,
+    own: Array,
+    baseline: Array,
+    difference: Difference,
+    levels: tuple[float | None, float | None] = (None, None),
 ) -> Claim:
-    """A bound on the degradation, or on the improvement, which is its negative."""
+    """A bound on the degradation, or on the improvement, which is its negative.
+
+    `levels` are the nominal levels of the model's and the baseline's prediction intervals.
+    """
     sign = 1 if kind == "max_degradation" else -1
     amount, share = (0.0, allowance.amount) if allowance.relative else (allowance.amount, 0.0)
+    own_ideal, baseline_ideal = levels if metric.aims_at_level else (metric.ideal, metric.ideal)
+    has_ideal = metric.better is None
+    assert not has_ideal or None not in (own_ideal, baseline_ideal), "the config's checks refuse such a gate"
+    own_miss = own - (own_ideal or 0)
+    baseline_miss = baseline - (baseline_ideal or 0)
+    worse = 1 if metric.better == "lower" else -1
+
+    def contrast(own_side: Array | int, baseline_side: Array | int, less_share: float, alpha: float) -> Limits:
+        """Of own_side × own_miss − baseline_side × baseline_miss − less_share × |baseline|."""
+        times = (baseline_side + less_share * np.sign(baseline)) * own_side
+        low, high = _scaled(difference(times).limits(alpha), own_side)
+        offset = baseline_side * (baseline_ideal or 0) - own_side * (own_ideal or 0)
+        return low + offset, high + offset
 
     def degradation_limits(alpha: float, less_share: float = 0.0) -> Limits:
         """Of the degradation less a share of the baseline's size."""
-        return _degradation_limits(metric, own, baseline, difference, less_share * np.sign(baseline), alpha)
+        if not has_ideal:
+            return contrast(worse, worse, less_share, alpha)
+        # Either value may truly lie on the other side of its ideal. Each limit allows for the one that matters to it.
+        own_side, baseline_side = (np.where(miss >= 0, 1, -1) for miss in (own_miss, baseline_miss))
+        low = np.minimum(*(contrast(own_side, side, less_share, alpha)[0] for side in (1, -1)))
+        high = np.maximum(*(contrast(side, baseline_side, less_share, alpha)[1] for side in (1, -1)))
+        return low, high
 
     def limits(alpha: float) -> Limits:
         return _scaled(degradation_limits(alpha), sign)
@@ -82,33 +110,12 @@ def change_claim(
         low, high = degradation_limits(alpha, sign * share)
         return sign * amount - high, sign * amount - low
 
-    if metric.ideal is None:
-        degradation = own - baseline if metric.better == "lower" else baseline - own
-    else:
-        degradation = abs(own - metric.ideal) - abs(baseline - metric.ideal)
+    degradation = abs(own_miss) - abs(baseline_miss) if has_ideal else worse * (own - baseline)
     size = np.maximum(abs(own), abs(baseline))
     degradation = beyond_rounding(degradation, size)
     return Claim(
         kind, sign * degradation, amount + share * abs(baseline), size, difference(1.0).fragile, limits, margin_limits
     )
-
-
-def _degradation_limits(
-    metric: Metric, own: Array, baseline: Array, difference: Difference, less: Array, alpha: float
-) -> Limits:
-    def contrast(own_side: Array | int, baseline_side: Array | int) -> Limits:
-        """Of own_side × (own − ideal) − baseline_side × (baseline − ideal) − less × baseline."""
-        low, high = _scaled(difference((baseline_side + less) * own_side).limits(alpha), own_side)
-        offset = (baseline_side - own_side) * (metric.ideal or 0)
-        return low + offset, high + offset
-
-    if metric.ideal is None:
-        worse = 1 if metric.better == "lower" else -1
-        return contrast(worse, worse)
-    # Either value may truly lie on the other side of the ideal. Each limit allows for the one that matters to it.
-    own_side, baseline_side = (np.where(each >= metric.ideal, 1, -1) for each in (own, baseline))
-    low = np.minimum(*(contrast(own_side, side)[0] for side in (1, -1)))
-    return low, np.maximum(*(contrast(side, baseline_side)[1] for side in (1, -1)))
 
 
 def _scaled(limits: Limits, sign: Array | int) -> Limits:

@@ -63,6 +63,7 @@ class Metric:
     exempt: tuple[Law, ...]
     needs_all_rows: bool
     by_series: bool
+    aims_at_level: bool = False  # its ideal is the nominal level of each model's prediction interval
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One formula may build on another."""
@@ -105,7 +106,7 @@ def metric(
     tasks: str | Iterable[str],
     *,
     better: Better | None = None,
-    ideal: float | None = None,
+    ideal: float | Literal["level"] | None = None,
     range: tuple[float | None, float | None] = (None, None),
     uses: Uses = "prediction",
     name: str | None = None,
@@ -126,6 +127,8 @@ def metric(
         raise PluginError('@metric needs the tasks that it is for, as in @metric("regression", better="lower")')
     if better and ideal is not None:
         raise PluginError("@metric takes `better` or `ideal`, not both")
+    if isinstance(ideal, str) and ideal != "level":
+        raise PluginError(f'@metric takes a number or "level" as `ideal`, not {ideal!r}')
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     laws = tuple(exempt)
     words = [*((task, TaskName) for task in task_names), *((law, Law) for law in laws), (uses, Uses)]
@@ -145,7 +148,7 @@ def metric(
             tasks=task_names,
             help=inspect.getdoc(formula) or "",
             better=better,
-            ideal=ideal,
+            ideal=None if ideal == "level" else ideal,
             range=(-math.inf if low is None else low, math.inf if high is None else high),
             uses=uses,
             undefined=undefined,
@@ -154,6 +157,7 @@ def metric(
             exempt=laws,
             needs_all_rows=needs_all_rows or uses in ("order", "fit"),
             by_series=by_series or uses == "order",
+            aims_at_level=ideal == "level",
         )
 
     return declare

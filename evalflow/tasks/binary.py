@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.config.model import EvaluationSpec, ModelSpec
-from evalflow.data.checks import Check, column_check, finite, is_absent
+from evalflow.data.checks import column_check, finite, is_absent
 from evalflow.data.inputs import Input
 from evalflow.data.labels import in_order, is_numeric, read_labels
 from evalflow.data.rows import TARGET, Encoding, Rows, model_column
@@ -50,26 +50,90 @@ class Binary(Task):
 
     def roles(self, spec: EvaluationSpec, rows: Rows, model: str | None) -> Roles:
         assert model is not None
-        declared, terms = spec.models[model], {"target": Term(TARGET)}
+        declared = spec.models[model]
         threshold = spec.threshold if declared.threshold is None else declared.threshold
-        if model_column(model, "label") in rows.table.schema and model_column(model, "score") not in rows.table.schema:
-            terms["prediction"] = Term(model_column(model, "label"))
-            lacking = dict.fromkeys(("score", "probability"), NotApplicableError("the model gives labels, not scores"))
-            return Roles(spec.task, terms, lacking, rows.classes, threshold)
+        roles = Roles(spec.task, {"target": Term(TARGET)}, classes=rows.classes)
+        if _gives_labels(model, spec, rows):
+            _refuse_idle_threshold(model, spec, rows)
+            return _with_labels(roles, model, rows)
         if declared.logits:
+            _refuse_probabilities_as_log_odds(model, rows)
             _refuse_thresholds_in_log_odds(model, threshold, spec)
-        elif declared.prediction and threshold is None:
-            _refuse_labels_as_scores(model, rows)
-        terms |= _score_terms(model, declared, rows)
-        if "probability" in terms:
-            return Roles(spec.task, terms, {}, rows.classes, 0.5 if threshold is None else threshold)
+        roles = replace(roles, terms=roles.terms | _score_terms(model, declared, rows), threshold=threshold)
+        if "probability" in roles.terms:
+            return replace(roles, threshold=0.5 if threshold is None else threshold)
         low, high = rows.ranges[model_column(model, "score")]
         reason = (
             f"its scores run from {number(low, beside=0)} to {number(high, beside=1)}, so they are not "
             "probabilities; name the column under `logits` if it holds log-odds"
         )
-        lacking = {"probability": NotApplicableError(reason, refuse_as=DataError)}
-        return Roles(spec.task, terms, lacking, rows.classes, threshold)
+        return replace(roles, lacking={"probability": NotApplicableError(reason, refuse_as=DataError)})
+
+
+def _gives_labels(model: str, spec: EvaluationSpec, rows: Rows) -> bool:
+    """A column of numbers that are all 0 or 1 holds labels too, unless it is named under `score`."""
+    declared, column = spec.models[model], model_column(model, "score")
+    if column not in rows.table.schema:
+        return model_column(model, "label") in rows.table.schema
+    if declared.score or declared.logits or declared.is_fitted:
+        return False
+    values = _two_whole_numbers(column, rows)
+    if not values:
+        return False
+    as_numbers = ("0", "1") if rows.classes in (("false", "true"), ("no", "yes")) else rows.classes
+    as_numbers = ("1", "0") if rows.classes in (("true", "false"), ("yes", "no")) else as_numbers
+    labels = [float(label) for label in as_numbers if is_numeric(label)]
+    # As scores, predicted 1s and 2s would all be positive; with `positive: 0`, 0s and 1s would be inverted.
+    is_target_coding = labels != [0, 1] and values <= set(labels)
+    if values <= {0, 1} and not is_target_coding:
+        return True
+    if len(values) == 1 and not is_target_coding:
+        return False
+    held = " and ".join(f"{value:g}" for value in sorted(values))
+    raise ConfigError(
+        f"Model {model!r} holds only {held}{', like the target' * is_target_coding}, but a numeric column is read as "
+        "a score. Write `{label: column}` if these are predicted labels, spelled as the target's are, or "
+        "`{score: column}` with a `threshold:` if they are scores."
+    )
+
+
+def _two_whole_numbers(column: str, rows: Rows) -> set[float]:
+    """The column's values, if it holds just one or two whole numbers. Real scores show another in their first rows."""
+    ends = {float(end) for end in rows.ranges[column]}
+    if not all(end.is_integer() for end in ends):
+        return set()
+    (others,) = rows.table.ask(lambda part: part.select(column).filter(~pl.col(column).is_in(list(ends))).head(1))
+    return set() if len(others) else ends
+
+
+def _with_labels(roles: Roles, model: str, rows: Rows) -> Roles:
+    if (column := model_column(model, "score")) in rows.table.schema:
+        prediction = Term(column) == 1
+        # The ROC AUC of labels is below that of the scores behind them, so a worse model would seem to beat this one.
+        no_scores = NotApplicableError(
+            "its column holds no number but 0 and 1, so it gives labels, not scores; name its column of scores, or "
+            "write `{score: column}` if these are its scores, or `{label: column}` if it has none",
+            refuse_as=ConfigError,
+        )
+    else:
+        prediction = Term(model_column(model, "label"))
+        no_scores = NotApplicableError("the model gives labels, not scores")
+    lacking = dict.fromkeys(("score", "probability"), no_scores)
+    return replace(roles, terms=roles.terms | {"prediction": prediction}, lacking=lacking)
+
+
+def _refuse_idle_threshold(model: str, spec: EvaluationSpec, rows: Rows) -> None:
+    """The evaluation's threshold is for those of its models that give scores."""
+    if spec.models[model].threshold is not None:
+        whose = "its `threshold`"
+    elif spec.threshold is not None and all(_gives_labels(name, spec, rows) for name in spec.models):
+        whose = "the evaluation's `threshold`"
+    else:
+        return
+    raise ConfigError(
+        f"Model {model!r} gives labels, so {whose} would be ignored. Remove that, or name a column of scores: "
+        "`{score: column}`."
+    )
 
 
 def _score_terms(model: str, declared: ModelSpec, rows: Rows) -> dict[str, Term]:
@@ -94,12 +158,14 @@ def _output(name: str, spec: EvaluationSpec, columns_of: ColumnLister) -> Input 
     model = spec.models[name]
     if scores := ClassScores.of(name, spec, columns_of):
         return scores
+    if model.score:
+        return Input(model.score, "number", model.dataset)
     return Input(model.label or model.prediction or "", "label" if model.label else "auto", model.dataset)
 
 
 def _settle_class_scores(scores: ClassScores, encoding: Encoding, table: Table, actual: list[str]) -> Input | None:
     """The positive class's column, if that is all that the model gives."""
-    if scores.is_list and not table.schema[scores.columns[0].name].is_nested():
+    if scores.is_list and not table.schema[scores.columns[0].name].is_nested() and not scores.classes:
         return scores.columns[0]
     scores = scores.settled(table, encoding.classes)
     if scores.classes == encoding.classes[1:]:
@@ -126,9 +192,7 @@ def _encode_score(name: str, model: ModelSpec, column: Input, encoding: Encoding
     encoding.checks.append(finite(column))
     if model.probabilities:
         outside = ~column.values.is_between(0, 1) & column.values.is_not_nan()
-        encoding.checks.append(
-            column_check(column, outside, "is outside [0, 1]", "Name other scores under `prediction`.")
-        )
+        encoding.checks.append(column_check(column, outside, "is outside [0, 1]", "Name other scores under `score`."))
 
 
 def _refuse_thresholds_in_log_odds(model: str, threshold: float | None, spec: EvaluationSpec) -> None:
@@ -142,18 +206,14 @@ def _refuse_thresholds_in_log_odds(model: str, threshold: float | None, spec: Ev
             )
 
 
-def _refuse_labels_as_scores(model: str, rows: Rows) -> None:
-    """Predicted 1s and 2s, read as scores, would all be positive; with `positive: 0`, 0s and 1s would be inverted."""
-    as_numbers = ("1", "0") if rows.classes in (("true", "false"), ("yes", "no")) else rows.classes
-    if as_numbers == ("0", "1") or not all(map(is_numeric, as_numbers)):
-        return
-    column, labels = model_column(model, "score"), [float(label) for label in as_numbers]
-    is_other = ~pl.col(column).is_in(labels)
-    if set(rows.ranges[column]) <= set(labels) and not Check(is_other, "", "", "").explain(rows.table, str):
-        raise ConfigError(
-            f"Model {model!r} holds only {' and '.join(in_order(as_numbers))}, like the target, but a numeric column "
-            "is read as a score. Write `{label: column}` if these are predicted labels, or set `threshold:` if they "
-            "are scores."
+def _refuse_probabilities_as_log_odds(model: str, rows: Rows) -> None:
+    """Log-odds within [0, 1] would put every row between 50% and 73%. All 0 is the model that knows nothing."""
+    low, high = rows.ranges.get(model_column(model, "score"), (0, 0))
+    if low >= 0 and 0 < high <= 1:
+        raise DataError(
+            f"The logits of model {model!r} all lie within [0, 1], so they look like probabilities. Name the column "
+            "under `probabilities`. If they are log-odds, derive `1 / (1 + EXP(-column))` under the dataset's "
+            "`columns`, and name that."
         )
 
 

@@ -129,6 +129,7 @@ class ClassScores:
             encoding.checks.append(
                 Check(infinite, subject, "is infinite", "Mend the values.", confirm=vector.arr.max().is_infinite())
             )
+            encoding.checks.append(_not_probabilities(subject, total, least, len(self.classes)))
             return
         remedy = "Probabilities must be 0 or more and sum to 1; name raw scores under `logits`."
         remedy += " If these are not the right columns, list the `classes`." if self.guessed else ""
@@ -144,6 +145,20 @@ class ClassScores:
                 confirm=~_is_rounding(vector, miss, len(self.classes)),
             ),
         ]
+
+
+def _not_probabilities(subject: str, total: pl.Expr, least: pl.Expr, width: int) -> Check:
+    """A softmax of probabilities flattens them, which makes a good model look poor. A row may look so by chance."""
+    rounding = min(width * _SURELY_ROUNDING, _MOST_ROUNDING) + 1e-6  # of numbers with two decimals
+    total = total.fill_nan(None)
+    are_shares = (least >= 0) & (((total - 1).abs() <= rounding) | ((total / 100 - 1).abs() <= rounding))
+    return Check(
+        (are_shares.mean() > 0.5).fill_null(False),
+        subject,
+        "are 0 or more and sum to 1 or 100, as probabilities do and logits do not,",
+        "Name them under `probabilities`; divide percentages by 100 under the dataset's `columns`.",
+        confirm=are_shares,
+    )
 
 
 def _is_rounding(vector: pl.Expr, miss: pl.Expr, width: int) -> pl.Expr:
@@ -168,7 +183,7 @@ def _matching(pattern: str, model: ModelSpec, spec: EvaluationSpec, columns: lis
     narrower = [each for each in patterns if PLACEHOLDER in each and len(each) > len(pattern)]
     used = {spec.target and spec.target.column, spec.weight, spec.cluster, spec.time, *spec.id, *patterns}
     used |= {name for slicing in spec.slices for name in slicing.names}
-    used |= {name for other in siblings for name in (other.prediction, other.label)}
+    used |= {name for other in siblings for name in (other.prediction, other.score, other.label)}
     for case in re.NOFLAG, re.IGNORECASE:
         free = [name for name in columns if name not in used and not any(fits(each, name, case) for each in narrower)]
         if found := {match[1]: name for name in free if (match := fits(pattern, name, case))}:

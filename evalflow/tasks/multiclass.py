@@ -13,6 +13,7 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
 from evalflow.tasks.class_scores import ClassScores, class_terms
 from evalflow.tasks.classification import EMPTY_SPELLINGS, Labels, encode_labels, target_input, without_empty_spellings
+from evalflow.tasks.label_sets import refuse_label_sets
 from evalflow.tasks.task import ColumnLister, Task, supplied_models
 
 
@@ -37,6 +38,8 @@ class Multiclass(Task):
                 *(label for each in scores for label in each.classes),
             ]
         )
+        for column in columns.values():
+            refuse_label_sets(column, in_order(labels[column].values()), classes)
         refuse_case_twins(classes, "the target and the models")
         if len(classes) > MAX_CLASSES:
             raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")

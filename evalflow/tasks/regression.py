@@ -3,6 +3,7 @@
 import polars as pl
 
 from evalflow.config.model import EvaluationSpec
+from evalflow.config.model_checks import nominal_level
 from evalflow.data.checks import Check, finite, is_absent
 from evalflow.data.inputs import Input
 from evalflow.data.rows import TARGET, Encoding, Rows, model_column
@@ -40,11 +41,7 @@ class Regression(Task):
         for model in spec.models:
             lower, upper = (numbers.get(model_column(model, role)) for role in ("lower", "upper"))
             if lower and upper:
-                crossed = lower.values - upper.values
-                broken = (crossed > 0) & crossed.is_not_nan()
-                encoding.checks.append(
-                    Check(broken, lower.subject, f"is above {upper.column!r}", "Swap `lower` and `upper`.")
-                )
+                encoding.checks.append(_not_swapped(lower, upper))
         return encoding
 
     def roles(self, spec: EvaluationSpec, rows: Rows, model: str | None) -> Roles:
@@ -54,7 +51,21 @@ class Regression(Task):
             spec.task,
             {role: Term(column) for role, column in columns.items() if column in rows.table.schema},
             lacking={"lower": no_interval, "upper": no_interval},
+            level=nominal_level(spec, model),
+            beside_intervals=any(model_column(name, "lower") in rows.table.schema for name in spec.models),
         )
+
+
+def _not_swapped(lower: Input, upper: Input) -> Check:
+    """Quantiles that are fitted apart cross now and then. Only ends that are never in order have been swapped."""
+    width = (upper.values - lower.values).fill_nan(None)
+    return Check(
+        (width < 0).any() & ~(width > 0).any(),
+        lower.subject,
+        f"is above {upper.column!r}",
+        "It is below it in none: swap `lower` and `upper`.",
+        confirm=width < 0,
+    )
 
 
 TASK = Regression()

@@ -30,7 +30,7 @@ def sample(kind, rows=3000):
 
 def measure(rows, **keys):
     names = ["roc_auc", "average_precision", "ks"]
-    return evaluate(rows, task="binary", models={"m": "s"}, metrics=names, slices=["g"], **keys)
+    return evaluate(rows, task="binary", models={"m": {"score": "s"}}, metrics=names, slices=["g"], **keys)
 
 
 @pytest.fixture

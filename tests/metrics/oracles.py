@@ -27,7 +27,7 @@ def cell(actual, predicted):
 
 def ks(y, p, w):
     false_positive_rate, recall, _ = sk.roc_curve(y, p, sample_weight=w)
-    return abs(recall - false_positive_rate).max()
+    return (recall - false_positive_rate).max()
 
 
 def recall_at_fpr(fpr, y, p, w):
@@ -90,7 +90,7 @@ REGRESSION = {
     "median_absolute_error": of(sk.median_absolute_error),
     "max_error": lambda y, p, w: sk.max_error(y, p),
     "explained_variance": of(sk.explained_variance_score),
-    "pinball(quantile=0.9)": of(sk.mean_pinball_loss, alpha=0.9),
+    "pinball(quantile=0.9)": lambda y, p, w: sk.mean_pinball_loss(y, p + 2, sample_weight=w, alpha=0.9),
     "jarque_bera": unweighted(lambda y, p: stats.jarque_bera(y - p).statistic),
     "jarque_bera_p": unweighted(lambda y, p: stats.jarque_bera(y - p).pvalue),
     "rows": lambda y, p, w: len(y),

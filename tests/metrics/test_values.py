@@ -18,7 +18,8 @@ def regression(random, ties):
     y = random.gamma(4, 2, ROWS) + 3
     p = abs(y + random.normal(0.3, 1.5, ROWS))
     y, p = (y.round(), p.round()) if ties else (y, p)
-    return y, p, {"p": p, "low": p - 1, "high": p + 2}, {"prediction": "p", "lower": "low", "upper": "high"}
+    model = {"prediction": "p", "lower": "low", "upper": "high", "level": 0.8}
+    return y, p, {"p": p, "low": p - 1, "high": p + 2}, model
 
 
 def binary(random, ties):

@@ -134,7 +134,9 @@ def test_scores_outside_0_and_1_are_no_probabilities(evaluate):
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
 def test_log_loss_clips_alike_for_every_type(evaluate, dtype):
     rows = pl.DataFrame({"y": [0, 1], "p": pl.Series([1, 1], dtype=dtype)})
-    assert value(evaluate(rows, **SCORED), "log_loss") == pytest.approx(18.021827, abs=1e-6)
+    assert value(evaluate(rows, task="binary", models={"m": {"score": "p"}}), "log_loss") == pytest.approx(
+        18.021827, abs=1e-6
+    )
 
 
 def test_a_score_at_the_threshold_is_positive(evaluate):
@@ -151,11 +153,6 @@ def test_a_metric_s_threshold_beats_a_model_s_which_beats_the_evaluation_s(evalu
     models, ids = {"plain": "p", "own": {"prediction": "q", "threshold": 0.7}}, ["recall", "recall(threshold=0)"]
     result = evaluate(rows, task="binary", models=models, threshold=0.2, metrics=ids)
     assert [value(result, each, model) for each in ids for model in models] == [0.75, 0.25, 1, 1]
-
-
-def test_a_threshold_leaves_labels_as_they_are(evaluate):
-    result = evaluate({"y": [1, 1], "p": [1, 0]}, metrics=["recall(threshold=0)"], **LABELLED)
-    assert value(result, "recall(threshold=0)") == 0.5
 
 
 @pytest.mark.parametrize("given", [{"threshold": 0}, {"threshold": 2}, {"metrics": ["recall(threshold=0)"]}], ids=str)

@@ -87,7 +87,7 @@ def test_a_stray_column_beside_an_absent_class_is_refused(evaluate):
 
 
 def test_among_numbered_classes_a_word_is_no_class(evaluate):
-    rows = {"y": [0, 1, 2], "z_max": [9.0] * 3} | columns("z", SURE, range(3))
+    rows = {"y": [0, 1, 2], "z_max": [9.0] * 3} | columns("z", np.log(SURE), range(3))
     assert value(evaluate(rows, task="multiclass", models={"m": {"logits": "z_{class}"}}), "accuracy") == 1
 
 

@@ -65,10 +65,10 @@ def test_a_named_metric_that_applies_to_no_model_is_refused(evaluate, metric, re
         evaluate({"y": [1, 2, 3], "p": [1, 2, 4]}, metrics=[metric], **NUMERIC)
 
 
-def test_crossed_prediction_limits_are_refused(evaluate):
-    with pytest.raises(DataError, match="'a' is above 'b' in 1 row"):
+def test_swapped_prediction_limits_are_refused(evaluate):
+    with pytest.raises(DataError, match="'a' is above 'b' in 2 rows"):
         model = {"prediction": "p", "lower": "a", "upper": "b"}
-        evaluate({"y": [1, 2], "p": [1, 2], "a": [0, 3], "b": [2, 1]}, task="regression", models={"m": model})
+        evaluate({"y": [1, 2], "p": [1, 2], "a": [2, 3], "b": [0, 1]}, task="regression", models={"m": model})
 
 
 @pytest.mark.parametrize("cell", ["", "NaN", "NA", "inf", "-inf"])

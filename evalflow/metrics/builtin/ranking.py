@@ -53,21 +53,16 @@ def average_precision(data: Summary) -> Value:
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)
 def ks(data: Summary) -> Value:
-    """Kolmogorov-Smirnov: the largest distance between the true and the false positive rate.
+    """Kolmogorov-Smirnov: the most by which the true positive rate exceeds the false positive rate at any threshold.
 
-    Inverted scores get as high a value as sound ones, so gate `roc_auc` beside it.
+    It is one-sided, so scores that rank the classes the wrong way round get about 0.
     """
     negatives, positives = _class_totals(data)
-    before = (Step.false_positives - Step.tied_negatives) / Step.negatives - (
-        Step.true_positives - Step.tied_positives
-    ) / Step.positives
-    ahead, behind = (data.peak(each, data.score, data.target == 1) for each in (_RECALL - _FALSE_POSITIVE_RATE, before))
-    threshold = np.where(ahead.value >= behind.value, ahead.score, np.nextafter(behind.score, np.inf))
-    selected = _selected(data, threshold)
-    distance = selected[1] / positives - selected[0] / negatives
+    threshold = data.peak(_RECALL - _FALSE_POSITIVE_RATE, data.score, data.target == 1).score
+    false_positives, true_positives = _selected(data, threshold)
     # The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate).
     data.widen(below=0.45 * (2 / data.remarks.trials) ** (2 / 3))
-    return distance * np.sign(distance[FULL])
+    return true_positives / positives - false_positives / negatives
 
 
 def _selected(data: Summary, threshold: Value) -> tuple[Value, Value]:
