@@ -28,9 +28,9 @@ _FORMS = {
     "fit: ols": _Form(_NUMBERS, (*_FITTED, "errors")),
     "fit: logistic": _Form(("binary",), (*_FITTED, "errors", "threshold")),
     "fit: poisson": _Form(_NUMBERS, (*_FITTED, "errors", "exposure")),
-    "fit: multilevel": _Form(_NUMBERS, (*_FITTED, "group", "random_slopes")),
+    "fit: multilevel": _Form(_NUMBERS, (*_FITTED, "group", "random_slopes", "errors")),
     "estimator": _Form(_NUMBERS + _CLASSES, (*_FITTED, "params", "threshold")),
-    "paths": _Form(("path",), ("covariances",)),
+    "paths": _Form(("path",), ("covariances", "errors")),
 }
 _FORM_KEYS = tuple(dict.fromkeys(form.partition(":")[0] for form in _FORMS))
 _ONLY_FOR = {"threshold": ("binary",), "lower": _NUMBERS, "upper": _NUMBERS, "level": _NUMBERS}

@@ -65,7 +65,7 @@ def test_bounds_on_coverage_need_no_level():
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"level": 0.8}, "`level` needs `lower`"), ({"lower": "y", "upper": "y", "level": 1}, "below 1")],
+    [({"level": 0.8}, "`level` needs `lower`"), ({"lower": "y", "upper": "y", "level": "100%"}, "below 1")],
 )
 def test_a_level_needs_an_interval_and_a_share(keys, message):
     with pytest.raises(ConfigError, match=message):
