@@ -139,13 +139,14 @@ def _check_workers(client: Any) -> None:
             raise EvalflowError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.")
         time.sleep(0.1)
     for address, theirs in _ask(client, lambda: client.run(installed, on_error="return")).items():
-        if isinstance(theirs, ImportError | AttributeError):
+        if isinstance(theirs, OSError):  # the worker has just been lost, which Dask copes with
+            continue
+        if isinstance(theirs, Exception):
             raise EvalflowError(
                 f"The Dask worker at {address} cannot load this version of evalflow: {theirs}. "
                 "Install the same packages on every worker as here."
             )
-        if isinstance(theirs, dict):  # otherwise it has just been lost, which Dask copes with
-            refuse_other(f"The Dask worker at {address}", theirs, installed())
+        refuse_other(f"The Dask worker at {address}", theirs, installed())
 
 
 @contextmanager

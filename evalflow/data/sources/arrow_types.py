@@ -9,7 +9,7 @@ from evalflow.errors import DataError
 _SAMPLED_ROWS = 1000
 _UUID_BYTES = 16
 _UUID_GROUPS = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
-_WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 # The second spellings are those of pandas before 2.2.
 _MILLISECONDS_IN = {"h": 3_600_000, "H": 3_600_000, "min": 60_000, "T": 60_000, "s": 1000, "S": 1000, "ms": 1, "L": 1}
 
@@ -46,8 +46,8 @@ def _period(count: pl.Expr, frequency: str, place: str) -> pl.Expr:
     if unit == "M":
         return pl.date(1970 + count // 12, count % 12 + 1, 1).dt.strftime("%Y-%m")
     if unit == "W":
-        # Week 0 is the one that ends on that weekday between 22 and 28 December 1969, days -10 to -4.
-        last_day = 7 * count - 10 + _WEEKDAYS.index(last)
+        # Week 0 ends on that weekday in the week from Sunday 28 December 1969, which is day -4.
+        last_day = 7 * count - 4 + _WEEKDAYS.index(last)
         return pl.format("{}/{}", (last_day - 6).cast(pl.Date), last_day.cast(pl.Date))
     if unit == "D":
         return count.cast(pl.Date)

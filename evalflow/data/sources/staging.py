@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 import polars as pl
 
 from evalflow.data.sources.table import Table, and_more
+from evalflow.engine.batches import all_batches
 from evalflow.engine.spill import writing_temporary_file
 from evalflow.errors import DataError
 
@@ -86,7 +87,7 @@ def _size(frame: pl.DataFrame) -> float:
 def keep(frame: pl.LazyFrame, rows: int, scratch: Path) -> pl.LazyFrame:
     """Compute a frame once, so that its cells are not parsed again on every pass."""
     store = Store(scratch)
-    for batch in frame.collect_batches() if rows > 100_000 else [frame.collect()]:
+    for batch in all_batches(frame) if rows > 100_000 else [frame.collect()]:
         store.add(batch)
     return store.frame()
 

@@ -1,0 +1,22 @@
+"""Reads a lazy frame in batches, all the way or not at all."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+_END = "evalflow:end"
+
+
+def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.DataFrame]:
+    """The frame in batches of that many rows.
+
+    After a panic, as on a damaged file, `collect_batches` just stops, and the rows so far would pass for the whole.
+    So one marked row is put at the end, and has to arrive.
+    """
+    marked = pl.concat([frame, pl.LazyFrame({_END: [True]})], how="diagonal")
+    has_ended = False
+    for batch in marked.collect_batches(chunk_size=rows):
+        has_ended = batch.height > 0 and batch[_END][-1] is True
+        yield (batch.head(-1) if has_ended else batch).drop(_END)
+    if not has_ended:
+        raise pl.exceptions.ComputeError("reading stopped before the last row")
