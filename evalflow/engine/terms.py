@@ -1,13 +1,18 @@
 """Terms: NumPy expressions over rows, recorded now and computed later, one batch at a time."""
 
 import hashlib
+import inspect
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
+
+from evalflow.engine import row_wise
 
 Array = NDArray[Any]
 # A result of a summary or a formula: floats by replicate and slice. NumPy's annotations lose the type in arithmetic.
@@ -30,13 +35,17 @@ class Term(NDArrayOperatorsMixin):
         self.key, self.function, self.arguments, self.options = key, function, arguments, options or {}
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        options.pop("out", None)  # `term += 1` makes a new term
-        return apply(ufunc, *inputs, **options) if method == "__call__" else NotImplemented
+        if method != "__call__":
+            raise row_wise.mixes_rows(f"np.{ufunc.__name__}.{method}")
+        out = options.pop("out", None)  # `term += 1` makes a new term
+        if "where" not in options:
+            return _numpy_call(ufunc, inputs, options)
+        if out is None:
+            raise TypeError("`where=` needs `out=` for the other rows; or use np.where")
+        return apply(np.where, options.pop("where"), _numpy_call(ufunc, inputs, options), out[0])
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> "Term":
-        if function in _OVER_ROWS and options.get("axis") not in (1, -1):
-            raise TypeError(f"np.{function.__name__} would see one batch of rows only; use data.mean and its kin")
-        return apply(function, *arguments, **options)
+        return _numpy_call(function, arguments, options)
 
     if not TYPE_CHECKING:  # a type checker would take a term for an array
 
@@ -49,42 +58,70 @@ class Term(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"Term({self.key})"
 
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """All that the function is given: terms and constants."""
+        return *self.arguments, *self.options.values()
+
     def walk(self) -> Iterator["Term"]:
         yield self
-        for argument in self.arguments:
-            if isinstance(argument, Term):
-                yield from argument.walk()
+        for part in self.parts:
+            if isinstance(part, Term):
+                yield from part.walk()
 
     @property
     def columns(self) -> set[str]:
         return {term.key for term in self.walk() if term.function is None}
 
 
-# These mix rows, so their result would depend on where batches happen to end.
-_OVER_ROWS = frozenset(
-    {np.sum, np.prod, np.mean, np.average, np.median, np.std, np.var, np.min, np.max, np.ptp, np.any, np.all}
-    | {np.nansum, np.nanmean, np.nanmedian, np.nanstd, np.nanmin, np.nanmax, np.argmin, np.argmax, np.count_nonzero}
-    | {np.quantile, np.percentile, np.sort, np.argsort, np.cumsum, np.diff, np.roll, np.unique, np.corrcoef, np.cov}
-)
+def _numpy_call(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Term:
+    """The term for a NumPy function of terms, if it is known to treat each row by itself."""
+    places = [place for place, part in [*enumerate(arguments), *options.items()] if isinstance(part, Term)]
+    is_nonzero = function is np.where and len(arguments) == 1
+    if (row_wise.is_elementwise(function) and not is_nonzero) or places == [row_wise.LOOKUPS.get(function)]:
+        return apply(function, *arguments, **options)
+    if function is np.expand_dims and options.get("axis", arguments[-1]) in (1, -1):
+        return apply(function, arguments[0], axis=-1)
+    is_over_classes = function in row_wise.OVER_CLASSES and options.get("axis") in (1, -1) and 0 in places
+    if is_over_classes or (function in row_wise.PRODUCTS and places == [0]):
+        return apply(row_wise.over_classes, function, *arguments, **options)
+    raise row_wise.mixes_rows(f"np.{function.__name__}")
 
 
 def apply(function: Callable[..., Any], *arguments: Any, **options: Any) -> Term:
     """A term from a named function of arrays that treats each row by itself."""
-    if getattr(function, "__closure__", None) or function.__name__ == "<lambda>":
+    spelled = [*map(_spell, arguments), *(f"{name}={_spell(each)}" for name, each in options.items())]
+    return Term(f"{_spell_function(function)}({', '.join(spelled)})", function, arguments, options)
+
+
+def _spell_function(function: Any) -> str:
+    """The same on each call of a formula, and different for functions that differ, even if their names do not."""
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier() or inspect.ismethod(function) or getattr(function, "__closure__", None):
         raise TypeError("apply() needs a module-level function; pass what varies as arguments")
-    spelled = [_spell(argument) for argument in arguments] + [
-        f"{name}={_spell(each)}" for name, each in options.items()
-    ]
-    name = f"{getattr(function, '__module__', '')}.{function.__name__}"
-    return Term(f"{name}({', '.join(spelled)})", function, arguments, options)
+    if not inspect.isfunction(function):
+        return f"{name}#{id(function):x}"
+    # A function that a formula defines is made anew on each call, from the same code.
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return f"{name}#{id(function.__code__):x}{_spell(defaults)}"
 
 
 def _spell(argument: Any) -> str:
     if isinstance(argument, Term):
         return argument.key if argument.function else repr(argument.key)
+    if argument is None or isinstance(argument, int | float | str | type | np.generic | np.dtype):
+        return repr(argument)
+    if isinstance(argument, list | tuple):
+        return f"[{', '.join(map(_spell, argument))}]"
+    if inspect.isroutine(argument) or isinstance(argument, np.ufunc):
+        return _spell_function(argument)
     if isinstance(argument, np.ndarray):
-        return f"{argument.dtype}{argument.shape}#{hashlib.sha256(argument.tobytes()).hexdigest()[:24]}"
-    return repr(argument)
+        return f"{argument.dtype}{argument.shape}#{_digest(argument.tobytes())}"
+    return f"{type(argument).__name__}#{_digest(pickle.dumps(argument))}"  # a repr may leave out what differs
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
 
 
 def count_uses(terms: Iterable[Term]) -> Counter[str]:
@@ -95,7 +132,7 @@ def count_uses(terms: Iterable[Term]) -> Counter[str]:
         term = waiting.pop()
         uses[term.key] += 1
         if uses[term.key] == 1:
-            waiting.extend(argument for argument in term.arguments if isinstance(argument, Term))
+            waiting.extend(part for part in term.parts if isinstance(part, Term))
     return uses
 
 
@@ -117,6 +154,31 @@ class Batch:
     def _compute(self, term: Term) -> Array:
         if term.function is None:
             return self._column(term.key)
-        arguments = (self[argument] if isinstance(argument, Term) else argument for argument in term.arguments)
-        values: Array = term.function(*arguments, **term.options)
+        parts = [self[part] if isinstance(part, Term) else part for part in term.parts]
+        is_of_rows = [isinstance(part, Term) for part in term.parts]
+        if row_wise.is_elementwise(term.function):
+            constants = [part for part in term.parts if not isinstance(part, Term)]
+            row_wise.check_broadcast(list(compress(parts, is_of_rows)), constants)
+            return _call(term, parts)
+        values = _call(term, parts)
+        if not _is_trusted(term):
+
+            def on_rows(rows: slice) -> Array:
+                return _call(term, [part[rows] if cut else part for part, cut in zip(parts, is_of_rows, strict=True)])
+
+            row_wise.check_on_single_rows(term.function.__name__, values, on_rows)
         return values
+
+
+def _call(term: Term, parts: list[Any]) -> Array:
+    assert term.function is not None
+    positional = len(term.arguments)
+    values: Array = term.function(*parts[:positional], **dict(zip(term.options, parts[positional:], strict=True)))
+    return values
+
+
+def _is_trusted(term: Term) -> bool:
+    """This package's own functions, and lookups in a constant table."""
+    if (place := row_wise.LOOKUPS.get(term.function)) is not None:
+        return all(index == place for index, part in enumerate(term.parts) if isinstance(part, Term))
+    return str(getattr(term.function, "__module__", "")).startswith("evalflow.")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args,
 from pydantic import Field
 
 from evalflow.config.model import TaskName
+from evalflow.engine.guarded import Guarded, guard
 from evalflow.errors import PluginError, suggest
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ class Metric:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One formula may build on another."""
+        if args and isinstance(data := args[0], Guarded):
+            return data.call_plainly(self.formula, data.summary, *args[1:], **kwargs)
         return self.formula(*args, **kwargs)
 
     @property
@@ -142,9 +145,10 @@ def metric(
             raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
         if next(iter(inspect.signature(formula).parameters), "") in ("y", "y_true", "truth"):
             raise PluginError(f"{called} seems to be a function of arrays. Declare it with @array_metric")
+        is_built_in = str(formula.__module__).startswith("evalflow.")
         return Metric(
             name=called,
-            formula=formula,
+            formula=formula if is_built_in or uses == "fit" else guard(formula),
             tasks=task_names,
             help=inspect.getdoc(formula) or "",
             better=better,
