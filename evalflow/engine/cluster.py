@@ -8,9 +8,11 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from evalflow.connecting import connect_within
 from evalflow.engine.versions import installed, refuse_other
 from evalflow.errors import EvalflowError, import_extra
 from evalflow.metrics.registry import FILE_PLUGIN_PREFIX
@@ -162,12 +164,14 @@ def _plugin_files_travelling() -> Iterator[None]:
 
 @contextmanager
 def _client_for(distributed: Any, address: str) -> Iterator[Any]:
-    logger = logging.getLogger("distributed")
     with ExitStack() as stack:
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)  # its tracebacks repeat the errors raised here
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)  # its tracebacks repeat the errors raised here
         try:
-            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            # Dask's own timeout leaves out the handshake, which is where a frozen scheduler stops.
+            new_client = partial(distributed.Client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = connect_within(SILENT_SECONDS, new_client)
         except (OSError, ValueError) as error:
             raise EvalflowError(
                 f"No Dask scheduler answers at {address}: {str(error).rstrip('.')}. Check the address, which looks "

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 from contextlib import ExitStack
 
 import polars as pl
@@ -49,6 +50,12 @@ def test_a_cluster_that_dies_during_the_run(config, tmp_path, monkeypatch, victi
         monkeypatch.setattr(engine.Cluster, "gather", strike_then_gather)
         with pytest.raises(EvalflowError, match=message):
             evalflow.run(config, client=cluster.address)
+
+
+def test_a_scheduler_that_is_frozen_from_the_start(config, monkeypatch):
+    monkeypatch.setattr(engine, "SILENT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(EvalflowError, match="No Dask scheduler"):
+        evalflow.run(config, client=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
 
 
 @pytest.mark.parametrize(("module", "name"), [("polars", "Polars"), ("evalflow", "evalflow")])

@@ -1,15 +1,14 @@
 """Runs a query on a database server, through SQLAlchemy."""
 
 import re
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 from evalflow.config import sql
 from evalflow.config.model import DatasetSpec
+from evalflow.connecting import connect_within
 from evalflow.data.sources.failures import cause, source_of
 from evalflow.errors import DataError, EvalflowError, import_extra
 
@@ -99,22 +98,13 @@ def _connect(engine: Any, spec: DatasetSpec) -> Any:
     """The drivers have no timeout in common, so the waiting is done here, unless the URI sets a timeout itself."""
     if any("timeout" in option.lower() for option in engine.url.query):
         return engine.connect()
-    attempt = Future[Any]()
-
-    def connect() -> None:
-        try:
-            attempt.set_result(engine.connect())
-        except BaseException as error:
-            attempt.set_exception(error)
-
-    threading.Thread(target=connect, daemon=True).start()  # a daemon does not keep the process from ending
-    if not wait([attempt], timeout=CONNECT_SECONDS).done:
-        attempt.add_done_callback(lambda late: late.exception() or late.result().close())
+    try:
+        return connect_within(CONNECT_SECONDS, engine.connect)
+    except TimeoutError:
         raise DataError(
             f"{source_of(spec)} did not answer within {CONNECT_SECONDS} seconds. Check the host and the port. "
             "To wait longer, add the driver's own timeout to the URI, such as ?connect_timeout=120."
-        )
-    return attempt.result()
+        ) from None
 
 
 def _colons_escaped(query: str, parameters: Collection[str], dialect: str) -> str:
