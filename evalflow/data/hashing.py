@@ -1,6 +1,6 @@
 """Hashes of ids that are the same in every format and on every machine. Polars' own change between its versions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -25,8 +25,8 @@ def stable_hash(columns: Iterable[pl.Expr]) -> pl.Expr:
     return pl.map_batches(list(columns), _hash_rows, return_dtype=pl.UInt64, is_elementwise=True)
 
 
-def _hash_rows(columns: Iterable[pl.Series]) -> pl.Series:
-    state: Array | np.uint64 = np.uint64(0)
+def _hash_rows(columns: Sequence[pl.Series]) -> pl.Series:
+    state: Array = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:
         state = mix(_as_words(column) + state)
     return pl.Series(state)

@@ -64,6 +64,11 @@ class Rows:
     pieces: int | None = None  # into which a row with a large frequency is cut
 
     @property
+    def before_filter(self) -> int:
+        """The dataset's rows; or, with frequencies, at least those that the evaluated ones stand for."""
+        return max(self.source_rows, self.count + self.dropped)
+
+    @property
     def stored(self) -> int:
         """About how many complete rows `table` holds."""
         return min(self.count, self.source_rows * self.pieces) if self.pieces else self.count * self.copies

@@ -8,6 +8,7 @@ import numpy as np
 from evalflow.diagnostics.binning import grouped, positions, rounded
 from evalflow.diagnostics.drawing import diagonal
 from evalflow.engine.terms import Array
+from evalflow.metrics.weighted_tests import class_weights
 from evalflow.result.figures import Chart, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.result.wording import percent
@@ -24,10 +25,20 @@ class Outcomes(NamedTuple):
     squared: Array
     expected: Array
     observed: Array
+    squared_positive: Array | None = None
 
     def groups(self, most: int) -> list[Array]:
         """Each group's effective rows, mean probability and rate."""
-        return grouped(*self, most=most)
+        if self.squared_positive is None:
+            return grouped(self.weight, self.squared, self.expected, self.observed, most=most)
+        totals = self.expected, self.observed, self.squared, self.squared_positive
+        rows, expected, observed, squared, squared_positive = grouped(self.weight, self.squared, *totals, most=most)
+        # These are means over each group's weight, which Kish's rows give back. The classes' weights may differ.
+        weight = rows * squared
+        by_class = np.stack([1 - observed, observed], axis=-1) * weight[:, None]
+        squared_by_class = np.stack([squared - squared_positive, squared_positive], axis=-1) * weight[:, None]
+        negative_weight, positive_weight = class_weights(by_class, squared_by_class)
+        return [weight / (expected * negative_weight + (1 - expected) * positive_weight), expected, observed]
 
 
 def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: str) -> Chart:

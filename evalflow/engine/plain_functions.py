@@ -1,14 +1,15 @@
 """Runs a plain function of (truth, prediction) arrays on each slice, and on resamples of it for the interval.
 
 Such a function may be anything, a median included, for which leaving out one bucket tells little. So it is run on
-random halves of the buckets; on a large slice, on disjoint sections, which costs one more call's worth of work.
+disjoint sections of the rows, which shows whether a few of them decide it, and on random halves of the buckets. On a
+large slice the sections alone give the interval, which costs one more call's worth of work.
 """
 
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +19,29 @@ from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError
 
 _RESAMPLES = 64
-_LARGE_SLICE = 50_000
+_LARGE_SLICE = 50_000  # rows; a section then has enough of them for most functions to be about unbiased
+# A mean has half of its sections on each side of it. A value with less than this share on one side lies in a tail.
+_TAIL_SHARE = 0.25
+# With k sections beyond it, such a value is about as skewed as the k-th highest draw of an exponential tail. The
+# simulations of percentiles in benchmarks/uncertainty hold this figure.
+_TAIL_SKEW = 1.0
 
 
 class Resampled(NamedTuple):
+    """The last axis is the slice."""
+
     value: Array
-    deviations: Array  # by resample and slice; their squares sum to the variance
+    deviations: Array  # by resample; their squares sum to the variance
     df: Array
+    skew: Any = 0.0
+    of_sections: Any = 0.0  # by bucket: about how far the value moves without the bucket's section
+
+
+class _OneSlice(NamedTuple):
+    deviations: Array
+    df: float
+    skew: float
+    of_blocks: Array
 
 
 def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> Resampled:
@@ -59,8 +76,13 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         return float(np.mean([call_once(rows[repeat :: grouping.copies]) for repeat in range(grouping.copies)]))
 
     result = Resampled(
-        np.full(grouping.size, np.nan), np.full((_RESAMPLES, grouping.size), np.nan), np.ones(grouping.size)
+        value=np.full(grouping.size, np.nan),
+        deviations=np.full((_RESAMPLES, grouping.size), np.nan),
+        df=np.ones(grouping.size),
+        skew=np.zeros(grouping.size),
+        of_sections=np.zeros(occupied.shape),
     )
+    in_time_order = np.broadcast_to(grouping.in_time_order, grouping.size)
     codes, buckets = np.divmod(slots, grouping.buckets)
     by_slice = np.split(np.lexsort([*order, codes]), np.cumsum(np.bincount(codes, minlength=grouping.size))[:-1])
     for index, rows in enumerate(by_slice):
@@ -70,9 +92,13 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
             data.undefined_where(np.arange(grouping.size) == index, str(error).partition("\n")[0])
             continue
         if (units := int(occupied[:, index].sum())) > 1:
-            ranks = (np.cumsum(occupied[:, index]) - 1)[buckets[rows]]
-            blocks = max(int(np.sqrt(units) / 1.5), min(units, 4)) if grouping.unit == "time" else units
-            result.deviations[:, index], result.df[index] = _resample(call, rows, ranks * blocks // units, blocks)
+            blocks = max(int(np.sqrt(units) / 1.5), min(units, 4)) if in_time_order[index] else units
+            block_of_bucket = np.maximum(np.cumsum(occupied[:, index]) - 1, 0) * blocks // units
+            found = _resample(call, result.value[index], rows, block_of_bucket[buckets[rows]], blocks)
+            result.deviations[:, index] = found.deviations
+            result.df[index] = found.df
+            result.skew[index] = found.skew
+            result.of_sections[:, index] = found.of_blocks[block_of_bucket] * occupied[:, index]
     return result
 
 
@@ -85,23 +111,54 @@ def _class_values(classes: tuple[str, ...], *, in_column_order: bool) -> Array:
     return np.arange(len(classes)) if in_column_order and (labels[1:] < labels[:-1]).any() else labels
 
 
-def _resample(call: Callable[[Array], float], rows: Array, blocks: Array, count: int) -> tuple[Array, float]:
-    if len(rows) > _LARGE_SLICE:
-        sections = min(count, _RESAMPLES)
-        section = (blocks * sections // count).astype(np.uint8)
-        picks: Iterator[Array] = (rows[section == each] for each in range(sections))
-        scale, df = 1 / sections, sections - 1.0
+def _resample(call: Callable[[Array], float], value: float, rows: Array, blocks: Array, count: int) -> _OneSlice:
+    """`blocks` is each row's independent block, of `count`."""
+    power = _growth(call, rows[blocks < max(count * _LARGE_SLICE // len(rows), 1)])
+
+    def values_on(picks: Iterable[Array]) -> Array:
+        """As if each pick were as large as the slice."""
+        return np.array([_or_nan(call, pick) * (len(rows) / max(len(pick), 1)) ** power for pick in picks])
+
+    sections = min(count, _RESAMPLES)
+    section_of_block = (np.arange(count) * sections // count).astype(np.uint8)
+    section = section_of_block[blocks]
+    on_sections = values_on(rows[section == each] for each in range(sections))
+    tail = _tail(value, on_sections)
+
+    if len(rows) > _LARGE_SLICE and not tail:
+        deviations = _deviations(on_sections, 1 / sections)
+        df = sections - 1.0
     else:
         random = np.random.default_rng(count)  # the same for both models, so that comparisons are paired
-        picks = (rows[(random.permutation(count) < count // 2)[blocks]] for _ in range(_RESAMPLES))
-        scale, df = (count // 2) / (count - count // 2), 1 / (1 / (count - 1) + 1 / _RESAMPLES)
-    power = _growth(call, rows[blocks < max(count * _LARGE_SLICE // len(rows), 1)])
-    values = np.array([_or_nan(call, pick) * (len(rows) / max(len(pick), 1)) ** power for pick in picks])
+        halves = (rows[(random.permutation(count) < count // 2)[blocks]] for _ in range(_RESAMPLES))
+        deviations = _deviations(values_on(halves), (count // 2) / (count - count // 2))
+        df = 1 / (1 / (count - 1) + 1 / _RESAMPLES)
+
+    usable = on_sections[np.isfinite(on_sections)]
+    moves = np.nan_to_num(np.median(usable) - on_sections) / sections if len(usable) else np.zeros(sections)
+    if not tail:
+        return _OneSlice(deviations, max(df, 1.0), 0.0, moves[section_of_block])
+    skew = _TAIL_SKEW * np.sign(tail) / np.sqrt(abs(tail))
+    return _OneSlice(deviations, max(min(df, abs(tail)), 1.0), skew, moves[section_of_block])
+
+
+def _tail(value: float, on_sections: Array) -> int:
+    """Where few sections reach the value, as for a 99th percentile: their number, negative for the lower tail."""
+    usable = on_sections[np.isfinite(on_sections)]
+    above = int((usable >= value).sum())
+    below = int((usable <= value).sum())
+    if len(usable) <= len(on_sections) / 2 or min(above, below) >= _TAIL_SHARE * len(usable):
+        return 0
+    return max(above, 1) if above < below else -max(below, 1)
+
+
+def _deviations(values: Array, variance_ratio: float) -> Array:
+    """`variance_ratio` turns the variance of the resamples' values into that of the slice's."""
     usable = np.isfinite(values)
     if usable.sum() <= max(len(values) / 2, 1):
-        return np.full(_RESAMPLES, np.nan), 1.0
-    deviations = np.where(usable, values - values[usable].mean(), 0) * np.sqrt(scale / (usable.sum() - 1))
-    return np.pad(deviations, (0, _RESAMPLES - len(values))), max(df, 1.0)
+        return np.full(_RESAMPLES, np.nan)
+    deviations = np.where(usable, values - values[usable].mean(), 0) * np.sqrt(variance_ratio / (usable.sum() - 1))
+    return np.pad(deviations, (0, _RESAMPLES - len(values)))
 
 
 def _growth(call: Callable[[Array], float], rows: Array) -> float:

@@ -1,7 +1,7 @@
 """`Summary`: all that a formula sees of the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.reductions import Maximum, Moments, Reduction, Sums, Values, shift_powers
+from evalflow.engine.remarks import Remarks
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step, StepQuery
 from evalflow.engine.store import PendingError, Store
@@ -27,18 +28,6 @@ class Confusion(NamedTuple):
     correct: Value
 
 
-@dataclass
-class Remarks:
-    """What a formula has said about its value, for each slice."""
-
-    reasons: list[tuple[Array, str]]
-    trials: Value
-    grain: Any = 0.0  # how far one row moves a discrete value
-    below: Any = 0.0
-    above: Any = 0.0
-    span: tuple[Any, Any] = (0.0, 0.0)  # the least arms, down and up, at two standard errors
-
-
 class Summary:
     """One model's rows, as a formula sees them.
 
@@ -49,7 +38,7 @@ class Summary:
     def __init__(self, store: Store, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
         self._store, self.grouping = store, grouping
         self.roles = roles if threshold is None else replace(roles, threshold=threshold)
-        self.remarks = Remarks([], np.full(grouping.size, np.inf))
+        self.remarks = Remarks(trials=np.full(grouping.size, np.inf))
         self._shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)
         self._terms_read: list[Term] = []
 
@@ -129,6 +118,8 @@ class Summary:
     @property
     def effective_rows(self) -> Value:
         """Kish's effective number of rows: the number of equal weights that would be as informative."""
+        if self.grouping.own_weight is None:
+            return self.rows
         return np.broadcast_to(self._effective(self.total()), self._shape)
 
     def total(self, term: Term | None = None) -> Value:
@@ -159,6 +150,8 @@ class Summary:
         return np.maximum(self.moments(term, 2)[0], 0)
 
     def maximum(self, term: Term) -> Value:
+        """The largest value of a term. A metric that uses it has no interval."""
+        self.remarks.reads_extreme = True
         state = self._reduced(Maximum(self.grouping.code, term, self.grouping.size))
         return self._placeholder() if state is None else np.broadcast_to(state, self._shape)
 
@@ -216,7 +209,7 @@ class Summary:
     # Remarks on the value
 
     def undefined_where(self, condition: Array, reason: str) -> None:
-        self.remarks.reasons.append((np.broadcast_to(condition, self._shape)[FULL], reason))
+        self.remarks.reasons.append((self._on_all_rows(condition), reason))
 
     def share(self, part: Value, whole: Value, if_empty: str = "there are no rows") -> Value:
         """`part / whole` for totals that count rows. Its interval stays honest at 0, at 1 and with few rows."""
@@ -232,15 +225,19 @@ class Summary:
         trials = self._effective(total)
         self.remarks.trials = np.fmin(self.remarks.trials, trials)
         if discrete:
-            self.remarks.grain = np.fmax(self.remarks.grain, np.broadcast_to(scale / trials, self._shape)[FULL])
+            self.remarks.row_step = np.fmax(self.remarks.row_step, self._on_all_rows(scale / trials))
 
     def span(self, *, below: Value, above: Value) -> None:
         """At two standard errors the interval reaches at least this far, whatever the replicates show."""
-        self.remarks.span = np.broadcast_to(below, self._shape)[FULL], np.broadcast_to(above, self._shape)[FULL]
+        self.remarks.least_arms = self._on_all_rows(below), self._on_all_rows(above)
 
     def widen(self, *, below: Any = 0.0, above: Any = 0.0) -> None:
-        """Lengthen the interval's arms, for a bias that resampling cannot see."""
-        self.remarks.below, self.remarks.above = (np.broadcast_to(each, self._shape)[FULL] for each in (below, above))
+        """Lengthen the interval's arms, for a bias that resampling cannot see. Of several, the largest counts."""
+        self.remarks.bias_below = np.fmax(self.remarks.bias_below, self._on_all_rows(below))
+        self.remarks.bias_above = np.fmax(self.remarks.bias_above, self._on_all_rows(above))
+
+    def _on_all_rows(self, values: Value) -> Array:
+        return np.asarray(np.broadcast_to(values, self._shape)[FULL])
 
     # What the formula has read
 
@@ -311,7 +308,7 @@ class Summary:
         return sums
 
     def _effective(self, total: Value) -> Value:
-        return total[FULL] ** 2 / total[SQUARED]
+        return total[FULL] * (total[FULL] / total[SQUARED])
 
     def _placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Value:
         return np.broadcast_to(np.nan, (*before, *self._shape, *after))

@@ -8,7 +8,9 @@ from evalflow.data import sources
 from evalflow.evaluation import notes, records
 from evalflow.evaluation.asked import check_inputs
 from evalflow.evaluation.measuring import measure
+from evalflow.evaluation.remeasuring import Remeasuring
 from evalflow.evaluation.subject import prepare
+from evalflow.evaluation.views import open_views
 from evalflow.gates.judging import judge
 from evalflow.result.records import Evaluation, SlicingInfo
 
@@ -18,8 +20,10 @@ def evaluate(name: str, spec: EvaluationSpec, context: Context) -> Evaluation:
     with sources.reading(spec.dataset, context.config.datasets[spec.dataset]), np.errstate(all="ignore"):
         context.progress(f"{name}: reading", None)
         subject = prepare(spec, context)
-        measured, diagnosis = measure(subject, context, lambda done: context.progress(f"{name}: measuring", done))
-        verdicts, gate_findings = judge(name, subject, measured, context)
+        views = open_views(subject, context, lambda done: context.progress(f"{name}: measuring", done))
+        measured, diagnosis = measure(subject, views, context)
+        remeasuring = Remeasuring(views, spec.baseline, context.registry)
+        verdicts, gate_findings = judge(name, subject, measured, remeasuring, context)
         metrics, comparisons = records.metric_values(subject, measured), records.comparisons(subject, measured)
     fitted, intervals = subject.fitted, spec.intervals
     failed = any(verdict.status == "failed" for verdict in verdicts)
@@ -40,7 +44,7 @@ def evaluate(name: str, spec: EvaluationSpec, context: Context) -> Evaluation:
             SlicingInfo(list(each.spec.names), over_time=any(part.every for part in each.spec.columns))
             for each in subject.slicings[1:]
         ],
-        metric_info=records.metric_info(measured),
+        metric_info=records.metric_info(subject, measured),
         metrics=metrics,
         comparisons=comparisons,
         gates=verdicts,

@@ -1,33 +1,30 @@
 """Runs every metric's formula for every model and slicing, in as few passes over the rows as they allow."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evalflow.context import Context
-from evalflow.data.inputs import Input
 from evalflow.data.rows import TARGET
 from evalflow.data.slices import Slicing
-from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.roles import NotApplicableError
-from evalflow.engine.store import PendingError
-from evalflow.engine.summary import FULL, LEFT_OUT, Summary
-from evalflow.engine.terms import Array, Term, apply
-from evalflow.errors import ConfigError, EvalflowError, PluginError, listing, suggest
+from evalflow.engine.terms import Array, Term
+from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
 from evalflow.evaluation.diagnosing import Diagnosis, diagnose
+from evalflow.evaluation.estimating import Key, count_disagreements, estimate
+from evalflow.evaluation.stand_ins import allow_for_unseen_errors
 from evalflow.evaluation.subject import Subject
-from evalflow.evaluation.views import Views, open_views
+from evalflow.evaluation.views import Views
 from evalflow.intervals.differences import Paired, Unpaired
-from evalflow.intervals.estimates import Estimate, Resampling, Stated, Uncertain
-from evalflow.intervals.jackknife import Deviations
+from evalflow.intervals.estimates import Estimate, Stated, Uncertain
 from evalflow.metrics.ids import EVERY, MetricId
 
-_NO_ROWS = "no row has both a target and a prediction"
+__all__ = ["Key", "Measurements", "disagreement_jobs", "measure"]
 
-Key = tuple[str | None, MetricId, Slicing]
+MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
 
 
 @dataclass
@@ -37,6 +34,7 @@ class Measurements:
     expansions: dict[MetricId, list[MetricId]] = field(default_factory=dict)  # what `*` stands for
     disagreements: dict[tuple[str | None, Slicing], Array] = field(default_factory=dict)  # with the baseline
     positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
+    model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
 
     def difference(self, key: Key, times: Array | float = 1.0) -> Uncertain:
         """Model − `times` × baseline."""
@@ -46,17 +44,27 @@ class Measurements:
             return Paired(own, other, self.disagreements[model, slicing], times)
         return Unpaired(own, other, times)
 
+    def with_more_rows(self, key: Key, times: Array) -> "Measurements":
+        """What so many times the rows would show of one model and the baseline, if their values held."""
+        keys = {key, (self.baseline, key[1], key[2])} & self.estimates.keys()
+        return replace(self, estimates={each: self.estimates[each].with_more_rows(times) for each in keys})
 
-def measure(subject: Subject, context: Context, progress: Callable[[float], None]) -> tuple[Measurements, Diagnosis]:
-    views, measured = open_views(subject, context, progress), Measurements(subject.spec.baseline)
-    formulas: dict[Hashable, Callable[[], Any]] = {}
-    for asked in subject.ids:
-        measured.expansions[asked] = _expand(asked, subject)
-        for each in measured.expansions[asked] if asked.metric.uses != "fit" else ():
-            for slicing in _slicings_for(each, subject):
-                for model in subject.roles:
-                    formulas[model, each, slicing] = partial(_estimate, views, (model, each, slicing), context)
-    disagreements, positives = dict(_disagreement_jobs(subject, views)), dict(_positives_jobs(subject, views))
+
+def measure(subject: Subject, views: Views, context: Context) -> tuple[Measurements, Diagnosis]:
+    measured = Measurements(subject.spec.baseline)
+    measured.expansions = {asked: _expand(asked, subject) for asked in subject.ids}
+    of_rows = [
+        each for asked, expanded in measured.expansions.items() if asked.metric.uses != "fit" for each in expanded
+    ]
+    _refuse_too_many_values(subject, len(set(of_rows)))
+    formulas: dict[Hashable, Callable[[], Any]] = {
+        (model, metric, slicing): partial(estimate, views, (model, metric, slicing), context.registry)
+        for metric in of_rows
+        for slicing in _slicings_for(metric, subject)
+        for model in subject.roles
+    }
+    disagreements = disagreement_jobs(views, measured.baseline, subject.slicings)
+    positives = _positives_jobs(subject, views)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(diagnose, subject, views)
     try:
@@ -74,6 +82,10 @@ def measure(subject: Subject, context: Context, progress: Callable[[float], None
     for asked, is_named in subject.ids.items():
         for each in measured.expansions[asked] if asked.metric.uses != "fit" else ():
             _keep(each, is_named, outcomes, subject, measured)
+    measured.model_blind = {
+        key[1] for key, each in measured.estimates.items() if isinstance(each, Estimate) and not each.reads_model
+    }
+    measured.estimates |= allow_for_unseen_errors(measured.estimates, views, subject.rows, context.registry)
     _keep_fit_values(subject, measured)
     return measured, outcomes["diagnosis"]
 
@@ -92,61 +104,15 @@ def _expand(asked: MetricId, subject: Subject) -> list[MetricId]:
 
 def _slicings_for(metric: MetricId, subject: Subject) -> list[Slicing]:
     """The series are sliced by themselves only for metrics that depend on order, unless the config asks."""
-    series = subject.series
-    is_asked = series and (
-        series.spec in subject.spec.slices or any(series in subject.gated_slicings(gate) for gate in subject.spec.gates)
-    )
-    return [each for each in subject.slicings if each is not series or is_asked or metric.metric.by_series]
+    by_series = metric.metric.by_series or _series_are_asked_for(subject)
+    return [each for each in subject.slicings if each is not subject.series or by_series]
 
 
-def _estimate(views: Views, key: Key, context: Context) -> Estimate | NotApplicableError:
-    model, metric_id, slicing = key
-    metric, given = metric_id.metric, metric_id.arguments
-    # Adding a float64 widens a float32 column.
-    given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
-    arguments = {each.keyword: given.pop(each.name) for each in metric.own_parameters if each.name in given}
-    summaries = views.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
-    try:
-        results = [metric.formula(data, **arguments) for data in summaries]
-        summaries[0].occupied  # noqa: B018 (asks for it in the same pass)
-        summaries[0].wait()
-        return _as_estimate(results, summaries, metric_id)
-    except NotApplicableError as reason:
-        return reason
-    except (PendingError, EvalflowError):
-        raise
-    except (Exception, SystemExit) as error:
-        if (origin := context.registry.origin(metric)) == "evalflow":
-            raise
-        raise PluginError(
-            f"The metric {metric_id} of the plugin {origin} failed: {type(error).__name__}: {error}. Mend it."
-        ) from error
-
-
-def _as_estimate(results: list[Any], summaries: list[Summary], metric_id: MetricId) -> Estimate:
-    metric, data, grouping = metric_id.metric, summaries[0], summaries[0].grouping
-    if isinstance(results[0], Term) or (not isinstance(results[0], Resampled) and np.ndim(results[0]) != 2):
-        raise TypeError("a formula must return a result of data.mean, data.total or their kin")
-    value = np.array(results[0].value if isinstance(results[0], Resampled) else results[0][FULL], dtype=np.float64)
-    undefined: list[str | None] = [None] * grouping.size
-    fallback = metric.undefined or "its formula has no finite value here"
-    for condition, reason in reversed(
-        [(grouping.rows == 0, _NO_ROWS), *data.remarks.reasons, (~np.isfinite(value), fallback)]
-    ):
-        value[condition] = np.nan
-        for index in np.flatnonzero(condition):
-            undefined[index] = reason
-    if grouping.bucket is None:
-        return Estimate(value, undefined)
-    deviations = tuple(
-        Deviations(result.deviations, each.occupied, each.grouping.unit, result.df)
-        if isinstance(result, Resampled)
-        else Deviations.of_replicates(result[LEFT_OUT], value, each.occupied, each.grouping.unit)
-        for result, each in zip(results, summaries, strict=True)
-    )
-    return Estimate(
-        value, undefined, Resampling(deviations, data.remarks, metric.range, grouping.rows, data.heavy_buckets)
-    )
+def _series_are_asked_for(subject: Subject) -> bool:
+    if (series := subject.series) is None:
+        return False
+    is_gated = any(series in subject.gated_slicings(gate) for gate in subject.spec.gates)
+    return is_gated or series.spec in subject.spec.slices
 
 
 def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], subject: Subject, measured: Measurements) -> None:
@@ -192,35 +158,33 @@ def _keep_fit_values(subject: Subject, measured: Measurements) -> None:
             )
 
 
-def _disagreement_jobs(
-    subject: Subject, views: Views
-) -> Iterator[tuple[tuple[str | None, Slicing], Callable[[], Array]]]:
-    baseline = subject.roles.get(subject.spec.baseline) if subject.spec.baseline else None
-    for model, roles in subject.roles.items():
-        if baseline is None or model == subject.spec.baseline:
-            continue
-        shared = [
-            role for role in ("class_scores", "score", "prediction") if role in roles.terms and role in baseline.terms
-        ]
-        for slicing in subject.slicings:
-            if shared:
-                yield (
-                    (model, slicing),
-                    partial(_count_disagreements, views, slicing, roles[shared[0]], baseline[shared[0]]),
-                )
-            else:
-                yield (model, slicing), slicing.rows.copy
+def disagreement_jobs(
+    views: Views, baseline: str | None, slicings: list[Slicing]
+) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
+    if baseline is None or baseline not in views.roles:
+        return {}
+    return {
+        (model, slicing): partial(count_disagreements, views, slicing, model, baseline)
+        for model in views.roles
+        if model != baseline
+        for slicing in slicings
+    }
 
 
-def _positives_jobs(subject: Subject, views: Views) -> Iterator[tuple[Slicing, Callable[[], Array]]]:
-    if any(gate.min_positives for gate in subject.spec.gates):
-        for slicing in subject.slicings:
-            yield slicing, partial(views.count, slicing, Term(TARGET) == 1)
+def _positives_jobs(subject: Subject, views: Views) -> dict[Slicing, Callable[[], Array]]:
+    if not any(gate.min_positives for gate in subject.spec.gates):
+        return {}
+    return {slicing: partial(views.count, slicing, Term(TARGET) == 1) for slicing in subject.slicings}
 
 
-def _count_disagreements(views: Views, slicing: Slicing, own: Term, other: Term) -> Array:
-    return np.asarray(slicing.rows - views.count(slicing, apply(_agrees, own, other)))
-
-
-def _agrees(own: Array, other: Array) -> Array:
-    return np.asarray(own == other if own.ndim == 1 else (own == other).all(axis=1))
+def _refuse_too_many_values(subject: Subject, metrics: int) -> None:
+    """Each value takes about a kilobyte until the reports are written."""
+    slicings = [each for each in subject.slicings if each is not subject.series or _series_are_asked_for(subject)]
+    slices = sum(len(each.slices) for each in slicings)
+    models = len(subject.models)
+    differences = models - 1 if subject.spec.baseline else 0
+    if (values := slices * metrics * (models + differences)) > MAX_VALUES:
+        raise ConfigError(
+            f"{counted(slices, 'slice')}, {counted(models, 'model')} and {counted(metrics, 'metric')} would give "
+            f"{values:,} values, and the limit is {MAX_VALUES:,}. Slice more coarsely, or list fewer `metrics`."
+        )

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from evalflow.data.design import period_inputs
 from evalflow.data.labels import canonical
+from evalflow.data.rows import PERIOD
 from evalflow.engine.roles import Roles
 from evalflow.errors import counted, listing
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
+from evalflow.intervals.estimates import Estimate
+from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.result.records import Finding
 from evalflow.result.wording import percent
 from evalflow.tasks import task_named
@@ -23,11 +27,18 @@ def method(subject: Subject) -> Iterator[str]:
         yield f"The positive class is {subject.rows.classes[1]!r}."
     if spec.weight:
         yield f"Rows are weighted by {spec.weight!r}, as sampling weights."
+    if spec.frequency:
+        yield f"Each row stands for as many independent rows as {spec.frequency!r} says."
+    if spec.exposure:
+        yield f"Metrics are those of the rates for one unit of {spec.exposure!r}, weighted by it."
     if not spec.intervals.enabled or not any(roles.terms for roles in subject.roles.values()):
         return
     allowances = [f"likeness within each {spec.cluster!r}"] if spec.cluster else []
     if spec.time or task_named(spec.task).ordered:
         allowances.append("serial correlation")
+    if PERIOD in subject.rows.table.schema:
+        columns = listing(repr(each.column) for each in period_inputs(spec))
+        allowances.append(f"likeness between rows that are near in {columns}")
     units = f"allow for {' and '.join(allowances)}" if allowances else "take the rows to be independent"
     paired = f" Differences from {spec.baseline!r} are paired." if spec.baseline else ""
     yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {units}.{paired}"
@@ -39,13 +50,16 @@ def findings(subject: Subject, measured: Measurements) -> Iterator[Finding]:
     if not subject.spec.slices and any(gate.slices.all for gate in subject.spec.gates):
         message = "A gate has `slices: all`, but the evaluation lists no `slices`, so it judges only the whole dataset."
         yield Finding("no_slices_declared", message, prominent=True)
-    fragile = [
+    led_by_outliers = [
         f"{metric} of {model}" if model else str(metric)
         for (model, metric, slicing), estimate in measured.estimates.items()
-        if slicing is subject.slicings[0] and subject.rows.count >= 30 and estimate.fragile[0]
+        if slicing is subject.slicings[0]
+        and subject.rows.count >= FEW_UNITS
+        and isinstance(estimate, Estimate)
+        and estimate.led_by_outliers[0]
     ]
-    if fragile:
-        message = f"A few extreme rows dominate the interval of {listing(fragile)}, so it may be too narrow."
+    if led_by_outliers:
+        message = f"A few extreme rows dominate the interval of {listing(led_by_outliers)}, so it is wide and rough."
         yield Finding("fragile_interval", message)
 
 

@@ -8,7 +8,7 @@ from evalflow.engine.terms import Array
 from evalflow.evaluation.measuring import Measurements
 from evalflow.evaluation.subject import Subject
 from evalflow.intervals.differences import Paired
-from evalflow.intervals.estimates import no_limits
+from evalflow.intervals.distributions import no_limits
 from evalflow.result.records import Comparison, Dropped, MetricInfo, MetricValue
 
 
@@ -47,6 +47,7 @@ def comparisons(subject: Subject, measured: Measurements) -> list[Comparison]:
             not (model and baseline)
             or model == baseline
             or (model, name) in tested
+            or metric in measured.model_blind
             or (baseline, *key[1:]) not in measured.estimates
         ):
             continue
@@ -59,9 +60,14 @@ def comparisons(subject: Subject, measured: Measurements) -> list[Comparison]:
     return records
 
 
-def metric_info(measured: Measurements) -> dict[str, MetricInfo]:
-    ids = dict.fromkeys(metric for _, metric, _ in measured.estimates)
-    return {str(each): MetricInfo(each.metric.meaning, each.metric.better, each.metric.ideal) for each in ids}
+def metric_info(subject: Subject, measured: Measurements) -> dict[str, MetricInfo]:
+    levels = {roles.level for roles in subject.roles.values() if "lower" in roles.terms}
+    shared_level = levels.pop() if len(levels) == 1 else None
+    metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    return {
+        name: MetricInfo(metric.meaning, metric.better, shared_level if metric.aims_at_level else metric.ideal)
+        for name, metric in metrics.items()
+    }
 
 
 def dropped(subject: Subject) -> list[Dropped]:

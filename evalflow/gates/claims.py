@@ -8,7 +8,8 @@ import numpy as np
 
 from evalflow.config.model import Allowance
 from evalflow.engine.terms import Array
-from evalflow.intervals.estimates import Limits, Uncertain
+from evalflow.intervals.distributions import Limits
+from evalflow.intervals.estimates import Uncertain
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import BoundKind
 
@@ -30,9 +31,11 @@ class Claim:
     value: Array
     bound: Array
     size: Array  # of the numbers behind the value, for judging what is only rounding
-    fragile: Array
+    unvarying: Array
     limits: Callable[[float], Limits]  # of the value
     margin_limits: Callable[[float], Limits]  # of the margin; a percentage of the baseline is uncertain too
+    slope: Array | float  # how the margin moves with the model's value
+    baseline_slope: Array | float = 0.0  # and with the baseline's
 
     @property
     def is_floor(self) -> bool:
@@ -60,8 +63,16 @@ def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
         low, high = estimate.limits(alpha)
         return (low - bound, high - bound) if kind == "min" else (bound - high, bound - low)
 
-    value = estimate.value
-    return Claim(kind, value, np.full(len(value), bound), abs(value), estimate.fragile, estimate.limits, margin_limits)
+    return Claim(
+        kind=kind,
+        value=estimate.value,
+        bound=np.full(len(estimate.value), bound),
+        size=abs(estimate.value),
+        unvarying=estimate.unvarying,
+        limits=estimate.limits,
+        margin_limits=margin_limits,
+        slope=1.0 if kind == "min" else -1.0,
+    )
 
 
 def change_claim(
@@ -85,6 +96,8 @@ def change_claim(
     own_miss = own - (own_ideal or 0)
     baseline_miss = baseline - (baseline_ideal or 0)
     worse = 1 if metric.better == "lower" else -1
+    # The direction in which each value gets worse.
+    own_side, baseline_side = (np.where(miss >= 0, 1, -1) if has_ideal else worse for miss in (own_miss, baseline_miss))
 
     def contrast(own_side: Array | int, baseline_side: Array | int, less_share: float, alpha: float) -> Limits:
         """Of own_side × own_miss − baseline_side × baseline_miss − less_share × |baseline|."""
@@ -98,7 +111,6 @@ def change_claim(
         if not has_ideal:
             return contrast(worse, worse, less_share, alpha)
         # Either value may truly lie on the other side of its ideal. Each limit allows for the one that matters to it.
-        own_side, baseline_side = (np.where(miss >= 0, 1, -1) for miss in (own_miss, baseline_miss))
         low = np.minimum(*(contrast(own_side, side, less_share, alpha)[0] for side in (1, -1)))
         high = np.maximum(*(contrast(side, baseline_side, less_share, alpha)[1] for side in (1, -1)))
         return low, high
@@ -114,7 +126,15 @@ def change_claim(
     size = np.maximum(abs(own), abs(baseline))
     degradation = beyond_rounding(degradation, size)
     return Claim(
-        kind, sign * degradation, amount + share * abs(baseline), size, difference(1.0).fragile, limits, margin_limits
+        kind=kind,
+        value=sign * degradation,
+        bound=amount + share * abs(baseline),
+        size=size,
+        unvarying=difference(1.0).unvarying,
+        limits=limits,
+        margin_limits=margin_limits,
+        slope=-own_side,
+        baseline_slope=baseline_side + sign * share * np.sign(baseline),
     )
 
 

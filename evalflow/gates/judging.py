@@ -1,32 +1,39 @@
 """Gives every gate's verdicts. Whatever a gate could not check counts against the model."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from evalflow.config.model import GateSpec
 from evalflow.context import Context
 from evalflow.data.slices import Slicing, find_slice
+from evalflow.engine.terms import Array
 from evalflow.errors import counted, suggest
-from evalflow.evaluation.measuring import Measurements
+from evalflow.evaluation.measuring import Key, Measurements
+from evalflow.evaluation.remeasuring import Remeasuring
 from evalflow.evaluation.subject import Subject
 from evalflow.gates import modes, policy
+from evalflow.gates.advice import times_the_rows_needed
 from evalflow.gates.cases import Case, bounds_change, build_case, vanished_slices
 from evalflow.gates.gaps import judge_gap
-from evalflow.intervals.estimates import Stated
+from evalflow.gates.outliers import look_past_outliers
+from evalflow.gates.undefined import breach_without_value, judge_undefined, lacks_a_value
+from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import Finding, GateStatus, Slice, Verdict
-from evalflow.result.wording import number, slice_name
+from evalflow.result.wording import number, slice_name, too_few_sentence
 
 
 def judge(
-    evaluation: str, subject: Subject, measured: Measurements, context: Context
+    evaluation: str, subject: Subject, measured: Measurements, remeasuring: Remeasuring, context: Context
 ) -> tuple[list[Verdict], list[Finding]]:
     names = policy.gate_names(subject.spec.gates, sliced=bool(subject.spec.slices))
     gates = [
-        _Gate(name, spec, evaluation, subject, measured, context)
+        _Gate(name, spec, evaluation, subject, measured, remeasuring, context)
         for name, spec in zip(names, subject.spec.gates, strict=True)
     ]
     verdicts = [verdict for gate in gates for verdict in gate.verdicts()]
@@ -46,6 +53,7 @@ class _Gate:
     evaluation: str
     subject: Subject
     measured: Measurements
+    remeasuring: Remeasuring
     context: Context
 
     @cached_property
@@ -63,7 +71,7 @@ class _Gate:
         slicings = self.subject.gated_slicings(self.spec)
         cases = {
             model: [
-                build_case(self.spec, (model, metric, slicing), self.measured, self.evaluation, self.context)
+                self._case((model, metric, slicing), self.measured)
                 for metric in self._metrics_of(model)
                 for slicing in filter(None, slicings)
             ]
@@ -79,6 +87,9 @@ class _Gate:
             if lapse := self._lapse(slicings, verdicts):
                 verdicts.append(self._verdict(model, self.asked, {}, "failed", lapse))
             yield from policy.soften(verdicts, self.spec, self.context.run_date)
+
+    def _case(self, key: Key, measured: Measurements) -> Case:
+        return build_case(self.spec, key, measured, self.evaluation, self.context)
 
     def _lapse(self, slicings: list[Slicing | None], verdicts: list[Verdict]) -> str | None:
         """What the gate asks for and could not check at all."""
@@ -124,11 +135,14 @@ class _Gate:
             wanted = slice_name(self.spec.slices.one)
             message = f"The slice {wanted} is absent from the data. {suggest(wanted, map(slice_name, slicing.slices))}"
             yield self._verdict(case.model, case.metric, self.spec.slices.one, "failed", message.strip(), rows=0)
-        readings = [modes.read(claim, alpha, alpha_each) for claim in case.claims]
+        judged = np.zeros(len(slicing.slices), dtype=bool)
+        judged[[index for index in selected if not self._too_small(slicing, index)]] = True
+        readings = [self._read(case, position, judged, alpha, alpha_each) for position in range(len(case.claims))]
+        exclusions = self._exclusions(case, selected, judged, alpha_each)
         starts_record = bounds_change(self.spec) and self.spec.against and self.context.new_baseline
         compared = []
         for index in selected:
-            if excluded := self._excluded(case, index):
+            if excluded := exclusions.get(index):
                 if case.claims or starts_record or slicing.spec.columns:
                     yield self._on_slice(case, index, *excluded)
                 continue
@@ -145,23 +159,55 @@ class _Gate:
             status, message, numbers = judge_gap(case, compared, self.spec.max_gap)
             yield self._verdict(case.model, case.metric, {}, status, message, **numbers)
 
-    def _excluded(self, case: Case, index: int) -> tuple[GateStatus, str] | None:
-        """The verdict on a slice that cannot be judged by its numbers."""
-        if message := self._too_small(case.slicing, index):
-            return "skipped", message
-        own, other = case.own.undefined[index], case.reference.undefined[index] if case.reference else None
-        compares = any(claim.kind not in ("min", "max") for claim in case.claims)
-        if not own and not (other and compares):
-            return None
-        # Missing history is no property of a slice's data, and no setting excuses it.
-        lost = self.spec.against and compares and not isinstance(case.reference, Stated)
-        skips = not lost and (self.spec.on_undefined == "skip" or (self.spec.mode == "lenient" and own and other))
-        whose = (
-            f"{case.metric} is undefined: {own}"
-            if own and not lost
-            else f"{case.metric} is undefined for {case.reference_name}: {other}"
+    def _read(self, case: Case, position: int, judged: Array, alpha: float, alpha_each: float) -> list[modes.Reading]:
+        """One claim's numbers on every slice, after a second look where the first leaves a doubt."""
+        key = case.model, case.metric, case.slicing
+        claim = case.claims[position]
+        readings = modes.read(claim, alpha, alpha_each)
+        is_strict = self.spec.mode == "strict"
+
+        def without(slices: Array, set_aside: Sequence[Array]) -> tuple[Case, Array]:
+            measured, rows_aside = self.remeasuring.without(key, slices, set_aside)
+            return self._case(key, measured), rows_aside
+
+        in_doubt = judged & [modes.is_in_doubt(self.spec.mode, each) for each in readings]
+        shown = look_past_outliers(
+            case, position, in_doubt, without, to_prove=is_strict, alpha=alpha, alpha_each=alpha_each
         )
-        return "skipped" if skips else "failed", whose.rstrip(".") + ("" if whose.endswith("?") else ".")
+        for index in np.flatnonzero(shown.rows_aside):
+            end = "low" if claim.is_floor == is_strict else "high"
+            changes = {"worst" if is_strict else "best": shown.margin_limit[index], end: getattr(shown, end)[index]}
+            readings[index] = replace(readings[index], rows_aside=round(shown.rows_aside[index]), **changes)
+
+        if is_strict and (judged & [each.worst < 0 <= each.best for each in readings]).any():
+            needed = times_the_rows_needed(
+                lambda times: self._case(key, self.measured.with_more_rows(key, times)).claims[position],
+                claim.margin,
+                alpha,
+            )
+            readings = [
+                replace(each, times_needed=times) for each, times in zip(readings, needed.tolist(), strict=True)
+            ]
+        return readings
+
+    def _exclusions(
+        self, case: Case, selected: list[int], judged: Array, alpha_each: float
+    ) -> dict[int, tuple[GateStatus, str]]:
+        """The verdicts on the slices that cannot be judged by their numbers."""
+        exclusions: dict[int, tuple[GateStatus, str]] = {
+            index: ("skipped", message) for index in selected if (message := self._too_small(case.slicing, index))
+        }
+        undefined = judged & lacks_a_value(case)
+        if not undefined.any():
+            return exclusions
+        blameless = np.zeros_like(undefined)
+        own_undefined = undefined & np.isnan(case.own.value)
+        if self.spec.mode == "lenient" and case.metric.metric.uses != "fit" and own_undefined.any():
+            blameless = self.remeasuring.undefined_for_any_model((case.model, case.metric, case.slicing), own_undefined)
+        breaches = breach_without_value(case, alpha_each)
+        for index in np.flatnonzero(undefined).tolist():
+            exclusions[index] = judge_undefined(self.spec, case, index, blameless[index], breaches.get(index))
+        return exclusions
 
     def _weigh(self, case: Case, index: int, readings: list[modes.Reading]) -> Verdict:
         """The verdict of the bound that fares worst."""
@@ -176,7 +222,18 @@ class _Gate:
             name: value if math.isfinite(value := getattr(reading, name)) else None
             for name in ("value", "low", "high", "bound", "margin")
         }
-        return self._on_slice(case, index, status, message, kind=claim.kind, **numbers)
+        verdict = self._on_slice(case, index, status, message, kind=claim.kind, **numbers)
+        if self.spec.mode == "point" and status == "passed" and case.metric.metric.uses != "nothing":
+            self._say_if_too_few(verdict, case, index, reading)
+        return verdict
+
+    def _say_if_too_few(self, verdict: Verdict, case: Case, index: int, reading: modes.Reading) -> None:
+        rows = int(case.slicing.rows[index])
+        known = case.own.rests_on if isinstance(case.own, Estimate) else None
+        rests_on = rows if known is None else float(known[index])
+        if modes.too_few_to_tell(reading, rests_on):
+            verdict.too_few = max(round(rests_on), 1)
+            verdict.message += f" {too_few_sentence('It', verdict.too_few, self.subject.rows.before_filter)}"
 
     def _on_slice(self, case: Case, index: int, status: GateStatus, message: str, **numbers: Any) -> Verdict:
         slicing = case.slicing

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalflow.config.model import GateSpec
+from evalflow.errors import counted
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
+from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.result.wording import interval, number, percent
 
 Outcome = Literal["passed", "failed", "skipped"]
+
+_HANDFUL = 10
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,9 @@ class Reading:
     margin: float
     worst: float  # the margin at the unkind end of the interval
     best: float  # and at the kind end; in a lenient gate, with the allowance for its many checks
-    fragile: bool
+    unvarying: bool
+    rows_aside: int = 0  # outliers without which the claim was proved, or its breach shown
+    times_needed: float = math.inf  # so many times the rows would settle a strict gate
 
 
 def read(claim: Claim, alpha: float, alpha_each: float) -> list[Reading]:
@@ -34,9 +40,16 @@ def read(claim: Claim, alpha: float, alpha_each: float) -> list[Reading]:
         claim.margin,
         claim.worst_margin(alpha),
         claim.best_margin(alpha_each),
-        claim.fragile,
+        claim.unvarying,
     )
     return [Reading(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def is_in_doubt(mode: str, reading: Reading) -> bool:
+    """Whether the estimate says one thing, and the width of its interval makes the gate say the other."""
+    if mode == "strict":
+        return reading.worst < 0 < reading.margin
+    return mode == "lenient" and reading.margin < 0 <= reading.best
 
 
 def decide(mode: str, reading: Reading, rows: int) -> tuple[Outcome, str]:
@@ -50,42 +63,48 @@ def decide(mode: str, reading: Reading, rows: int) -> tuple[Outcome, str]:
     return "failed", "This is within noise: the interval reaches the allowed side." if reading.best >= 0 else ""
 
 
+def too_few_to_tell(reading: Reading, rests_on: float) -> bool:
+    """Of a point gate that passed. The interval of a mere handful of rows is itself too rough to go by."""
+    is_proved = reading.worst >= 0 and not reading.unvarying
+    return round(rests_on) < (_HANDFUL if is_proved else FEW_UNITS)
+
+
 def _strict(reading: Reading, rows: int) -> tuple[Outcome, str]:
     if reading.best < 0:
         return "failed", "The model is shown to be worse than the bound allows."
+    if reading.unvarying:
+        return "failed", "These rows do not vary at all, and are too few for that to prove anything. Add rows."
     if math.isnan(reading.worst):
-        return "failed", "The data are too few for an interval, so nothing is shown."
+        return "failed", "These rows give no interval, so nothing is shown: they are too few, or an extreme decides."
     if reading.worst < 0:
-        arm = reading.margin - reading.worst if reading.margin > 0 else reading.best - reading.margin
-        needed = rows * (arm / reading.margin) * (arm / reading.margin) if reading.margin else math.inf
-        if not needed < 1e12:
-            return (
-                "failed",
-                "The data are too few to tell, and the estimate is so near the bound that more may not settle it.",
-            )
-        rounded = max(int(float(f"{needed * 1.05:.2g}")), rows + 1)
-        settles = "prove it" if reading.margin > 0 else "show the breach"
-        return (
-            "failed",
-            f"The data are too few to tell: if the estimate holds, about {rounded:,} rows would {settles} (there are "
-            f"{rows:,}).",
-        )
-    if reading.fragile and reading.low == reading.high:
-        return "failed", "These few rows do not vary at all, so their interval cannot be trusted. Add rows."
-    if reading.fragile:
-        return (
-            "failed",
-            "A few extreme rows decide the interval, so it cannot be trusted. Look at them, or gate on a metric that "
-            "they sway less.",
+        return "failed", _rows_needed(reading, rows)
+    if reading.rows_aside:
+        return "passed", (
+            f"The whole interval is on the allowed side, even without the {counted(reading.rows_aside, 'row')} most in "
+            "the model's favour."
         )
     return "passed", "The whole interval is on the allowed side."
+
+
+def _rows_needed(reading: Reading, rows: int) -> str:
+    needed = rows * reading.times_needed
+    if not needed < 1e12:
+        return "The data are too few to tell, and the estimate is so near the bound that more may not settle it."
+    rounded = max(int(float(f"{needed * 1.05:.2g}")), rows + 1)  # to two digits, and never down
+    settles = "prove it" if reading.margin > 0 else "show the breach"
+    return (
+        f"The data are too few to tell: if the estimate holds, about {rounded:,} rows would {settles} (there are "
+        f"{rows:,})."
+    )
 
 
 def _lenient(reading: Reading) -> tuple[Outcome, str]:
     if math.isnan(reading.best):
         return "skipped", "The data are too few for an interval, so they cannot show a breach."
     if reading.best < 0:
-        return "failed", "The data show a breach, even allowing for the number of checks."
+        rows = counted(reading.rows_aside, "row")
+        aside = f", and without the {rows} most against the model" if reading.rows_aside else ""
+        return "failed", f"The data show a breach, even allowing for the number of checks{aside}."
     if reading.worst >= 0:
         return "passed", ""
     # A breach is caught about four times in five once it passes the critical distance by 0.4 of it.

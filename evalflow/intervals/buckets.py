@@ -25,7 +25,7 @@ class Bucketing(NamedTuple):
     """The buckets of one slicing."""
 
     bucket: Term
-    count: int
+    size: int  # the number of buckets
     in_time_order: Array | bool = False  # by slice: whether neighbouring buckets are neighbours in time
 
 
@@ -47,7 +47,7 @@ class BucketPlan:
             spans = slicing.times[self.timeline.column]
             bucket, in_time_order = stretch_of_time(self.timeline, spans, code, self.random, count)
             return Bucketing(bucket, count, in_time_order)
-        if self.own_bucket and self.own_bucket.count <= count:
+        if self.own_bucket and self.own_bucket.size <= count:
             return self.own_bucket
         return Bucketing(apply(_top_bits, self.random, count.bit_length() - 1), count)
 

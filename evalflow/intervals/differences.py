@@ -7,11 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from evalflow.engine.terms import Array
-from evalflow.intervals.distributions import critical, score_limits, two_sided_p
-from evalflow.intervals.estimates import Estimate, Limits, Resampling, Uncertain, no_limits
-from evalflow.intervals.jackknife import Spread, widest
+from evalflow.intervals.distributions import Limits, critical, no_limits, score_limits, skewed_arm, two_sided_p
+from evalflow.intervals.estimates import Estimate, Uncertain
+from evalflow.intervals.jackknife import Spread
+from evalflow.intervals.resampling import Resampling
 
-_FEW_DISAGREEMENTS = 50
+# The simulation of few disagreements in benchmarks/uncertainty holds these two.
+_FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
+_UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
 
 
 @dataclass(frozen=True)
@@ -27,86 +30,116 @@ class Paired:
     def value(self) -> Array:
         return np.asarray(self.model.value - self.times * self.baseline.value)
 
-    @cached_property
-    def _known(self) -> tuple[Resampling, Resampling] | None:
-        own, other = self.model.resampling, self.baseline.resampling
-        return (own, other) if own and other else None
-
-    @cached_property
-    def _spread(self) -> Spread:
-        assert self._known
-        pairs = zip(self._known[0].deviations, self._known[1].deviations, strict=True)
-        return widest([own.minus(other, self.times).spread() for own, other in pairs])
-
-    @cached_property
-    def _is_sparse(self) -> Array:
-        rows = self._known[0].rows if self._known else 0
-        return np.asarray(self.disagreements < np.minimum(_FEW_DISAGREEMENTS, rows / 2))
-
-    @cached_property
-    def _grain(self) -> Array:
-        """How far one more row of disagreement might move the difference."""
-        assert self._known
-        own, other = self._known
-        one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
-        flat = self._spread.variance == 0
-        if own.grain.any():
-            trials = np.fmin(own.remarks.trials, other.remarks.trials)
-            return np.asarray(np.fmax(own.grain, other.grain) * np.where(flat, np.fmax(one_trial * trials, 1), 1))
-        one_row = np.fmax(
-            *(np.fmin(each.spread.largest, 5 * np.sqrt(each.spread.variance / each.rows)) for each in (own, other))
-        )
-        grain = np.where(self._is_sparse, one_row, 0.0)
-        return (
-            np.where(flat & (grain == 0), one_trial * (own.range[1] - own.range[0]), grain) if own.is_bounded else grain
-        )
-
     @property
-    def _unseen(self) -> Array:
-        assert self._known
-        return np.asarray(self._known[0].unseen + self._known[1].unseen[::-1] * self.times**2)
-
-    @cached_property
-    def _df(self) -> Array:
-        assert self._known
-        return np.asarray(np.fmin(*(each.df(self._spread) for each in self._known)))
-
-    @cached_property
-    def fragile(self) -> Array:
-        either: Array = self.model.fragile | self.baseline.fragile
-        if self._known is None or self._known[0].is_bounded or self._known[0].grain.any():
-            return either
-        # Outliers that both models miss alike cancel, so only the difference's own spread matters.
-        return np.where(self._is_sparse, either, self._known[0].is_fragile(self._spread))
+    def unvarying(self) -> Array:
+        if not self._has_interval or not self._own.may_have_long_tails:
+            return np.zeros(len(self.value), dtype=bool)
+        either = self.model.unvarying | self.baseline.unvarying
+        return np.where(self._disagree_seldom, either, self._own.is_unvarying(self._spread))
 
     def limits(self, alpha: float) -> Limits:
-        if self._known is None:
+        if not self._has_interval:
             return no_limits(self.value)
-        low, high = score_limits(self.value, self._spread.variance, self._grain, critical(alpha, self._df))
-        if (unseen := self._unseen).any():
-            arms = np.sqrt(np.square([self.value - low, high - self.value]) + critical(alpha) ** 2 * unseen)
-            low, high = self.value - arms[0], self.value + arms[1]
-        start, end = self._known[0].range
-        if self._known[0].is_bounded:
-            ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
-            low, high = np.maximum(low, start - ends.max(axis=0)), np.minimum(high, end - ends.min(axis=0))
-            if (unknown := np.isnan(low) & ~np.isnan(self.value)).any():  # too few units to pair: assume the worst
-                apart = _combine(self.model, self.baseline, self.times, alpha, np.add)
-                low, high = np.where(unknown, apart[0], low), np.where(unknown, apart[1], high)
-        return low, high
+        t = critical(alpha, self._df)
+        low, high = score_limits(self.value, self._spread.error, self._row_step, t)
+        below = self.value - low
+        above = high - self.value
+        if self._own.may_have_long_tails:
+            below, above = self._allow_for_long_tails(below, above, alpha, t)
+        if self._unseen_variance.any():
+            below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
+        limits = self.value - below, self.value + above
+        return self._within_range(limits, alpha) if self._own.is_bounded else limits
 
     @property
     def p_value(self) -> Array:
-        if self._known is None:
+        if not self._has_interval:
             return no_limits(self.value)[0]
-        variance = np.maximum(self._spread.variance, abs(self.value) * self._grain)  # as the limits take it at 0
-        variance = variance + np.where(self.value > 0, *self._unseen)
-        return np.where(self.value == 0, 1.0, two_sided_p(self.value / np.sqrt(variance), self._df))
+        # The standard error that the limits take at a difference of 0.
+        error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._row_step))
+        error = np.hypot(error, np.sqrt(np.where(self.value > 0, *self._unseen_variance)))
+        return np.where(self.value == 0, 1.0, two_sided_p(self.value / error, self._df))
+
+    @property
+    def _has_interval(self) -> bool:
+        return all(
+            each.resampling and not each.resampling.remarks.reads_extreme for each in (self.model, self.baseline)
+        )
+
+    @property
+    def _own(self) -> Resampling:
+        assert self.model.resampling
+        return self.model.resampling
+
+    @property
+    def _other(self) -> Resampling:
+        assert self.baseline.resampling
+        return self.baseline.resampling
+
+    @cached_property
+    def _spread(self) -> Spread:
+        pairs = zip(self._own.deviations, self._other.deviations, strict=True)
+        return self._own.spread_of(tuple(own.minus(other, self.times) for own, other in pairs))
+
+    @cached_property
+    def _df(self) -> Array:
+        return np.asarray(np.fmin(self._own.df(self._spread), self._other.df(self._spread)))
+
+    @cached_property
+    def _disagree_seldom(self) -> Array:
+        disagreements = self.disagreements * self._own.times_the_rows
+        return np.asarray(disagreements < np.minimum(_FEW_DISAGREEMENTS, self._own.rows / 2))
+
+    @cached_property
+    def _row_step(self) -> Array:
+        """How far one more row of disagreement might move the difference."""
+        own, other = self._own, self._other
+        one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
+        is_constant = self._spread.error == 0
+        if own.counts_rows:
+            rows_in_a_trial = np.fmax(one_trial * np.fmin(own.trials, other.trials), 1)
+            return np.asarray(np.fmax(own.row_step, other.row_step) * np.where(is_constant, rows_in_a_trial, 1))
+        step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
+        size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
+        return np.where(is_constant & (step == 0), one_trial * size, step)
+
+    @property
+    def _unseen_variance(self) -> Array:
+        """Down and up. What could raise the baseline would lower the difference."""
+        return np.asarray(self._own.unseen_variance + self._other.unseen_variance[::-1] * self.times**2)
+
+    def _allow_for_long_tails(self, below: Array, above: Array, alpha: float, t: Array) -> tuple[Array, Array]:
+        spread = self._spread
+        # Outliers that both models miss alike cancel, so only the difference's own spread matters.
+        skew = np.where(self._own.is_led_by_outliers(spread), spread.skew, 0)
+        below = np.maximum(below, skewed_arm(spread.error, t, -skew))
+        above = np.maximum(above, skewed_arm(spread.error, t, skew))
+        if (has_no_width := (below == 0) & (above == 0)).any():  # equal models, and each alike on every row
+            unseen = np.fmax(self.model.unseen_rows_arm(alpha), self.baseline.unseen_rows_arm(alpha))
+            below = np.where(has_no_width, unseen, below)
+            above = np.where(has_no_width, unseen, above)
+        return below, above
+
+    def _within_range(self, limits: Limits, alpha: float) -> Limits:
+        start, end = self._own.range
+        baseline_ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
+        low = np.maximum(limits[0], start - baseline_ends.max(axis=0))
+        high = np.minimum(limits[1], end - baseline_ends.min(axis=0))
+        if (unknown := np.isnan(low) & ~np.isnan(self.value)).any():  # too few units to pair: assume the worst
+            worst_low, worst_high = _combine(self.model, self.baseline, self.times, alpha, np.add)
+            return np.where(unknown, worst_low, low), np.where(unknown, worst_high, high)
+        return low, high
+
+
+def _extreme_row(known: Resampling) -> Array:
+    """How far one unusual row moves a value."""
+    one_deviation = known.spread.error / np.sqrt(known.rows)
+    return np.asarray(np.fmin(known.spread.largest, _UNSEEN_ROW_DEVIATIONS * one_deviation))
 
 
 @dataclass(frozen=True)
 class Unpaired:
-    """Model − `times` × reference, from different rows. Their intervals' arms add as squares (Zou and Donner)."""
+    """Model − `times` × reference, from different rows. Their intervals' arms add as squares (Zou and Donner, 2008)."""
 
     model: Uncertain
     baseline: Uncertain
@@ -117,8 +150,8 @@ class Unpaired:
         return np.asarray(self.model.value - self.times * self.baseline.value)
 
     @property
-    def fragile(self) -> Array:
-        return np.asarray(self.model.fragile | self.baseline.fragile)
+    def unvarying(self) -> Array:
+        return np.asarray(self.model.unvarying | self.baseline.unvarying)
 
     def limits(self, alpha: float) -> Limits:
         return _combine(self.model, self.baseline, self.times, alpha, np.hypot)
@@ -127,9 +160,10 @@ class Unpaired:
 def _combine(
     model: Uncertain, other: Uncertain, times: Array | float, alpha: float, join: Callable[[Array, Array], Array]
 ) -> Limits:
-    (low, high), ends = model.limits(alpha), np.array(other.limits(alpha)) * times
-    centre = times * other.value
-    value = model.value - centre
-    return value - join(model.value - low, ends.max(axis=0) - centre), value + join(
-        high - model.value, centre - ends.min(axis=0)
-    )
+    low, high = model.limits(alpha)
+    other_limits = np.array(other.limits(alpha)) * times
+    other_value = times * other.value
+    below = join(model.value - low, other_limits.max(axis=0) - other_value)
+    above = join(high - model.value, other_value - other_limits.min(axis=0))
+    value = model.value - other_value
+    return value - below, value + above

@@ -6,6 +6,14 @@ import numpy as np
 
 from evalflow.engine.terms import Array
 
+Limits = tuple[Array, Array]
+
+_SCORE_ITERATIONS = 12  # each gains about a digit
+
+
+def no_limits(value: Array) -> Limits:
+    return np.full(len(value), np.nan), np.full(len(value), np.nan)
+
 
 def critical(alpha: float, df: Any = np.inf) -> Array:
     """Student's two-sided critical value."""
@@ -26,7 +34,7 @@ def chi_square_p(statistic: Array, df: Any) -> Array:
     return np.asarray(chdtrc(df, statistic))
 
 
-def clopper_pearson(share: Array, trials: Array, alpha: float) -> tuple[Array, Array]:
+def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
     from scipy.special import betaincinv
 
     hits, misses = share * trials, (1 - share) * trials
@@ -34,18 +42,46 @@ def clopper_pearson(share: Array, trials: Array, alpha: float) -> tuple[Array, A
     return low, np.where(misses > 0, 1 - betaincinv(misses, hits + 1, alpha / 2), 1.0)
 
 
-def score_limits(value: Array, variance: Array, grain: Array, critical: Array) -> tuple[Array, Array]:
-    """Limits for a sum of rare steps of size `grain`, up or down; with a grain of 0, value ± critical × error.
+def score_limits(value: Array, error: Array, step: Array, critical: Array) -> Limits:
+    """Limits for a sum of rare steps of one size, up or down; with a step of 0, value ± critical × error.
 
-    Like Tango's interval for paired proportions, it takes the variance that the steps would have if the limit were
-    the truth. So it keeps its width when few steps were seen, or none.
+    Like Tango's (1998) interval for paired proportions, it takes the variance that the steps would have if the limit
+    were the truth. So it keeps its width when few steps were seen, or none.
     """
-    net = np.clip(value * grain, -variance, variance)  # grain² × (steps up − steps down)
+    if not step.any():
+        return value - critical * error, value + critical * error
+    unit = np.maximum(error, step)  # so that squares neither overflow nor round to 0
+    unit = np.where(unit > 0, unit, 1)
+    variance = np.square(error / unit)
+    step = step / unit
+    net = np.clip(value / unit * step, -variance, variance)  # step² × (steps up − steps down)
     limits = []
     for side in (-1, 1):
-        arm = critical * np.sqrt(variance) + critical**2 * grain
-        for _ in range(12 if grain.any() else 0):
-            moved = side * arm * grain
+        arm = critical * np.sqrt(variance) + critical**2 * step
+        for _ in range(_SCORE_ITERATIONS):
+            moved = side * arm * step
             arm = critical * np.sqrt((variance + np.sqrt(variance**2 + 4 * moved * (net + moved))) / 2)
-        limits.append(value + side * arm)
+        limits.append(value + side * arm * unit)
     return limits[0], limits[1]
+
+
+def skewed_arm(error: Array, t: Array, skew: Array) -> Array:
+    """The arm that points along the estimate's skew, by Johnson's (1978) correction; 0 for the other arm."""
+    return np.where(skew > 0, (t + skew * (2 * t**2 + 1) / 6) * error, 0)
+
+
+def natural_scale_limits(value: Array, arm: Array, start: float, end: float) -> Limits:
+    """value ± arm on the log or logit scale that the range implies, on which estimates are closer to normal."""
+    above_start = value - start
+    below_end = end - value
+    if np.isfinite(start) and np.isfinite(end):
+        stretch = np.exp(arm * (end - start) / (above_start * below_end))
+        limits = [start + (end - start) / (1 + below_end / above_start * each) for each in (stretch, 1 / stretch)]
+    elif np.isfinite(start):
+        limits = [start + above_start * np.exp(side * arm / above_start) for side in (-1, 1)]
+    elif np.isfinite(end):
+        limits = [end - below_end * np.exp(side * arm / below_end) for side in (1, -1)]
+    else:
+        limits = [value - arm, value + arm]
+    inside = (above_start > 0) & (below_end > 0)
+    return np.where(inside, limits[0], value - arm), np.where(inside, limits[1], value + arm)

@@ -1,86 +1,141 @@
-"""From leave-one-bucket-out replicates to a variance, and to how well that variance is known."""
+"""From leave-one-bucket-out replicates to a standard error, and to how well that error is known."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.engine.grouping import Unit
 from evalflow.engine.terms import Array
-
-_FEWEST_BLOCKS = 6
+from evalflow.intervals.serial import long_run_variance
 
 
 class Spread(NamedTuple):
-    """Of each slice. The variance is NaN where there are too few units to tell."""
+    """How each slice's value varies from sample to sample. The error is NaN where there are too few units to tell."""
 
-    variance: Array
-    df: Array
-    units: Array  # buckets that hold rows
-    blocks: Array  # independent groups of them
-    carriers: Array  # about how many of them make up the variance
-    largest: Array  # the largest deviation
+    error: Array  # the standard error
+    df: Array  # its degrees of freedom
+    buckets: Array  # that hold rows
+    blocks: Array  # independent groups of those buckets
+    influential: Array  # about how many buckets make up the variance
+    largest: Array  # the largest deviation of one bucket
     skew: Array  # of the estimate
+
+    def with_more_rows(self, times: Array | float) -> "Spread":
+        """What so many times the rows would show, if they were like these."""
+        return Spread(
+            error=self.error / np.sqrt(times),
+            df=self.df * times,
+            buckets=self.buckets * times,
+            blocks=self.blocks * times,
+            influential=self.influential * times,
+            largest=self.largest / times,
+            skew=self.skew / np.sqrt(times),
+        )
 
 
 @dataclass(frozen=True)
 class Deviations:
-    """By replicate and slice; their squares sum to the variance. Those of two models subtract to the paired ones."""
+    """By bucket and slice: how far the value moves without the bucket. Their squares sum to the variance.
+
+    Those of two models subtract to the deviations of their paired difference.
+    """
 
     values: Array
-    occupied: Array
-    unit: Unit
-    df: Array | None = None  # given where the replicates are not buckets left out
+    occupied: Array  # which buckets hold rows
+    in_time_order: Array | bool = False  # by slice
 
     @classmethod
-    def of_replicates(cls, replicates: Array, value: Array, occupied: Array, unit: Unit) -> "Deviations":
-        units = occupied.sum(axis=0)
+    def of_replicates(
+        cls, replicates: Array, value: Array, occupied: Array, in_time_order: Array | bool
+    ) -> "Deviations":
+        buckets = occupied.sum(axis=0)
         moved = np.where(occupied, replicates - value, 0)
-        moved -= moved.sum(axis=0) / units * occupied
-        moved *= np.where(units > 1, np.sqrt((units - 1) / units), np.nan)
+        moved -= moved.sum(axis=0) / buckets * occupied
+        moved *= np.where(buckets > 1, np.sqrt((buckets - 1) / buckets), np.nan)
         moved[abs(moved) < 2e-15 * abs(value)] = 0  # rounding, where no bucket differs from another
-        return cls(moved, occupied, unit)
+        return cls(moved, occupied, in_time_order)
+
+    @property
+    def by_bucket(self) -> Array:
+        return self.values
 
     def minus(self, other: "Deviations", times: Array | float) -> "Deviations":
-        values = self.values - times * other.values
-        values[abs(values) < 1e-12 * abs(self.values).max(axis=0)] = 0  # rounding, where both models move alike
-        return replace(self, values=values)
+        return replace(self, values=_difference(self.values, times * other.values))
 
     def spread(self) -> Spread:
-        units, squares = self.occupied.sum(axis=0), np.square(self.values)
-        variance, largest = squares.sum(axis=0), squares.max(axis=0)
-        if self.df is not None:
-            carriers = np.where(variance == 0, 0, np.inf)  # no variation proves nothing of an unknown function
-            return Spread(variance, self.df, units, units, carriers, np.sqrt(largest), 0 * variance)
-        carriers = 1 / np.square(squares / variance).sum(axis=0)
-        skew = -np.einsum("ij,ij->j", squares, self.values) / variance**1.5  # leaving out an extreme moves away from it
-        # Satterthwaite: a variance that a few buckets dominate is itself uncertain. Normal data gives units − 1,
-        # but a handful of buckets hides its long tail, so it gets about 3 less.
-        df = 2 / np.maximum(1 / carriers - (units - 3) / (units * (units - 1)), 0)
-        df = np.fmin(df, (units - 1) ** 2 / (units + 2))
-        blocks = units
-        if self.unit == "time":
-            variance, blocks = _long_run_variance(self.values, self.occupied)
-            df = np.fmin(df, blocks - 1)
-        return Spread(variance, np.maximum(df, 1), units, blocks, carriers, np.sqrt(largest), skew)
+        buckets = self.occupied.sum(axis=0)
+        largest, scaled = _in_units_of_largest(self.values)
+        squares = np.square(scaled)
+        variance = squares.sum(axis=0)
+        influential = np.square(variance) / np.einsum("ij,ij->j", squares, squares)
+        skew = -np.einsum("ij,ij->j", squares, scaled) / variance**1.5  # leaving out an extreme moves away from it
+        df = _satterthwaite(buckets, influential)
+        blocks = buckets
+        if np.any(self.in_time_order):
+            serial = long_run_variance(scaled, self.occupied)
+            variance = np.where(self.in_time_order, serial.variance, variance)
+            blocks = np.where(self.in_time_order, serial.blocks, buckets)
+        df = np.maximum(np.fmin(df, blocks - 1), 1)
+        return Spread(largest * np.sqrt(variance), df, buckets, blocks, influential, largest, skew)
 
 
-def _long_run_variance(values: Array, occupied: Array) -> tuple[Array, Array]:
-    """Batch means: neighbouring buckets are joined into blocks, the longer the more alike they are."""
-    units = occupied.sum(axis=0)
-    packed = np.take_along_axis(values, np.argsort(~occupied, axis=0, kind="stable"), axis=0)
-    likeness = np.clip(np.nan_to_num((packed[1:] * packed[:-1]).sum(axis=0) / np.square(packed).sum(axis=0)), 0, 0.98)
-    reach = 2 * likeness / (1 - likeness**2)  # for AR(1), blocks of length L miss reach / L of the variance
-    wanted = np.minimum(units / (1 + 10 * reach), 1.5 * np.sqrt(units))
-    blocks = np.minimum(np.maximum(wanted, _FEWEST_BLOCKS), np.maximum(units, 1)).astype(int)
-    edges = np.minimum(np.arange(blocks.max() + 1)[:, None], blocks) * units // blocks
-    running = np.concatenate([np.zeros((1, len(units))), np.cumsum(packed, axis=0)])
-    sums = np.diff(np.take_along_axis(running, edges, axis=0), axis=0)
-    missed = np.minimum(reach * blocks / units, 0.5) * (blocks < units)
-    return np.square(sums).sum(axis=0) * blocks / (blocks - 1) * (units - 1) / units / (1 - missed), blocks
+@dataclass(frozen=True)
+class ResampledDeviations(Deviations):
+    """Of a plain function. `values` are by resample, not by bucket, and the rest comes from sections of the rows."""
+
+    df: Array | float = np.inf
+    skew: Array | float = 0.0
+    of_sections: Array | float = 0.0  # by bucket and slice: about how far the value moves without its section
+
+    @property
+    def by_bucket(self) -> Array:
+        return np.broadcast_to(self.of_sections, self.occupied.shape)
+
+    def minus(self, other: Deviations, times: Array | float) -> Deviations:
+        assert isinstance(other, ResampledDeviations)
+        return replace(
+            self,
+            values=_difference(self.values, times * other.values),
+            df=np.minimum(self.df, other.df),
+            skew=0.0,
+            of_sections=self.of_sections - times * other.of_sections,
+        )
+
+    def spread(self) -> Spread:
+        buckets = self.occupied.sum(axis=0)
+        largest, scaled = _in_units_of_largest(self.values)
+        error = largest * np.sqrt(np.square(scaled).sum(axis=0))
+        every_slice = np.ones(len(buckets))
+        return Spread(
+            error, self.df * every_slice, buckets, buckets, np.inf * every_slice, largest, self.skew * every_slice
+        )
 
 
 def widest(spreads: list[Spread]) -> Spread:
-    first, last = spreads[0], spreads[-1]
-    keep = ~(last.variance > first.variance)
-    return Spread(*(np.where(keep, one, other) for one, other in zip(first, last, strict=True)))
+    """For each slice, the spread with the largest error."""
+    chosen = spreads[0]
+    for other in spreads[1:]:
+        is_wider = other.error > chosen.error
+        chosen = Spread(*(np.where(is_wider, new, old) for new, old in zip(other, chosen, strict=True)))
+    return chosen
+
+
+def _difference(own: Array, other: Array) -> Array:
+    values = own - other
+    values[abs(values) < 1e-12 * abs(own).max(axis=0)] = 0  # rounding, where both models move alike
+    return np.asarray(values)
+
+
+def _in_units_of_largest(values: Array) -> tuple[Array, Array]:
+    """So that their powers neither overflow nor round to 0."""
+    largest = np.maximum(values.max(axis=0), -values.min(axis=0))
+    return largest, values / np.where(largest > 0, largest, 1)
+
+
+def _satterthwaite(buckets: Array, influential: Array) -> Array:
+    """A variance that a few buckets make up is itself uncertain (Satterthwaite, 1946).
+
+    Normal data give buckets − 1. A handful of buckets can hide a long tail, so they get about 3 less.
+    """
+    relative_variance = np.maximum(1 / influential - (buckets - 3) / (buckets * (buckets - 1)), 0)
+    return np.asarray(np.fmin(2 / relative_variance, (buckets - 1) ** 2 / (buckets + 2)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalflow.errors import counted, listing
 from evalflow.reports.text import clip
 from evalflow.result.records import Finding, RunRecord, Verdict
-from evalflow.result.wording import interval, number, signed, slice_name
+from evalflow.result.wording import interval, number, signed, slice_name, too_few_sentence
 
 _WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
 _MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap"}
@@ -160,7 +160,21 @@ def _caveats(record: RunRecord, gates: list[Gate]) -> list[str]:
     counts = sum((gate.counts for gate in gates), Counter[str]())
     soft = [f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]]
     ungated = [each.name for each in record.evaluations if not each.gates]
-    return [f"{', '.join(soft)}."] * bool(soft) + [f"No gates cover {listing(ungated)}."] * bool(ungated)
+    caveats = [f"{', '.join(soft)}."] * bool(soft) + [f"No gates cover {listing(ungated)}."] * bool(ungated)
+    return [*_on_too_few(record, gates), *caveats]
+
+
+def _on_too_few(record: RunRecord, gates: list[Gate]) -> list[str]:
+    """Names the check that passed on the fewest rows, the whole dataset's first."""
+    thin = [(gate, check) for gate in gates for check in gate.checks if check.too_few]
+    if not thin:
+        return []
+    gate, check = min(thin, key=lambda pair: (bool(pair[1].slice), pair[1].too_few))
+    dataset = next(each.dataset for each in record.evaluations if each.name == gate.evaluation)
+    out_of = next((each.rows for each in record.provenance.datasets if each.name == dataset), None)
+    subject = f"But {check.metric}{_where([_slice_of(check)])}"
+    others = [f"So it is with {counted(len(thin) - 1, 'more check')}."] * (len(thin) > 1)
+    return [too_few_sentence(subject, check.too_few or 0, out_of), *others]
 
 
 def _models(gates: list[Gate]) -> str:

@@ -97,3 +97,10 @@ def _written(value: float, digits: int) -> str:
     text = f"{value:,.{max(digits - 1 - exponent, 0)}f}"
     is_exact = math.isclose(_rounded(value, digits), value, rel_tol=1e-14)
     return text.rstrip("0").rstrip(".") if is_exact and "." in text else text
+
+
+def too_few_sentence(subject: str, rests_on: int, out_of: int | None) -> str:
+    """`It rests on only 4 rows of 2,000, which are too few to tell.`"""
+    whole = f" of {out_of:,}" if out_of and out_of > rests_on else ""
+    rows = f"1 row{whole}, which is" if rests_on == 1 else f"{rests_on:,} rows{whole}, which are"
+    return f"{subject} rests on only {rows} too few to tell."

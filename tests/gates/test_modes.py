@@ -111,11 +111,11 @@ def test_copies_of_a_row_in_one_cluster_prove_nothing_more():
     assert evaluate(rows, cluster="user", **settings).status == "failed"
 
 
-def test_strict_does_not_trust_an_interval_that_one_row_decides():
+@pytest.mark.parametrize(("bound", "status"), [(1250, "failed"), (1e30, "passed")])
+def test_strict_allows_for_more_outliers_than_the_one_that_was_drawn(bound, status):
     rows = noisy()
-    rows["new"][0] = 300
-    (verdict,) = evaluate(rows, **errors("mse", max=1e30, mode="strict")).gates
-    assert verdict.status == "failed" and "extreme rows" in verdict.message
+    rows["new"][0] = 300  # it adds 225 to the mse, and the exact limit for a count of 1 is 5.6
+    assert evaluate(rows, **errors("mse", max=bound, mode="strict")).status == status
 
 
 @pytest.mark.parametrize("mode", ["strict", "lenient"])

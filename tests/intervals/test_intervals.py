@@ -11,7 +11,7 @@ from scipy import signal, stats
 
 from benchmarks.speed import inputs
 from evalflow.intervals import buckets
-from tests.helpers import DATA, comparison, evaluate, record
+from tests.helpers import DATA, comparison, evaluate, findings, record
 
 TWO = {"models": {"old": "old", "new": "new"}, "baseline": "old"}
 
@@ -125,12 +125,13 @@ def test_extremes_and_test_statistics_have_no_interval():
     assert {(each.low, each.high) for each in result.metrics} == {(None, None)}
 
 
-def test_a_strict_gate_does_not_pass_on_an_interval_that_two_rows_decide():
-    rows, gates = errors(1000), [{"metric": "rmse", "max": 1000, "mode": "strict"}]
-    assert evaluate(rows, task="regression", gates=gates, **TWO).status == "passed"
-    spoiled = rows.with_columns(new=pl.col("new") + 40 * (pl.int_range(1000) < 2))
-    (verdict,) = evaluate(spoiled, task="regression", gates=gates, **TWO).gates
-    assert (verdict.status, "extreme rows" in verdict.message) == ("failed", True)
+def test_two_outliers_widen_what_a_strict_gate_must_clear_and_veto_no_margin():
+    spoiled = errors(1000).with_columns(new=pl.col("new") + 40 * (pl.int_range(1000) < 2))
+    gates = [{"metric": "rmse", "max": bound, "mode": "strict"} for bound in (3.5, 1000)]
+    result = evaluate(spoiled, task="regression", gates=gates, **TWO)
+    # The rmse is about 2. The exact limit for a count of 2 is 7.2 such outliers, which would make it 3.5.
+    assert [each.status for each in result.gates] == ["failed", "passed"]
+    assert "fragile_interval" in findings(result)
 
 
 def test_the_thread_count_changes_no_digit(tmp_path):

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
+from evalflow.errors import ConfigError
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import target_variance
 
 # In a supplied column this is a data error, but a fitted straight line can predict anything.
 _IMPOSSIBLE = "a predicted mean is 0 or less"
+_ROUNDED = 0.005  # an exposure of a third may be saved as 0.333
 
 
 @metric("count", better="lower", range=(0, None), undefined=_IMPOSSIBLE)
@@ -30,6 +33,7 @@ def d2(data: Summary) -> Value:
 @metric("count", better="lower", range=(0, None), interval=False, undefined=_IMPOSSIBLE)
 def pearson_chi2(data: Summary) -> Value:
     """The sum of (y − μ)² / μ. Being a sum, it grows with the rows and with their weights."""
+    _refuse_weighted_rates(data)
     return data.total(_squared_pearson_residual(data))
 
 
@@ -42,7 +46,33 @@ def dispersion(data: Summary) -> Value:
     rows = data.grouping.rows.sum()
     free = rows - ((data.roles.n_features or 0) + 1 if data.roles.in_sample else 0)
     data.undefined_where(free <= 0, "the model has as many coefficients as rows")
-    return data.mean(_squared_pearson_residual(data)) * (rows / free)
+    _refuse_weighted_rates(data)
+    mean = data.mean(_squared_pearson_residual(data))
+    if "exposure" in data.roles.terms:  # that is a mean over units of exposure, and this is one over rows
+        mean = mean / data.mean(1 / data.roles["exposure"])
+    return mean * (rows / free)
+
+
+def _refuse_weighted_rates(data: Summary) -> None:
+    """A rate varies more than its count, the shorter its exposure. A sampling weight says nothing of that."""
+    weight = data.grouping.own_weight
+    if weight is None or "exposure" in data.roles.terms:
+        return
+    has_fractions = data.total(apply(_is_fraction, data.target, 1e-6))
+    # Over half a year, rates are whole numbers too. What tells then is that the rate times the weight always is.
+    has_fractional_weights = data.total(apply(_is_fraction, (data.target > 0) * weight, _ROUNDED))
+    has_fractional_totals = data.total(apply(_is_fraction, data.target * weight, _ROUNDED))
+    data.wait()
+    if has_fractions.any() or (has_fractional_weights.any() and not has_fractional_totals.any()):
+        raise NotApplicableError(
+            "its target seems to hold rates, with their exposure as `weight`; give the counts as the `target`, and "
+            "name that column under `exposure`",
+            refuse_as=ConfigError,
+        )
+
+
+def _is_fraction(numbers: Array, tolerance: float) -> Array:
+    return np.asarray(abs(numbers - np.round(numbers)) > tolerance)
 
 
 def _squared_pearson_residual(data: Summary) -> Term:

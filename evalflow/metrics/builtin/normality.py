@@ -1,10 +1,13 @@
 """Whether residuals look normal."""
 
-from evalflow.engine.summary import Summary
+import numpy as np
+
+from evalflow.engine.summary import FULL, SQUARED, Summary
 from evalflow.engine.terms import Value
 from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import residual
+from evalflow.metrics.weighted_tests import needs_enough_rows
 
 TASKS = ("regression", "count", "forecast", "series")
 _CONSTANT = "the residuals are constant"
@@ -20,10 +23,28 @@ _CONSTANT = "the residuals are constant"
     exempt=["repeated_rows"],
 )
 def jarque_bera(data: Summary) -> Value:
-    """n/6 × (skewness² + (kurtosis − 3)²/4) of the residuals, or of the series. With weights, n is Kish's."""
+    """n/6 × (skewness² + (kurtosis − 3)²/4) of the residuals, or of the series.
+
+    With weights, each of the two terms has its own effective n, as the design may have favoured extreme rows.
+    """
     second, third, fourth = data.moments(residual(data), 4)
     data.undefined_where(second <= 0, _CONSTANT)
-    return data.effective_rows / 6 * (third**2 / second**3 + (fourth / second**2 - 3) ** 2 / 4)
+    skewness = third / second**1.5
+    excess_kurtosis = fourth / second**2 - 3
+    rows_for_skewness, rows_for_kurtosis = _effective_rows(data, second)
+    return rows_for_skewness * skewness**2 / 6 + rows_for_kurtosis * excess_kurtosis**2 / 24
+
+
+def _effective_rows(data: Summary, variance: Value) -> tuple[Value, Value]:
+    """Kish's, with each row counting for as much as it adds to the variance of the skewness, and of the kurtosis."""
+    if data.grouping.own_weight is None:
+        return data.rows, data.rows
+    needs_enough_rows(data)
+    z = (residual(data) - data.per_row(data.mean(residual(data)))) / data.per_row(np.sqrt(variance))
+    # A row's influences on the two, where the residuals are normal: the third and the fourth Hermite polynomial.
+    for_skewness, for_kurtosis = (data.total(np.square(each)) for each in (z**3 - 3 * z, z**4 - 6 * z**2 + 3))
+    weight = data.total()
+    return weight * for_skewness[FULL] / for_skewness[SQUARED], weight * for_kurtosis[FULL] / for_kurtosis[SQUARED]
 
 
 @metric(

@@ -1,0 +1,61 @@
+"""What a gate makes of a slice on which the metric has no value."""
+
+import numpy as np
+
+from evalflow.config.model import GateSpec
+from evalflow.engine.terms import Array
+from evalflow.gates.cases import Case
+from evalflow.intervals.estimates import Estimate, Stated
+from evalflow.result.records import GateStatus
+from evalflow.result.wording import number
+
+
+def lacks_a_value(case: Case) -> Array:
+    """By slice: whether the model has none or, in a comparison, what it is compared with."""
+    lacking = np.array([reason is not None for reason in case.own.undefined], dtype=bool)
+    if case.reference and _compares(case):
+        lacking |= [reason is not None for reason in case.reference.undefined]
+    return lacking
+
+
+def breach_without_value(case: Case, alpha: float) -> dict[int, str]:
+    """An infinite estimate is undefined, yet its one finite limit may lie beyond a bound. By slice, the sentence."""
+    if not isinstance(case.own, Estimate):
+        return {}
+    low, high = case.own.limits_if_infinite(alpha)
+    breaches = {}
+    for claim in (each for each in case.claims if each.kind in ("min", "max")):
+        limit = high if claim.is_floor else low
+        is_beyond = limit < claim.bound if claim.is_floor else limit > claim.bound
+        for index in np.flatnonzero(is_beyond).tolist():
+            shown = number(limit[index], beside=claim.bound[index])
+            side = f"at most {shown}, below the minimum" if claim.is_floor else f"at least {shown}, above the maximum"
+            breaches[index] = f"The data show a breach: it is {side} {number(claim.bound[index])}."
+    return breaches
+
+
+def judge_undefined(
+    gate: GateSpec, case: Case, index: int, is_targets_doing: bool, breach: str | None
+) -> tuple[GateStatus, str]:
+    own = case.own.undefined[index]
+    other = case.reference.undefined[index] if case.reference and _compares(case) else None
+    # Missing history is no property of a slice's data, and no setting excuses it.
+    has_no_history = gate.against and _compares(case) and not isinstance(case.reference, Stated)
+    if own and not has_no_history:
+        message = f"{case.metric} is undefined: {own}"
+    else:
+        message = f"{case.metric} is undefined for {case.reference_name}: {other}"
+    message = message.rstrip(".") + ("" if message.endswith("?") else ".")
+    if breach:
+        return "failed", f"{message} {breach}"
+    if has_no_history:
+        return "failed", message
+    # Nothing can be shown to be worse than a baseline that has no value.
+    only_compares = all(claim.kind not in ("min", "max") for claim in case.claims)
+    shows_no_breach = is_targets_doing or (only_compares and other)
+    skips = gate.on_undefined == "skip" or (gate.mode == "lenient" and shows_no_breach)
+    return "skipped" if skips else "failed", message
+
+
+def _compares(case: Case) -> bool:
+    return any(claim.kind not in ("min", "max") for claim in case.claims)

@@ -1,0 +1,117 @@
+"""All that is known of how a value varies between samples: from its replicates, and from its formula's remarks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalflow.engine.grouping import Unit
+from evalflow.engine.remarks import Remarks
+from evalflow.engine.terms import Array
+from evalflow.intervals.jackknife import Deviations, ResampledDeviations, Spread, widest
+
+FEW_UNITS = 30  # the usual rule of thumb for trusting a normal approximation
+# Normal data spread their variance over a third of the buckets, and squared errors over a fifteenth. Well below that,
+# at this many times the root of their number, outliers decide it. The lognormal simulations hold the figure.
+_INFLUENTIAL_PER_ROOT = 0.35
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Arrays have a value for each slice."""
+
+    deviations: tuple[Deviations, ...]  # one for each kind of bucket
+    unit: Unit  # of the first kind
+    remarks: Remarks
+    range: tuple[float, float]
+    sampled_rows: Array
+    effective_rows: Array  # Kish's
+    heavy_buckets: Array  # about how many would make up the variance for their weights alone
+    times_the_rows: Array | float = 1.0  # above 1 to foresee what more rows would show
+
+    @cached_property
+    def spread(self) -> Spread:
+        return self.spread_of(self.deviations)
+
+    def spread_of(self, deviations: tuple[Deviations, ...]) -> Spread:
+        spread = widest([each.spread() for each in deviations]).with_more_rows(self.times_the_rows)
+        # Where one row has nearly all the weight, the others cannot show how such rows vary.
+        is_one_row = self.effective_rows * self.times_the_rows < 1.5
+        return spread._replace(error=np.where(is_one_row | self.remarks.reads_extreme, np.nan, spread.error))
+
+    @property
+    def rows(self) -> Array:
+        return np.asarray(self.sampled_rows * self.times_the_rows)
+
+    @property
+    def trials(self) -> Array:
+        return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.times_the_rows)
+
+    @property
+    def row_step(self) -> Array:
+        return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.times_the_rows)
+
+    @property
+    def least_arms(self) -> Array:
+        """Down and up, at two standard errors."""
+        arms = [np.broadcast_to(arm, self.rows.shape) for arm in self.remarks.least_arms]
+        return np.asarray(np.array(arms) / np.sqrt(self.times_the_rows))
+
+    @property
+    def bias(self) -> Array:
+        """Down and up. It is taken to shrink as slowly as noise does."""
+        arms = [np.broadcast_to(arm, self.rows.shape) for arm in (self.remarks.bias_below, self.remarks.bias_above)]
+        return np.asarray(np.array(arms) / np.sqrt(self.times_the_rows))
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.range).all())
+
+    @property
+    def counts_rows(self) -> bool:
+        return bool(np.any(self.remarks.row_step))
+
+    @property
+    def may_have_long_tails(self) -> bool:
+        return not (self.is_bounded or self.counts_rows or self.remarks.is_near_normal)
+
+    @cached_property
+    def independent_trials(self) -> Array:
+        """The trials to count on when they show no variation: at worst, a cluster's rows are all alike."""
+        trials = np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.times_the_rows))
+        if self.unit != "cluster":
+            return np.asarray(trials)
+        # Clusters share buckets at random, so their number follows from how many buckets stay empty.
+        occupied = self.deviations[0].occupied
+        filled_share = np.minimum(occupied.sum(axis=0), len(occupied) - 0.5) / len(occupied)
+        clusters = -len(occupied) * np.log1p(-filled_share)
+        return np.asarray(np.fmin(trials, clusters * self.times_the_rows))
+
+    @cached_property
+    def unseen_variance(self) -> Array:
+        """Down and up: the variance that the formula knows of, and the replicates do not show."""
+        return np.asarray(np.fmax(np.square(self.least_arms / 2) - np.square(self.spread.error), 0))
+
+    def is_led_by_outliers(self, spread: Spread) -> Array:
+        """Whether very few buckets make up the variance, fewer than uneven weights explain."""
+        weights_explain = np.maximum(_INFLUENTIAL_PER_ROOT * np.sqrt(3 * self.heavy_buckets), 2)
+        enough = np.minimum(_INFLUENTIAL_PER_ROOT * np.sqrt(spread.buckets), weights_explain)
+        return np.asarray(spread.influential < enough)
+
+    def is_unvarying(self, spread: Spread) -> Array:
+        """Whether the rows show no variation, and are too few for that to mean much.
+
+        Nothing is known of a plain function, so no number of rows is enough for one.
+        """
+        is_plain = isinstance(self.deviations[0], ResampledDeviations)
+        return np.asarray((spread.error == 0) & ((spread.buckets < FEW_UNITS) | is_plain))
+
+    def df(self, spread: Spread) -> Array:
+        if not (self.counts_rows or self.remarks.is_near_normal):
+            return np.asarray(np.maximum(np.fmin(spread.df, self.trials - 1), 1))
+        # Score and exact intervals already allow for few events, but not for few clusters or blocks of time.
+        is_dependent = self.unit == "cluster" or self.deviations[0].in_time_order
+        df = np.where(is_dependent, spread.blocks - 1, np.inf)
+        if self.remarks.is_near_normal:
+            df = np.fmin(df, self.effective_rows * self.times_the_rows - 1)
+        return np.asarray(np.maximum(df, 1))

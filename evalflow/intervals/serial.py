@@ -1,0 +1,44 @@
+"""The variance of a sum over buckets that follow each other in time, by the method of batch means.
+
+Neighbouring buckets are joined into blocks, which are long enough to be about independent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evalflow.engine.terms import Array
+
+# The simulations with AR(0.8) in benchmarks/uncertainty hold these four.
+_FEWEST_BLOCKS = 5  # fewer would cost more in Student's t than their length gains
+_BLOCK_IN_MEMORIES = 10  # a block is so many times as long as the series remembers, and so misses a tenth at most
+_BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow swings that lag 1 does not show
+_HIGHEST_CORRELATION = 0.98  # keeps the memory finite
+
+
+class LongRun(NamedTuple):
+    variance: Array
+    blocks: Array
+
+
+def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
+    """Both arguments are by bucket and slice."""
+    buckets = occupied.sum(axis=0)
+    series = np.take_along_axis(deviations, np.argsort(~occupied, axis=0, kind="stable"), axis=0)
+    correlation = _lag_one_correlation(series, buckets)
+    memory = 2 * correlation / (1 - correlation**2)  # for AR(1), blocks of length L miss memory / L of the variance
+
+    wanted = np.minimum(buckets / (1 + _BLOCK_IN_MEMORIES * memory), _BLOCKS_PER_ROOT * np.sqrt(buckets))
+    blocks = np.minimum(np.maximum(wanted, _FEWEST_BLOCKS), np.maximum(buckets, 1)).astype(int)
+    edges = np.minimum(np.arange(blocks.max() + 1)[:, None], blocks) * buckets // blocks
+    running = np.concatenate([np.zeros((1, len(buckets))), np.cumsum(series, axis=0)])
+    block_sums = np.diff(np.take_along_axis(running, edges, axis=0), axis=0)
+
+    variance = np.square(block_sums).sum(axis=0) * blocks / (blocks - 1) * (buckets - 1) / buckets
+    missed = np.minimum(memory * blocks / buckets, 0.5) * (blocks < buckets)
+    return LongRun(variance / (1 - missed), blocks)
+
+
+def _lag_one_correlation(series: Array, length: Array) -> Array:
+    observed = np.nan_to_num((series[1:] * series[:-1]).sum(axis=0) / np.square(series).sum(axis=0))
+    return np.asarray(np.clip(observed, 0, _HIGHEST_CORRELATION))
