@@ -70,6 +70,7 @@ def options(client, tmp_path_factory):
     objects = {
         "one.parquet": as_bytes(FRAME.write_parquet),
         "one.arrow": as_bytes(FRAME.write_ipc),
+        "stream.arrow": as_bytes(FRAME.write_ipc_stream),
         "one.xlsx": as_bytes(FRAME.write_excel),
         "one.jsonl": FRAME.write_ndjson().encode(),
         "one.csv.gz": gzip.compress("Title\n\nY;z\n1,0;a\n2,0;b\n".encode("utf-16")),
@@ -114,7 +115,7 @@ def test_failures_name_the_object_and_no_secret(read, options, url):
 
 
 Y = {"y": "number"}
-EACH_READER = ["one.parquet", "one.arrow", "one.jsonl", "table"]
+EACH_READER = ["one.parquet", "one.arrow", "stream.arrow", "one.jsonl", "table"]
 
 
 @pytest.mark.parametrize("key", ["table/day=1", "table/*/*.parquet", "table/d*", "lake", "lake/*", "lake/*/*/day=1"])
@@ -168,6 +169,7 @@ def test_an_object_that_is_overwritten_during_the_run_is_refused(opened, client,
     [
         {"timeout": "30s", "max_retries": "2", "allow_invalid_certificates": "False"},
         {"TIMEOUT": "30", "connect_timeout": "2.5", "AWS_ALLOW_HTTP": "yes", "retry_timeout_ms": "900"},
+        {"AWS_S3_ALLOW_UNSAFE_RENAME": "true", "aws_session_token": "from-a-file\n"},
     ],
 )
 def test_connection_settings_suit_every_format(read, options, key, settings):
@@ -212,7 +214,23 @@ def test_a_silent_store_is_given_up_after_the_timeout(read, options, file_format
     assert SECRET not in str(raised.value)
 
 
-@pytest.mark.parametrize("setting", ["timeout", "max_retries", "allow_invalid_certificates"])
+@pytest.mark.parametrize("setting", ["timeout", "max_retries", "allow_invalid_certificates", "aws_endpoint_url"])
 def test_a_setting_of_the_wrong_kind_is_named(read, options, setting):
     with pytest.raises(ConfigError, match=f"`{setting}` under `storage_options` must be"):
         read("s3://scores/one.parquet", Y, storage_options=options | {setting: "plenty"})
+
+
+@pytest.mark.parametrize(
+    ("url", "settings"),
+    [
+        ("s3://me:123/hunter2@scores/one.jsonl", {}),
+        ("s3://me:hunter2@scores/absent.jsonl", {}),
+        ("s3://scores/absent.jsonl?signature=hunter2", {}),
+        ("s3://scores/one.jsonl", {"aws_session_token": "hunter2\nhunter2"}),
+        ("s3://scores/one.jsonl", {"aws_sesion_token": "hunter2"}),
+    ],
+)
+def test_a_misplaced_secret_is_not_repeated(read, options, url, settings):
+    with pytest.raises(DataError) as raised:
+        read(url, Y, storage_options=options | settings)
+    assert "hunter2" not in str(raised.value)

@@ -12,14 +12,7 @@ from evalflow.config.paths import is_url
 from evalflow.config.secrets import MASK, Secrets, is_secret_name
 from evalflow.errors import DataError, listing
 
-# A panic is not an Exception, and damaged files do cause them.
-_UNREADABLE: tuple[type[BaseException], ...] = (
-    pl.exceptions.PolarsError,
-    pl.exceptions.PanicException,
-    OSError,
-    EOFError,
-    zlib.error,
-)
+_UNREADABLE: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, OSError, EOFError, zlib.error)
 
 _TOO_MANY_ROWS = re.compile(r"maximum length reached|from `u128` to `u32` failed in column ._POLARS_TMP")
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
@@ -58,6 +51,11 @@ def source_of(spec: DatasetSpec) -> str:
     return listing(map(without_credentials, spec.path), most=3) or "a frame"
 
 
+def is_panic(error: BaseException) -> bool:
+    """Damaged input makes libraries written in Rust panic. Each has a class of its own for that, and no Exception."""
+    return type(error).__name__ == "PanicException"
+
+
 def _advice(error: BaseException, spec: DatasetSpec) -> str:
     if isinstance(error, pl.exceptions.InvalidOperationError) and (spec.filter or spec.columns):
         return " Check the dataset's `filter` and `columns`."
@@ -69,7 +67,9 @@ def _advice(error: BaseException, spec: DatasetSpec) -> str:
 def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Iterator[None]:
     try:
         yield
-    except _UNREADABLE + also as error:
+    except BaseException as error:
+        if not (isinstance(error, _UNREADABLE + also) or is_panic(error)):
+            raise
         if _TOO_MANY_ROWS.search(str(error)):
             raise DataError(
                 f"{place} has over 4,294,967,295 rows, more than the usual build of Polars can count. "

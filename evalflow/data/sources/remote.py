@@ -50,6 +50,10 @@ def _store(url: str, spec: DatasetSpec) -> Iterator[tuple["ObjectStore", str, st
             f"{without_credentials(url)} is not in an object store. Use an s3://, gs:// or az:// URL, or a local path."
         )
     bucket, _, key = rest.partition("/")
+    if ":" in bucket and "@" not in bucket:  # a secret with a slash in it, the rest of which would be taken for a key
+        raise DataError(
+            f"A bucket's name has no colon. Write {scheme}://bucket/key, with credentials in `storage_options`."
+        )
     with unreadable(without_credentials(url), spec, BaseError, ValueError):
         yield from_url(f"{scheme}://{bucket}", **StorageOptions.of(spec).for_obstore()), f"{scheme}://{bucket}", key
 
@@ -63,6 +67,11 @@ def _head(store: "ObjectStore", key: str) -> "ObjectMeta | None":
 def exists(url: str, spec: DatasetSpec) -> bool:
     with _store(url, spec) as (store, _, key):
         return _head(store, key) is not None
+
+
+def first_bytes(url: str, count: int, spec: DatasetSpec) -> bytes:
+    with _store(url, spec) as (store, _, key):
+        return bytes(store.get_range(key, start=0, length=count))
 
 
 def list_objects(url: str, spec: DatasetSpec) -> Listing:
@@ -107,13 +116,13 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
-def names_in_folder(url: str, spec: DatasetSpec) -> Iterator[str]:
-    """The names of the objects under a folder; none if the credentials do not allow listing it."""
+def names_in_subfolder(url: str, subfolder: str, spec: DatasetSpec) -> Iterator[str]:
+    """The names of the objects under `url/subfolder`; none if the credentials do not allow listing it."""
     from obstore.exceptions import BaseError
 
     with _store(url, spec) as (store, _, key):
         try:
-            for page in store.list(key):
+            for page in store.list(f"{key.rstrip('/')}/{subfolder}".lstrip("/")):
                 yield from (PurePosixPath(entry["path"]).name for entry in page)
         except BaseError as error:
             if "403 Forbidden" not in str(error):  # a refused listing has no exception of its own

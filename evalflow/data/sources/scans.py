@@ -8,14 +8,16 @@ import polars as pl
 
 from evalflow.config.model import DatasetSpec
 from evalflow.config.paths import is_url
+from evalflow.data.sources import remote
 from evalflow.data.sources.arrow_types import as_meant
 from evalflow.data.sources.failures import unreadable
-from evalflow.data.sources.files import Files, fingerprint, partitions, shown
+from evalflow.data.sources.files import Files, fingerprint, open_bytes, partitions, shown
 from evalflow.data.sources.parts import stack
 from evalflow.data.sources.storage_options import StorageOptions
 from evalflow.data.sources.table import Request, Table, matches, position_of
 
 _FILE = "evalflow:file"
+_STREAM_START = b"\xff" * 4
 
 FieldPath = tuple[str, ...]
 
@@ -57,21 +59,24 @@ def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) ->
     return Table(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
 
 
-def _is_ipc_stream(path: str, file_format: str) -> bool:
+def _is_ipc_stream(path: str, spec: DatasetSpec) -> bool:
     """Arrow's streaming format, which Hugging Face datasets are saved in, has no index and cannot be scanned."""
-    if file_format != "ipc" or is_url(path):
-        return False
+    if is_url(path):
+        return remote.first_bytes(path, len(_STREAM_START), spec) == _STREAM_START
     with Path(path).open("rb") as file:
-        return file.read(4) == b"\xff" * 4
+        return file.read(len(_STREAM_START)) == _STREAM_START
+
+
+def _read_ipc_stream(path: str, spec: DatasetSpec) -> pl.LazyFrame:
+    with open_bytes(path, spec) as stream:
+        return pl.read_ipc_stream(stream.read()).lazy()
 
 
 def _scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named: bool = False) -> pl.LazyFrame:
     """The columns that the files hold themselves and, if `named`, the file of each row."""
-    if _is_ipc_stream(paths[0], file_format):
-        frames = {path: pl.read_ipc_stream(path).lazy() for path in paths}
-        return pl.concat(
-            each.with_columns(pl.lit(path).alias(_FILE)) if named else each for path, each in frames.items()
-        )
+    if file_format == "ipc" and _is_ipc_stream(paths[0], spec):
+        rows = pl.concat(_read_ipc_stream(path, spec).with_columns(pl.lit(path).alias(_FILE)) for path in paths)
+        return rows if named else rows.drop(_FILE)
     scanner = pl.scan_parquet if file_format == "parquet" else pl.scan_ipc
     return scanner(
         paths,

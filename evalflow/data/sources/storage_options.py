@@ -17,6 +17,9 @@ _DURATION = re.compile(r"([0-9]{1,9} ?(ms|s|secs?|seconds?|m|mins?|minutes?|h|ho
 _SWITCHES = ("allow_http", "allow_invalid_certificates", "http1_only", "http2_only", "randomize_addresses")
 _DURATIONS = ("timeout", "connect_timeout", "read_timeout", "pool_idle_timeout")
 _TEXTS = ("proxy_url", "proxy_ca_certificate", "proxy_excludes", "user_agent", "pool_max_idle_per_host")
+_ENDPOINTS = ("endpoint", "endpoint_url", "endpoint_url_s3", "storage_endpoint")
+# People copy these from the job that writes a Delta table.
+_FOR_WRITERS = ("s3_allow_unsafe_rename", "s3_locking_provider", "delta_dynamo_table_name")
 _TRUE = ("true", "yes", "on", "1")
 _FALSE = ("false", "no", "off", "0")
 
@@ -39,8 +42,11 @@ class StorageOptions:
         store: dict[str, str] = {}
         connection: dict[str, str] = {}
         retries = dict(_DEFAULT_RETRIES)
-        for key, value in spec.storage_options.items():
+        for key, written in spec.storage_options.items():
+            value = written.strip()  # a secret that was read from a file ends in a line break
             name = _PROVIDER.sub("", key.lower())
+            if not value:  # as from a variable that is set to nothing
+                continue
             if name in _SWITCHES:
                 connection[name] = _switch(key, value)
             elif name in _DURATIONS:
@@ -49,7 +55,11 @@ class StorageOptions:
                 connection[name] = value
             elif name in retries:
                 retries[name] = _count(key, value)
-            else:
+            elif name in _ENDPOINTS and not re.fullmatch(r"https?://\S+", value):
+                raise ConfigError(
+                    f"`{key}` under `storage_options` must be a URL that starts with https:// or http://."
+                )
+            elif name not in _FOR_WRITERS:
                 store[key.lower()] = value
         if "timeout" in connection:  # a longer wait that was asked for must not be cut short by our own
             connection.setdefault("read_timeout", connection["timeout"])

@@ -29,9 +29,9 @@ _LOGS = {
 
 def is_table(kind: str, folder: str, spec: DatasetSpec) -> bool:
     log = _LOGS[kind]
-    log_folder = f"{folder.rstrip('/')}/{log.folder}"
     if is_url(folder):
-        return any(fnmatchcase(name, log.file_pattern) for name in remote.names_in_folder(log_folder, spec))
+        return any(fnmatchcase(name, log.file_pattern) for name in remote.names_in_subfolder(folder, log.folder, spec))
+    log_folder = f"{folder}/{log.folder}"
     # Unlike Path's own method, isdir accepts any text.
     return os.path.isdir(log_folder) and any(Path(log_folder).glob(log.file_pattern))  # noqa: PTH112
 
