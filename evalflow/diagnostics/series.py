@@ -7,6 +7,7 @@ import numpy as np
 from evalflow.diagnostics.binning import rounded
 from evalflow.diagnostics.stretches import Stretches
 from evalflow.engine.ordered import Segments
+from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
 from evalflow.evaluation.subject import Subject
@@ -70,6 +71,7 @@ def _autocorrelations(subject: Subject, noises: Noises) -> Iterator[Chart]:
     ]
     for model, noise in tested.items():
         table = np.array([noise.acf(lag) for lag in lags])[:, noise.testable(len(lags) + 1)]
+        table = table[:, ~np.isnan(table).any(axis=0)]  # gaps may leave a lag with no rows
         if table.size:
             trace = Trace(name=model or "series", model=model, mark="bars", x=x, y=rounded(table.mean(axis=1)))
             if several:
@@ -79,7 +81,7 @@ def _autocorrelations(subject: Subject, noises: Noises) -> Iterator[Chart]:
     yield Chart(
         title="Autocorrelation" + ("" if None in noises else " of the residuals"),
         caption=caption + " Bars are means over the series, and whiskers hold the middle 80% of them." * several,
-        x_label="lag, in rows",
+        x_label="lag, in steps",
         y_label="autocorrelation",
         traces=traces,
     )
@@ -88,7 +90,7 @@ def _autocorrelations(subject: Subject, noises: Noises) -> Iterator[Chart]:
 def _p_values(noises: Noises) -> Iterator[Chart]:
     middles, traces = ((np.arange(_P_VALUE_BINS) + 0.5) / _P_VALUE_BINS).tolist(), []
     for model, noise in noises.items():
-        if (testable := noise.testable(LAGS + 1)).sum() >= _P_VALUE_BINS:
+        if (testable := _has_ljung_box(noise)).sum() >= _P_VALUE_BINS:
             counts, _ = np.histogram(chi_square_p(noise.ljung_box(LAGS)[testable], LAGS), _P_VALUE_BINS, (0, 1))
             shares = rounded(counts / counts.sum())
             traces.append(Trace(name=model or "series", model=model, mark="steps", x=middles, y=shares))
@@ -103,15 +105,18 @@ def _p_values(noises: Noises) -> Iterator[Chart]:
         )
 
 
+def _has_ljung_box(noise: Noise) -> Array:
+    return np.asarray(noise.testable(LAGS + 1) & ~np.isnan(noise.ljung_box(LAGS)))
+
+
 def _on_order(subject: Subject, segments: Segments) -> Iterator[Finding]:
     if not subject.spec.time:
         yield Finding("file_order", "No `time` column is named, so the rows are taken in the dataset's order.")
-    steps = np.diff(segments.times)[segments.positions[1:] > 0].astype(np.float64)
-    # Months and years differ a little in length, and are still even steps.
-    if len(steps) and (gaps := int((steps > 1.5 * np.quantile(steps, 0.5, method="lower")).sum())):
+    is_timed = next(iter(subject.roles.values())).timed
+    if is_timed and (gaps := segments.steps.gaps):
         message = (
-            f"The rows have {counted(gaps, 'gap')} in time. Lags count the evaluated rows, so the rows on either side "
-            "of a gap are taken as neighbours."
+            f"The rows have {counted(gaps, 'gap')} in time. Lags count steps of time, so a row whose earlier one is "
+            "absent forms no pair. `durbin_watson` alone takes the rows on either side of a gap as neighbours."
         )
         yield Finding("gaps_in_time", message)
 
@@ -119,7 +124,7 @@ def _on_order(subject: Subject, segments: Segments) -> Iterator[Finding]:
 def _on_untestable(subject: Subject, noises: Noises) -> Iterator[Finding]:
     for model, noise in noises.items() if subject.series else ():
         assert subject.series is not None
-        testable = noise.testable(LAGS + 1)
+        testable = _has_ljung_box(noise)
         if testable.any() and not testable.all():
             names = [slice_name(subject.series.slices[index]) for index in noise.segments.series[~testable]]
             share = (chi_square_p(noise.ljung_box(LAGS)[testable], LAGS) >= LEVEL).mean()

@@ -1,6 +1,6 @@
 """Rows in time order: every series of every slice laid end to end, so that one array operation serves them all.
 
-A *segment* is the rows of one series within one slice. Lags count a segment's rows, and never leave it.
+A *segment* is the rows of one series within one slice. Lags never leave it.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -10,11 +10,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from evalflow.data.dataset import ROW
 from evalflow.data.rows import SERIES, TIME
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.time_steps import Pairs, TimeSteps, pairs_of
 
 Kept = TypeVar("Kept")
+
+_NO_SLICING = apply(np.zeros_like, Term(ROW))
 
 
 class Segments:
@@ -41,6 +45,16 @@ class Segments:
     def arrange(self, values: Array) -> Array:
         return values.take(self._order)
 
+    def restore(self, arranged: Array) -> Array:
+        """Back to the rows' own order."""
+        values = np.empty_like(arranged)
+        values[self._order] = arranged
+        return values
+
+    @cached_property
+    def steps(self) -> TimeSteps:
+        return TimeSteps(self)
+
     @cached_property
     def times(self) -> Array:
         return self.arrange(self._times)
@@ -58,9 +72,7 @@ class Segments:
 
     def lagged(self, values: Array, lag: int) -> Array:
         """The value `lag` rows earlier; 0 where the segment has no such row."""
-        earlier = np.roll(values, lag)
-        earlier[self.positions < lag] = 0
-        return earlier
+        return pairs_of(self, None, lag).lagged(values)
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts)
@@ -83,6 +95,15 @@ class Ordered:
     data: Summary
     segments: Segments
     weights: Array | None
+
+    def pairs(self, lag: int) -> Pairs:
+        """The rows that are `lag` of their segment's steps apart."""
+        return pairs_of(self.segments, self.segments.steps.by_calendar if self.data.roles.timed else None, lag)
+
+    @property
+    def whole_series(self) -> Segments:
+        """The same rows, not cut into slices."""
+        return _segments(self.data, _NO_SLICING)
 
     def by_slice(self, of_segments: Array | None = None) -> Array:
         """The sum over each slice's segments, or their number."""
@@ -122,14 +143,23 @@ class Ordered:
 def in_order(data: Summary, *needed: Term) -> Ordered:
     """The rows are sorted once for all metrics and models of a slicing. `needed` terms are read in the same pass."""
     grouping = data.grouping
-    keys, weight = (grouping.code, Term(SERIES), Term(TIME)), [] if grouping.weight is None else [grouping.weight]
-    shelf = data._store.reduced(_Shelf(grouping.code))
-    data.occupied  # noqa: B018 (if it came a pass later, the formula would run twice)
-    codes, series, times, *others = data.values(*keys, grouping.slot, *needed, *weight)
+    weight = [] if grouping.weight is None else [grouping.weight]
+    # Whatever came a pass later would make the formula run twice.
+    for code in grouping.code, _NO_SLICING:
+        data._store.reduced(_Shelf(code))
+    data.occupied  # noqa: B018
+    *_, last = data.values(grouping.code, Term(SERIES), Term(TIME), grouping.slot, *needed, *weight)
+    segments = _segments(data, grouping.code)
+    return Ordered(data, segments, segments.once("weights", lambda: segments.arrange(last)) if weight else None)
+
+
+def _segments(data: Summary, code: Term) -> Segments:
+    shelf: list[Segments] = data._store.reduced(_Shelf(code))
     if not shelf:
+        series, times = data.values(Term(SERIES), Term(TIME))
+        codes = np.zeros_like(series) if code is _NO_SLICING else data.values(code)[0]
         shelf.append(Segments(codes, series, times))
-    segments: Segments = shelf[0]
-    return Ordered(data, segments, segments.once("weights", lambda: segments.arrange(others[-1])) if weight else None)
+    return shelf[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,8 @@ class Noise:
         shift = segments.sum(offsets) / self.n
         self.mean, self.centred = origins + shift, offsets - segments.spread(shift)
         self.squares = segments.sum(np.square(self.centred))
-        self._correlations: dict[int, Array] = {}
+        self._pairs = rows.pairs
+        self._products: dict[int, tuple[Array, Array]] = {}
 
     def obstacles(self, fewest: int) -> Iterator[tuple[Array, str]]:
         """Which segments cannot be tested, and why."""
@@ -43,17 +44,35 @@ class Noise:
     def testable(self, fewest: int) -> Array:
         return np.asarray(~np.any([where for where, _ in self.obstacles(fewest)], axis=0))
 
+    def _lagged_products(self, lag: int) -> tuple[Array, Array]:
+        """Their sum as a share of the sum of squares, and their number: n − lag where no row is absent."""
+        if lag not in self._products:
+            pairs = self._pairs(lag)
+            products = self.segments.sum(self.centred * pairs.lagged(self.centred))
+            count = (
+                np.maximum(self.n - lag, 0) if isinstance(pairs.earlier, int) else self.segments.sum(pairs.exist * 1)
+            )
+            self._products[lag] = np.where(count > 0, products / self.squares, np.nan), count
+        return self._products[lag]
+
+    def pairs(self, lag: int) -> Array:
+        return self._lagged_products(lag)[1]
+
     def acf(self, lag: int) -> Array:
-        if lag not in self._correlations:
-            products = self.centred * self.segments.lagged(self.centred, lag)
-            self._correlations[lag] = self.segments.sum(products) / self.squares
-        return self._correlations[lag]
+        """Pairs that a gap breaks are made up for as in R's `acf(na.action = na.pass)`."""
+        share, pairs = self._lagged_products(lag)
+        return np.clip(share * (self.n / (pairs + lag)), -1, 1)
+
+    def _squared_scores(self, lag: int) -> Array:
+        """acf² / (n − lag); with gaps, each lag counts for the pairs that it has (Stoffer and Toloi, 1992)."""
+        share, pairs = self._lagged_products(lag)
+        return np.asarray(share**2 / pairs)
 
     def ljung_box(self, lags: int) -> Array:
-        return np.asarray(self.n * (self.n + 2.0) * sum(self.acf(k) ** 2 / (self.n - k) for k in self._up_to(lags)))
+        return np.asarray(self.n * (self.n + 2.0) * sum(self._squared_scores(k) for k in self._up_to(lags)))
 
     def box_pierce(self, lags: int) -> Array:
-        return np.asarray(self.n * sum(self.acf(k) ** 2 for k in self._up_to(lags)))
+        return np.asarray(self.n * sum(self._squared_scores(k) * (self.n - k) for k in self._up_to(lags)))
 
     def _up_to(self, lags: int) -> range:
         return range(1, lags + 1 if lags < self.n.max() else 0)  # no work where no segment is long enough

@@ -1,13 +1,16 @@
 """Task `series`: numbers in time order, with no model, are tested for white noise."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from evalflow.config.model import EvaluationSpec
 from evalflow.data.checks import Check
 from evalflow.data.dataset import ROW
 from evalflow.data.inputs import Input
-from evalflow.data.rows import TIME, Encoding
+from evalflow.data.rows import TIME, Encoding, Rows
 from evalflow.data.table import Table
+from evalflow.engine.roles import Roles
 from evalflow.errors import listing
 from evalflow.tasks.regression import Regression
 from evalflow.tasks.task import ColumnLister
@@ -38,6 +41,12 @@ class Series(Regression):
                 pl.col(ROW).rank().over(key.values for key in _series_keys(spec)).cast(pl.Int64) - 1
             )
         return encoding
+
+    def roles(self, spec: EvaluationSpec, rows: Rows, model: str | None) -> Roles:
+        """Without `time`, a row's position serves where it shows which rows were dropped, and no filter blurs that."""
+        is_unfiltered = rows.count + rows.dropped + rows.unscored == rows.source_rows
+        by_position = rows.dropped > 0 and (bool(spec.series) or is_unfiltered)
+        return replace(super().roles(spec, rows, model), timed=bool(spec.time) or by_position)
 
 
 def _series_keys(spec: EvaluationSpec) -> list[Input]:

@@ -10,8 +10,10 @@ from evalflow.engine.ordered import Ordered, in_order
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
+from evalflow.errors import counted
 from evalflow.intervals.distributions import chi_square_p, two_sided_p
 from evalflow.metrics.definition import Column, Count, metric
+from evalflow.metrics.naive import season_pairs
 from evalflow.metrics.noise import LAGS, LEVEL, QUARTERS, Noise, noise_of
 
 Fitted = Annotated[int, Field(ge=0)]
@@ -30,15 +32,16 @@ _p_value = partial(_of_one_series, better="higher", range=(0, 1), interval=False
 
 @_of_one_series(ideal=0, range=(-1, 1))
 def acf(data: Summary, lag: Count = 1) -> Value:
-    """The autocorrelation at `lag` rows apart, about the mean and with the divisor n, as in R and statsmodels."""
+    """The autocorrelation at `lag` steps apart, about the mean and with the divisor n, as in R and statsmodels."""
     rows, noise = _one_series(data, fewest=lag + 1)
+    rows.undefined_if_any(noise.pairs(lag) == 0, f"no two rows are {lag:,} steps apart")
     segments, correlation, first = rows.segments, noise.acf(lag), noise.acf(1)
 
     def influence() -> Array:
-        earlier = segments.lagged(noise.centred, lag)
+        earlier = rows.pairs(lag).lagged(noise.centred)
         # Squares go with the earlier row of each pair, which leaves neighbouring rows' influences nearly unrelated.
         moved = earlier * (noise.centred - segments.spread(correlation) * earlier)
-        return np.asarray(moved / segments.spread(noise.squares))
+        return np.asarray(moved / segments.spread(noise.squares * (noise.pairs(lag) + lag) / noise.n))
 
     # Short series pull the estimate down; for AR(1) at lag 1, this is the known (1 + 4ρ) / n. A low estimate also
     # understates this shortfall and its own variance, so that arm gets a multiple of it, found by simulation.
@@ -51,7 +54,7 @@ def acf(data: Summary, lag: Count = 1) -> Value:
 def ljung_box(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Ljung and Box's n(n + 2) Σ acf(k)² / (n − k) over the first `lags` lags. `fitted` changes its p-value only."""
     rows, noise = _one_series(data, fewest=lags + 1)
-    return _by_slice(rows, noise.ljung_box(lags))
+    return _by_slice(rows, _over_lags(rows, noise.ljung_box(lags)))
 
 
 @_p_value()
@@ -67,7 +70,7 @@ def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
 def box_pierce(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Box and Pierce's n Σ acf(k)² over the first `lags` lags. `fitted` changes its p-value only."""
     rows, noise = _one_series(data, fewest=lags + 1)
-    return _by_slice(rows, noise.box_pierce(lags))
+    return _by_slice(rows, _over_lags(rows, noise.box_pierce(lags)))
 
 
 @_p_value()
@@ -117,7 +120,7 @@ def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
     rows, noise = noise_of(data)
     _require_testable(rows, noise, lags + 1, "a series")
     segments, weights, grouping = rows.segments, rows.series_weights, data.grouping
-    passed = chi_square_p(noise.ljung_box(lags), lags) >= LEVEL
+    passed = chi_square_p(_over_lags(rows, noise.ljung_box(lags)), lags) >= LEVEL
     total, inflation = rows.by_slice(weights), _design_effect(rows, noise)
     share = rows.by_slice(weights * passed) / total
     data.rests_on(np.array([total, rows.by_slice(weights**2) * inflation]), discrete=True)
@@ -134,10 +137,10 @@ def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
     "forecast", better="lower", range=(0, None), undefined="any series is too short, or its scale is not above 0"
 )
 def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
-    """The mean over series of mae / the mae of repeating the target of `season` rows earlier. Below 1 beats that.
+    """The mean over series of mae / the mae of repeating the target of `season` steps earlier. Below 1 beats that.
 
     The naive error comes from each series' evaluated rows. To take it from the training period, as Hyndman and
-    Koehler do, put it in a column and name that as `scale`; `season` then plays no part.
+    Koehler do, put it in a column and name that as `scale`, in place of `season`. A backtest with cutoffs needs that.
     """
     error = abs(data.error) if scale is None else abs(data.error) / scale
     basis = data.target if scale is None else scale
@@ -159,10 +162,13 @@ def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
 
 def _naive_error(rows: Ordered, targets: Array, weights: Array, season: int) -> tuple[Array, Array]:
     segments = rows.segments
-    errors = abs(targets - segments.lagged(targets, season))
-    naive, moved = _mean_with_influence(rows, errors, weights * (segments.positions >= season))
+    pairs = season_pairs(rows, season)
+    naive, moved = _mean_with_influence(rows, abs(targets - pairs.lagged(targets)), weights * pairs.exist)
     remedy = "so it has no scale; filter it out, or give `scale`"
-    rows.undefined_if_any(segments.lengths <= season, f"a series has fewer than {season + 1:,} rows, {remedy}")
+    unpaired = ~segments.largest(pairs.exist)
+    too_short = unpaired & (segments.lengths <= season)
+    rows.undefined_if_any(too_short, f"a series has fewer than {season + 1:,} rows, {remedy}")
+    rows.undefined_if_any(unpaired, f"a series has no two rows {counted(season, 'step')} apart, {remedy}")
     rows.undefined_if_any(naive == 0, f"a series' naive forecast is never wrong, {remedy}")
     return naive, moved
 
@@ -210,6 +216,11 @@ def _require_testable(rows: Ordered, noise: Noise, fewest: int, subject: str) ->
     of_what = " of residuals" if "prediction" in rows.data.roles.terms else ""
     for where, fault in noise.obstacles(fewest):
         rows.undefined_if_any(where, f"{subject}{of_what} {fault}")
+
+
+def _over_lags(rows: Ordered, statistic: Array) -> Array:
+    rows.undefined_if_any(np.isnan(statistic), "gaps leave a lag with no rows")
+    return statistic
 
 
 def _by_slice(rows: Ordered, of_segments: Array) -> Array:
