@@ -67,7 +67,7 @@ def _ask(client: Any, request: Callable[[], Awaitable[Any]]) -> Any:
         finally:
             answer.cancel()
 
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     try:
         return client.sync(watch)

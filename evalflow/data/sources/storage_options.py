@@ -45,8 +45,6 @@ class StorageOptions:
         for key, written in spec.storage_options.items():
             value = written.strip()  # a secret that was read from a file ends in a line break
             name = _PROVIDER.sub("", key.lower())
-            if not value:  # as from a variable that is set to nothing
-                continue
             if name in _SWITCHES:
                 connection[name] = _switch(key, value)
             elif name in _DURATIONS:
