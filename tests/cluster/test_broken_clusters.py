@@ -109,3 +109,11 @@ def test_workers_see_the_same_partition_folders(client, tmp_path):
     assert evalflow.run(config, client=client).metrics["value"].to_list() == [2]
     with pytest.raises(DataError, match="no column 'above'"):
         evalflow.run(config | {"evaluations": {"e": MAE | {"slices": ["above"]}}}, client=client)
+
+
+def test_workers_agree_on_the_decimal_mark(client, tmp_path):
+    (tmp_path / "a.tsv").write_text("y\tp\n0\t0,5\n")
+    (tmp_path / "b.tsv").write_text("y\tp\n0\t1.250\n")
+    config = {"datasets": {"rows": str(tmp_path)}, "evaluations": {"e": MAE}}
+    for runs_on in (None, client):
+        assert evalflow.run(config, client=runs_on).metrics["value"].to_list() == [(0.5 + 1250) / 2]

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from evalflow.config.model import DatasetSpec
-from evalflow.data.sources import column_names, dataset_files, files, is_scanned_lazily
+from evalflow.data.sources import column_names, files, is_scanned_lazily
 from evalflow.errors import DataError
 
 ROWS = {
@@ -80,7 +80,7 @@ def test_partitioned_folders(read, opened, tmp_path, suffix):
         assert read(path, kinds) == rows
     assert f"part-1.{suffix}, " in opened(tmp_path, kinds).locate(3)
     spec = DatasetSpec(path=[str(tmp_path)])
-    assert (len(dataset_files(spec)), is_scanned_lazily(spec)) == (3, suffix == "parquet")
+    assert (len(files.find_files(spec).paths), is_scanned_lazily(spec)) == (3, suffix == "parquet")
     with pytest.raises(DataError, match=rf"part-10.{suffix} has no column 'extra'"):
         read(tmp_path, {"extra": "text"})
 

@@ -21,10 +21,10 @@ from evalflow.result.records import DatasetInfo
 
 __all__ = [
     "column_names",
-    "dataset_files",
     "is_scanned_lazily",
     "one_version_of_each",
     "open_dataset",
+    "open_with_cells",
     "reading",
     "watched_files",
 ]
@@ -70,6 +70,13 @@ def _read(request: Request, frame: object, files: Files | None) -> Table:
 
 
 def open_dataset(
+    name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: object = None
+) -> Dataset:
+    """Typed sources stay lazy. Text is parsed here, once, into memory or into nameless files under `scratch`."""
+    return open_with_cells(name, spec, wanted, scratch=scratch, frame=frame)[0]
+
+
+def open_with_cells(
     name: str,
     spec: DatasetSpec,
     wanted: Collection[Wanted],
@@ -77,11 +84,8 @@ def open_dataset(
     scratch: Path,
     frame: object = None,
     files: Files | None = None,
-) -> Dataset:
-    """Typed sources stay lazy. Text is parsed here, once, into memory or into nameless files under `scratch`.
-
-    `files` are those to read, if not all of the dataset's.
-    """
+) -> tuple[Dataset, Table]:
+    """The dataset, and its cells as the source has them. `files` are those to read, if not all of the dataset's."""
     if frame is not None:
         spec = spec.model_copy(update={"path": [], "database": None})
     assembly = Assembly(name, spec, wanted)
@@ -109,7 +113,7 @@ def open_dataset(
             source = source_of(spec)
             return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
 
-    return Dataset(name, columns, rows, table.locate, describe)
+    return Dataset(name, columns, rows, table.locate, describe), table
 
 
 def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:
@@ -143,11 +147,6 @@ def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected
                 else [*names[: found[0]], column, *names[found[0] + 1 :]]
             )
     return [column for column in dict.fromkeys([*names, *spec.columns]) if column]
-
-
-def dataset_files(spec: DatasetSpec) -> list[str]:
-    """The files in the order of their rows. A query has none; a Delta table is its folder."""
-    return find_files(spec).paths if spec.path else []
 
 
 def is_scanned_lazily(spec: DatasetSpec) -> bool:
