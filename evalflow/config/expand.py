@@ -33,8 +33,12 @@ _NO_GATES = "There are no gates here. Add one, or remove `gates` to run ungated.
 class Expander:
     def __init__(self, reader: Reader, problems: Problems, secrets: Secrets, run_date: date, folder: Path) -> None:
         self.variables: dict[str, str] = {}
-        self._reader, self._problems, self._secrets = reader, problems, secrets
-        self._run_date, self._folder = run_date, folder
+        self._reader = reader
+        self._problems = problems
+        self._secrets = secrets
+        self._run_date = run_date
+        self._folder = folder
+        self._filled_titles: list[Node] = []
         self._used: set[str] = set()
 
     @cached_property
@@ -63,7 +67,7 @@ class Expander:
     def _variable(self, name: str, node: Node) -> str:
         if not isinstance(node.value, str):
             raise ConfigError(f"Expected one value. Write it here, or pass --var {name}=VALUE.")
-        return self._templates.fill(node.value) if _is_template(node) else node.value
+        return self._templates.fill(node.value, ("vars", name)) if _is_template(node) else node.value
 
     def _set(self, name: str, value: str) -> None:
         self.variables[name] = value
@@ -105,11 +109,16 @@ class Expander:
     def _expand_value(self, parent: Node, node: Node, path: KeyPath, including: tuple[Path, ...]) -> None:
         if at(path, _GATES) and not node.value:
             raise ConfigError(_NO_GATES)
+        if node.value is None and self._secrets.mask_key(str(path[-1])) != str(path[-1]):
+            raise ConfigError("This has no value. If it is the end of the value before it, put quotes around that.")
         if node.value is None and not (within(path, f"{PARAMS}.*") or at(path, *_SLICE_VALUES)):
             raise ConfigError("This has no value. Give it one, or remove it.")
         if _is_template(node):
-            node.value, node.plain = self._fill(parent, node.value, path), True
+            node.value = self._fill(parent, node.value, path)
+            node.plain = True
             self._secrets.note(path, node.value)
+            if at(path, *_SHOWN):
+                self._filled_titles.append(node)
         elif not isinstance(node.value, str):
             self.expand(node, path, including)
         if within(path, f"{PARAMS}.*"):
@@ -125,8 +134,12 @@ class Expander:
             if isinstance(bound.value, dict):
                 bound.value |= {name: Node(value, parent.place, literal=True) for name, value in values.items()}
             return query
-        filled = self._templates.fill(text)
-        return self._secrets.hide_credentials(filled) if at(path, *_SHOWN) else filled
+        return self._templates.fill(text, path)
+
+    def hide_credentials_in_titles(self) -> None:
+        """For when all is expanded: a title may stand above the place that makes a value a credential."""
+        for node in self._filled_titles:
+            node.value = self._secrets.hide_credentials(node.value)
 
     def _gates_of(self, entry: Node, path: KeyPath, including: tuple[Path, ...]) -> list[Node]:
         include = entry.child("include")
@@ -145,6 +158,7 @@ class Expander:
         if file.resolve() in including:
             raise ConfigError(f"{file} includes itself. Remove this entry.")
         gates = self._reader.read(file)
+        self._secrets.note_part(gates.to_python(), path)
         if isinstance(gates.value, dict) and [key for key in gates.value if not key.startswith("x-")] == ["gates"]:
             gates = gates.value["gates"]
         if not isinstance(gates.value, list) or not gates.value:

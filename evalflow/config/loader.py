@@ -3,19 +3,20 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from evalflow.config import paths, shape
 from evalflow.config.checks import check_config
 from evalflow.config.expand import Expander
+from evalflow.config.locations import MASK
 from evalflow.config.model import Config
 from evalflow.config.reader import Reader
+from evalflow.config.redaction import INCLUDED, as_yaml, redact
 from evalflow.config.scope import Scope
 from evalflow.config.secrets import Secrets
 from evalflow.config.tree import MAX_BYTES, Node, Problems, from_python
@@ -44,6 +45,8 @@ class Loaded:
     config: Config
     file: Path | None
     text: str  # as written, with included files, without credentials
+    shown_vars: dict[str, str]  # without secrets
+    written: Mapping[str, Any] = field(repr=False)  # with its templates unfilled, and with its secrets
     secrets: Secrets
     history_key: str  # the same for runs that may be compared: one name, one set of values for `vars`
 
@@ -55,8 +58,7 @@ class Loaded:
 def load(source: ConfigSource, overrides: Overrides | None = None) -> tuple[Loaded, Registry]:
     """A checked config, and the metrics that it may use. Raises one ConfigError that lists every problem."""
     overrides = overrides or Overrides()
-    loading = _Loading(source, overrides)
-    with loading:
+    with _loading(source, overrides) as loading:
         loading.replace_datasets()
         loaded = loading.finish()
         registry = Registry(loaded.config.plugins)
@@ -66,41 +68,48 @@ def load(source: ConfigSource, overrides: Overrides | None = None) -> tuple[Load
 
 def load_part(source: ConfigSource, keys: Collection[str], overrides: Overrides | None = None) -> Loaded:
     """The name, the variables and these top-level keys alone, whatever state the rest of the config is in."""
-    loading = _Loading(source, overrides or Overrides())
-    with loading:
+    with _loading(source, overrides or Overrides()) as loading:
         loading.keep_only({"name", "vars", *keys})
         return loading.finish()
 
 
-class _Loading:
-    """One config on its way in. Leaving its `with` block raises the problems found, with secrets hidden."""
+@contextmanager
+def _loading(source: ConfigSource, overrides: Overrides) -> Iterator["_Loading"]:
+    """Leaving the block raises the problems found, with secrets hidden."""
+    problems = Problems()
+    secrets = Secrets()
+    try:
+        loading = _Loading(source, overrides, problems, secrets)
+        try:
+            yield loading
+        except EvalflowError:
+            problems.raise_if_any()  # they came first, and may be its cause
+            raise
+        problems.raise_if_any()
+    except EvalflowError as error:
+        secrets.scrub(error)
+        raise
 
-    def __init__(self, source: ConfigSource, overrides: Overrides) -> None:
-        self._overrides, self._problems, self._secrets = overrides, Problems(), Secrets()
-        self._reader = Reader(self._problems)
+
+class _Loading:
+    """One config on its way in."""
+
+    def __init__(self, source: ConfigSource, overrides: Overrides, problems: Problems, secrets: Secrets) -> None:
+        self._source = source
+        self._overrides = overrides
+        self._problems = problems
+        self._secrets = secrets
+        self._reader = Reader(problems)
         self._file = None if isinstance(source, Mapping) else Path(source)
         self._folder = (self._file.parent if self._file else Path()).absolute()
         self._root = self._reader.read(self._file) if self._file else from_python(source)
         if not isinstance(self._root.value, dict):
-            self._problems.add(self._root.place, (), "Expected a mapping with the keys `datasets` and `evaluations`.")
-            self._problems.raise_if_any()
-        self._secrets.note_tree(self._root)
-        self._source = source
+            problems.add(self._root.place, (), "Expected a mapping with the keys `datasets` and `evaluations`.")
+            problems.raise_if_any()
+        self._written = self._root.to_python()
+        secrets.note_config(self._written)
         self._is_whole = True
-        self.scope = Scope(self._root, self._problems)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if error is not None and not isinstance(error, EvalflowError):
-            return
-        try:
-            self._problems.raise_if_any()
-        except ConfigError as listed:
-            error = listed
-        if error:
-            raise type(error)(self._secrets.hide(str(error))) from error.__cause__
+        self.scope = Scope(self._root, problems)
 
     def keep_only(self, keys: Collection[str]) -> None:
         starts = [node.place.line for node in self._root.value.values()]
@@ -121,6 +130,7 @@ class _Loading:
             if self._overrides.paths.get(name) == "":
                 raise ConfigError(f"The path given for the dataset {name!r} is empty. Name a file.")
             if name in self._overrides.paths:
+                self._secrets.note(("datasets", name, "path"), self._overrides.paths[name])
                 kept["path"] = Node(paths.locate_data(self._overrides.paths[name], Path.cwd()), literal=True)
             datasets.value[name] = Node(kept, written.place)
 
@@ -130,6 +140,7 @@ class _Loading:
         declared = self._root.value.pop("vars", None)
         expander = self._expander(declared, self._overrides.run_date, self._problems)
         expander.expand(self._root)
+        expander.hide_credentials_in_titles()
         if self._is_whole and not self._problems:
             expander.check_used(declared, self._overrides.vars)
         if "name" not in self._root.value:
@@ -142,7 +153,9 @@ class _Loading:
             config=config,
             file=self._file,
             # In a config that may be faulty, a credential may stand where none is looked for.
-            text=self._secrets.hide_credentials(self._text()) if self._is_whole else "",
+            text=self._text() if self._is_whole else "",
+            shown_vars=self._shown_variables(config.vars),
+            written=self._written,
             secrets=self._secrets,
             history_key=hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32],
         )
@@ -180,12 +193,20 @@ class _Loading:
             raise ConfigError(f"{path} does not exist. A path is relative to the config file.")
         return path
 
+    def _shown_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """In a config that may be faulty, a variable that it does not know may be a misspelt password."""
+        declared = self._written.get("vars") or ()
+        return {
+            name: self._secrets.hide(value)
+            if self._is_whole or name in declared or self._secrets.is_mentioned(name)
+            else MASK
+            for name, value in variables.items()
+        }
+
     def _text(self) -> str:
-        texts = list(self._reader.texts.items())
-        own = texts.pop(0)[1] if self._file else _as_yaml(self._source)
-        return own + "".join(f"\n---\n# Included: {Path(file).name}\n{text}" for file, text in texts)
-
-
-def _as_yaml(written: object) -> str:
-    simple = json.loads(json.dumps(written, default=str, skipkeys=True))
-    return yaml.safe_dump(simple, sort_keys=False, allow_unicode=True, default_flow_style=None, width=10_000)
+        texts = {file: redact(text, self._secrets) for file, text in self._reader.texts.items()}
+        if isinstance(self._source, Mapping):
+            own = redact(as_yaml(self._source), self._secrets)
+        else:
+            own = texts.pop(str(self._file))
+        return own + "".join(f"{INCLUDED}{Path(file).name}\n{text}" for file, text in texts.items())

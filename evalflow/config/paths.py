@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalflow.errors import ConfigError
 
-_SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)([^?]+)(.*)")
+_SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///(?:file:)?+)(?!:memory:)([^?]+)(.*)")
 
 
 def is_url(path: str) -> bool:

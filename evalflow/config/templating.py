@@ -9,7 +9,9 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from evalflow.config import sql
+from evalflow.config.locations import mask_url
 from evalflow.config.secrets import Secrets
+from evalflow.config.tree import KeyPath
 from evalflow.errors import ConfigError, suggest
 
 
@@ -33,6 +35,7 @@ class Templates:
     def __init__(self, variables: Mapping[str, str], run_date: date, secrets: Secrets, used: set[str]) -> None:
         """The names that templates mention are added to `used`."""
         self._variables = variables
+        self._secrets = secrets
         self._used = used
         self._sandbox = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
         self._built_in = {
@@ -44,15 +47,16 @@ class Templates:
             "env": _Environment(secrets),
         }
 
-    def fill(self, text: str) -> str:
-        return self._render(self._sandbox, text)
+    def fill(self, text: str, path: KeyPath) -> str:
+        masking = self._secrets.masking_at(path)
+        return self._render(self._sandbox, text, is_secret=masking is not mask_url or masking(text) != text)
 
     def fill_sql(self, text: str, parameters: dict[str, str] | None = None) -> str:
         """Values become literals, or placeholders whose values are added to `parameters`."""
         values = sql.Values()
         return values.place(self._render(self._sandbox.overlay(finalize=values.mark), text), parameters)
 
-    def _render(self, sandbox: ImmutableSandboxedEnvironment, text: str) -> str:
+    def _render(self, sandbox: ImmutableSandboxedEnvironment, text: str, *, is_secret: bool = False) -> str:
         known: dict[str, Any] = {**self._built_in, **self._variables}
         try:
             parsed = sandbox.parse(text)
@@ -61,6 +65,11 @@ class Templates:
             unset = {name: _unset(name, known) for name in names - known.keys()}
             return sandbox.from_string(parsed).render(known | unset)
         except TemplateSyntaxError as error:
+            if is_secret:  # Jinja's message quotes the words at which it stopped
+                raise ConfigError(
+                    "The template is not valid. Write {{ name }}, and pass a password that holds braces as "
+                    "{{ env.NAME }}."
+                ) from None
             cause = str(error.message).rstrip(".")
             raise ConfigError(f"The template is not valid: {cause}. Write {{{{ name }}}}.") from None
         except UndefinedError as error:

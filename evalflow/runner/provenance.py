@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from evalflow.config.loader import Loaded
+from evalflow.config.recorded import digests_of_environment
 from evalflow.result.records import DatasetInfo, Provenance
 
 _LIBRARIES = ("evalflow", "polars", "numpy", "scipy", "statsmodels", "sklearn")
@@ -23,14 +24,14 @@ def describe(loaded: Loaded | None, started: datetime, run_date: date, datasets:
     )
     if loaded is None:
         return provenance
-    hide = loaded.secrets.hide
     return replace(
         provenance,
         config_file=str(loaded.file) if loaded.file else None,
         config=loaded.text,
-        vars={name: hide(value) for name, value in loaded.config.vars.items()},
+        vars=loaded.shown_vars,
+        environment=digests_of_environment(loaded) if loaded.config.history else {},
         git_commit=git_commit(loaded.file.parent if loaded.file else Path()),
-        datasets=[replace(each, source=hide(each.source)) for each in datasets],
+        datasets=[replace(each, source=loaded.secrets.hide(each.source)) for each in datasets],
     )
 
 

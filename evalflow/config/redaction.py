@@ -1,0 +1,72 @@
+"""A config's text as results keep it: as it was written and still valid YAML, with its secrets masked."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+
+import yaml
+
+from evalflow.config.locations import MASK, is_secret_name
+from evalflow.config.secrets import Secrets
+
+INCLUDED = "\n---\n# Included: "  # between a config and each file that it includes
+_COMMENT = re.compile(r"(?<!\S)#.*")
+# Comments have no place in the config's shape. These are the signs of a key that was commented out, or of a note.
+_SIGN_OF_A_SECRET = re.compile(
+    r"\w:/|\S@|passw|passphrase|secret|\btoken\b|credential|\blogin\b|\b(pwd?|pass)\b"
+    r"|(key|token|sas|sig|dsn|auth|webhook|url|database|storage_options|notify|vars)\W?\s*[:=]",
+    re.IGNORECASE,
+)
+_SECRET_KEYS = ("database", "storage_options", "notify", "url", "vars")
+
+
+def redact(text: str, secrets: Secrets) -> str:
+    text = text.removeprefix("\ufeff")  # libyaml does not count it in its positions
+    pieces = []
+    position = 0
+    follows_secret = False
+    is_key = False
+    for token in yaml.scan(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
+            masked = secrets.mask_key(token.value) if is_key else secrets.mask_value(token.value)
+            is_secret = masked != token.value or (is_key and _announces_secret(masked))
+            written = text[token.start_mark.index : token.end_mark.index]
+            between = text[position : token.start_mark.index]
+            pieces.append(_redact_comments(between, secrets, is_near_secret=follows_secret or is_secret))
+            pieces.append(written if masked == token.value else _quoted(masked, written))
+            position = token.end_mark.index
+            follows_secret = is_secret
+        is_key = isinstance(token, yaml.KeyToken)
+    pieces.append(_redact_comments(text[position:], secrets, is_near_secret=follows_secret))
+    return "".join(pieces)
+
+
+def _announces_secret(key: str) -> bool:
+    return key in _SECRET_KEYS or (key != "key" and is_secret_name(key))
+
+
+def _quoted(value: str, written: str) -> str:
+    line_breaks = written[len(written.rstrip("\n")) :]  # those that end a block belong to its token
+    return json.dumps(value, ensure_ascii=False) + line_breaks
+
+
+def _redact_comments(between_values: str, secrets: Secrets, *, is_near_secret: bool) -> str:
+    """Neighbouring comments go together, since a password may stand a line below the word that announces it."""
+    comments = "\n".join(_COMMENT.findall(between_values))
+    if comments and (is_near_secret or _SIGN_OF_A_SECRET.search(comments) or secrets.hide(comments) != comments):
+        return _COMMENT.sub(f"# {MASK}", between_values)
+    return between_values
+
+
+def as_yaml(config: Mapping[str, object]) -> str:
+    """The text of a config that was given in Python."""
+    simple = json.loads(json.dumps(config, default=_simplified, skipkeys=True))
+    return yaml.safe_dump(simple, sort_keys=False, allow_unicode=True, default_flow_style=None, width=10_000)
+
+
+def _simplified(value: object) -> object:
+    """A container is opened, whatever its class: printed whole, it would take its secrets along."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    is_one_thing = isinstance(value, bytes) or hasattr(value, "get_params") or getattr(value, "shape", None) == ()
+    return list(value) if isinstance(value, Collection) and not is_one_thing else str(value)
