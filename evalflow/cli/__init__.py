@@ -2,9 +2,12 @@
 
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
+import traceback
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
@@ -12,7 +15,7 @@ from typing import NoReturn
 import click
 
 from evalflow import __version__
-from evalflow.cli.console import complain
+from evalflow.cli.console import complain, say, show_warning
 from evalflow.errors import EvalflowError, suggest
 
 # Each is the function of that name in the module of that name, which is imported only when it is needed.
@@ -53,8 +56,9 @@ def execute(arguments: Sequence[str]) -> int:
     except click.exceptions.Exit as ended:
         return ended.exit_code
     except click.ClickException as error:
+        error.show(usage := io.StringIO())
         with suppress(OSError):
-            error.show()
+            say(usage.getvalue().rstrip(), err=True)
         return 2 if isinstance(error, click.UsageError) else _OTHER_ERROR
     except BrokenPipeError:
         return _OTHER_ERROR
@@ -63,7 +67,8 @@ def execute(arguments: Sequence[str]) -> int:
         return _OTHER_ERROR
     except BaseException as error:
         if os.environ.get("EVALFLOW_TRACEBACK"):
-            sys.excepthook(type(error), error, error.__traceback__)
+            with suppress(OSError):
+                say("".join(traceback.format_exception(error)).rstrip(), err=True)
         is_ours = isinstance(error, EvalflowError)
         complain(str(error) if is_ours else f"evalflow stopped unexpectedly. {type(error).__name__}: {error}")
         return error.exit_code if isinstance(error, EvalflowError) else _OTHER_ERROR
@@ -75,6 +80,7 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on the cores that we need
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.showwarning = show_warning
     code = execute(sys.argv[1:])
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evalflow.cli import options
-from evalflow.cli.console import say, say_table
+from evalflow.cli.console import say, say_json, say_table
 from evalflow.errors import ConfigError, counted, suggest
 
 if TYPE_CHECKING:
@@ -47,15 +47,14 @@ def history(
     loaded = load_part(config, ["history", "report"], Overrides(vars=variables, default_history=file))
     past = History(loaded)
     if run:
-        record, folder = past.record(run), output or Path(f"evalflow-run-{run}")
-        past.add_trends(record, run)
-        write_reports(record, folder, templates=loaded.templates)
+        folder = output or Path(f"evalflow-run-{run}")
+        write_reports(past.record_with_trends(run), folder, templates=loaded.templates)
         say(f"Report: {folder / 'report.html'}")
         return
     rows = _values(past, metric) if metric else past.runs()
     shown = rows[: limit or None]
     if as_json:
-        click.echo(json.dumps([_as_json(row) for row in shown], indent=2))
+        say_json([_as_json(row) for row in shown])
     elif not rows:
         say(
             f"{past.file} holds no run of {loaded.config.name}"

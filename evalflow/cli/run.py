@@ -3,16 +3,12 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from evalflow.cli import options
 from evalflow.cli.console import complain, echo, progress, say
 from evalflow.runner import outputs
-
-if TYPE_CHECKING:
-    from evalflow.result import Result
 
 
 class _RunCommand(click.Command):
@@ -69,7 +65,7 @@ def run(
         with progress(quiet=quiet) as this.progress:
             result = this.execute()
     finally:
-        _add_step_summary(this.result, output)
+        _add_step_summary(this.written.get("report.md"))
     if not quiet:
         with suppress(OSError):  # whoever closed the pipe has read enough, and the verdict stands
             echo(render_terminal(result))
@@ -77,10 +73,10 @@ def run(
     return int(result.status == "failed")
 
 
-def _add_step_summary(result: "Result | None", output: Path) -> None:
-    if result and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+def _add_step_summary(report: str | None) -> None:
+    if report and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         try:
             with Path(summary).open("ab") as stream:
-                stream.write((output / "report.md").read_bytes() + b"\n")
+                stream.write(report.encode(errors="backslashreplace") + b"\n")
         except OSError as error:
             complain(f"The report was not added to GITHUB_STEP_SUMMARY: {error}.", kind="Warning")

@@ -36,6 +36,11 @@ class PastRun(NamedTuple):
     reason: str
     pinned: bool
     folder: str | None
+    only: list[str]
+
+
+def reason_of(record: RunRecord) -> str:
+    return record.error or summarise(record).reason
 
 
 class History:
@@ -52,8 +57,9 @@ class History:
     def add(self, record: RunRecord, facts: RunFacts, *, replacing: int | None = None) -> int:
         """Keep a run, and return its number. Trends are not stored, since they follow from the runs."""
         whole = dump(replace(record, evaluations=[replace(each, trends=[]) for each in record.evaluations]))
-        day, pinned = record.provenance.run_date, facts.pinned and record.status != "error"
-        reason = record.error or summarise(record).reason
+        day = record.provenance.run_date
+        pinned = facts.pinned and record.status != "error"
+        reason = reason_of(record)
         with transaction(self.file, writing=True) as database:
             if replacing:
                 database.execute("DELETE FROM runs WHERE run = ?", [replacing])
@@ -84,7 +90,8 @@ class History:
         rows = self._query(
             f"SELECT {', '.join(PastRun._fields)} FROM runs WHERE key = :key ORDER BY run_date DESC, run DESC"
         )
-        return [PastRun(*row)._replace(pinned=bool(row[5])) for row in rows]
+        runs = [PastRun(*row) for row in rows]
+        return [run._replace(pinned=bool(run.pinned), only=json.loads(str(run.only))) for run in runs]
 
     def record(self, run: int) -> RunRecord:
         rows = self._query(
@@ -96,6 +103,11 @@ class History:
             return parse(RunRecord, zlib.decompress(rows[0][0]), f"Run {run} of {self.file}")
         except zlib.error:
             raise EvalflowError(f"Run {run} of {self.file} is damaged. Restore the file from a backup.") from None
+
+    def record_with_trends(self, run: int) -> RunRecord:
+        record = self.record(run)
+        self.add_trends(record, run)
+        return record
 
     def reference(self, against: str, evaluation: str, day: date) -> RunRecord | None:
         """The run that a gate compares with. Runs that lack the evaluation are passed over.
@@ -117,15 +129,15 @@ class History:
         rows = self._query(queries[against], evaluation=evaluation, day=day.isoformat())
         return self.record(rows[0][0]) if rows else None
 
-    def status_before(self, run: int) -> str | None:
-        """The verdict of the last run of the same evaluations, up to the same run date."""
+    def record_before(self, run: int) -> RunRecord | None:
+        """The last run of the same evaluations, up to the same run date."""
         rows = self._query(
-            """SELECT earlier.status FROM runs AS this JOIN runs AS earlier USING (key, only)
+            """SELECT earlier.run FROM runs AS this JOIN runs AS earlier USING (key, only)
             WHERE this.run = :run AND earlier.run < :run AND earlier.run_date <= this.run_date
             ORDER BY earlier.run_date DESC, earlier.run DESC LIMIT 1""",
             run=run,
         )
-        return rows[0][0] if rows else None
+        return self.record(rows[0][0]) if rows else None
 
     def metrics(self) -> list[str]:
         return [

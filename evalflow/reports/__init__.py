@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import escape
 
-from evalflow.reports.files import write_atomically
+from evalflow.reports.files import write_together
 from evalflow.reports.page import details, list_gates
 from evalflow.reports.templating import check_templates, render
 from evalflow.reports.verdict import place, summarise
@@ -19,8 +19,8 @@ _MARKDOWN_BYTES = 59_000
 _CUT_SHORT = "\n\n… cut short. The HTML report has the rest.\n"
 
 
-def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = None) -> None:
-    """Write results.json and the three reports. Nothing is replaced until all four are rendered."""
+def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = None) -> dict[str, str]:
+    """Write results.json and the three reports, and return their texts. None is replaced until all are rendered."""
     if record.status == "error":
         templates = None  # they may be the error
     if templates:
@@ -31,8 +31,8 @@ def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = N
         "report.md": render_markdown(record, templates),
         "report.html": render_html(record, templates),
     }
-    for name, text in files.items():
-        write_atomically(folder / name, text)
+    write_together(folder, files)
+    return files
 
 
 def render_html(record: RunRecord, templates: Path | None = None) -> str:

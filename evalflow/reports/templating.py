@@ -1,5 +1,6 @@
 """Jinja, set up so that whatever a template prints is escaped for its format, and users' templates come first."""
 
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -90,11 +91,13 @@ class _OptionalCache(jinja2.FileSystemBytecodeCache):
 
 
 def _bytecode_cache(markdown: bool) -> jinja2.BytecodeCache | None:
-    """Compiling takes several times as long as rendering. Jinja keeps the cache in a private temporary folder."""
+    """Compiling takes several times as long as rendering. A user without a cache folder does without."""
     try:
-        return _OptionalCache(pattern=f"evalflow-{__version__}-{jinja2.__version__}-{markdown:d}-%s.cache")
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "evalflow")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except (OSError, RuntimeError):
         return None
+    return _OptionalCache(str(folder), pattern=f"{__version__}-{jinja2.__version__}-{markdown:d}-%s.cache")
 
 
 @contextmanager

@@ -48,6 +48,10 @@ class Result(RunRecord):
         except OSError as error:
             raise DataError(f"Cannot read {file}: {error.strerror}. Give the path of a run's results.json.") from None
 
+    def __bool__(self) -> bool:
+        """As the exit code: `assert evalflow.run(config)` must not pass a failed run."""
+        return self.status in ("passed", "ungated")
+
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self.status}>"
 

@@ -4,6 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from evalflow.config.model import Notice
@@ -22,17 +23,25 @@ def check_notices(notices: list[Notice]) -> None:
     """Raises if a notice could never be sent. A run does not ask this, since it must reach its verdict anyway."""
     for index, notice in enumerate(notices):
         try:
-            _service(notice)
+            with _apprise_silenced():
+                _service(notice)
         except ConfigError as error:
             raise ConfigError(f"{_name(index, notice)} cannot be delivered. {error}") from None
 
 
-def send_notices(notices: list[Notice], record: RunRecord, status_before: str | None) -> None:
+def send_notices(notices: list[Notice], record: RunRecord, before: RunRecord | None) -> None:
     is_bad = record.status in ("failed", "error")
-    is_due = {"always": True, "failed": is_bad, "changed": record.status != status_before if status_before else is_bad}
+    has_changed = is_bad if before is None else _standing(record) != _standing(before)
+    is_due = {"always": True, "failed": is_bad, "changed": has_changed}
     for index, notice in enumerate(notices):
         if is_due[notice.when] and (cause := _send(notice, record)):
             _log.warning("%s could not be delivered. %s", _name(index, notice), cause)
+
+
+def _standing(record: RunRecord) -> tuple[str, set[tuple[str, str, str | None]]]:
+    """The status and the failing gates. Slices are left out: those of a slicing by time differ every day."""
+    failing = {(gate.evaluation, gate.name, gate.model) for gate in summarise(record).gates if gate.status == "failed"}
+    return record.status, failing
 
 
 def _name(index: int, notice: Notice) -> str:
@@ -41,11 +50,22 @@ def _name(index: int, notice: Notice) -> str:
     return f"The notice to notify[{index}]" + (f" ({scheme[0]})" if scheme else "")
 
 
+@contextmanager
+def _apprise_silenced() -> Iterator[None]:
+    """Its messages quote the URL."""
+    logger = logging.getLogger("apprise")
+    propagated = logger.propagate
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.propagate = propagated
+
+
 def _service(notice: Notice) -> Any:
     # Apprise's own imports warn, which must not stop a notice where warnings are errors.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         service = import_extra("apprise", extra="notify", purpose="Sending notices").Apprise()
-        logging.getLogger("apprise").propagate = False  # its messages quote the URL
         if not service.add(notice.url):
             raise ConfigError("Apprise does not accept its URL. For a plain webhook, write json:// or jsons://.")
     return service
@@ -55,12 +75,13 @@ def _send(notice: Notice, record: RunRecord) -> str | None:
     """Why the notice did not arrive, if it did not."""
     summary = summarise(record)
     try:
-        sent = _service(notice).notify(
-            title=_inert(visible(f"{record.status.upper()}: {summary.title}")),
-            body=_inert("\n".join(_lines(record))),
-            notify_type={"passed": "success", "ungated": "info"}.get(record.status, "failure"),
-            body_format="text",
-        )
+        with _apprise_silenced():
+            sent = _service(notice).notify(
+                title=_inert(visible(f"{record.status.upper()}: {summary.title}")),
+                body=_inert("\n".join(_lines(record))),
+                notify_type={"passed": "success", "ungated": "info"}.get(record.status, "failure"),
+                body_format="text",
+            )
     except EvalflowError as error:
         return str(error)
     except Exception as error:  # the text may hold the URL

@@ -11,8 +11,9 @@ from typing import Any
 
 from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
 from evalflow.config.model import EvaluationSpec
-from evalflow.context import Context
-from evalflow.data.sources import frames
+from evalflow.config.secrets import Secrets
+from evalflow.context import Context, EarlierRun
+from evalflow.data.sources import frames, one_version_of_each
 from evalflow.errors import ConfigError, EvalflowError, suggest
 from evalflow.evaluation import check_columns, evaluate
 from evalflow.evaluation.asked import refuse_on_cluster
@@ -65,10 +66,13 @@ class Run:
     new_baseline: bool = False
     client: Any = None
     default_history: Path | None = None
+    # Says where to keep the error, and whom to tell, if the config does not load.
+    last_good: Loaded | None = None
+    on_loaded: Callable[[Loaded], None] = lambda _loaded: None
     progress: Callable[[str, float | None], None] = lambda _step, _share_done: None
 
     def __post_init__(self) -> None:
-        self.result: Result | None = None  # set also when the run ends in an error
+        self.written: dict[str, str] = {}  # the reports by file name, also when the run ends in an error
         self._started = datetime.now(UTC)
         self._overrides = Overrides(vars=self.vars, default_history=self.default_history)
         self._loaded: Loaded | None = None
@@ -90,7 +94,8 @@ class Run:
 
     def validate(self, *, columns: bool) -> dict[str, EvaluationSpec]:
         """Check the config and the data's columns, computing nothing and writing nothing."""
-        with self._errors_explained(), self._prepared() as (loaded, context):
+        with self._errors_explained():
+            loaded, context = self._prepare()
             chosen = self._chosen(loaded)
             for name, spec in chosen.items() if columns else ():
                 check_columns(name, spec, context)
@@ -106,7 +111,7 @@ class Run:
             outputs.withdraw(self.output)
         with suppress(ConfigError):
             self._overrides = replace(self._overrides, run_date=_as_date(self.run_date))
-        self._loaded = self._loaded or self._salvage()
+        self._loaded = self._loaded or self.last_good or self._salvage()
         result = self._conclude("error", [], message.encode(errors="backslashreplace").decode())
         for step in (self._keep, self._write, self._notify):
             with suppress(Exception):  # the first error is the one to raise
@@ -129,24 +134,21 @@ class Run:
 
     @contextmanager
     def _errors_explained(self) -> Iterator[None]:
-        def hide(text: str) -> str:
-            return self._loaded.secrets.hide(text) if self._loaded else text
-
         try:
-            yield
-        except KeyboardInterrupt:
-            raise
-        except EvalflowError as error:
-            if hide(str(error)) == str(error):
+            try:
+                yield
+            except (EvalflowError, KeyboardInterrupt):
                 raise
-            raise type(error)(hide(str(error))) from None
-        except BaseException as error:  # a panic in Polars, or a plugin's sys.exit(), is no Exception
-            cause = f"{type(error).__name__}: {error}"
-            chained = error if hide(cause) == cause else None
-            raise EvalflowError(f"The run stopped unexpectedly. {hide(cause)}") from chained
+            except BaseException as error:  # a panic in Polars, or a plugin's sys.exit(), is no Exception
+                raise EvalflowError(f"The run stopped unexpectedly. {type(error).__name__}: {error}") from error
+        except (EvalflowError, KeyboardInterrupt) as error:
+            secrets = self._loaded.secrets if self._loaded else Secrets()
+            if isinstance(self.client, str):
+                secrets.add_location(self.client)
+            secrets.scrub(error)
+            raise
 
-    @contextmanager
-    def _prepared(self) -> Iterator[tuple[Loaded, Context]]:
+    def _prepare(self) -> tuple[Loaded, Context]:
         if not isinstance(self.data, Mapping):
             raise ConfigError('`data` maps names of datasets to tables. Write data={"holdout": table}.')
         files = {name: os.fspath(each) for name, each in self.data.items() if isinstance(each, str | os.PathLike)}
@@ -154,22 +156,22 @@ class Run:
         self._overrides = replace(self._overrides, run_date=_as_date(self.run_date), paths=files, frames=tables)
         loaded, registry = load(self.source, self._overrides)
         self._loaded = loaded
+        self.on_loaded(loaded)
         if loaded.templates:
             check_templates(loaded.templates)
         if loaded.config.history:
             History(loaded).check()
-        with _scratch_folder() as scratch:
-            context = Context(
-                config=loaded.config,
-                registry=registry,
-                run_date=self._overrides.run_date,
-                scratch=Path(scratch),
-                frames={name: frames.accept(name, self.data[name]) for name in tables},
-                new_baseline=self.new_baseline,
-                progress=self.progress,
-                datasets_read=self._datasets,
-            )
-            yield loaded, context
+        context = Context(
+            config=loaded.config,
+            registry=registry,
+            run_date=self._overrides.run_date,
+            scratch=_scratch_folder(),
+            frames={name: frames.accept(name, self.data[name]) for name in tables},
+            new_baseline=self.new_baseline,
+            progress=self.progress,
+            datasets_read=self._datasets,
+        )
+        return loaded, context
 
     def _chosen(self, loaded: Loaded) -> dict[str, EvaluationSpec]:
         evaluations = loaded.config.evaluations
@@ -179,7 +181,8 @@ class Run:
         return {name: spec for name, spec in evaluations.items() if name in self.only or not self.only}
 
     def _evaluate(self) -> Result:
-        with self._prepared() as (loaded, context), ExitStack() as stack:
+        loaded, context = self._prepare()
+        with one_version_of_each(), ExitStack() as stack:
             chosen = self._chosen(loaded)
             if self.new_baseline and not loaded.config.history:
                 raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
@@ -191,19 +194,14 @@ class Run:
                 context.client = stack.enter_context(connect(self.client))
             evaluations = []
             for name, spec in chosen.items():
-                wanted = {gate.against for gate in spec.gates if gate.against and not self.new_baseline}
-                context.references = {
-                    kind: record
-                    for kind in wanted
-                    if (record := History(loaded).reference(kind, name, context.run_date))
-                }
+                context.references = {} if self.new_baseline else _earlier_runs(name, loaded, context.run_date)
                 evaluations.append(evaluate(name, spec, context))
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
 
     def _conclude(self, status: RunStatus, evaluations: list[Evaluation], error: str | None = None) -> Result:
         config = self._loaded.config if self._loaded else None
         fallback = Path(self.source).stem if isinstance(self.source, str | os.PathLike) else "evaluation"
-        self.result = Result(
+        return Result(
             name=config.name if config else fallback,
             status=status,
             title=config.report.title if config else None,
@@ -213,7 +211,6 @@ class Run:
                 self._loaded, self._started, self._overrides.run_date, self._datasets.values()
             ),
         )
-        return self.result
 
     def _keep(self, result: Result) -> None:
         if self._loaded and self._loaded.config.history:
@@ -225,23 +222,37 @@ class Run:
 
     def _write(self, result: Result) -> None:
         if self.output:
-            write_reports(result, self.output, templates=self._loaded.templates if self._loaded else None)
+            templates = self._loaded.templates if self._loaded else None
+            self.written = write_reports(result, self.output, templates=templates)
 
     def _notify(self, result: Result) -> None:
         if self._loaded and self._loaded.config.notify:
             from evalflow.runner.notify import send_notices
 
-            before = History(self._loaded).status_before(self._number) if self._number else None
+            before = None
+            if self._number and any(notice.when == "changed" for notice in self._loaded.config.notify):
+                with suppress(EvalflowError):  # a damaged earlier run must not stop this one's notice
+                    before = History(self._loaded).record_before(self._number)
             send_notices(self._loaded.config.notify, result, before)
 
 
-def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+def _earlier_runs(evaluation: str, loaded: Loaded, run_date: date) -> dict[str, EarlierRun]:
+    """The runs that the evaluation's gates compare with, by `against`."""
+    found: dict[str, EarlierRun] = {}
+    for against in {gate.against for gate in loaded.config.evaluations[evaluation].gates if gate.against}:
+        if record := History(loaded).reference(against, evaluation, run_date):
+            from evalflow.history.changes import changes_since
+
+            found[against] = EarlierRun(record, changes_since(record, evaluation, loaded, run_date))
+    return found
+
+
+def _scratch_folder() -> Path:
+    """The system's own. A run makes no folder in it, and only files without a name, which a kill cannot leave."""
     try:
-        return tempfile.TemporaryDirectory(prefix="evalflow-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise EvalflowError(
-            f"Cannot make a temporary folder: {error.strerror}. Set TMPDIR to a folder that is writable and has room."
-        ) from None
+        return Path(tempfile.gettempdir())
+    except OSError:
+        raise EvalflowError("There is no temporary folder. Set TMPDIR to one that is writable and has room.") from None
 
 
 def _as_date(given: date | str | None) -> date:

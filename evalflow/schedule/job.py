@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,11 +14,12 @@ from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.config.model import ScheduleSpec
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
-from evalflow.runner import outputs
 from evalflow.schedule import clock
+from evalflow.schedule.last_good import LastGood, Memory, part_for_notices
 
 _FOLDER_FORMAT = "%Y-%m-%dT%H%M%S%z"
 _LAST_TICK = ".last-tick"
+_FAULT_TOLD = ".fault-told"
 
 
 @dataclass(frozen=True)
@@ -28,29 +29,87 @@ class Job:
     schedule: ScheduleSpec
     label: str
     folder: Path
+    fault: EvalflowError | None = None  # why the config did not load, if the job is known from when it last did
+    at_start: LastGood | None = None  # what a service knows, even where it cannot store it
 
     @classmethod
-    def load(cls, file: Path, output: Path, variables: Mapping[str, str]) -> "Job":
+    def load(cls, file: Path, output: Path, variables: Mapping[str, str], *, whole: bool = False) -> "Job":
+        """With `whole`, any fault of the config counts, and not only one that hides the schedule."""
+        output = output.absolute()
+        try:
+            job = cls._read(file, output, variables)
+            if whole:
+                loaded, _ = load(file, job._overrides)
+                job = replace(job, at_start=job.as_good(loaded))
+                with suppress(EvalflowError):  # each run tries again, and warns
+                    job.remember(loaded)
+        except EvalflowError as fault:
+            if (good := Memory(file, variables, output).recall()) is None:
+                raise
+            return cls(file, variables, good.schedule, good.label, output / good.folder, fault)
+        with suppress(OSError):
+            (job.folder / _FAULT_TOLD).unlink()
+        return job
+
+    @classmethod
+    def _read(cls, file: Path, output: Path, variables: Mapping[str, str]) -> "Job":
         loaded = load_part(file, ["schedule"], Overrides(vars=variables))
         if not loaded.config.schedule:
             raise ConfigError(f'{file} has no schedule. Add one, such as `schedule: {{cron: "0 6 * * *"}}`.')
         name = re.sub(r"[^\w-]+", "-", loaded.config.name)[:80]
         # Names that were altered, and runs with different variables, must not share a folder.
         is_distinct = name == loaded.config.name and not loaded.config.vars
-        folder = output.absolute() / (name if is_distinct else f"{name}-{loaded.history_key[:8]}")
-        label = " ".join([loaded.config.name, *(f"{key}={value}" for key, value in variables.items())])
-        return cls(file, variables, loaded.config.schedule, loaded.secrets.hide_credentials(label), folder)
+        folder = output / (name if is_distinct else f"{name}-{loaded.history_key[:8]}")
+        label = " ".join([loaded.config.name, *(f"{key}={loaded.shown_vars[key]}" for key in variables)])
+        return cls(file, variables, loaded.config.schedule, label, folder)
 
     @property
     def default_history(self) -> Path:
         return self.folder / "history.sqlite"
 
-    def check(self) -> None:
-        """Raises if the config could not run, whatever its data."""
-        load(self.file, Overrides(vars=self.vars, default_history=self.default_history))
+    @property
+    def _overrides(self) -> Overrides:
+        return Overrides(vars=self.vars, default_history=self.default_history)
+
+    @property
+    def _memory(self) -> Memory:
+        return Memory(self.file, self.vars, self.folder.parent)
+
+    def as_good(self, loaded: Loaded) -> LastGood:
+        return LastGood(
+            folder=self.folder.name,
+            label=self.label,
+            name=loaded.config.name,
+            schedule=self.schedule,
+            history=loaded.config.history if "history" in loaded.written else None,
+            history_key=loaded.history_key,
+            shown_vars=loaded.shown_vars,
+            for_notices=part_for_notices(loaded),
+        )
+
+    def remember(self, loaded: Loaded) -> None:
+        self._memory.keep(self.as_good(loaded), loaded.secrets)
+
+    def last_good(self) -> Loaded | None:
+        good = self._memory.recall() or self.at_start
+        if good is None or good.folder != self.folder.name:  # under another name, it was another job
+            return None
+        if good.for_notices is None and self.at_start:
+            good.for_notices = self.at_start.for_notices
+        return good.as_loaded(self.file, self.vars, self.default_history)
 
     def with_history(self) -> Loaded:
-        return load_part(self.file, ["history"], Overrides(vars=self.vars, default_history=self.default_history))
+        """Says where the job's runs are kept: where its last one was, whatever has become of the config since."""
+        return self.last_good() or load_part(self.file, ["history"], self._overrides)
+
+    def due(self, now: datetime) -> datetime | None:
+        """The tick to run now. Only the latest is run, however many were missed."""
+        tick = clock.last_tick(self.schedule, now)
+        if not self.has_run(tick):
+            return tick
+        # A broken config may have had its schedule changed as well, so the news does not wait for the next tick.
+        is_news = self.fault is not None and not (self.folder / _FAULT_TOLD).exists()
+        return now if is_news else None
 
     def folder_of(self, tick: datetime) -> Path:
         return self.folder / clock.local(self.schedule, tick).strftime(_FOLDER_FORMAT).replace("+0000", "Z")
@@ -62,6 +121,8 @@ class Job:
 
     def mark_run(self, tick: datetime) -> None:
         write_atomically(self.folder / _LAST_TICK, tick.isoformat())
+        if self.fault:
+            write_atomically(self.folder / _FAULT_TOLD, "")
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
@@ -79,23 +140,16 @@ class Job:
         finally:
             lock.release()
 
-    def update_latest(self, tick: datetime) -> None:
-        """A copy and not a link, so that it survives Windows, object stores and uploads."""
-        source, latest = self.folder_of(tick), self.folder / "latest"
-        try:
-            for name in outputs.FILES:
-                write_atomically(latest / name, (source / name).read_text(encoding="utf-8"))
-        except (OSError, EvalflowError):
-            outputs.withdraw(latest)
-            raise EvalflowError(
-                f"Cannot copy {source} to {latest}. Check that the disk is writable and has room."
-            ) from None
+    def dated_folders(self) -> list[Path]:
+        """Oldest first."""
+        ticks = {}
+        for folder in self.folder.iterdir():
+            with suppress(ValueError):
+                ticks[folder] = datetime.strptime(folder.name, _FOLDER_FORMAT)
+        return sorted(ticks, key=ticks.__getitem__)
 
     def prune(self) -> None:
         """Remove the oldest dated folders, if the config asks for that."""
-        dated = {}
-        for folder in self.folder.iterdir():
-            with suppress(ValueError):
-                dated[folder] = datetime.strptime(folder.name, _FOLDER_FORMAT)
-        for folder in sorted(dated, key=dated.__getitem__)[: -self.schedule.keep] if self.schedule.keep else []:
-            shutil.rmtree(folder, ignore_errors=True)
+        if self.schedule.keep:
+            for folder in self.dated_folders()[: -self.schedule.keep]:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import time
+import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -23,9 +24,11 @@ Report = Callable[[Job, datetime, Outcome], None]
 
 class _Worker:
     def __init__(self, job: Job, tick: datetime, crash: str | None = None) -> None:
-        self.job, self.tick, self.crash = job, tick, crash
+        self.job = job
+        self.tick = tick
+        self.crash = crash
         self._reply, sending = _SPAWN.Pipe(duplex=False)
-        self.process = _SPAWN.Process(target=work, args=(job, tick, crash, sending))
+        self.process = _SPAWN.Process(target=work, args=(job, tick, crash, sending, warnings.showwarning))
         # Ctrl-C is for the scheduler, which decides what becomes of a run. The worker inherits that it is ignored.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -38,13 +41,14 @@ class _Worker:
     def outcome(self) -> Outcome | str | None:
         """What the worker says, or why it died, or None while it is at work."""
         limit = self.job.schedule.timeout_minutes
-        if self._reply.poll():
-            try:
-                said: Outcome = self._reply.recv()
-            except (EOFError, OSError):
-                self.end()
-                cause = _cause(self.process.exitcode or 0)
-                return f"The run crashed ({cause}). Check the machine's memory and the plugins."
+        try:
+            # A dead worker's pipe raises in `recv`, and on Windows already in `poll`.
+            said: Outcome | None = self._reply.recv() if self._reply.poll() else None
+        except (EOFError, OSError):
+            self.end()
+            cause = _cause(self.process.exitcode or 0)
+            return f"The run crashed ({cause}). Check the machine's memory and the plugins."
+        if said:
             self.end()
             return said
         if limit and not self.crash and time.monotonic() - self._started > limit * 60:
@@ -70,7 +74,8 @@ class Scheduler:
         for job in jobs:
             if (other := by_folder.setdefault(job.folder, job)) is not job:
                 raise ConfigError(f"{other.file} and {job.file} have the same name. Give each its own `name`.")
-        self._jobs, self._report = jobs, report
+        self._jobs = jobs
+        self._report = report
         self._next_look = [datetime.now(UTC)] * len(jobs)
         self._workers: dict[int, _Worker] = {}
         self._stop_asked: float | None = None
@@ -93,12 +98,11 @@ class Scheduler:
             self._interrupt()
 
     def _start_due(self) -> None:
-        """Only the latest tick is run, however many were missed."""
         now = datetime.now(UTC)
         for index, job in enumerate(self._jobs):
             if index not in self._workers and now >= self._next_look[index]:
                 self._next_look[index] = clock.next_tick(job.schedule, now)
-                if not job.has_run(tick := clock.last_tick(job.schedule, now)):
+                if tick := job.due(now):
                     self._workers[index] = _Worker(job, tick)
 
     def _collect(self) -> None:

@@ -1,19 +1,26 @@
 """One scheduled run, in a process of its own, so that whatever happens to it the schedule goes on."""
 
+import logging
 import signal
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
+from evalflow.config.loader import Loaded
 from evalflow.errors import EvalflowError
 from evalflow.reports.verdict import summarise
 from evalflow.schedule import clock
-from evalflow.schedule.index import write_index
 from evalflow.schedule.job import Job
+from evalflow.schedule.site import renew_site
 
 if TYPE_CHECKING:
     from evalflow.runner.run import Run
+
+_log = logging.getLogger("evalflow")
 
 
 class Outcome(NamedTuple):
@@ -25,8 +32,9 @@ class Outcome(NamedTuple):
 INTERRUPTED = Outcome("error", 3, "The run was interrupted. It is made again at the next start.")
 
 
-def work(job: Job, tick: datetime, crash: str | None, reply: Connection) -> None:
+def work(job: Job, tick: datetime, crash: str | None, reply: Connection, show_warning: Callable[..., None]) -> None:
     """Run the tick, or, given why an earlier worker died on it, record that."""
+    warnings.showwarning = show_warning  # the scheduler's own
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with job.alone() as is_alone:
@@ -51,21 +59,32 @@ def _run(job: Job, tick: datetime, crash: str | None) -> Outcome:
         vars=job.vars,
         run_date=clock.local(job.schedule, tick).date(),
         default_history=job.default_history,
+        last_good=job.last_good(),
+        on_loaded=partial(_remember, job),
     )
     try:
-        outcome = _outcome(run, crash)
+        outcome = _outcome(run, job, crash)
         job.mark_run(tick)
     finally:
-        job.update_latest(tick)
         job.prune()
-        write_index(job)
+        renew_site(job)
     return outcome
 
 
-def _outcome(run: "Run", crash: str | None) -> Outcome:
-    if crash:
-        run.record_error(crash)
-        return Outcome("error", 3, crash)
+def _remember(job: Job, loaded: Loaded) -> None:
+    try:
+        job.remember(loaded)
+    except EvalflowError:
+        _log.warning(
+            "The config cannot be remembered, so nobody may be told if it breaks. Check that the output folder and "
+            "XDG_STATE_HOME are writable."
+        )
+
+
+def _outcome(run: "Run", job: Job, crash: str | None) -> Outcome:
+    if known := job.fault or (crash and EvalflowError(crash)):
+        run.record_error(str(known))
+        return Outcome("error", known.exit_code, str(known))
     try:
         result = run.execute()
     except EvalflowError as error:

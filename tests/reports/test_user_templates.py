@@ -13,7 +13,7 @@ def written(tmp_path, result=None, **templates):
     folder.mkdir()
     for suffix, text in templates.items():
         (folder / f"report.{suffix}").write_text(text, encoding="utf-8-sig")
-    write_reports(result or result_of(check()), tmp_path / "out", templates=folder)
+    write_reports(result_of(check()) if result is None else result, tmp_path / "out", templates=folder)
     return [(tmp_path / "out" / name).read_text(encoding="utf-8") for name in ("report.html", "report.md")]
 
 

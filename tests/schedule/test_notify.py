@@ -65,3 +65,13 @@ def test_an_undelivered_notice_is_reported_and_changes_nothing(tmp_path, webhook
     assert ended.stderr.count("could not be delivered") == 2
     assert "t0ps3cret" not in ended.stderr
     assert execute(["validate", str(tmp_path / "churn.yaml")]) == 2
+
+
+def test_a_change_in_which_gates_fail_is_a_change(tmp_path, webhook):
+    top = f"history: history.sqlite\nnotify: [{{url: '{webhook.url}', when: changed}}]"
+    gates = "{metric: accuracy, min: 0.95}\n      - {metric: accuracy, min: 0.8}"
+    sent = []
+    for wrong in (4, 5, 10, 11, 4):  # the second gate fails from 9 on
+        evalflow.run(project(tmp_path, top=top, gate=gates, wrong=wrong))
+        sent.append(len(webhook.received))
+    assert sent == [1, 1, 2, 2, 3]
