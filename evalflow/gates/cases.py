@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evalflow.config.model import GateSpec
-from evalflow.context import Context
+from evalflow.context import Change, Context
 from evalflow.data.slices import Slicing
 from evalflow.errors import listing
 from evalflow.evaluation.measuring import Key, Measurements
@@ -89,14 +89,24 @@ def vanished_slices(gate: GateSpec, slicings: list[Slicing], evaluation: str, co
 
 def _earlier_evaluation(name: str, against: str, context: Context) -> Evaluation | None:
     run = context.references.get(against)
-    return next((each for each in run.evaluations if each.name == name), None) if run else None
+    return next((each for each in run.record.evaluations if each.name == name), None) if run else None
+
+
+def _changes_that_bear_on(key: Key, changes: list[Change]) -> list[str]:
+    model, metric, slicing = key
+    columns = (None, *slicing.spec.names, *metric.columns.values())
+    return list(dict.fromkeys(each.what for each in changes if each.model in (None, model) and each.column in columns))
 
 
 def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estimate | Stated:
     model, metric, slicing = key
-    earlier, afresh = _earlier_evaluation(evaluation, against, context), "`--new-baseline` starts the record afresh"
+    earlier = _earlier_evaluation(evaluation, against, context)
+    afresh = "`--new-baseline` starts the record afresh"
     if earlier is None:
         return Estimate.lacking(len(slicing.slices), f"the history holds no such run to compare with; {afresh}")
+    if changed := _changes_that_bear_on(key, context.references[against].changes):
+        reason = f"the config's {listing(changed)} changed since, so the two runs measure different things; {afresh}"
+        return Estimate.lacking(len(slicing.slices), reason)
     name = str(metric)
     by_slice = {
         frozenset(each.slice.items()): each for each in earlier.metrics if each.model == model and each.metric == name

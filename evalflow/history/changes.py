@@ -1,0 +1,203 @@
+"""What has changed in a config since an earlier run, that changes what that run's numbers mean.
+
+Where the data lies is no such change, nor which column holds a model: new rows and a new model are what a gate against
+an earlier run is there to judge. Neither are gates, metrics, slices and intervals, which only ask more of the numbers.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from evalflow.config.loader import Loaded
+from evalflow.config.locations import is_secret_name
+from evalflow.config.model import DatasetSpec, EvaluationSpec
+from evalflow.config.recorded import MASKED, Recorded, read_recorded
+from evalflow.config.secret_places import values_in
+from evalflow.config.tree import KeyPath
+from evalflow.context import Change
+from evalflow.result.records import RunRecord
+
+_SQL_WORD = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"(?:[^"]|"")*"|\w+|[^\s;])""", re.DOTALL)
+_SQL_KEYWORDS = re.compile(
+    "select|distinct|from|where|join|left|inner|on|as|group|order|by|having|limit|with|union|all"
+    "|and|or|not|in|is|null|like|between|case|when|then|else|end|true|false",
+    re.IGNORECASE,
+)
+_ORDERED_TASKS = ("forecast", "series")
+
+
+def changes_since(earlier: RunRecord, evaluation: str, loaded: Loaded, run_date: date) -> list[Change]:
+    """Both configs are read from their recorded texts, so that neither masks nor `--dataset` set them apart."""
+    stored = next(each for each in earlier.evaluations if each.name == evaluation)
+    spec = loaded.config.evaluations[evaluation]
+    variables = loaded.config.vars
+    then = read_recorded(earlier.provenance.config, variables, run_date, earlier.provenance.environment)
+    now = read_recorded(loaded.text, variables, run_date, {})
+    if then and now and evaluation in then.config.evaluations and evaluation in now.config.evaluations:
+        before = _Definition(then, evaluation, stored.dataset)
+        after = _Definition(now, evaluation, spec.dataset)
+        return list(dict.fromkeys(_differences(before, after)))
+    # Without its config, the run's result still tells this much.
+    same = {"task": stored.task == spec.task, "target": stored.target == (spec.target and spec.target.column)}
+    return [Change(f"`{key}`") for key, is_same in same.items() if not is_same]
+
+
+@dataclass(frozen=True)
+class _Setting:
+    value: Any
+    is_known: bool = True
+
+    def differs_from(self, earlier: "_Setting") -> bool:
+        if not (self.is_known and earlier.is_known):
+            return True
+        # Earlier releases also masked words that only looked like a password, and what they were is lost.
+        is_lost = MASKED in str(earlier.value) and MASKED not in str(self.value)
+        return self.value != earlier.value and not is_lost
+
+
+@dataclass(frozen=True)
+class _Definition:
+    """What one config makes of one evaluation's numbers."""
+
+    recorded: Recorded
+    evaluation: str
+    dataset: str
+
+    @cached_property
+    def spec(self) -> EvaluationSpec:
+        return self.recorded.config.evaluations[self.evaluation]
+
+    def settings(self) -> dict[str, _Setting]:
+        spec = self.spec
+        values = {
+            "task": spec.task,
+            "target": spec.target and (spec.target.column, spec.target.key),
+            "positive": None if str(spec.positive).lower() in ("1", "true") else spec.positive,  # as by default
+            "weight": spec.weight,
+            "frequency": spec.frequency,
+            "exposure": spec.exposure,
+            # For other tasks, these only widen intervals.
+            "time": spec.time if spec.task in _ORDERED_TASKS else None,
+            "series": spec.series if spec.task in _ORDERED_TASKS else None,
+        }
+        return {key: self._setting(value, ("evaluations", self.evaluation, key)) for key, value in values.items()}
+
+    def model_settings(self, name: str) -> dict[str, _Setting]:
+        model = self.spec.models[name]
+        here = ("evaluations", self.evaluation)
+        threshold = next(each for each in (model.threshold, self.spec.threshold, 0.5) if each is not None)
+        folds = self.spec.cross_validation.model_dump(exclude={"seed", "repeats"})
+        return {
+            "threshold": self._setting(threshold, (*here, "threshold"), (*here, "models", name, "threshold")),
+            "level": self._setting(model.level, (*here, "models", name, "level")),
+            "exposure": self._setting(model.exposure, (*here, "models", name, "exposure")),
+            "cross_validation": self._setting(folds if model.is_fitted else None, (*here, "cross_validation")),
+        }
+
+    def dataset_settings(self, name: str) -> dict[str, _Setting]:
+        dataset = self.dataset_spec(name)
+        parameters = {key: value for key, value in dataset.parameters.items() if not is_secret_name(key)}
+        filled_into_query = [value for key, value in parameters.items() if key.startswith("evalflow_")]
+        values = {
+            "query": (_words(dataset.query), filled_into_query),
+            "parameters": {key: value for key, value in parameters.items() if not key.startswith("evalflow_")},
+            "filter": _words(dataset.filter),
+            "missing": dataset.missing and set(dataset.missing),
+            "timezone": dataset.timezone,
+        }
+        return {key: self._setting(value, ("datasets", name, key)) for key, value in values.items()}
+
+    def derivation(self, dataset: str, column: str) -> _Setting:
+        return self._setting(
+            _words(self.dataset_spec(dataset).columns.get(column)), ("datasets", dataset, "columns", column)
+        )
+
+    def dataset_spec(self, name: str) -> DatasetSpec:
+        """One that is handed over in Python need not be declared."""
+        return self.recorded.config.datasets.get(name) or DatasetSpec.model_construct()
+
+    def datasets(self) -> dict[tuple[str, str | None], str]:
+        """The name of the dataset in each role, with the model that the role is for."""
+        spec = self.spec
+        named: dict[tuple[str, str | None], str | None] = {
+            ("rows", None): self.dataset,
+            ("target", None): spec.target.dataset if spec.target else None,
+        }
+        for name, model in spec.models.items():
+            named["predictions", name] = model.dataset
+            named["training", name] = spec.cross_validation.train if model.is_fitted else None
+        return {role: name or self.dataset for role, name in named.items()}
+
+    def columns_of(self, model: str | None, dataset: str) -> list[str]:
+        """The columns that one model reads, or without one, those that bear on all. A pattern stands for several."""
+        if model is not None:
+            named = [value for _, value in values_in(self.spec.models[model].model_dump(exclude={"params"})) if value]
+            named += self.spec.models[model].paths or {}
+            return [part for each in named for part in (each, *each.split(":"))]
+        in_order = [self.spec.time, *self.spec.series] if self.spec.task in _ORDERED_TASKS else []
+        target = [self.spec.target.column, *self.spec.target.key] if self.spec.target else []
+        roles = [*target, *in_order, self.spec.weight, self.spec.frequency, self.spec.exposure]
+        return [*filter(None, roles), *_names(self.dataset_spec(dataset).filter)]
+
+    def sources(self, dataset: str, columns: Iterable[str], among: set[str]) -> set[str]:
+        """Those of `among` that are these columns, or that these are derived from."""
+        derived = self.dataset_spec(dataset).columns
+        found: set[str] = set()
+        waiting = list(columns)
+        while waiting:
+            wanted = waiting.pop()
+            for name in among - found:
+                if name == wanted or ("{class}" in wanted and fnmatchcase(name, wanted.replace("{class}", "*"))):
+                    found.add(name)
+                    waiting += _names(derived.get(name))
+        return found
+
+    def _setting(self, value: Any, *places: KeyPath) -> _Setting:
+        is_unknown = any(path[: len(place)] == place for path in self.recorded.unknown for place in places)
+        return _Setting(value, is_known=not is_unknown)
+
+
+def _differences(before: _Definition, after: _Definition) -> Iterator[Change]:
+    yield from _changed(before.settings(), after.settings())
+    for model in after.spec.models:
+        if model in before.spec.models:
+            yield from _changed(before.model_settings(model), after.model_settings(model), model)
+    if before.dataset != after.dataset and before.dataset in after.recorded.config.datasets:  # and not only renamed
+        yield Change("`dataset`")
+    earlier_datasets = before.datasets()
+    for role, new in after.datasets().items():
+        if old := earlier_datasets.get(role):
+            yield from _changed(before.dataset_settings(old), after.dataset_settings(new), role[1])
+            yield from _changed_columns(before, old, after, new, role[1])
+
+
+def _changed(before: dict[str, _Setting], after: dict[str, _Setting], model: str | None = None) -> Iterator[Change]:
+    return (Change(f"`{key}`", model) for key, setting in after.items() if setting.differs_from(before[key]))
+
+
+def _changed_columns(
+    before: _Definition, old: str, after: _Definition, new: str, model: str | None
+) -> Iterator[Change]:
+    derived = {*before.dataset_spec(old).columns, *after.dataset_spec(new).columns}
+    changed = {name for name in derived if after.derivation(new, name).differs_from(before.derivation(old, name))}
+    used_before = before.sources(old, before.columns_of(model, old), derived)
+    used_after = after.sources(new, after.columns_of(model, new), derived)
+    for name in sorted(changed & used_before & used_after):
+        yield Change(f"derived column {name!r}", model)
+    for column in sorted(derived):  # any of them may be sliced by, or be a metric's argument
+        for name in sorted(changed & after.sources(new, [column], derived)):
+            yield Change(f"derived column {name!r}", model, column)
+
+
+def _words(sql: str | None) -> list[str]:
+    """SQL without its layout, its comments and the case of its keywords."""
+    words = filter(None, _SQL_WORD.findall(sql or ""))
+    return [word.lower() if _SQL_KEYWORDS.fullmatch(word) else word for word in words]
+
+
+def _names(sql: str | None) -> list[str]:
+    return [word.strip('"') for word in _SQL_WORD.findall(sql or "")]
