@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from evalflow.config.model import GateSpec
+from evalflow.config.model_checks import nominal_level
 from evalflow.context import Change, Context
 from evalflow.data.slices import Slicing
-from evalflow.errors import listing
+from evalflow.errors import ConfigError, listing
 from evalflow.evaluation.measuring import Key, Measurements
 from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
 from evalflow.intervals.differences import Unpaired
@@ -49,6 +50,13 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str
     if not bounds_change(gate) or (gate.against and context.new_baseline):
         return Case(model, metric, slicing, own, reference, name, claims)
 
+    if metric in measured.model_blind and not gate.against:
+        raise ConfigError(
+            f"{metric} reads nothing of a model, so it is the same for every model and a comparison could never fail. "
+            "Let its formula read `data.prediction`, `data.score`, `data.lower` or `data.upper`; or use min or max."
+        )
+    spec = context.config.evaluations[evaluation]
+    levels = nominal_level(spec, model), nominal_level(spec, model if gate.against else measured.baseline)
     difference: Difference = partial(measured.difference, key)
     if gate.against:
         reference, name = _earlier(key, evaluation, gate.against, context), _RUN_NAMES[gate.against]
@@ -58,7 +66,7 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str
         difference = partial(Unpaired, own, reference)
     for kind in _CHANGE_BOUNDS:
         if (allowance := getattr(gate, kind)) is not None:
-            claims.append(change_claim(kind, allowance, metric.metric, own.value, reference.value, difference))
+            claims.append(change_claim(kind, allowance, metric.metric, own.value, reference.value, difference, levels))
     return Case(model, metric, slicing, own, reference, name, claims)
 
 
