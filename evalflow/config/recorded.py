@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -44,7 +45,9 @@ def read_recorded(
     problems = Problems()
     reader = Reader(problems)
     try:
-        root = reader.parse(text.partition(INCLUDED)[0].replace(MASK, MASKED), Path())
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_text(text.partition(INCLUDED)[0].replace(MASK, MASKED), encoding="utf-8")
+            root = reader.read(Path(file.name))
         if not isinstance(root.value, dict):
             return None
         root.value = {key: node for key, node in root.entries() if key in ("datasets", "evaluations")}
