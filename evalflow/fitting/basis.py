@@ -30,7 +30,7 @@ class Basis:
         centre = np.average(matrix, axis=0, weights=weight)
         centre[0] = 0.0
         covariance = np.zeros((len(terms), len(terms)))
-        for rows in _blocks(matrix):
+        for rows in row_blocks(matrix):
             centred = matrix[rows] - centre
             if weight is not None:
                 centred *= np.sqrt(weight[rows])[:, None]
@@ -42,7 +42,7 @@ class Basis:
 
     def project(self, matrix: Floats) -> Floats:
         """Overwrites the matrix, which may be large."""
-        for rows in _blocks(matrix):
+        for rows in row_blocks(matrix):
             matrix[rows] = (self.rotation.T @ (matrix[rows] - self.centre).T).T
         return matrix
 
@@ -59,7 +59,7 @@ class Basis:
         return np.asarray(np.square(self.rotation * self.spread[:, None]).sum(axis=1))
 
 
-def _blocks(matrix: Floats) -> Iterator[slice]:
+def row_blocks(matrix: Floats) -> Iterator[slice]:
     """Rows that fit the cache: a copy of the whole matrix would cost more than the arithmetic."""
     step = max(_BLOCK_CELLS // matrix.shape[1], 1024)
     return (slice(start, start + step) for start in range(0, len(matrix), step))

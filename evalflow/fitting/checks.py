@@ -17,6 +17,9 @@ def problems(spec: EvaluationSpec) -> Iterator[Problem]:
         if model.is_fitted:
             for problem in _path_problems(spec, model) if model.paths is not None else _problems(spec, model):
                 yield f"Model {name!r}: {problem}", ("models", name)
+            if model.errors == "hc3" and (model.paths or model.fit == "multilevel"):
+                message = f"Model {name!r} has robust errors wherever the data need them. Remove `errors: hc3`."
+                yield message, ("models", name, "errors")
     if spec.cross_validation.repeats > 1 and (spec.time or spec.task == "forecast"):
         yield "Folds that go forward in time are always the same. Remove `repeats`.", ("cross_validation",)
     yield from _incomparable(spec)
@@ -30,6 +33,8 @@ def _problems(spec: EvaluationSpec, model: ModelSpec) -> Iterator[str]:
         yield from _repeated(listed)
     if INTERCEPT in model.features or {INTERCEPT, RESIDUAL} & set(model.random_slopes):
         yield f"{INTERCEPT!r} and {RESIDUAL!r} are reserved names. Rename the column with the dataset's `columns`."
+    if model.exposure and spec.exposure:
+        yield f"the evaluation has the exposure {spec.exposure!r}, which every model uses. Remove the model's own."
     if model.fit == "multilevel":
         yield from _multilevel_problems(spec, model)
 
@@ -46,6 +51,8 @@ def _repeated(features: list[str]) -> Iterator[str]:
 def _multilevel_problems(spec: EvaluationSpec, model: ModelSpec) -> Iterator[str]:
     if spec.weight:
         yield "a multilevel fit cannot honour sampling weights. Remove `weight`, or use `fit: ols` with `cluster`."
+    if spec.exposure:
+        yield "a multilevel fit cannot weigh rates by their `exposure`. Use `fit: poisson` with `cluster`."
     if model.group and spec.cluster not in (None, model.group):
         yield (
             f"a multilevel fit allows for dependence within its group {model.group!r} only, not within "

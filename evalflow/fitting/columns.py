@@ -1,5 +1,6 @@
 """The columns that fitted models read, checked and turned into samples."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +9,10 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.data.checks import Check
 from evalflow.data.dataset import ROW, Wanted
-from evalflow.data.rows import CLUSTER, TARGET, TIME, WEIGHT, Rows
+from evalflow.data.rows import CLUSTER, EXPOSURE, ID_HASH, TARGET, TIME, WEIGHT, Rows
 from evalflow.errors import DataError
 from evalflow.fitting.design import columns_of
+from evalflow.fitting.fits import are_whole
 from evalflow.fitting.sample import Factor, Feature, Floats, Sample
 
 _FILL_OR_FILTER = "Fill these rows in with the dataset's `columns`, or leave them out with its `filter`."
@@ -39,28 +41,53 @@ def unusable(rows: Rows, wanted: Wanted, broken: pl.Expr, fault: str, remedy: st
     return DataError(check.explain(rows.table, rows.locate))
 
 
+def _unless_equal(weight: Floats) -> Floats | None:
+    """Weights that are equal, but for rounding, are no weights."""
+    return weight if np.ptp(weight) > 1e-12 * weight.max() else None
+
+
 class Columns:
-    """The rows in memory, in the dataset's order. `classes`, if given, renumbers the rows' own classes."""
+    """The rows in memory. `classes`, if given, renumbers the rows' own classes.
+
+    They are in the dataset's order, unless they have ids. Then the ids order them, so that neither a fold nor an
+    estimator can depend on how the file was sorted.
+    """
 
     def __init__(self, rows: Rows, spec: EvaluationSpec, classes: tuple[str, ...] = ()) -> None:
         self.rows, self.spec, self.classes = rows, spec, classes
-        names = {ROW, TARGET, WEIGHT, CLUSTER, TIME, *(each.alias for each in wanted(spec))}
+        roles = {ROW, ID_HASH, TARGET, WEIGHT, EXPOSURE, CLUSTER, *rows.time_columns}
+        names = roles | {each.alias for each in wanted(spec)}
         self.frame = rows.frame.select(name for name in rows.table.schema if name in names).collect()
-        if not self.frame[ROW].is_sorted():
+        if spec.id:
+            self.frame = self.frame.sort(name for name in (TIME, ID_HASH) if name in self.frame)
+        elif not self.frame[ROW].is_sorted():
             self.frame = self.frame.sort(ROW)
 
     def sample(self, model: ModelSpec) -> Sample:
         if model.fit == "poisson" and self.target.min() < 0:
             check = Check(pl.col(TARGET) < 0, "The target", "is negative", "A Poisson model predicts counts.")
             raise DataError(check.explain(self.rows.table, self.rows.locate))
-        return Sample(
+        sample = Sample(
             features={each.column: self._feature(each, model) for each in _features(model)},
             target=self.target,
             weight=self.weight,
             cluster=self.cluster,
             exposure=self._exposure(model.exposure) if model.exposure else None,
             group=self.factor(Wanted(model.group, "text")) if model.group else None,
-            time=None if "errors" in model.model_fields_set else self.time,
+            times=self.times,
+        )
+        return self._as_totals(sample) if model.fit == "poisson" and self.spec.exposure else sample
+
+    def _as_totals(self, rates: Sample) -> Sample:
+        """Poisson's likelihood is that of the totals, with the exposure as an offset and no longer in the weight."""
+        exposure = self.frame[EXPOSURE].to_numpy()
+        totals = rates.target * exposure
+        return replace(
+            rates,
+            target=np.round(totals) if are_whole(totals) else totals,
+            weight=_unless_equal(self.frame[WEIGHT].to_numpy() / exposure),
+            exposure=exposure,
+            predicts_rate=True,
         )
 
     @cached_property
@@ -72,9 +99,7 @@ class Columns:
 
     @cached_property
     def weight(self) -> Floats | None:
-        """Equal weights are no weights."""
-        weight = self.frame[WEIGHT].cast(pl.Float64).to_numpy() if self.spec.weight else None
-        return weight if weight is not None and np.ptp(weight) else None
+        return _unless_equal(self.frame[WEIGHT].to_numpy()) if WEIGHT in self.frame else None
 
     @cached_property
     def cluster(self) -> Factor | None:
@@ -84,6 +109,13 @@ class Columns:
     def time(self) -> np.ndarray | None:
         """A task that takes the rows' order for time has one even without a `time` column."""
         return self.frame[TIME].to_physical().to_numpy() if TIME in self.frame else None
+
+    @cached_property
+    def times(self) -> tuple[np.ndarray, ...]:
+        """The time, and the columns that are cut into periods. Those bear on errors, but on no fold."""
+        return tuple(
+            self.frame.select(self.rows.time_as_number(name)).to_series().to_numpy() for name in self.rows.time_columns
+        )
 
     def fingerprints(self) -> pl.Series:
         """A hash of each row's target and features."""

@@ -32,7 +32,7 @@ class Estimator:
             if "sample_weight" not in inspect.signature(model.fit).parameters:
                 raise ConfigError(
                     f"Model {self.name!r}: the fit method of {self.spec.estimator} takes no sample_weight, "
-                    "so `weight` cannot be honoured. Remove `weight`, or choose another estimator."
+                    "so it cannot honour `weight` or `exposure`. Choose an estimator that does."
                 )
             options["sample_weight"] = sample.relative_weight
         # A copy, since the estimator may write to it and the other models read it.

@@ -37,9 +37,14 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
     rest = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
     if ratio:
         rest[ratio.replace("_", " ").capitalize()] = ratio
+    caption = f"From the fit to {fit.rows:,} rows. A level is measured against its column's first level."
+    if isinstance(fit, MultilevelFit) and fit.widened:
+        caption += (
+            " The standard error and t are the model's own. The interval and p use a robust error, which is larger."
+        )
     return Table(
         title="Coefficients",
-        caption=f"From the fit to {fit.rows:,} rows. A level is measured against its column's first level.",
+        caption=caption,
         columns=["Term", "Coefficient", *limits(fit.confidence), *rest],
         rows=[
             [term, *values.with_interval("coefficient", term), *(values.number(name, term) for name in rest.values())]

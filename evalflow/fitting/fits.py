@@ -61,6 +61,27 @@ def chi_square_p(statistic: float, df: float) -> float:
     return float(distributions.chi_square_p(np.asarray(max(statistic, 0.0)), df))
 
 
+def are_whole(values: Array) -> bool:
+    """But for rounding, as when a rate is multiplied by its exposure."""
+    return bool(np.allclose(values, np.round(values), rtol=1e-12, atol=0))
+
+
+def f_test_p(statistic: float, tested: float, df: float) -> float:
+    from scipy import special
+
+    if np.isinf(df):
+        return chi_square_p(statistic * tested, tested)
+    return float(special.fdtrc(tested, df, max(statistic, 0.0)))
+
+
+def skewed_upper_tail(excess: Array, variance: Array, third_cumulant: Array) -> Array:
+    """The chance of lying this far above the mean, by the chi-square with the same three moments (Pearson, 1959)."""
+    # A tail that is no longer than the normal's is taken as the normal's, which a chi-square of many df is.
+    skewness = np.maximum(third_cumulant / variance**1.5, 1e-3)
+    df = 8 / skewness**2
+    return distributions.chi_square_p(np.maximum(df + excess * np.sqrt(2 * df / variance), 0), df)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Fit:
     """Any model fitted here, other than an estimator."""
@@ -82,8 +103,14 @@ class RegressionFit(Fit):
     target: Array
     fitted: Array
     weight: Array | None = None  # with a mean of 1
-    clustered: bool = False  # the errors allow for clusters, or for blocks of time
+    clusters: int = 0  # how many clusters, or blocks of time, the errors allow for
     time_blocks: int = 0
+    textbook: bool = False  # the config names the kind of error, so no test is adapted to the data
+    widened: bool = False  # the data show that the textbook's errors are too small
+
+    @property
+    def clustered(self) -> bool:
+        return self.clusters > 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -94,6 +121,10 @@ class LinearFit(RegressionFit):
     deviance: float
     null_deviance: float
     variance: Array  # of each row's target, as the family has it; 1 for OLS
+    robust: bool  # the errors are not the classical ones
+    # The rows' total weight, less what the fit and the null model use up. Without weights, n − terms and n − 1.
+    residual_weight: float
+    null_weight: float
 
     @property
     def df_residual(self) -> int:
@@ -120,6 +151,7 @@ class PoissonFit(GlmFit):
 class MultilevelFit(RegressionFit):
     """`log_likelihood` is the restricted one."""
 
+    model_covariance: Array  # of the coefficients; `covariance` is this too, unless it was widened
     groups: int
     random_terms: list[str]
     random_covariance: Array
@@ -132,9 +164,12 @@ class MultilevelFit(RegressionFit):
 @dataclass(kw_only=True, eq=False, repr=False)
 class PathFit(Fit):
     variables: list[str]
-    # By quantity, an estimate and its standard error for each pair of variables, as [to, from].
+    # By quantity: an estimate, its standard error and its degrees of freedom for each pair of variables, as [to, from].
     estimates: dict[str, Array]
     errors: dict[str, Array]
+    error_df: dict[str, Array]
+    widened_for: str | None  # what the data show against the normal theory: the code of a finding
+    chi2_scale: float  # Satorra and Bentler's; 1 unless the data show the need
     observed: Array  # the sample's correlations
     implied: Array  # the model's covariances, in units of the sample's standard deviations
     chi2: float
@@ -144,4 +179,5 @@ class PathFit(Fit):
 
     def read(self, quantity: str, source: str, target: str) -> Inferred:
         at = self.variables.index(target), self.variables.index(source)
-        return wald(float(self.estimates[quantity][at]), float(self.errors[quantity][at]), self.confidence)
+        value, error, df = (float(each[quantity][at]) for each in (self.estimates, self.errors, self.error_df))
+        return wald(value, error, self.confidence, df)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 from warnings import catch_warnings
 
@@ -12,24 +11,20 @@ import numpy as np
 
 from evalflow.config.model import ModelSpec
 from evalflow.errors import import_extra, listing
-from evalflow.fitting import sandwich, serial
+from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis, involved, null_space
 from evalflow.fitting.design import Design
-from evalflow.fitting.fits import FitFailure, LinearFit, LogisticFit, OlsFit, PoissonFit
-from evalflow.fitting.sample import Floats, Indices, Sample
+from evalflow.fitting.fits import FitFailure, LinearFit, LogisticFit, OlsFit, PoissonFit, are_whole
+from evalflow.fitting.sample import Floats, Sample
+from evalflow.fitting.sandwich import Scores
+from evalflow.fitting.standard_errors import Errors, RobustErrors
 
+CLASSICAL = "classical, and take the rows as independent"
 MOST_ITERATIONS = 100
 # Newton's method squares the error at each step, so the result of a step this small is exact to about 1e-10.
 _LAST_STEP = 1e-5
 # A fit to this many of the rows is a cheap start that saves about half of the passes over all of them.
 _ROWS_FOR_A_START = 30_000
-
-
-@dataclass(frozen=True)
-class Errors:
-    covariance: Floats  # on the basis
-    df: float
-    missing: dict[str, str]
 
 
 class Linear:
@@ -52,7 +47,8 @@ class Linear:
             self.solution = self._solve()
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
-        return {"prediction": self._mean(self.basis.project(self.design.matrix(sample)), sample)}
+        matrix = self.basis.project(self.design.matrix(sample))
+        return {"prediction": self._mean(matrix, None if sample.predicts_rate else sample.exposure)}
 
     def describe(self) -> LinearFit:
         target, weight, to_terms = self.sample.target, self._weights, self.basis.to_terms
@@ -63,14 +59,19 @@ class Linear:
                 terms=self.design.terms,
                 coefficients=to_terms @ self.solution,
                 covariance=to_terms @ self.errors.covariance @ to_terms.T,
-                df=np.full(len(self.solution), self.errors.df),
+                df=self.errors.df,
                 no_error=self.errors.missing,
                 inflation=self.basis.inflation,
                 target=target,
                 fitted=self.fitted,
                 weight=self.weight,
-                clustered=self.sample.cluster is not None or self._time_blocks is not None,
-                time_blocks=0 if self._time_blocks is None else int(self._time_blocks.max()) + 1,
+                clusters=self.errors.clusters,
+                time_blocks=self.errors.time_blocks,
+                textbook=self.spec.errors is not None,
+                widened=self.errors.widened_for is not None,
+                robust=self.errors.method != CLASSICAL,
+                residual_weight=self._residual_weight,
+                null_weight=float(len(target) - weight @ weight / len(target)),
                 basis=self.matrix,
                 variance=self.family.variance(self.fitted),
                 deviance=float(self.family.deviance(target, self.fitted, weight)),
@@ -81,40 +82,65 @@ class Linear:
 
     @cached_property
     def fitted(self) -> Floats:
-        return self._mean(self.matrix, self.sample)
+        return self._mean(self.matrix, self.sample.exposure)
 
     @cached_property
     def errors(self) -> Errors:
-        cluster, to_terms = self.sample.cluster, self.basis.to_terms
-        if cluster is not None:
-            return self._by_cluster(cluster.dense(), "clusters", jackknife=self.spec.errors == "hc3")
-        if self._time_blocks is not None:
-            return self._by_cluster(self._time_blocks, "blocks of time", jackknife=True)
+        with _quietly():
+            if lacking := self._lacking_errors():
+                return replace(self._classical_errors(), missing=lacking)
+            return self._textbook_errors() if self.spec.errors else self._errors_as_needed()
+
+    def _classical_errors(self) -> Errors:
+        return Errors(self._dispersion * np.linalg.inv(self._information), self._term_df, CLASSICAL)
+
+    def _textbook_errors(self) -> Errors:
+        """R's, for the weights, the clusters and the kind of error that the config names."""
+        if self.sample.cluster is not None:
+            return self._robust.clustered(self.sample.cluster.dense(), jackknife=self.spec.errors == "hc3")
         if self.weight is not None or self.spec.errors == "hc3":
-            why = "one row alone determines it, so it has no robust error"
-            return self._robust(sandwich.by_row(self._scores, to_terms), self._df, why)
-        return Errors(self._dispersion * np.linalg.inv(self._information), self._df, self._lacking_errors())
+            return self._robust.hc3()
+        return self._classical_errors()
 
-    def _by_cluster(self, codes: Indices, noun: str, *, jackknife: bool) -> Errors:
-        robust = sandwich.by_cluster(self._scores, self.basis.to_terms, codes, jackknife=jackknife)
-        why = f"it rests on fewer than {sandwich.FEWEST_CLUSTERS} {noun}, in effect"
-        return self._robust(robust, float(codes.max()), why)
+    def _errors_as_needed(self) -> Errors:
+        cluster = None if self.sample.cluster is None else self.sample.cluster.dense()
+        if self.sample.times and (in_time := self._robust.for_times(self.sample.times, cluster)):
+            return in_time
+        if cluster is not None:
+            return self._robust.for_clusters(cluster)
+        if self.weight is not None:
+            return self._robust.for_weights()
+        if failed := self._failed_assumption():
+            return self._robust.widened_by_row(failed)
+        return self._classical_errors()
 
-    def _robust(self, robust: sandwich.Sandwich, df: float, why_unreliable: str) -> Errors:
-        missing = dict.fromkeys(compress(self.design.terms, robust.unreliable), why_unreliable)
-        return Errors(robust.covariance, df, missing | self._lacking_errors())
-
-    @property
-    def _scores(self) -> sandwich.Scores:
-        residual = self._weights * (self.sample.target - self.fitted)
-        return sandwich.Scores(self.matrix, residual, self._precision, self._information)
+    def _failed_assumption(self) -> str | None:
+        """The code of the finding, if independent rows of equal weight vary more than the classical errors allow."""
+        raise NotImplementedError
 
     @cached_property
-    def _time_blocks(self) -> Indices | None:
-        if self.sample.time is None or self.sample.cluster is not None or self._lacking_errors():
-            return None
-        with _quietly():
-            return serial.time_blocks(self._scores, self.sample.time)
+    def _robust(self) -> RobustErrors:
+        floor = self._cautious_dispersion * self._scores.expected_covariance()
+        return RobustErrors(self._scores, self.design.terms, floor, self._term_df)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        precision = self._precision
+        return Scores(
+            basis=self.matrix,
+            residual=self._weights * (self.sample.target - self.fitted),
+            precision=precision,
+            variance=precision if self.weight is None else precision * self.weight,
+            information=self._information,
+            to_terms=self.basis.to_terms,
+        )
+
+    @cached_property
+    def _residual_weight(self) -> float:
+        """n − Σ weight × leverage, which times the dispersion is the expected sum of the weighted squared residuals."""
+        if self.weight is None:
+            return len(self.sample) - len(self.solution)
+        return float(len(self.sample) - np.trace(self._information @ self._scores.expected_covariance()))
 
     @property
     def _weights(self) -> Floats:
@@ -133,8 +159,17 @@ class Linear:
         return 1.0
 
     @property
+    def _cautious_dispersion(self) -> float:
+        """The least that widened errors assume."""
+        return self._dispersion
+
+    @property
     def _df(self) -> float:
         return np.inf
+
+    @property
+    def _term_df(self) -> Floats:
+        return np.full(len(self.solution), float(self._df))
 
     def _lacking_errors(self) -> dict[str, str]:
         return {}
@@ -142,10 +177,10 @@ class Linear:
     def _log_likelihood(self) -> float:
         return float(self.family.loglike(self.sample.target, self.fitted))
 
-    def _mean(self, matrix: Floats, sample: Sample) -> Floats:
+    def _mean(self, matrix: Floats, exposure: Floats | None = None) -> Floats:
         with _quietly():
             mean: Floats = self.family.fitted(matrix @ self.solution)
-        return mean if sample.exposure is None else mean * sample.exposure
+        return mean if exposure is None else mean * exposure
 
     def _null_mean(self) -> Floats:
         exposure = np.ones(len(self.sample)) if self.sample.exposure is None else self.sample.exposure
@@ -218,9 +253,23 @@ class Logistic(Linear):
     def predict(self, sample: Sample) -> dict[str, Floats]:
         return {"score": super().predict(sample)["prediction"]}
 
+    def _failed_assumption(self) -> str | None:
+        return "misfit" if assumptions.misses_probabilities(self._scores, self.fitted) else None
+
 
 class Poisson(Linear):
     family_name, result = "Poisson", PoissonFit
+
+    def _failed_assumption(self) -> str | None:
+        return "overdispersion" if assumptions.is_overdispersed(self._scores) else None
+
+    @property
+    def _cautious_dispersion(self) -> float:
+        """As for quasi-Poisson errors, since a small group can lack the large counts that would show its spread."""
+        squares = self._weights @ np.square(self.sample.target - self.fitted)
+        dispersion = float(squares / (self._weights @ self.fitted)) * len(self.sample) / max(self._residual_weight, 1)
+        # A target that is no count has no natural scale.
+        return max(dispersion, 1.0) if are_whole(self.sample.target) or not dispersion else dispersion
 
 
 def newton_step(model: Any, solution: Floats, curvature: Floats) -> Floats:

@@ -1,16 +1,20 @@
 """Linear models with a random intercept, and any random slopes, for each group; fitted by REML."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from evalflow.config.model import ModelSpec
 from evalflow.errors import counted
+from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import FitFailure, MultilevelFit
 from evalflow.fitting.reml import Likelihood
-from evalflow.fitting.sample import Floats, Sample
+from evalflow.fitting.sample import Floats, Indices, Sample
+from evalflow.fitting.sandwich import Scores, cross_products
+from evalflow.fitting.standard_errors import Errors, RobustErrors, widest
 
 
 class Multilevel:
@@ -20,7 +24,7 @@ class Multilevel:
 
     def __init__(self, spec: ModelSpec, design: Design, sample: Sample, confidence: float) -> None:
         assert sample.group is not None
-        self.design, self.sample, self.confidence = design, sample, confidence
+        self.spec, self.design, self.sample, self.confidence = spec, design, sample, confidence
         self.random_design = Design.for_regression(spec.random_slopes, sample)
         self.groups = sample.group.present()
         self._refuse_too_few_rows()
@@ -54,9 +58,14 @@ class Multilevel:
             confidence=self.confidence,
             terms=self.design.terms,
             coefficients=to_terms @ self.solution,
-            covariance=to_terms @ self.profile.covariance @ to_terms.T,
-            df=self._satterthwaite(),
-            no_error={},
+            covariance=to_terms @ self.errors.covariance @ to_terms.T,
+            model_covariance=to_terms @ self.profile.covariance @ to_terms.T,
+            df=self.errors.df,
+            no_error=self.errors.missing,
+            clusters=self.errors.clusters,
+            time_blocks=self.errors.time_blocks,
+            textbook=self.spec.errors is not None,
+            widened=self.errors.widened_for is not None,
             inflation=self.basis.inflation,
             target=self.sample.target,
             fitted=self.predict(self.sample)["prediction"],
@@ -71,6 +80,44 @@ class Multilevel:
             fixed_variance=float(self._fixed_part(self.sample).var(ddof=1)),
             group_variance=float(np.square(root).sum()),  # the mean of zᵀGz, since the basis is orthonormal
         )
+
+    @cached_property
+    def errors(self) -> Errors:
+        assert self.sample.group is not None
+        own = Errors(
+            self.profile.covariance, self._satterthwaite(), "the model's own, on Satterthwaite's degrees of freedom"
+        )
+        if self.spec.errors:
+            return own
+        with np.errstate(all="ignore"):
+            return self._widened(own, self.sample.group.dense())
+
+    def _widened(self, own: Errors, group: Indices) -> Errors:
+        scores = self._independent_scores(group)
+        robust = RobustErrors(scores, self.design.terms, own.covariance, own.df)
+        needed = [robust.for_times(self.sample.times, group, "groups")]
+        if not needed[0] and assumptions.groups_differ_more(scores, group, own.covariance):
+            needed.append(robust.widened_by_cluster(group, "group_differences", "groups"))
+        if assumptions.has_unequal_variance(scores, self.profile.residual_variance):
+            needed.append(robust.widened_by_row("heteroscedasticity"))
+        return widest(needed) or own
+
+    def _independent_scores(self, group: Indices) -> Scores:
+        """The fit as least squares, on rows that would be independent if the model were right.
+
+        A group's covariance is I + AAᵀ. Its inverse root is I − A f(AᵀA) Aᵀ, with f(λ) = 1 / (1 + λ + √(1 + λ)).
+        """
+        fixed = self.basis.project(self.design.matrix(self.sample))
+        data = np.column_stack([fixed, self.sample.target - fixed @ self.solution])
+        loadings = self.random_basis.project(self.random_design.matrix(self.sample)) @ self.likelihood.root(self.theta)
+        values, vectors = np.linalg.eigh(cross_products(group, loadings, loadings))
+        shrink = (vectors / (1 + values + np.sqrt(1 + values))[:, None, :]) @ vectors.transpose(0, 2, 1)
+        shared = shrink @ cross_products(group, loadings, data)
+        for effect, loading in enumerate(loadings.T):
+            data -= loading[:, None] * shared[group, effect]
+        basis = data[:, :-1]
+        ones = np.ones(len(basis))
+        return Scores(basis, data[:, -1], ones, ones, basis.T @ basis, self.basis.to_terms)
 
     def _fixed_part(self, sample: Sample) -> Floats:
         return self.basis.project(self.design.matrix(sample)) @ self.solution

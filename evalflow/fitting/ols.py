@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from evalflow.fitting import assumptions
 from evalflow.fitting.fits import FitFailure, OlsFit
 from evalflow.fitting.linear import Linear, newton_step
 from evalflow.fitting.sample import Floats, Sample
@@ -16,8 +17,8 @@ class Ols(Linear):
     def predict(self, sample: Sample) -> dict[str, Floats]:
         """With a prediction interval, which allows for the residual spread and for the coefficients' errors."""
         matrix = self.basis.project(self.design.matrix(sample))
-        mean = self._mean(matrix, sample)
-        variance = self._dispersion + np.einsum("ij,ij->i", matrix @ self.errors.covariance, matrix)
+        mean = self._mean(matrix)
+        variance = self._dispersion + np.einsum("ij,ij->i", matrix @ self._textbook_errors().covariance, matrix)
         reach = critical(1 - self.confidence, self._df) * np.sqrt(variance)
         return {"prediction": mean, "lower": mean - reach, "upper": mean + reach}
 
@@ -26,6 +27,9 @@ class Ols(Linear):
             raise FitFailure("collinearity", f"too few rows: {len(self.sample):,} for as many terms")
         start = self._null_solution()
         return start + newton_step(self._model(slice(None)), start, self._information)
+
+    def _failed_assumption(self) -> str | None:
+        return "heteroscedasticity" if assumptions.has_unequal_variance(self._scores, self._dispersion) else None
 
     @property
     def _precision(self) -> Floats:

@@ -13,6 +13,9 @@ from evalflow.fitting.columns import Columns
 from evalflow.fitting.folds import Fold, column_folds, forward_folds, random_folds
 from evalflow.result.records import Finding
 
+# So small a share of repeated rows is common in clean data, and hardly moves a metric.
+_HARMLESS_OVERLAP = 0.01
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -22,7 +25,7 @@ class Plan:
     folds: list[Fold]
     description: str
     repeats: int = 1
-    findings: list[Finding] = field(default_factory=list)
+    leaks: list[Finding] = field(default_factory=list)  # how training has seen the rows that are scored
 
 
 def plan_folds(scored: Columns, spec: EvaluationSpec, load_training: Callable[[str], Rows]) -> Plan:
@@ -30,7 +33,7 @@ def plan_folds(scored: Columns, spec: EvaluationSpec, load_training: Callable[[s
     if not options.enabled:
         warning = "The fitted models are scored in-sample, on the rows that they were fitted to, which flatters them."
         return Plan(
-            scored, [], "Fitted models are scored in-sample.", findings=[Finding("in_sample", warning, None, True)]
+            scored, [], "Fitted models are scored in-sample.", leaks=[Finding("in_sample", warning, None, True)]
         )
     if options.train:
         return _on_other_rows(scored, load_training(options.train), spec)
@@ -52,15 +55,27 @@ def plan_folds(scored: Columns, spec: EvaluationSpec, load_training: Callable[[s
 def _on_other_rows(scored: Columns, rows: Rows, spec: EvaluationSpec) -> Plan:
     # A class that only the training rows hold can still be predicted.
     classes = tuple(dict.fromkeys(scored.rows.classes + rows.classes)) if spec.task == "multiclass" else ()
-    training, name, findings = Columns(rows, spec, classes), spec.cross_validation.train, []
-    known, seen = training.fingerprints(), scored.fingerprints()
-    # Rows of few distinct values also coincide by chance, as often as the training rows do among themselves.
-    chance, shared = int(known.is_duplicated().sum()) / len(known), int(seen.is_in(known.implode()).sum())
-    if shared > (0.05 + 2 * chance) * len(seen):
+    training = Columns(rows, spec, classes)
+    name = spec.cross_validation.train
+    leaks = []
+    if shared := _overlap(training, scored):
         warning = f"{shared:,} of the scored rows are also in the dataset {name}, so the fitted models have seen them."
-        findings.append(Finding("training_overlap", warning, None, True))
+        leaks.append(Finding("training_overlap", warning, None, True))
     description = f"Fitted models are trained on the dataset {name}, and their fit. values come from there."
-    return Plan(training, [], description, findings=findings)
+    return Plan(training, [], description, leaks=leaks)
+
+
+def _overlap(training: Columns, scored: Columns) -> int:
+    """How many of the scored rows are also training rows; 0 if chance explains them."""
+    known = training.fingerprints()
+    seen = scored.fingerprints()
+    shared = int(seen.is_in(known.implode()).sum())
+    # Rows of few distinct values also coincide by chance, as often as the training rows do among themselves (Good,
+    # 1953). Both counts are noisy, and duplicates come in pairs, which doubles the variance of theirs.
+    # Twice the chance is allowed, since the scored rows may come from a more crowded part of the range.
+    chance = (int(known.is_duplicated().sum()) + 1) / (len(known) + 2)
+    noise = np.sqrt(chance * (1 - chance) * (1 / len(seen) + 2 / len(known)))
+    return shared if shared / len(seen) > 2 * chance + 4 * noise + _HARMLESS_OVERLAP else 0
 
 
 def _at_random(scored: Columns, spec: EvaluationSpec) -> Plan:
@@ -83,10 +98,13 @@ def _at_random(scored: Columns, spec: EvaluationSpec) -> Plan:
 
 
 def _by_column(scored: Columns, name: str) -> Plan:
-    column, findings = scored.factor(Wanted(name, "text")), []
+    column = scored.factor(Wanted(name, "text"))
+    leaks = []
     if scored.cluster is not None:
         pairs = np.unique(scored.cluster.codes * len(column.levels) + column.codes)
         if split := int((np.bincount(pairs // len(column.levels)) > 1).sum()):
-            warning = f"The folds of {name} split {counted(split, 'cluster')}, so out-of-fold metrics may be too good."
-            findings.append(Finding("split_clusters", warning, None, True))
-    return Plan(scored, column_folds(column), f"Cross-validation holds out each value of {name} in turn.", 1, findings)
+            warning = (
+                f"The folds of {name} split {counted(split, 'cluster')}, so training sees rows like the scored ones."
+            )
+            leaks.append(Finding("split_clusters", warning, None, True))
+    return Plan(scored, column_folds(column), f"Cross-validation holds out each value of {name} in turn.", leaks=leaks)

@@ -1,17 +1,29 @@
 """What the report says in words about fitted models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.errors import listing
-from evalflow.fitting.fits import FitFailure, MultilevelFit, OlsFit, RegressionFit
+from evalflow.fitting.fits import FitFailure, LinearFit, MultilevelFit, OlsFit, RegressionFit
+from evalflow.fitting.standard_errors import Errors
 from evalflow.fitting.values import Lookup
 from evalflow.result.records import Finding
 
 HIGH_VIF = 10
 HIGH_DISPERSION = 1.5
+# By the code of its finding, what makes the textbook's errors too small.
+CAUSES = {
+    "heteroscedasticity": "the residuals' variance depends on the features",
+    "overdispersion": "the counts vary more than Poisson's do",
+    "misfit": "the outcomes depart from the logistic curve",
+    "serial_residuals": "residuals are correlated in time",
+    "uneven_clusters": "the clusters are few or uneven",
+    "long_tails": "a variable has long tails",
+    "few_rows": "a term rests on few rows, in effect",
+    "group_differences": "an effect differs between the groups more than the model allows",
+}
 _REMEDIES = {
     "collinearity": "Remove a feature or a variable, or merge rare levels.",
     "separation": "Check for a feature that leaks the outcome, merge rare levels, or use a penalised estimator.",
@@ -34,30 +46,25 @@ def on_validation(spec: EvaluationSpec, has_folds: bool) -> Iterator[str]:
         yield "The intervals of a fitted model's metrics leave out the variation from refitting."
 
 
-def on_method(name: str, model: ModelSpec, fit: RegressionFit) -> str:
+def on_method(name: str, model: ModelSpec, fit: RegressionFit, errors: Errors) -> str:
     if isinstance(fit, MultilevelFit):
         return (
-            f"{name} is fitted by REML, with Satterthwaite's degrees of freedom. Its predictions use the effects of "
-            f"each {model.group} that training saw."
+            f"{name} is fitted by REML. Its predictions use the effects of each {model.group} that training saw. "
+            f"The standard errors of its intervals and p-values are {_described(errors)}."
         )
-    if fit.time_blocks:
-        errors = f"robust to correlation in time (CR3 over {fit.time_blocks} blocks of time)"
-    elif fit.clustered:
-        errors = (
-            f"cluster-robust ({'CR3' if model.errors == 'hc3' else 'CR1'}) and have {fit.df[0]:,.0f} degrees of freedom"
-        )
-    elif fit.weight is not None or model.errors == "hc3":
-        errors = "robust (HC3)"
-    else:
-        errors = "classical, and take the rows as independent"
     estimation = "least squares" if isinstance(fit, OlsFit) else "maximum likelihood"
-    return (
-        f"{name} is fitted by {'weighted ' * (fit.weight is not None)}{estimation}. Its standard errors are {errors}."
-    )
+    weighted = "" if fit.weight is None else "weighted "
+    return f"{name} is fitted by {weighted}{estimation}. Its standard errors are {_described(errors)}."
+
+
+def _described(errors: Errors) -> str:
+    if not errors.widened_for:
+        return errors.method
+    return f"{errors.method}, on each term's effective degrees of freedom, since {CAUSES[errors.widened_for]}"
 
 
 def on_fit(
-    name: str, model: ModelSpec, fit: RegressionFit, values: Lookup, time: np.ndarray | None
+    name: str, fit: RegressionFit, errors: Errors, values: Lookup, times: Iterable[np.ndarray]
 ) -> Iterator[Finding]:
     if inflated := [term for term, vif in zip(fit.terms, fit.inflation, strict=True) if vif > HIGH_VIF]:
         yield Finding(
@@ -65,26 +72,27 @@ def on_fit(
             f"{name}: the VIF of {listing(inflated)} is above {HIGH_VIF}, so their separate effects are uncertain.",
             name,
         )
-    if fit.time_blocks:
-        message = f"{name}: residuals are correlated in time. Its standard errors allow for that."
-        yield Finding("serial_residuals", message, name)
-    if fit.clustered:
-        return
-    ignores_time = isinstance(fit, MultilevelFit) or "errors" in model.model_fields_set
-    if ignores_time and time is not None and (correlation := _serial_correlation(fit, time)):
-        message = f"{name}: residuals are correlated in time ({correlation:.2f}), so its standard errors are too small."
-        remedy = "Use `fit: ols`." if isinstance(fit, MultilevelFit) else "Remove `errors`."
-        yield Finding("serial_residuals", f"{message} {remedy}", name, prominent=True)
-    if model.errors == "hc3" or fit.weight is not None:
-        return
-    if (dispersion := values.number("dispersion") or 0) > HIGH_DISPERSION and _rejects(values, "pearson_chi2_p"):
-        message = (
-            f"{name}: counts vary {dispersion:.1f} times as much as Poisson's, so its standard errors are too small."
-        )
-        yield Finding("overdispersion", f"{message} Set `errors: hc3`.", name, prominent=True)
-    if _rejects(values, "breusch_pagan_p"):
-        message = f"{name}: the residuals' variance depends on the features (Breusch-Pagan). Set `errors: hc3`."
-        yield Finding("heteroscedasticity", message, name)
+    if errors.widened_for:
+        yield on_widening(name, errors.widened_for)
+    if fit.textbook and not fit.clustered:
+        for code in _ignored_failures(fit, values, times):
+            message = f"{name}: {CAUSES[code]}, so its standard errors may be too small. Remove `errors`."
+            yield Finding(code, message, name, prominent=True)
+
+
+def on_widening(name: str, cause: str) -> Finding:
+    return Finding(cause, f"{name}: {CAUSES[cause]}. Its intervals and tests allow for that.", name)
+
+
+def _ignored_failures(fit: RegressionFit, values: Lookup, times: Iterable[np.ndarray]) -> Iterator[str]:
+    """What is plainly wrong with the errors that the config asks for."""
+    if any(_is_serially_correlated(fit, time) for time in times):
+        yield "serial_residuals"
+    if isinstance(fit, LinearFit) and not fit.robust:
+        if (values.number("dispersion") or 0) > HIGH_DISPERSION and _rejects(values, "pearson_chi2_p"):
+            yield "overdispersion"
+        if _rejects(values, "breusch_pagan_p"):
+            yield "heteroscedasticity"
 
 
 def _rejects(values: Lookup, test: str) -> bool:
@@ -92,10 +100,9 @@ def _rejects(values: Lookup, test: str) -> bool:
     return p_value is not None and p_value < 0.01
 
 
-def _serial_correlation(fit: RegressionFit, time: np.ndarray) -> float | None:
-    """Between the residuals of one time and the next, if it is clearly positive."""
+def _is_serially_correlated(fit: RegressionFit, time: np.ndarray) -> bool:
+    """Whether the correlation between the residuals of one time and the next is clearly positive."""
     totals = np.bincount(np.unique(time, return_inverse=True)[1], fit.target - fit.fitted)
     if not (totals.any() and np.isfinite(fit.log_likelihood)):
-        return None
-    correlation = float(totals[1:] @ totals[:-1] / (totals @ totals))
-    return correlation if correlation > max(3 / len(totals) ** 0.5, 0.1) else None
+        return False
+    return bool(totals[1:] @ totals[:-1] / (totals @ totals) > max(3 / len(totals) ** 0.5, 0.1))

@@ -57,7 +57,9 @@ class Sample:
     cluster: Factor | None = None
     exposure: Floats | None = None
     group: Factor | None = None
-    time: np.ndarray | None = None  # for the coefficients' errors, which a fold does not report
+    predicts_rate: bool = False  # a prediction is for one unit of the exposure, and not for the row's total
+    # The columns along which rows may be alike, with NaN for no time. They are for errors, which no fold reports.
+    times: tuple[np.ndarray, ...] = ()
 
     def __len__(self) -> int:
         return len(self.target)
@@ -70,6 +72,7 @@ class Sample:
             cluster=None if self.cluster is None else self.cluster[rows],
             exposure=None if self.exposure is None else self.exposure[rows],
             group=None if self.group is None else self.group[rows],
+            predicts_rate=self.predicts_rate,
         )
 
     @property

@@ -1,4 +1,7 @@
-"""Robust covariances of coefficients, on an orthonormal basis."""
+"""Robust covariances of coefficients, on an orthonormal basis.
+
+HC3 is MacKinnon and White's (1985). CR1 and CR3 are as in MacKinnon, Nielsen and Webb (2023).
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +11,8 @@ from evalflow.fitting.sample import Floats, Indices
 
 # An error estimated from fewer clusters than this is no estimate: with a cluster's own indicator it is about zero.
 FEWEST_CLUSTERS = 3
+# A leverage this near to 1 is 1, but for rounding.
+EXACT_FIT = 1e-9
 _NUMBERS_AT_ONCE = 4_000_000
 
 
@@ -15,44 +20,101 @@ class Scores(NamedTuple):
     """A fit's estimating equations: Σ basis × residual = 0, whose derivative is Σ basis × basis × precision."""
 
     basis: Floats
-    residual: Floats
+    residual: Floats  # times the row's weight
     precision: Floats
+    variance: Floats  # of each `residual`, if the model is right and its dispersion is 1
     information: Floats
+    to_terms: Floats  # turns coefficients on the basis into coefficients on the terms
+
+    def term_variances(self, covariance: Floats) -> Floats:
+        return np.asarray(((self.to_terms @ covariance) * self.to_terms).sum(axis=1))
+
+    def expected_covariance(self) -> Floats:
+        """For independent rows with a dispersion of 1. Without weights, it is the inverse of the information."""
+        inverse = np.linalg.inv(self.information)
+        return np.asarray(inverse @ ((self.basis.T * self.variance) @ self.basis) @ inverse)
 
 
 class Sandwich(NamedTuple):
+    """All but the covariance have an entry for each term."""
+
     covariance: Floats
-    unreliable: np.ndarray  # for each term
+    unreliable: np.ndarray
+    design_df: Floats  # how many rows or clusters the error rests on in effect, less one
+    df: Floats  # fewer still, where a few large residuals make up the error
 
 
-def by_row(scores: Scores, to_terms: Floats) -> Sandwich:
+def by_row(scores: Scores) -> Sandwich:
     """HC3. A row that the model fits exactly, whatever its value, says nothing of the terms that it moves."""
     influence = scores.basis @ np.linalg.inv(scores.information)
     unexplained = 1 - np.einsum("ij,ij->i", influence, scores.basis) * scores.precision
-    exact = unexplained < 1e-9
-    moved = np.square(influence[exact] @ to_terms.T).T @ scores.precision[exact]
+    exact = unexplained < EXACT_FIT
+    shares = _as_shares(np.square(influence @ scores.to_terms.T) * scores.variance[:, None])
     influence *= (scores.residual / np.where(exact, np.inf, unexplained))[:, None]
-    return Sandwich(influence.T @ influence, moved > 1e-9 * _model_variance(scores, to_terms))
+    design_df = _design_df(shares)
+    on_terms = influence @ scores.to_terms.T
+    return Sandwich(
+        covariance=influence.T @ influence,
+        unreliable=shares[exact].sum(axis=0) > EXACT_FIT,
+        design_df=design_df,
+        df=np.fmin.reduce([design_df, _observed_df(on_terms), _df_for_skewness(on_terms)]),
+    )
 
 
-def by_cluster(scores: Scores, to_terms: Floats, cluster: Indices, *, jackknife: bool) -> Sandwich:
+def by_cluster(scores: Scores, cluster: Indices, *, jackknife: bool) -> Sandwich:
     """CR1, as Stata and R's sandwich have it for linear models; or CR3, which leaves out each cluster in turn."""
     rows, terms = scores.basis.shape
     inverse = np.linalg.inv(scores.information)
     totals = totals_by(cluster, scores.basis * scores.residual[:, None])
     count = len(totals)
     if jackknife:
-        shifts, correction = _shifts_without(scores, cluster, totals), (count - 1) / count
+        shifts = _shifts_without(scores, cluster, totals)
+        correction = (count - 1) / count
     else:
-        shifts, correction = totals @ inverse, count / max(count - 1, 1) * (rows - 1) / max(rows - terms, 1)
-    variance = np.square(scores.basis @ (to_terms @ inverse).T) * scores.precision[:, None]
-    shares = totals_by(cluster, variance) / _model_variance(scores, to_terms)
-    effective_clusters = 1 / np.square(shares).sum(axis=0)
-    return Sandwich(correction * shifts.T @ shifts, effective_clusters < FEWEST_CLUSTERS - 1e-9)
+        shifts = totals @ inverse
+        correction = count / max(count - 1, 1) * (rows - 1) / max(rows - terms, 1)
+    row_variances = np.square(scores.basis @ (scores.to_terms @ inverse).T) * scores.variance[:, None]
+    design_df = _design_df(_as_shares(totals_by(cluster, row_variances)))
+    return Sandwich(
+        covariance=correction * shifts.T @ shifts,
+        unreliable=design_df < FEWEST_CLUSTERS - 1 - 1e-9,
+        design_df=design_df,
+        df=np.fmin(design_df, _observed_df(shifts @ scores.to_terms.T)),
+    )
 
 
-def _model_variance(scores: Scores, to_terms: Floats) -> Floats:
-    return np.diag(to_terms @ np.linalg.solve(scores.information, to_terms.T))
+def at_least(covariance: Floats, floor: Floats) -> Floats:
+    """Raises the covariance to the floor in each direction where it is lower. The floor is positive definite."""
+    root = np.linalg.cholesky(floor)
+    whiten = np.linalg.inv(root)
+    ratios, directions = np.linalg.eigh(whiten @ covariance @ whiten.T)
+    directions = root @ directions
+    return np.asarray((directions * np.maximum(ratios, 1)) @ directions.T)
+
+
+def _as_shares(variances: Floats) -> Floats:
+    return np.asarray(variances / variances.sum(axis=0))
+
+
+def _design_df(shares: Floats) -> Floats:
+    """The effective number of units, less one (Carter, Schnepel and Steigerwald, 2017)."""
+    return np.asarray(1 / np.square(shares).sum(axis=0) - 1)
+
+
+def _observed_df(influence: Floats) -> Floats:
+    """Satterthwaite's, with each unit's squared variance estimated by a third of its influence's fourth power."""
+    return np.asarray(3 / np.square(_as_shares(np.square(influence))).sum(axis=0) - 1)
+
+
+def _df_for_skewness(influence: Floats) -> Floats:
+    """The df whose t is as far beyond z as the longer tail of a skewed estimate's statistic is, at 95%.
+
+    That tail is longer by (2z² + 1) / 6 times the skewness (Johnson, 1978), and Student's by z(z² + 1) / 4 over the df.
+    """
+    scaled = influence / np.linalg.norm(influence, axis=0)
+    skewness = np.abs((np.square(scaled) * scaled).sum(axis=0))
+    z = 1.96
+    return np.asarray(z * (z**2 + 1) / 4 / ((2 * z**2 + 1) / 6 * skewness))
 
 
 def totals_by(cluster: Indices, matrix: Floats) -> Floats:

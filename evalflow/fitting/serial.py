@@ -5,25 +5,43 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from evalflow.fitting.assumptions import FALSE_ALARMS
 from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import Scores, totals_by
 
-# Generous, since a false alarm only widens the intervals, and a miss narrows them.
-_FALSE_ALARMS = 0.1
 # Fewer blocks cost degrees of freedom. Shorter ones miss the correlation across their ends.
 _FEWEST_BLOCKS, _MOST_BLOCKS, _TIMES_IN_A_BLOCK = 8, 32, 64
 
 
-def time_blocks(scores: Scores, time: np.ndarray) -> Indices | None:
-    """Each row's block of consecutive times, or None if the rows show no dependence."""
-    distinct, moment = np.unique(time, return_inverse=True)
-    times, by_row = len(distinct), scores.basis * scores.residual[:, None]
-    by_time = totals_by(moment, by_row)
-    signs = [*_between_times(by_time), *([_within_times(by_row, by_time, moment)] if times < len(time) else [])]
-    if not signs or not (np.array(signs) > -special.ndtri(_FALSE_ALARMS / np.size(signs))).any():
+def time_blocks(scores: Scores, time: np.ndarray, cluster: Indices | None = None) -> Indices | None:
+    """Each row's block of consecutive times, or None if the rows show no dependence. A time of NaN is near no other."""
+    has_time = ~np.isnan(time)
+    distinct, moment = np.unique(time[has_time], return_inverse=True)
+    times = len(distinct)
+    by_row = (scores.basis * scores.residual[:, None])[has_time]
+    if times < 2 or not _are_dependent(by_row, moment, None if cluster is None else cluster[has_time]):
         return None
-    blocks = min(max(times // _TIMES_IN_A_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, times)
-    return moment * blocks // times
+    count = min(max(times // _TIMES_IN_A_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, times)
+    blocks = np.arange(len(time)) % count
+    blocks[has_time] = moment * count // times
+    return blocks
+
+
+def _are_dependent(by_unit: Floats, moment: Indices, cluster: Indices | None) -> bool:
+    if cluster is not None:  # the rows of one cluster are known to be alike, so at each time they count as one
+        cell = cells(moment, cluster)
+        by_unit = totals_by(cell, by_unit)
+        moment = moment[np.unique(cell, return_index=True)[1]]
+    by_time = totals_by(moment, by_unit)
+    signs = list(_between_times(by_time))
+    if len(by_time) < len(by_unit):
+        signs.append(_within_times(by_unit, by_time, moment))
+    return bool(signs) and bool((np.array(signs) > -special.ndtri(FALSE_ALARMS / np.size(signs))).any())
+
+
+def cells(first: Indices, second: Indices) -> Indices:
+    """A code for each pair of codes that occurs."""
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
 
 
 def _between_times(totals: Floats) -> Iterator[Floats]:

@@ -11,7 +11,7 @@ from evalflow.context import Context
 from evalflow.data.dataset import ROW
 from evalflow.data.rows import Rows
 from evalflow.errors import DataError
-from evalflow.fitting import remarks
+from evalflow.fitting import remarks, unearned
 from evalflow.fitting.columns import Columns
 from evalflow.fitting.design import Design
 from evalflow.fitting.estimator import Estimator
@@ -55,12 +55,13 @@ class _Validation:
         self.spec, self.context, self.confidence = spec, context, spec.intervals.confidence
         self.scored = Columns(rows, spec)
         self.plan = plan_folds(self.scored, spec, load_training)
+        unearned.refuse_leaks(spec, context.registry, self.plan.leaks)
         self.fitted = Fitted(
             predictions=self._scored_rows(),
             repeats=self.plan.repeats,
             classes=self.plan.training.classes or rows.classes,
             in_sample=not spec.cross_validation.enabled,
-            findings=self.plan.findings,
+            findings=list(self.plan.leaks),
             method=[self.plan.description, *remarks.on_validation(spec, bool(self.plan.folds))],
         )
 
@@ -98,11 +99,13 @@ class _Validation:
             self.fitted.values[name] = fit_values(metrics, kind.result, failure, subjects)
             raise
         fit = whole.describe()
+        if isinstance(whole, Multilevel) and (cause := whole.errors.widened_for):
+            unearned.refuse_own_errors(self.spec, self.context.registry, name, remarks.CAUSES[cause])
         self.fitted.values[name] = fit_values(metrics, kind.result, fit, subjects)
         values = Lookup(self.fitted.values[name])
         self.fitted.figures += regression_figures(name, fit, values)
-        self.fitted.method.append(remarks.on_method(name, model, fit))
-        self.fitted.findings += remarks.on_fit(name, model, fit, values, self.plan.training.time)
+        self.fitted.method.append(remarks.on_method(name, model, fit, whole.errors))
+        self.fitted.findings += remarks.on_fit(name, fit, whole.errors, values, training.times)
         return self._out_of_fold(name, train, scored) if self.plan.folds else whole.predict(scored)
 
     def _estimator(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:

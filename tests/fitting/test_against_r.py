@@ -16,17 +16,19 @@ LOGISTIC = {"fit": "logistic", "features": ["body_mass_g", "bill_depth_mm", "spe
 POISSON = {"fit": "poisson", "features": ["visibility", "origin"], "exposure": "scheduled"}
 INTERACTION = ["flipper_length_mm", "species", "flipper_length_mm:species"]
 
+# The default leaves these errors where the data show the need, as they do in the cases that name them.
+CLASSICAL = {"errors": "classical"}
 CASES = {
     "interaction": (BIRDS, {"fit": "ols", "features": INTERACTION}, MASS),
     "slopes_by_level": (BIRDS, {"fit": "ols", "features": INTERACTION[2:]}, MASS),
-    "clustered": (BIRDS, OLS, {**MASS, "cluster": "nest"}),
+    "clustered": (BIRDS, OLS | CLASSICAL, {**MASS, "cluster": "nest"}),
     "jackknife": (BIRDS, {**OLS, "errors": "hc3"}, {**MASS, "cluster": "nest"}),
     "weighted": (BIRDS, OLS, {**MASS, "weight": "bill_depth_mm"}),
     "logistic": (BIRDS, LOGISTIC, SEX),
-    "weighted_logistic": (BIRDS, LOGISTIC, {**SEX, "weight": "bill_length_mm"}),
-    "poisson": (DAYS, POISSON, CANCELLED),
+    "weighted_logistic": (BIRDS, LOGISTIC | CLASSICAL, {**SEX, "weight": "bill_length_mm"}),
+    "poisson": (DAYS, POISSON | CLASSICAL, CANCELLED),
     "robust_poisson": (DAYS, {**POISSON, "errors": "hc3"}, CANCELLED),
-    "clustered_poisson": (DAYS, POISSON, {**CANCELLED, "cluster": "month"}),
+    "clustered_poisson": (DAYS, POISSON | CLASSICAL, {**CANCELLED, "cluster": "month"}),
 }
 MULTILEVEL = {
     "random_intercept": (BIRDS, {"features": ["flipper_length_mm", "species"], "group": "nest"}, "body_mass_g"),
@@ -50,7 +52,7 @@ def test_multilevel_models_match_lme4(case):
     expected = dict(FROM_R[case])
     first = data.head(3).with_columns(pl.Series(target, expected.pop("fitted")))
     keys = {"others": {"all": data}, "cross_validation": {"train": "all"}, "metrics": ["max_error"]}
-    evaluation = evaluate(first, {"fit": "multilevel", **model}, target=target, **keys)
+    evaluation = evaluate(first, {"fit": "multilevel", **model, **CLASSICAL}, target=target, **keys)
     assert_matches(evaluation, expected, 1e-5)
     assert values(evaluation)["max_error"].value < 1e-4
 
@@ -91,7 +93,7 @@ def test_the_scale_of_weights_changes_nothing():
 def test_a_huge_mean_costs_no_precision():
     shifted = BIRDS.with_columns(pl.col("flipper_length_mm", "body_mass_g") + 10**9)
     expected = {id: value for id, value in FROM_R["clustered"].items() if "intercept" not in id}
-    assert_matches(evaluate(shifted, OLS, cluster="nest", **MASS), expected, 1e-6)
+    assert_matches(evaluate(shifted, OLS | CLASSICAL, cluster="nest", **MASS), expected, 1e-6)
 
 
 @pytest.mark.parametrize("case", ["logistic", "poisson"])

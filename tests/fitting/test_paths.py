@@ -35,7 +35,9 @@ def analyse(model=None, data=BODY, **keys):
 def test_matches_lavaan(case):
     expected = dict(FROM_R[case])
     rmsea = {"fit.rmsea": expected.pop("fit.rmsea")}
-    evaluation = analyse(MODELS[case])
+    # Here the rows show that the normal theory fails, so the default would leave it.
+    errors = {"errors": "classical"} if case == "correlated_residuals" else {}
+    evaluation = analyse(MODELS[case] | errors)
     assert_matches(evaluation, expected, 1e-6)
     assert_matches(evaluation, rmsea, 1e-4)  # lavaan finds the limits to about this
 

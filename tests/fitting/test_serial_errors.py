@@ -41,7 +41,7 @@ def coverage(fit, *shape, runs=400):
     generator, covered = np.random.default_rng(0), 0
     for _ in range(runs):
         x, y, day = draw(generator, fit, *shape).to_numpy().T
-        sample = Sample(features={"x": x}, target=y, time=day)
+        sample = Sample(features={"x": x}, target=y, times=(day,))
         kind = {"ols": Ols, "logistic": Logistic, "poisson": Poisson}[fit]
         found = kind(ModelSpec(fit=fit), Design.for_regression(["x"], sample), sample, 0.95).describe()
         slope = wald(found.coefficients[1], np.sqrt(found.covariance[1, 1]), 0.95, found.df[1])
@@ -58,7 +58,11 @@ def test_intervals_cover_the_slope(fit, shape):
 def test_the_error_is_the_jackknife_over_blocks_whatever_the_order_of_rows():
     rows = draw(np.random.default_rng(1), "ols", 400, 0.8)
     whole, *without = (np.polyfit(*rows.filter(pl.col("day") // 50 != out)["x", "y"], 1)[0] for out in range(-1, 8))
-    reach = stats.t.ppf(0.975, 7) * np.sqrt(7 / 8 * np.square(np.array(without) - whole).sum())
+    error = np.sqrt(7 / 8 * np.square(np.array(without) - whole).sum())
+    shares = np.square(rows["x"].to_numpy() - rows["x"].mean()).reshape(8, 50).sum(axis=1) / (
+        400 * rows["x"].var(ddof=0)
+    )
+    reach = stats.t.ppf(0.975, 1 / (shares @ shares) - 1) * error  # on the blocks that there are in effect
     evaluation = evaluate(rows.sample(fraction=1, shuffle=True, seed=0), OLS, time="day")
     found = values(evaluation)[SLOPE]
     assert [found.low, found.high] == pytest.approx([whole - reach, whole + reach])

@@ -1,6 +1,8 @@
-"""Fits an evaluation's path models, all from one scan of the rows."""
+"""Fits an evaluation's path models to one covariance matrix, reading the rows in batches."""
 
 import itertools
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ from evalflow.config.model import EvaluationSpec
 from evalflow.context import Context
 from evalflow.data.dataset import Wanted
 from evalflow.data.rows import Rows
+from evalflow.engine.batches import all_batches
 from evalflow.fitting.columns import unusable
 from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.outcome import Fitted
@@ -17,33 +20,40 @@ from evalflow.fitting.path.figures import likelihood_ratio_table, path_figures
 from evalflow.fitting.path.moments import Moments
 from evalflow.fitting.path.nesting import PathModel, compare
 from evalflow.fitting.path.structure import Structure
-from evalflow.fitting.remarks import on_failure
+from evalflow.fitting.remarks import CAUSES, on_failure, on_widening
+from evalflow.fitting.sample import Floats
+from evalflow.fitting.unearned import refuse_saturated
 from evalflow.fitting.values import Lookup, Subjects, fit_values
 from evalflow.result.records import Comparison, Finding
 
 _METHOD = (
-    "Path models are fitted by maximum likelihood to the covariance matrix. Errors and tests take the rows as "
-    "independent and the error terms as normal. The likelihood is conditional on the exogenous variables."
+    "Path models are fitted by maximum likelihood to the covariance matrix, and take the rows as independent. "
+    "The likelihood is conditional on the exogenous variables."
 )
 
 
 def analyse_paths(rows: Rows, spec: EvaluationSpec, context: Context) -> Fitted:
     structures = {name: Structure.of(model.paths or {}, model.covariances) for name, model in spec.models.items()}
     variables = list(dict.fromkeys(name for structure in structures.values() for name in structure.variables))
-    moments, metrics = _scan(rows, variables), context.registry.for_task(spec.task)
-    fitted, good = Fitted(method=[_METHOD]), dict[str, PathModel]()
+    refuse_saturated(spec, context.registry, {name for name, structure in structures.items() if not structure.df})
+    moments = _scan(rows, variables)
+    metrics = context.registry.for_task(spec.task)
+    fitted = Fitted(method=[_METHOD])
+    good: dict[str, PathModel] = {}
     for name, structure in structures.items():
         own = moments.select([variables.index(variable) for variable in structure.variables])
+        batches = None if spec.models[name].errors else partial(_batches, rows, structure.variables)
         try:
-            fit = fit_paths(structure, own, spec.intervals.confidence)
+            fit = fit_paths(structure, own, spec.intervals.confidence, batches)
         except FitFailure as failure:
             fitted.values[name] = fit_values(metrics, PathFit, failure, _subjects(structure))
             fitted.findings.append(on_failure(name, failure))
             continue
-        good[name], fitted.values[name] = (
-            PathModel(structure, fit),
-            fit_values(metrics, PathFit, fit, _subjects(structure)),
-        )
+        good[name] = PathModel(structure, fit)
+        fitted.values[name] = fit_values(metrics, PathFit, fit, _subjects(structure))
+        fitted.method.append(_on_errors(name, fit))
+        if fit.widened_for:
+            fitted.findings.append(on_widening(name, fit.widened_for))
         fitted.figures += path_figures(name, structure, fit, Lookup(fitted.values[name]))
         if fit.df == 0:
             message = f"{name} is saturated: it fits any data perfectly, so its fit indices say nothing."
@@ -70,14 +80,25 @@ def _subjects(structure: Structure) -> Subjects:
     }
 
 
+def _on_errors(name: str, fit: PathFit) -> str:
+    if not fit.widened_for:
+        return f"The standard errors and tests of {name} are classical, and take the error terms as normal."
+    which = "" if np.isfinite(fit.error_df["direct"]).any() else "the standardized values and covariances of "
+    scaled = f" Its chi-square is divided by {fit.chi2_scale:.3g} for tests." if fit.chi2_scale > 1 else ""
+    return f"The standard errors of {which}{name} are robust (HC3), since {CAUSES[fit.widened_for]}.{scaled}"
+
+
+def _batches(rows: Rows, variables: list[str]) -> Iterator[Floats]:
+    frame = rows.frame.select(pl.col(Wanted(name, "number").alias).cast(pl.Float64) for name in variables)
+    return (batch.to_numpy() for batch in all_batches(frame, 32_768) if batch.height)
+
+
 def _scan(rows: Rows, variables: list[str]) -> Moments:
     wanted = [Wanted(name, "number") for name in variables]
     total = Moments(0, np.zeros(len(wanted)), np.zeros((len(wanted), len(wanted))))
-    frame = rows.frame.select(pl.col(each.alias).cast(pl.Float64) for each in wanted)
-    for batch in frame.collect_batches(chunk_size=32_768):
-        if batch.height:
-            with np.errstate(all="ignore"):
-                total += Moments.of(batch.to_numpy())
+    for batch in _batches(rows, variables):
+        with np.errstate(all="ignore"):
+            total += Moments.of(batch)
     for each, variance in zip(wanted, np.diag(total.products), strict=True):
         if not np.isfinite(variance):
             in_range = pl.col(each.alias).cast(pl.Float64).abs() < 1e100

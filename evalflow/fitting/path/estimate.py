@@ -8,14 +8,19 @@ from evalflow.errors import counted, listing
 from evalflow.fitting.basis import refuse_collinear
 from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.path.moments import Moments
+from evalflow.fitting.path.robust import Batches, Residuals, Widened
 from evalflow.fitting.path.structure import Structure, moments_among, reach_of
 from evalflow.fitting.sample import Floats
 
 MOST_ITERATIONS = 2_000
+_EFFECTS = ("direct", "indirect", "total")
 
 
-def fit_paths(structure: Structure, moments: Moments, confidence: float) -> PathFit:
-    """The moments are in the order of the structure's variables. Raises FitFailure."""
+def fit_paths(structure: Structure, moments: Moments, confidence: float, batches: Batches | None = None) -> PathFit:
+    """The moments are in the order of the structure's variables. Raises FitFailure.
+
+    Given the rows, it widens the errors if they show the need.
+    """
     rows, count, exogenous = moments.rows, len(structure.variables), structure.exogenous
     if rows <= count:
         raise FitFailure("collinearity", f"too few rows: {rows:,} for {counted(count, 'variable')}")
@@ -23,7 +28,14 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float) -> Path
     spread = np.sqrt(np.diag(moments.covariance))
     observed = moments.covariance / np.outer(spread, spread)
     parameters = maximise(structure, observed)
-    estimates, errors = _with_errors(structure, parameters, spread, rows)
+    covariance = _normal_covariance(structure, parameters, rows)
+    widened = None
+    if batches:
+        residuals = Residuals(
+            structure, parameters, observed, rows, lambda: ((batch - moments.mean) / spread for batch in batches())
+        )
+        widened = residuals.widened(covariance)
+    errors, error_df = _errors(structure, parameters, spread, covariance, widened)
     implied = structure.implied(parameters)
     chi2 = rows * discrepancy(implied, observed) if structure.df else 0.0
     # Of the outcomes given the exogenous variables, whose own moments are not counted as parameters.
@@ -35,8 +47,11 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float) -> Path
         parameters=structure.size - moments_among(exogenous),
         log_likelihood=float(saturated - chi2 / 2),
         variables=structure.variables,
-        estimates=estimates,
+        estimates=_quantities(structure, parameters, spread),
         errors=errors,
+        error_df=error_df,
+        widened_for=widened.cause if widened else None,
+        chi2_scale=widened.chi2_scale if widened and widened.affects_effects else 1.0,
         observed=observed,
         implied=implied,
         chi2=chi2,
@@ -75,7 +90,7 @@ def maximise(structure: Structure, observed: Floats) -> Floats:
 def _least_squares(structure: Structure, observed: Floats) -> Floats:
     direct = np.zeros_like(observed)
     for outcome in range(structure.exogenous, len(observed)):
-        causes = [source for to, source in structure.arrows if to == outcome]
+        causes = structure.causes_of(outcome)
         direct[outcome, causes] = np.linalg.solve(observed[np.ix_(causes, causes)], observed[causes, outcome])
     to_errors = np.eye(len(observed)) - direct
     errors = to_errors @ observed @ to_errors.T
@@ -88,25 +103,42 @@ def _whitened_jacobian(structure: Structure, parameters: Floats) -> tuple[Floats
     return whiten, (whiten @ structure.jacobian(parameters) @ whiten.T).reshape(structure.size, -1)
 
 
-def _with_errors(
-    structure: Structure, parameters: Floats, spread: Floats, rows: int
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """Every reported quantity, with its standard error by the delta method on the expected information."""
+def _normal_covariance(structure: Structure, parameters: Floats, rows: int) -> Floats:
+    """The inverse of the expected information."""
     slopes = _whitened_jacobian(structure, parameters)[1]
     if structure.covariances and (loose := structure.undetermined(slopes)):
         raise FitFailure("singular_fit", f"singular fit: these data cannot tell {listing(loose, most=8)} apart")
-    root = np.linalg.inv(np.linalg.qr(slopes.T, mode="r")) * np.sqrt(2 / rows)
+    root = np.linalg.inv(np.linalg.qr(slopes.T, mode="r"))
+    return np.asarray(root @ root.T * 2 / rows)
+
+
+def _errors(
+    structure: Structure, parameters: Floats, spread: Floats, covariance: Floats, widened: Widened | None
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Every reported quantity's standard error, by the delta method; and its degrees of freedom, by Satterthwaite's."""
     # A step along the imaginary axis gives a derivative that is exact to rounding.
-    moved = [_quantities(structure, parameters + 1e-30j * direction, spread) for direction in root.T]
-    estimates = _quantities(structure, parameters, spread)
-    return estimates, {name: np.linalg.norm([each[name].imag * 1e30 for each in moved], axis=0) for name in estimates}
+    moved = [_quantities(structure, parameters + 1e-30j * step, spread) for step in np.eye(structure.size)]
+    errors = {}
+    df = {}
+    for name in moved[0]:
+        gradient = np.stack([each[name].imag * 1e30 for each in moved], axis=-1)
+        own = covariance
+        df[name] = np.full(gradient.shape[:-1], np.inf)
+        if widened and (widened.affects_effects or name not in _EFFECTS):
+            own = widened.covariance
+            parts = np.square(gradient) * np.diag(own)
+            varies = parts.any(axis=-1)
+            shares = parts[varies] / parts[varies].sum(axis=-1, keepdims=True)
+            df[name][varies] = 1 / (np.square(shares) @ (1 / widened.df))
+        errors[name] = np.sqrt(np.maximum((gradient @ own * gradient).sum(axis=-1), 0))
+    return errors, df
 
 
 def _quantities(structure: Structure, parameters: np.ndarray, spread: Floats) -> dict[str, np.ndarray]:
     direct, errors = structure.matrices(parameters)
     total, implied = reach_of(direct) - np.eye(len(direct)), structure.implied(parameters)
     implied_spread, error_spread = np.sqrt(np.diag(implied)), np.sqrt(np.diag(errors))
-    effects = {"direct": direct, "indirect": total - direct, "total": total}
+    effects = dict(zip(_EFFECTS, (direct, total - direct, total), strict=True))
     return {
         **{name: effect * np.outer(spread, 1 / spread) for name, effect in effects.items()},
         **{

@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 from evalflow.errors import counted
 from evalflow.fitting.figures import limits
 from evalflow.fitting.fits import PathFit, two_sided_p
@@ -58,7 +60,11 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
     ]
     for one, other in structure.named(structure.two_headed):
         covariance, correlation = (fit.read(name, one, other) for name in ("error_covariance", "error_correlation"))
-        p_value = two_sided_p(covariance.value / covariance.std_error) if covariance.std_error else None
+        p_value = (
+            two_sided_p(covariance.value / covariance.std_error, covariance.df or np.inf)
+            if covariance.std_error
+            else None
+        )
         arrows.append(
             Arrow(source=one, target=other, value=_shown(correlation.value), p_value=p_value, two_headed=True)
         )
@@ -73,7 +79,8 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
 
 
 def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
-    rest = {"Std. error": "std_error", "z": "statistic", "p": "p_value", "Standardized": "standardized"}
+    statistic = "z" if np.isinf(fit.error_df["direct"]).all() else "t"
+    rest = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "Standardized": "standardized"}
     return Table(
         title="Path coefficients",
         caption=f"Maximum likelihood estimates from {fit.rows:,} rows.",

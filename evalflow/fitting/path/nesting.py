@@ -31,10 +31,19 @@ def compare(models: Mapping[str, PathModel], baseline: str | None) -> Iterator[C
         elif fit.df == other.df or not _contains(full.structure, restricted.fit):
             why = "are not nested, so there is no likelihood-ratio test between them"
         else:
-            p_value = chi_square_p(restricted.fit.chi2 - full.fit.chi2, restricted.fit.df - full.fit.df)
+            p_value = _difference_p(restricted.fit, full.fit)
             yield Comparison(name, reference, "fit.chi2", {}, fit.chi2 - other.chi2, p_value=p_value)
             continue
         yield Finding("not_nested", f"{name} and {reference} {why}.", name)
+
+
+def _difference_p(restricted: PathFit, full: PathFit) -> float:
+    """The difference of the chi-squares, scaled as by Satorra and Bentler (2001) if either of them is."""
+    df = restricted.df - full.df
+    scale = 1.0
+    if max(restricted.chi2_scale, full.chi2_scale) > 1:
+        scale = (restricted.df * restricted.chi2_scale - full.df * full.chi2_scale) / df
+    return chi_square_p((restricted.chi2 - full.chi2) / max(scale, 1), df)
 
 
 def _contains(full: Structure, restricted: PathFit) -> bool:

@@ -62,6 +62,9 @@ class Structure:
     def outcomes(self) -> list[str]:
         return self.variables[self.exogenous :]
 
+    def causes_of(self, outcome: int) -> list[int]:
+        return [source for to, source in self.arrows if to == outcome]
+
     def named(self, pairs: list[Pair]) -> list[tuple[str, str]]:
         """As (from, to)."""
         return [(self.variables[source], self.variables[to]) for to, source in pairs]

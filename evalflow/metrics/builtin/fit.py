@@ -22,7 +22,10 @@ from evalflow.fitting.fits import (
     RegressionFit,
     Term,
     Undefined,
+    are_whole,
     chi_square_p,
+    f_test_p,
+    skewed_upper_tail,
     two_sided_p,
     wald,
 )
@@ -32,6 +35,9 @@ FITTED = (*NUMERIC, "binary")
 SHARE, POSITIVE = (0, 1), (0, None)
 _FAILED = "the fit fails, by collinearity, separation, a singular fit or non-convergence"
 _WEIGHTED = "rows are weighted"
+# A statistic whose variance is larger by this share rejects 5.4% of the time at a level of 5%.
+_NEGLIGIBLE_VARIANCE = 0.05
+_WEIGHTED_RATES = "rows are weighted and the target is no count"
 _DEPENDENT = "rows are weighted, clustered or correlated in time"
 
 
@@ -55,29 +61,33 @@ def coefficient(fit: RegressionFit, term: Term) -> Inferred:
     at = fit.terms.index(term)
     if term in fit.no_error:
         return Inferred(fit.coefficients[at])
-    return wald(fit.coefficients[at], std_error(fit, term), fit.confidence, fit.df[at])
+    return wald(fit.coefficients[at], _error(fit, term), fit.confidence, fit.df[at])
 
 
 @fit_metric(
     FITTED, range=POSITIVE, undefined="a robust error would rest on one row or too few clusters or blocks of time"
 )
 def std_error(fit: RegressionFit, term: Term) -> float:
-    """The standard error of the term's coefficient."""
-    if term in fit.no_error:
-        raise Undefined(fit.no_error[term])
-    return float(np.sqrt(np.diag(fit.covariance)[fit.terms.index(term)]))
+    """The standard error of the term's coefficient.
+
+    For a multilevel fit it is the model's own, as in lme4, also where the interval and the p-value use a robust one.
+    """
+    if isinstance(fit, MultilevelFit):
+        return float(np.sqrt(np.diag(fit.model_covariance)[fit.terms.index(term)]))
+    return _error(fit, term)
 
 
 @fit_metric(FITTED, undefined="the term has no standard error")
 def statistic(fit: RegressionFit, term: Term) -> float:
-    """The coefficient over its standard error: t for OLS, multilevel and clustered fits, otherwise z."""
+    """The coefficient over its standard error: t or z."""
     return float(fit.coefficients[fit.terms.index(term)] / std_error(fit, term))
 
 
 @fit_metric(FITTED, range=SHARE, undefined="the term has no standard error")
 def p_value(fit: RegressionFit, term: Term) -> float:
     """The two-sided p-value for a coefficient of zero."""
-    return two_sided_p(statistic(fit, term), fit.df[fit.terms.index(term)])
+    at = fit.terms.index(term)
+    return two_sided_p(fit.coefficients[at] / _error(fit, term), fit.df[at])
 
 
 @fit_metric("binary", range=POSITIVE, interval=True)
@@ -108,14 +118,14 @@ def r2(fit: OlsFit) -> float:
 
 @fit_metric(NUMERIC, better="higher", range=(None, 1), undefined="the target is constant")
 def adjusted_r2(fit: OlsFit) -> float:
-    """R² with a penalty for each term: 1 − (1 − R²)(n − 1) / (n − terms)."""
-    return float(1 - (1 - r2(fit)) * (fit.rows - 1) / fit.df_residual)
+    """R² with a penalty for each term: 1 − (1 − R²)(n − 1) / (n − terms). Uneven weights raise the penalty."""
+    return float(1 - (1 - r2(fit)) * fit.null_weight / _residual_weight(fit))
 
 
 @fit_metric(NUMERIC, better="lower", range=POSITIVE)
 def residual_sd(fit: OlsFit) -> float:
     """The residual standard deviation, on n − terms degrees of freedom."""
-    return float(np.sqrt(fit.deviance / fit.df_residual))
+    return float(np.sqrt(fit.deviance / _residual_weight(fit)))
 
 
 @fit_metric(
@@ -123,21 +133,13 @@ def residual_sd(fit: OlsFit) -> float:
 )
 def f(fit: OlsFit) -> float:
     """The F statistic for all coefficients but the intercept being zero; a Wald test where errors are robust."""
-    if len(fit.terms) == 1:
-        raise Undefined("the model has no features")
-    errors = np.array([std_error(fit, term) for term in fit.terms[1:]])
-    correlation, scaled = fit.covariance[1:, 1:] / np.outer(errors, errors), fit.coefficients[1:] / errors
-    if fit.clustered and fit.df[0] < len(errors):
-        raise Undefined("there are too few clusters or blocks of time to test this many terms")
-    return float(scaled @ np.linalg.solve(correlation, scaled) / len(errors))
+    return _wald_f(fit)
 
 
 @fit_metric(NUMERIC, range=SHARE, undefined="fit.f is")
 def f_p(fit: OlsFit) -> float:
     """The p-value of the F test. A small one says that the features explain something."""
-    from scipy import special
-
-    return float(special.fdtrc(len(fit.terms) - 1, fit.df[0], f(fit)))
+    return _wald_p(fit)
 
 
 @fit_metric(NUMERIC, range=POSITIVE, undefined=_DEPENDENT)
@@ -174,7 +176,7 @@ def log_likelihood(fit: Fit) -> float:
     model it is that of the other variables given the exogenous ones.
     """
     if isinstance(fit, RegressionFit) and fit.weight is not None:
-        raise Undefined("sampling weights give no likelihood")
+        raise Undefined("weighted rows have no likelihood")
     if np.isinf(fit.log_likelihood):
         raise Undefined("the fit is perfect: no residuals are left")
     return fit.log_likelihood
@@ -214,10 +216,16 @@ def df_residual(fit: LinearFit) -> float:
     return fit.df_residual
 
 
-@fit_metric(FITTED, range=SHARE, undefined=f"there are no features, or {_DEPENDENT}")
+@fit_metric(
+    FITTED, range=SHARE, undefined="there are no features, or too few clusters or blocks of time to test them all"
+)
 def likelihood_ratio_p(fit: GlmFit) -> float:
-    """The p-value of the likelihood-ratio test against the null model. A small one says that the features matter."""
-    _refuse_dependent(fit)
+    """The p-value of the likelihood-ratio test against the null model. A small one says that the features matter.
+
+    Where errors are robust that test does not hold, and the Wald test takes its place.
+    """
+    if fit.robust:
+        return _wald_p(fit)
     return chi_square_p(fit.null_deviance - fit.deviance, len(fit.terms) - 1)
 
 
@@ -227,28 +235,72 @@ def mcfadden_r2(fit: LogisticFit) -> float:
     return max(1 - fit.deviance / fit.null_deviance, 0.0)
 
 
-@fit_metric(FITTED, range=POSITIVE)
+@fit_metric(FITTED, range=POSITIVE, undefined=_WEIGHTED_RATES)
 def pearson_chi2(fit: GlmFit) -> float:
     """The sum of the squared Pearson residuals."""
+    if fit.weight is not None and not are_whole(fit.target):
+        raise Undefined(f"{_WEIGHTED_RATES}; give the totals as the target, and set `exposure`")
     return float(fit.rows * np.average(np.square(fit.target - fit.fitted) / fit.variance, weights=fit.weight))
 
 
-@fit_metric(NUMERIC, ideal=1, range=POSITIVE, undefined="there are as many terms as rows")
+@fit_metric(NUMERIC, ideal=1, range=POSITIVE, undefined=f"there are as many terms as rows, or {_WEIGHTED_RATES}")
 def dispersion(fit: PoissonFit) -> float:
     """Pearson's chi-square over the residual degrees of freedom. Above 1, counts vary more than Poisson's do."""
-    if fit.df_residual < 1:
-        raise Undefined("there are as many terms as rows")
-    return float(pearson_chi2(fit) / fit.df_residual)
+    return float(pearson_chi2(fit) / _residual_weight(fit))
 
 
 @fit_metric(NUMERIC, range=SHARE, undefined=_DEPENDENT)
 def pearson_chi2_p(fit: PoissonFit) -> float:
     """The p-value of Pearson's goodness-of-fit test. A small one says that the model fits badly.
 
-    The test is rough where most expected counts are below 5.
+    Small expected counts make the statistic vary more than a chi-square. Where they do, its variance is McCullagh's
+    (1985), which is conditional on the coefficients.
     """
     _refuse_dependent(fit)
-    return chi_square_p(pearson_chi2(fit), fit.df_residual)
+    df = fit.df_residual
+    # What 1 / mean has beyond a linear function of the terms; the statistic holds this times each residual.
+    beyond_terms = 1 / fit.fitted - fit.basis @ np.linalg.solve(
+        (fit.basis.T * fit.fitted) @ fit.basis, fit.basis.sum(axis=0)
+    )
+    extra_variance = fit.fitted @ np.square(beyond_terms)
+    if fit.textbook or df < 1 or extra_variance < _NEGLIGIBLE_VARIANCE * 2 * df:
+        return chi_square_p(pearson_chi2(fit), df)
+    third_cumulant = 8 * df + fit.fitted @ beyond_terms**3
+    return float(skewed_upper_tail(pearson_chi2(fit) - df, 2 * df + extra_variance, third_cumulant))
+
+
+def _error(fit: RegressionFit, term: str) -> float:
+    if term in fit.no_error:
+        raise Undefined(fit.no_error[term])
+    return float(np.sqrt(np.diag(fit.covariance)[fit.terms.index(term)]))
+
+
+def _residual_weight(fit: LinearFit) -> float:
+    if fit.residual_weight < 1e-9 * fit.rows:
+        raise Undefined("there are as many terms as rows, in effect")
+    return fit.residual_weight
+
+
+def _wald_f(fit: LinearFit) -> float:
+    if len(fit.terms) == 1:
+        raise Undefined("the model has no features")
+    errors = np.array([_error(fit, term) for term in fit.terms[1:]])
+    if fit.clustered and fit.clusters <= len(errors):
+        raise Undefined("there are too few clusters or blocks of time to test this many terms")
+    correlation = fit.covariance[1:, 1:] / np.outer(errors, errors)
+    scaled = fit.coefficients[1:] / errors
+    return float(scaled @ np.linalg.solve(correlation, scaled) / len(errors))
+
+
+def _wald_p(fit: LinearFit) -> float:
+    """The noise in a robust covariance inflates a test of several terms. Hotelling's T² allows for that."""
+    statistic = _wald_f(fit)
+    tested = len(fit.terms) - 1
+    if fit.textbook or not fit.robust:
+        return f_test_p(statistic, tested, fit.df[0])
+    most = fit.clusters - tested if fit.clustered else fit.df_residual
+    df = tested / max(np.sum(1 / fit.df[1:]), tested / most)  # the terms' harmonic mean
+    return f_test_p(statistic * df / (df + tested - 1), tested, df)
 
 
 def _exponential(estimate: Inferred) -> Inferred:

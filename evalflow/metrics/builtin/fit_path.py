@@ -32,14 +32,14 @@ def std_error(fit: PathFit, from_: Cause, to: Outcome) -> float:
 
 @fit_metric("path")
 def statistic(fit: PathFit, from_: Cause, to: Outcome) -> float:
-    """The arrow's coefficient over its standard error: z."""
+    """The arrow's coefficient over its standard error: z, or t where errors are robust."""
     return float(coefficient(fit, from_, to).value / std_error(fit, from_, to))
 
 
 @fit_metric("path", range=SHARE)
 def p_value(fit: PathFit, from_: Cause, to: Outcome) -> float:
     """The two-sided p-value for a coefficient of zero."""
-    return two_sided_p(statistic(fit, from_, to))
+    return two_sided_p(statistic(fit, from_, to), coefficient(fit, from_, to).df)
 
 
 @fit_metric("path", interval=True)
@@ -125,7 +125,7 @@ def chi2_p(fit: PathFit) -> float:
     """The p-value of the chi-square test. A small one says that the data contradict the diagram."""
     if fit.df == 0:
         raise Undefined("the model is saturated, so there is nothing to test")
-    return chi_square_p(fit.chi2, fit.df)
+    return chi_square_p(fit.chi2 / fit.chi2_scale, fit.df)
 
 
 @fit_metric("path", better="higher", range=SHARE)
@@ -154,8 +154,10 @@ def rmsea(fit: PathFit) -> Inferred:
     if fit.df == 0:
         return Inferred(0.0, 0.0, 0.0)
     tails = np.array([1 + fit.confidence, 1 - fit.confidence]) / 2
-    limits = np.where(special.chdtr(fit.df, fit.chi2) > tails, special.chndtrinc(fit.chi2, fit.df, tails), 0.0)
-    value, low, high = np.sqrt(np.array([max(fit.chi2 - fit.df, 0), *limits]) / (fit.df * fit.rows))
+    scaled = fit.chi2 / fit.chi2_scale  # Brosseau-Liard, Savalei and Li (2012)
+    limits = np.where(special.chdtr(fit.df, scaled) > tails, special.chndtrinc(scaled, fit.df, tails), 0.0)
+    misfit = fit.chi2_scale * np.array([max(scaled - fit.df, 0), *limits])
+    value, low, high = np.sqrt(misfit / (fit.df * fit.rows))
     return Inferred(value, low, high)
 
 
@@ -168,5 +170,5 @@ def srmr(fit: PathFit) -> float:
 def _within_one(correlation: Inferred, confidence: float) -> Inferred:
     """An interval on Fisher's z scale."""
     value, error = correlation.value, correlation.std_error or 0.0
-    _, low, high, *_ = wald(np.arctanh(value), error / (1 - value**2), confidence)
+    _, low, high, *_ = wald(np.arctanh(value), error / (1 - value**2), confidence, correlation.df or np.inf)
     return correlation._replace(low=np.tanh(np.float64(low)), high=np.tanh(np.float64(high)))
