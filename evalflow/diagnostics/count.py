@@ -1,5 +1,6 @@
 """How often each count was observed, against how often each model expects it."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from evalflow.data.rows import TARGET, model_column
 from evalflow.diagnostics import regression
 from evalflow.diagnostics.binning import rounded
+from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import FULL, Summary
 from evalflow.engine.terms import Array, apply
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
@@ -25,18 +27,30 @@ def diagnose(examined: Examined) -> Diagnosis:
     starts = _bar_starts(*ranges[TARGET])
     spans = {model: ranges[model_column(str(model), "prediction")] for model in examined.plain}
     means = {model: _binned_means(examined.plain[model], *span) for model, span in spans.items() if span[0] > 0}
-    dispersions = {model: dispersion(examined.shared[model])[FULL, 0] for model in means}
     data = next(iter(examined.plain.values()))
     observed = data.tally(apply(np.searchsorted, starts[1:], data.target, side="right"), len(starts))[FULL, 0]
     of_errors = regression.diagnose(examined)
+    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
+    figures = [each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"]
+    try:
+        dispersions = {model: dispersion(examined.shared[model])[FULL, 0] for model in means}
+    except NotApplicableError:  # rates with their exposure as `weight`
+        return Diagnosis([*figures], of_errors.findings)
     data.wait()
 
+    if not examined.subject.spec.exposure:  # a rate has no Poisson distribution
+        figures.insert(0, _counts_chart(starts, observed, means))
+    findings = [*_on_overdispersion(dispersions, examined.subject.rows.count), *of_errors.findings]
+    return Diagnosis([*figures], findings)
+
+
+def _counts_chart(starts: Array, observed: Array, means: dict[str | None, tuple[Array, Array]]) -> Chart:
     labels = _labels(starts)
     expected = [
         Trace(name=f"expected by {model}", model=model, x=labels, y=rounded(_expected_shares(starts, *binned)))
         for model, binned in means.items()
     ]
-    chart = Chart(
+    return Chart(
         title="Observed and expected counts",
         caption="Bars are the share of rows with each count or range; lines, the share if every count were Poisson "
         "about its predicted mean. Bars above a line at both ends show overdispersion.",
@@ -45,19 +59,14 @@ def diagnose(examined: Examined) -> Diagnosis:
         x_scale="category",
         traces=[Trace(name="observed", mark="bars", x=labels, y=rounded(observed / observed.sum())), *expected],
     )
-    rows = examined.subject.rows.count
-    findings = [
-        Finding(
-            "overdispersion",
-            f"Counts vary {number(ratio)} times as much about the means of {model} as Poisson counts would.",
-            model,
-        )
-        for model, ratio in dispersions.items()
-        if max(_OVERDISPERSED, 1 + 4 * np.sqrt(2 / rows)) < ratio < np.inf
-    ]
-    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
-    against_prediction = [each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"]
-    return Diagnosis([chart, *against_prediction], findings + of_errors.findings)
+
+
+def _on_overdispersion(dispersions: dict[str | None, float], rows: int) -> Iterator[Finding]:
+    beyond_chance = 1 + 4 * np.sqrt(2 / rows)
+    for model, ratio in dispersions.items():
+        if max(_OVERDISPERSED, beyond_chance) < ratio < np.inf:
+            message = f"Counts vary {number(ratio)} times as much about the means of {model} as Poisson counts would."
+            yield Finding("overdispersion", message, model)
 
 
 def _bar_starts(lowest: float, highest: float) -> Array:

@@ -45,8 +45,9 @@ class Scores:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        squared, expected = (self._by_class(each).sum(axis=0) for each in (self._counts[SQUARED], self._sums[FULL]))
-        return Outcomes(self.weights.sum(axis=0), squared, expected, self.weights[1])
+        squared = self._by_class(self._counts[SQUARED])
+        expected = self._by_class(self._sums[FULL]).sum(axis=0)
+        return Outcomes(self.weights.sum(axis=0), squared.sum(axis=0), expected, self.weights[1], squared[1])
 
     @property
     def reached(self) -> Array:

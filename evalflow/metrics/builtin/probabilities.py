@@ -14,32 +14,39 @@ def _of_true_class(data: Summary) -> Term:
     return of_class(data.probabilities, data.target)
 
 
-def _allow_for_unseen_class(data: Summary, loss_of_one: Value) -> None:
-    """A sample can miss a class of which 3 rows were due, and those rows would carry the largest losses."""
-    rarer = data.tally(data.target, 2).min(axis=-1) / data.total() * data.effective_rows
-    data.widen(above=np.maximum(3 - rarer, 0) * loss_of_one / data.effective_rows)
+def _allow_for_unseen_rows(data: Summary, loss: Value, loss_of_one: Value) -> Value:
+    """A sample can miss rows of which 3 were due (the rule of three), and they would carry the largest losses.
+
+    They are confident errors, where the losses seen add up to less than three such; or the rows of a rare class.
+    """
+    rows = data.effective_rows
+    seen = loss * rows
+    if data.roles.task == "binary":
+        seen = np.minimum(seen, data.tally(data.target, 2).min(axis=-1) / data.total() * rows)
+    data.widen(above=np.maximum(3 - seen, 0) * loss_of_one / rows)
+    return loss
 
 
 @metric(CLASSES, uses="probability", better="lower", range=(0, None))
 def log_loss(data: Summary) -> Value:
     """Mean of −log(the true class's probability), which is clipped to [2.2e-16, 1 − 2.2e-16]."""
-    if data.roles.task == "binary":
-        _allow_for_unseen_class(data, np.log(data.rows + 1))
-    return -data.mean(np.log(apply(np.clip, _of_true_class(data), EPSILON, 1 - EPSILON)))
+    loss = -data.mean(np.log(apply(np.clip, _of_true_class(data), EPSILON, 1 - EPSILON)))
+    return _allow_for_unseen_rows(data, loss, np.log(data.rows + 1))
 
 
 @metric("binary", uses="probability", better="lower", range=(0, 1))
 def brier(data: Summary) -> Value:
     """Mean of (probability − target)²."""
-    _allow_for_unseen_class(data, 1.0)
-    return data.mean(np.square(data.probability - data.target))
+    return _allow_for_unseen_rows(data, data.mean(np.square(data.probability - data.target)), 1.0)
 
 
 @metric("multiclass", name="brier", uses="probability", better="lower", range=(0, 2))
 def multiclass_brier(data: Summary) -> Value:
     """Mean of the sum over classes of (probability − 1 or 0)². Halved for two classes, as in scikit-learn."""
     data.rests_on(data.total())
-    return data.mean(apply(_squared_distance, data.probabilities, data.target)) / (2 if len(data.classes) == 2 else 1)
+    largest = 1 if len(data.classes) == 2 else 2
+    loss = data.mean(apply(_squared_distance, data.probabilities, data.target)) * largest / 2
+    return _allow_for_unseen_rows(data, loss, largest)
 
 
 def _squared_distance(probabilities: Value, target: Array) -> Value:

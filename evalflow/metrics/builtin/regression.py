@@ -14,12 +14,16 @@ from evalflow.metrics.definition import NUMERIC, Share, metric
 from evalflow.metrics.formulas import quantile, target_variance
 
 _CONSTANT = "the target is constant"
+_SMALLEST_SQUARE = 1e-290  # floats lose digits below 1e-308, and then round to 0
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
 def mse(data: Summary) -> Value:
     """Mean squared error."""
-    return data.mean(np.square(data.error))
+    value = data.mean(np.square(data.error))
+    if (is_tiny := value < _SMALLEST_SQUARE).any():  # rare, so only then is the second sum asked for
+        data.undefined_where(is_tiny & (mae(data) > 0), "the errors are too small to square; rescale them")
+    return value
 
 
 @metric(NUMERIC, better="lower", range=(0, None))
