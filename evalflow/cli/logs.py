@@ -6,7 +6,7 @@ import re
 _COMMAND = re.compile(
     r"""(?<=\#)\#(?=vso|\w*\[)                                             # Azure, TeamCity and GitHub, anywhere
       | ^(?:[^\S\n]|\x1b\[[\d;]*m)*::                                      # GitHub, first in a line after any colours
-      | (?<=:):(?=[\w-]+::|(?:error|warning|notice|debug|set-[\w-]+)[ ])   # Airflow, anywhere
+      | (?<=:):(?=(?:error|warning|notice|debug|(?:end)?group|(?:set|add|stop|save)-[\w-]+)(?:::|[ ]))   # Airflow
     """,
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )

@@ -68,8 +68,9 @@ def credentials_in(location: str) -> list[str]:
     found = [password] if colon else []
     if not colon and re.match(r"https?:", location) and "/" not in user:
         found.append(user)  # a token in place of a name
-    if "@" in password:  # a client cuts it there, and takes the rest for a host, a port and a name
-        found += re.split("[@:/?#]", password)
+    if re.search("[@/?#]", password):  # a client cuts it there, and takes the pieces for a host, a port and a name
+        pieces = re.split("[@:/?#]", password)
+        found += [*pieces, *map(str.lower, pieces)]
     for text in location, unquote_plus(location):
         # From every position, since one setting may hold others, as odbc_connect does.
         settings = [_SETTING.match(text, name.start()) for name in re.finditer(r"(?<![\w-])[\w-]+ *=", text)]

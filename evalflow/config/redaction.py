@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
 
 import yaml
 
@@ -20,25 +22,40 @@ _SIGN_OF_A_SECRET = re.compile(
 _SECRET_KEYS = ("database", "storage_options", "notify", "url", "vars")
 
 
+class _Scalar(NamedTuple):
+    value: str
+    start: int
+    end: int
+    is_key: bool
+    key: str | None  # the key that stands right before this value
+
+
 def redact(text: str, secrets: Secrets) -> str:
     text = text.removeprefix("\ufeff")  # libyaml does not count it in its positions
     pieces = []
     position = 0
     follows_secret = False
-    is_key = False
-    for token in yaml.scan(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
-            masked = secrets.mask_key(token.value) if is_key else secrets.mask_value(token.value)
-            is_secret = masked != token.value or (is_key and _announces_secret(masked))
-            written = text[token.start_mark.index : token.end_mark.index]
-            between = text[position : token.start_mark.index]
-            pieces.append(_redact_comments(between, secrets, is_near_secret=follows_secret or is_secret))
-            pieces.append(written if masked == token.value else _quoted(masked, written))
-            position = token.end_mark.index
-            follows_secret = is_secret
-        is_key = isinstance(token, yaml.KeyToken)
+    for scalar in _scalars(text):
+        masked = secrets.mask_key(scalar.value) if scalar.is_key else secrets.mask_value(scalar.key, scalar.value)
+        is_secret = masked != scalar.value or (scalar.is_key and _announces_secret(scalar.value))
+        between = text[position : scalar.start]
+        written = text[scalar.start : scalar.end]
+        pieces.append(_redact_comments(between, secrets, is_near_secret=follows_secret or is_secret))
+        pieces.append(written if masked == scalar.value else _quoted(masked, written))
+        position = scalar.end
+        follows_secret = is_secret
     pieces.append(_redact_comments(text[position:], secrets, is_near_secret=follows_secret))
     return "".join(pieces)
+
+
+def _scalars(text: str) -> Iterator[_Scalar]:
+    key = None
+    for before, token in pairwise(yaml.scan(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
+            is_key = isinstance(before, yaml.KeyToken)
+            own_key = key if isinstance(before, yaml.ValueToken) else None
+            yield _Scalar(token.value, token.start_mark.index, token.end_mark.index, is_key, own_key)
+            key = token.value if is_key else None
 
 
 def _announces_secret(key: str) -> bool:

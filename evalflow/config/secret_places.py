@@ -41,7 +41,7 @@ def masking_at(path: KeyPath) -> Masking:
         return _masking_of_shared_part(path)
     if within(path, "vars", "datasets.*.parameters", PARAMS) and is_secret_name(key):
         return mask_whole
-    return mask_whole if _is_under_unknown_key(path) else mask_url
+    return mask_url
 
 
 def _masking_of_storage_option(key: str) -> Masking:
@@ -61,6 +61,8 @@ def _masking_of_shared_part(path: KeyPath) -> Masking:
 
 def _is_under_unknown_key(path: KeyPath) -> bool:
     """It may be a misspelt `database` or `notify`."""
+    if any(str(part).startswith("x-") for part in path):
+        return False
     if within(path, "datasets.*.*"):
         return isinstance(path[2], str) and path[2] not in DatasetSpec.model_fields
     return bool(path) and path[0] not in Config.model_fields
@@ -104,7 +106,8 @@ def maskings_of_variables(written: Mapping[str, Any]) -> dict[str, Masking]:
     values = [(path, text) for path, text in values_in(written) if text]
     for path, text in values:
         if not within(path, "vars"):
-            follow(text, masking_at(path), is_naming=within(path, *_NAMING_PLACES) or at(path, "datasets.*"))
+            masking = mask_whole if _is_under_unknown_key(path) else masking_at(path)
+            follow(text, masking, is_naming=within(path, *_NAMING_PLACES) or at(path, "datasets.*"))
     for path, text in reversed(values):  # a variable uses only those above it
         if at(path, "vars.*"):
             name = str(path[1])

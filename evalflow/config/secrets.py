@@ -32,11 +32,11 @@ class Secrets:
 
     def __init__(self) -> None:
         # Each maps a text to what is shown in its place.
-        self._values: dict[str, str] = {}  # whole values of the config
-        self._keys: set[str] = set()
+        self._values: dict[tuple[str | None, str], str] = {}  # whole values of the config, by key and under None
         self._credentials: dict[str, str] = {}
         self._environment: dict[str, str] = {}
         self._variables: dict[str, Masking] = {}
+        self._keys: set[str] = set()  # that are no keys, but the ends of secrets
 
     def add(self, credential: str) -> None:
         self._credentials |= dict.fromkeys(_spellings(credential), MASK)
@@ -66,7 +66,6 @@ class Secrets:
         """In {...}, what follows an unquoted comma becomes a key. After a secret, it is the rest of that secret."""
         if key not in (*DatasetSpec.model_fields, *Notice.model_fields, *self._variables):
             self.add(key)
-            self._values[key] = MASK
             self._keys.add(key)
 
     def note(self, path: KeyPath, value: str) -> None:
@@ -74,7 +73,8 @@ class Secrets:
         for password in _passwords_in(value):
             self.add(password)
         if (masked := self.masking_at(path)(value)) != value:
-            self._values[value] = masked
+            self._values[None, value] = masked
+            self._values[str(path[-1]), value] = masked
             self._credentials |= dict.fromkeys(_spellings(value), masked)
             self.add_location(value)
 
@@ -100,10 +100,15 @@ class Secrets:
     def mask_key(self, key: str) -> str:
         return MASK if key in self._keys else key
 
-    def mask_value(self, value: str) -> str:
-        """One whole value of the config. A short password is not cut out of others: that would give it away."""
+    def mask_value(self, key: str | None, value: str) -> str:
+        """One whole value of the config. Without a key it is in a list or has an anchor, and may be used anywhere.
+
+        A short password is not cut out of other values: that would give it away.
+        """
         distinctive = {text: mask for text, mask in self._credentials.items() if len(text) >= _DISTINCTIVE_LENGTH}
-        return self._values.get(value) or _replace(value, dict.fromkeys(_passwords_in(value), MASK) | distinctive)
+        return self._values.get((key, value)) or _replace(
+            value, dict.fromkeys(_passwords_in(value), MASK) | distinctive
+        )
 
     def scrub(self, error: BaseException) -> None:
         """Hide the secrets in an error of ours, and cut off the errors behind it unless they hold none."""

@@ -163,16 +163,19 @@ class _Definition:
 
 def _differences(before: _Definition, after: _Definition) -> Iterator[Change]:
     yield from _changed(before.settings(), after.settings())
-    for model in after.spec.models:
-        if model in before.spec.models:
-            yield from _changed(before.model_settings(model), after.model_settings(model), model)
+    for name in after.spec.models:
+        if name in before.spec.models:
+            yield from _changed(before.model_settings(name), after.model_settings(name), name)
     if before.dataset != after.dataset and before.dataset in after.recorded.config.datasets:  # and not only renamed
         yield Change("`dataset`")
     earlier_datasets = before.datasets()
     for role, new in after.datasets().items():
-        if old := earlier_datasets.get(role):
-            yield from _changed(before.dataset_settings(old), after.dataset_settings(new), role[1])
-            yield from _changed_columns(before, old, after, new, role[1])
+        purpose, model = role
+        old = earlier_datasets.get(role)
+        has_moved = purpose == "predictions" and (old == before.dataset) != (new == after.dataset)
+        if old and not has_moved:  # a new model may come in a dataset of its own
+            yield from _changed(before.dataset_settings(old), after.dataset_settings(new), model)
+            yield from _changed_columns(before, old, after, new, model)
 
 
 def _changed(before: dict[str, _Setting], after: dict[str, _Setting], model: str | None = None) -> Iterator[Change]:

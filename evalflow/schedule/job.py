@@ -36,15 +36,17 @@ class Job:
     def load(cls, file: Path, output: Path, variables: Mapping[str, str], *, whole: bool = False) -> "Job":
         """With `whole`, any fault of the config counts, and not only one that hides the schedule."""
         output = output.absolute()
+        good = Memory(file, variables, output).recall()
         try:
             job = cls._read(file, output, variables)
-            if whole:
+            is_renamed = good is not None and good.folder != job.folder.name  # or damaged, so that it seems so
+            if whole or is_renamed:
                 loaded, _ = load(file, job._overrides)
                 job = replace(job, at_start=job.as_good(loaded))
                 with suppress(EvalflowError):  # each run tries again, and warns
                     job.remember(loaded)
         except EvalflowError as fault:
-            if (good := Memory(file, variables, output).recall()) is None:
+            if good is None:
                 raise
             return cls(file, variables, good.schedule, good.label, output / good.folder, fault)
         with suppress(OSError):

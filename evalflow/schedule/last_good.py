@@ -12,12 +12,11 @@ from pydantic import BaseModel
 
 from evalflow.config.loader import Loaded, Overrides, load_part
 from evalflow.config.model import Config, Notice, ScheduleSpec
-from evalflow.config.secret_places import values_in
+from evalflow.config.secret_places import names_in, values_in
 from evalflow.config.secrets import Secrets
 from evalflow.errors import EvalflowError
 from evalflow.reports.files import write_atomically
 
-_FOR_NOTICES = ("vars", "notify")
 _OWNER_ONLY = 0o600
 
 
@@ -52,7 +51,16 @@ class LastGood(BaseModel):
 
 
 def part_for_notices(loaded: Loaded) -> dict[str, Any]:
-    return {key: loaded.written[key] for key in _FOR_NOTICES if key in loaded.written and loaded.config.notify}
+    """`notify`, and of the variables only those that it needs: another may be a database's password."""
+    if not loaded.config.notify:
+        return {}
+    notify = loaded.written["notify"]
+    needed = names_in(" ".join(text or "" for _, text in values_in(notify)))
+    declared = loaded.written.get("vars") or {}
+    for name in reversed(declared):  # a variable uses only those above it
+        if name in needed:
+            needed |= names_in(str(declared[name]))
+    return {"vars": {name: text for name, text in declared.items() if name in needed}, "notify": notify}
 
 
 class Memory:

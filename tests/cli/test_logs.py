@@ -63,6 +63,6 @@ def test_in_a_warning_and_a_traceback(tmp_path, monkeypatch, command):
 
 
 def test_ordinary_text_is_left_alone(tmp_path, capsys):
-    text = "## 1 day::date [::1] C# a[0]"
+    text = "## 1 day::date [::1] C# a[0] team::model::v1"
     execute(["run", str(project(tmp_path, top=f"report: {{title: '{text}'}}")), "-o", str(tmp_path / "out")])
     assert text in capsys.readouterr().out

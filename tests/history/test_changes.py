@@ -118,6 +118,7 @@ def test_a_query(after, old, new, named):
         ("part: id % 2", "part: id % 3"),
         ("target: truth", "target: {column: truth}"),
         ("live: score", "live: old"),
+        ("    models: {live: score}", "    id: id\n    models: {live: {dataset: spare, prediction: old}}"),
         ("live: score", "live: score, next: {prediction: old, threshold: 0.3}"),
         (KEY, f"    threshold: 0.50\n    positive: 1\n    cluster: id\n    id: id\n{KEY}"),
         ("[accuracy]", "[accuracy, f1]"),

@@ -130,7 +130,13 @@ def test_a_password_in_a_dataset(tmp_path, monkeypatch, capfd, closed_port, data
         "default": f"{{{{ env.EVALFLOW_UNSET | default({password!r}) }}}}",
     }.get(route)
     encoded = template.replace(" }}", " | urlencode }}") if template else quote(password, safe="")
-    replacements = {"HOST": closed_port, "PORT": closed_port.partition(":")[2], "PWD": "pwd", "PW": template or password, "ENCODED": encoded}
+    replacements = {
+        "HOST": closed_port,
+        "PORT": closed_port.partition(":")[2],
+        "PWD": "pwd",
+        "PW": template or password,
+        "ENCODED": encoded,
+    }
     secret = filled(dataset, replacements) | ({} if "path" in dataset else {"query": "SELECT 1"})
     config = {
         "vars": {"vars": {"x": password}, "nested vars": {"x": password, "y": "{{ x }}"}}.get(route, {"a": "b"}),
@@ -239,13 +245,14 @@ def test_what_is_no_secret_stays_readable(tmp_path):
     top = """\
         name: "churn {{ region }}"
         notify: "json://127.0.0.1:1/{{ region }}"
-        vars: {host: db.example.org, region: eu}
+        vars: {host: db.example.org, region: eu, password: y}
     """
     config = project(tmp_path, text.replace("    slices:", "    # Sales asked for these\n    slices:"), top=top)
     evalflow.run(config, output="out")
     result = stored(tmp_path / "out")
-    assert (result["name"], result["provenance"]["vars"]) == ("churn eu", {"host": "db.example.org", "region": "eu"})
+    variables = {"host": "db.example.org", "region": "eu", "password": "***"}
+    assert (result["name"], result["provenance"]["vars"]) == ("churn eu", variables)
     assert "# Sales asked for these" in result["provenance"]["config"]
-    expected = yaml.safe_load(config.read_text()) | {"notify": "***"}
+    expected = yaml.safe_load(config.read_text()) | {"notify": "***", "vars": variables}
     expected["datasets"]["other"]["database"] = "postgresql://***@{{ host }}:5432/scores?***"
     assert yaml.safe_load(result["provenance"]["config"]) == expected

@@ -16,6 +16,7 @@ BREAKS = {
     "deleted": lambda file: file.unlink(),
     "emptied": lambda file: file.write_text(""),
     "cut short": lambda file: file.write_text(file.read_text()[:60]),
+    "seems renamed": lambda file: file.write_text(f"{YEARLY}name: chu"),
     "schedule": lambda file: file.write_text(file.read_text().replace("0 0 1 1 *", "yearly")),
 }
 
@@ -88,9 +89,13 @@ def test_a_url_from_the_environment_is_never_stored(tmp_path, monkeypatch, webho
 
 
 def test_a_literal_url_is_kept_from_the_site_and_from_other_users(tmp_path, webhook, state_folder):
-    project(tmp_path, top=f"{YEARLY}notify: {webhook.url}")
+    variables = f"vars: {{password: unrelated, a: '{webhook.url}', b: '{{{{ a }}}}'}}"
+    config = project(tmp_path, top=f"{YEARLY}{variables}\nnotify: '{{{{ b }}}}'")
+    once()
+    config.unlink()
     once()
     (private,) = state_folder.rglob("*.json")
+    assert (len(webhook.received), "unrelated" in private.read_text()) == (1, False)
     assert stat.S_IMODE(private.stat().st_mode) == 0o600
     assert not any(b"t0ps3cret" in file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file())
 
