@@ -50,8 +50,11 @@ class Reader:
         self._events: Iterator[Any] = iter(())
 
     def read(self, file: Path) -> Node:
+        return self.parse(_read_text(file), file)
+
+    def parse(self, text: str, file: Path) -> Node:
         self._file, self._anchors = str(file), {}
-        text = self.texts[self._file] = _read_text(file)
+        self.texts[self._file] = text
         self._events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         try:
             documents = [
@@ -68,11 +71,11 @@ class Reader:
         place = Place(self._file, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                self._refuse(place, f"No anchor &{event.anchor} is complete above. Quote a value that starts with *.")
+                self._refuse(place, "No anchor of this name is complete above. Quote a value that starts with *.")
             return self._copy(self._anchors[event.anchor], place, depth)
         self._count(place, depth)
         if event.tag not in _TAGS:
-            self._refuse(place, f"The tag {event.tag} is not supported. Quote a value that starts with !.")
+            self._refuse(place, "This tag is not supported. Quote a value that starts with !.")
         if isinstance(event, yaml.ScalarEvent):
             plain = not event.style and not (event.tag or "").endswith("str")
             node = Node(None if plain and event.value in _NULLS else event.value, place, plain=plain)

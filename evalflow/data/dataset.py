@@ -10,10 +10,10 @@ from evalflow.result.records import DatasetInfo
 
 # The row's position in the dataset before any filter, from 0, as Int64.
 ROW = "evalflow:row"
-# Whether the row passes the dataset's filter. Ids are checked on all rows, so the filter is not applied here.
+# Whether the row passes the dataset's filter. It is not applied here: a join must know the ids that it leaves out.
 KEPT = "evalflow:kept"
 
-Kind = Literal["number", "text", "label", "time", "auto", "vector"]
+Kind = Literal["number", "text", "label", "time", "clock", "auto", "vector"]
 
 
 class Wanted(NamedTuple):
@@ -22,7 +22,8 @@ class Wanted(NamedTuple):
     number  Float32 or Float64. Empty, NA and NaN cells are null or NaN. Other text is a data error.
     text    String or Categorical as typed (`007`, `NA`), empty cells null; typed sources keep their own type.
     label   As `text`; columns of class labels, which may not differ in letter case alone.
-    time    Date or Datetime, or a number where the column holds numbers.
+    time    Date or Datetime, or a number where the column holds numbers. It puts instants in their true order.
+    clock   As `time`, but what the clock showed, in the data's own zone or the dataset's `timezone`. For periods.
     auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.
     vector  List or Array of numbers; or as `number`, if the column holds single numbers.
     """

@@ -85,7 +85,10 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context)
         table = joins.attach(
             table, other, key, {each.wanted.alias: each.name for each in inputs if each.dataset == name}
         )
-    return replace(main, table=table)
+    declared = [
+        each.name for each in inputs if context.config.datasets[each.dataset or spec.dataset].missing is not None
+    ]
+    return replace(main, table=replace(table, declared=frozenset(declared)))
 
 
 def _open(name: str, wanted: list[Wanted], context: Context) -> Opened:

@@ -22,10 +22,10 @@ _EXAMPLES = 5
 
 
 def check_unique(dataset: "Opened", key: list[str]) -> None:
-    """Every row needs an id of its own."""
+    """Every row that passes the filter needs an id of its own."""
     name = " and ".join(map(repr, key))
     blank = pl.any_horizontal(each.is_null() for each in _ids(key))
-    (blanks,) = dataset.table.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
+    (blanks,) = dataset.kept.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
     if count := blanks["count"].cast(pl.Int64).sum():
         raise DataError(
             f"Dataset {dataset.name!r}: {name} is empty in {counted(int(count), 'row')}, first at "
@@ -42,12 +42,17 @@ def check_unique(dataset: "Opened", key: list[str]) -> None:
 def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
     """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
     count, examples = unmatched(dataset, other, key)
-    if exceeds(count, max(dataset.rows, other.rows), allowed):
+    if count and exceeds(count, max(_kept_rows(dataset), _kept_rows(other)), allowed):
         raise DataError(
             f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
             f"{other.name!r}: {examples}. {_first_ids(other, key)}Add the missing rows, or allow them with "
             f"`max_missing: {{{lacking}: ...}}`."
         )
+
+
+def _kept_rows(dataset: "Opened") -> int:
+    (counts,) = dataset.kept.ask(lambda part: part.select(pl.len().cast(pl.Int64)))
+    return int(counts["len"].sum())
 
 
 def _first_ids(dataset: "Opened", key: list[str]) -> str:
@@ -58,8 +63,8 @@ def _first_ids(dataset: "Opened", key: list[str]) -> str:
 
 
 def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
-    """How many ids occur more than once, and examples."""
-    return _search(dataset, partial(_repeated, _ids(key)), dataset.table.parts)
+    """How many ids occur more than once among the rows that pass the filter, and examples."""
+    return _search(dataset, partial(_repeated, _ids(key)), dataset.kept.parts)
 
 
 def unmatched(dataset: "Opened", other: "Opened", key: list[str]) -> tuple[int, str]:

@@ -1,7 +1,7 @@
 """Class labels: one spelling for each, whatever the type of the column that holds it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,13 @@ from evalflow.errors import DataError, listing
 
 MAX_CLASSES = 10_000
 
+# How R, pandas and SQL write an empty cell. A dataset's `missing` replaces all but the first two.
+_NOT_A_NUMBER = frozenset({"NaN", "nan"})
+_EMPTY_SPELLINGS = _NOT_A_NUMBER | {"NA", "N/A", "#N/A", "NULL", "null", "None", "<NA>"}
+# Among words, these are also the names of classes: North America, not applicable, no fault.
+_ALSO_CLASSES = frozenset({"NA", "N/A", "None"})
+
+_TRUTH_WORDS = ("true", "false", "yes", "no")
 _FLOAT = re.compile(r"-0|-?(0|[1-9]\d*)\.0+|-?\d(\.\d+)?e\+\d\d")  # as programs write a whole number
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -20,7 +27,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 def canonical(value: Any) -> str:
     """1.0 is 1 and TRUE is true, but 007 is not 7."""
     text = str(value).strip()
-    if text.lower() in ("true", "false", "yes", "no"):
+    if text.lower() in _TRUTH_WORDS:
         return text.lower()
     return str(int(number)) if _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number) else text
 
@@ -58,6 +65,41 @@ def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any,
         pairs = zip(values, spellings(values), strict=True)
         labels[column] = {value: label for value, label in pairs if value == value and label}
     return labels
+
+
+def without_empty_spellings(
+    labels: Mapping[Input, dict[Any, str]],
+    target: Input,
+    table: Table,
+    *,
+    named: Collection[str] = (),
+    most_classes: int = MAX_CLASSES,
+) -> dict[Input, dict[Any, str]]:
+    """Leave out the labels that spell an empty cell. Those that the config has `named` as classes are classes."""
+    if target.name not in table.declared:
+        _refuse_doubtful(labels, target, named, most_classes)
+    present = {}
+    for column, found in labels.items():
+        empty = (_NOT_A_NUMBER if column.name in table.declared else _EMPTY_SPELLINGS).difference(named)
+        present[column] = {value: label for value, label in found.items() if label not in empty}
+    return present
+
+
+def _refuse_doubtful(
+    labels: Mapping[Input, dict[Any, str]], target: Input, named: Collection[str], most_classes: int
+) -> None:
+    """Read as a class, rows that lack both values would count as correct. Read as missing, a class would vanish."""
+    actual = set(labels[target].values())
+    others = actual - _EMPTY_SPELLINGS.difference(named)
+    if len(others) >= most_classes or all(is_numeric(each) or each in _TRUTH_WORDS for each in others):
+        return
+    predicted = {label for column, found in labels.items() if column != target for label in found.values()}
+    # R's NA in the target alone is a missing target, which `max_missing` must allow. No common tool writes None so.
+    if doubtful := sorted((actual - others) & _ALSO_CLASSES & (predicted | {"None"})):
+        raise DataError(
+            f"{target.subject} has the label {doubtful[0]!r}, which may be a class or a missing value. Say which on "
+            f"the dataset: `missing: [{doubtful[0]}]` if it is missing, or `missing: []` if it is a class."
+        )
 
 
 def refuse_case_twins(labels: Iterable[str], where: str) -> None:

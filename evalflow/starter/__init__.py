@@ -55,8 +55,7 @@ def write_guess(config: Path, data: str, target: str | None, options: Mapping[st
     except ValidationError as error:
         problem = error.errors()[0]
         raise ConfigError(f"The {problem['loc'][0]} is not usable: {problem['msg']}") from None
-    with tempfile.TemporaryDirectory() as scratch:
-        found = survey(spec, Path(scratch))
+    found = survey(spec, Path(tempfile.gettempdir()))
     guesses = guess_evaluation(found, target)
     _create(config, config_text({"path": _as_seen_from(config, data), **options}, guesses).encode())
     lines = [_summary(guess) for guess in guesses if guess.key != "gates"]

@@ -73,7 +73,7 @@ def assert_one_problem(message, line, words):
         ("{include: churn.yaml}", "no list of gates"),
         ("{include: a.yaml, min: 1}", "no other key"),
         ("*nowhere", "No anchor"),
-        ("!include policy.yaml", "tag !include"),
+        ("!include policy.yaml", "This tag"),
     ],
 )
 def test_a_faulty_gate(tmp_path, gate, words):

@@ -77,10 +77,37 @@ def run_filtered(tmp_path, evaluation, **datasets):
     return evalflow.run({"name": "test", "datasets": specs, "evaluations": evaluations}).evaluations[0]
 
 
-def test_ids_are_checked_before_the_filter(tmp_path):
-    rows = {"id": [1, 1, 2], "y": [1, 2, 3], "p": [1, 2, 3]}
+def test_ids_are_checked_after_the_filter(tmp_path):
+    rows = {"id": [1, 1, 2, None], "y": [1, 2, 3, 0], "p": [1, 2, 3, 0]}
+    assert run_filtered(tmp_path, JOINED | {"models": {"m": "p"}}, main=(rows, "y > 1")).rows == 2
     with pytest.raises(DataError, match="repeated: 1 "):
-        run_filtered(tmp_path, JOINED | {"models": {"m": "p"}}, main=(rows, "y > 1"))
+        run_filtered(tmp_path, JOINED | {"models": {"m": "p"}}, main=(rows, "y > 0"))
+
+
+LONG = {"id": [1, 2, 2, 1], "model": ["old", "old", "new", "new"], "y": [10, 20, 20, 10], "p": [14, 22, 21, 10]}
+
+
+def test_filters_pick_two_models_of_one_long_file(tmp_path):
+    models = {"old": "p", "new": {"dataset": "scored", "prediction": "p"}}
+    result = run_filtered(
+        tmp_path, JOINED | {"models": models}, main=(LONG, "model = 'old'"), scored=(LONG, "model = 'new'")
+    )
+    assert (value(result, "mae", "old"), value(result, "mae", "new")) == (3, 0.5)
+
+
+def test_a_filter_picks_one_version_of_the_labels(tmp_path):
+    late = {"task": "regression", "models": {"m": "p"}, "target": {"column": "p", "dataset": "labels", "key": "id"}}
+    main = {"id": [1, 2], "q": [0, 0]}
+    result = run_filtered(tmp_path, late | {"models": {"m": "q"}}, main=(main, None), labels=(LONG, "model = 'new'"))
+    assert value(result, "mae") == 15.5
+
+
+def test_rows_that_a_filter_drops_do_not_dilute_the_unmatched_share(tmp_path):
+    predictions = {"id": [1, 2, 3, 4, *range(10, 110)], "p": [1] * 4 + [0] * 100}
+    with pytest.raises(DataError, match="1 id of dataset 'scored' is unmatched"):
+        run_filtered(
+            tmp_path, JOINED | {"max_missing": {"target": 0.05}}, main=(TRUTH, None), scored=(predictions, "p = 1")
+        )
 
 
 @pytest.mark.parametrize("ids", [[1, 2, 3], [2, 3]])

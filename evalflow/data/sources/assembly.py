@@ -1,6 +1,8 @@
-"""Builds a dataset's frame from a source's table: derived columns, then the filter, then each role's type."""
+"""Builds a dataset's frame from a source's table: the filter and the derived columns, then each role's type."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -8,73 +10,109 @@ from evalflow.config.model import DatasetSpec
 from evalflow.data.dataset import KEPT, ROW, Kind, Wanted
 from evalflow.data.sources import convert
 from evalflow.data.sources.column import Column
-from evalflow.data.sources.convert_time import as_time
-from evalflow.data.sources.expressions import Expression
+from evalflow.data.sources.convert_time import as_clock, as_time
+from evalflow.data.sources.missing import without_missing
 from evalflow.data.sources.numbers import to_number
 from evalflow.data.sources.table import Table
 from evalflow.errors import ConfigError, DataError
+
+if TYPE_CHECKING:
+    from evalflow.data.sources.expressions import Expression
 
 _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "number": convert.as_number,
     "text": convert.as_text,
     "label": convert.as_text,
     "time": as_time,
+    "clock": as_clock,
     "auto": convert.as_auto,
     "vector": convert.as_vector,
 }
 
 
+@dataclass(frozen=True)
+class _Step:
+    """A derived column, or the filter."""
+
+    key: str
+    expression: "Expression"
+    inputs: dict[str, str]  # the key of each column that it reads
+
+
 class Assembly:
+    """Columns go by keys here, so that no name can be taken for a pattern, and one can replace its own input."""
+
     def __init__(self, name: str, spec: DatasetSpec, wanted: Iterable[Wanted]) -> None:
+        self._name = name
         self._spec = spec
         self._wanted = list(dict.fromkeys(wanted))
-        self._filter = None
-        # What the source has to supply. A derived column may replace the one that it is computed from.
+        self._derived = {column: f"evalflow:derived:{at}" for at, column in enumerate(spec.columns)}
+        # What the source has to supply.
         self.needs: dict[str, set[Kind]] = {}
-        for column, kind in self._wanted:
-            self.needs.setdefault(column, set()).add(kind)
+        self._sources: dict[str, str] = {}
+        # Each step comes after those that it reads. So, as in SQL, the filter comes before all that it does not use.
+        self._steps: dict[str, _Step] = {}
         if spec.filter is not None:
-            self._filter = self._parse(spec.filter, f"The `filter` of dataset {name!r}")
-        self._derived: list[tuple[str, Expression]] = []
-        for column, sql in reversed(spec.columns.items()):
-            if self.needs.pop(column, None):
-                self._derived.insert(0, (column, self._parse(sql, f"Column {column!r} of dataset {name!r}")))
-        # Columns go by number from here on, so that no name can be taken for a pattern or meet one of ours.
-        names = dict.fromkeys([*self.needs, *spec.columns])
-        self._keys = {column: f"evalflow:{number}" for number, column in enumerate(names)}
+            self._plan(KEPT, spec.filter, f"The `filter` of dataset {name!r}", list(spec.columns))
+        self._keys = {column: self._key(column, kind, list(spec.columns)) for column, kind in self._wanted}
 
-    def _parse(self, sql: str, label: str) -> Expression:
+    def _key(self, column: str, kind: Kind, derived: list[str]) -> str:
+        """Where a column will be: it is one of these derived ones, or else the source's."""
+        if column not in derived:
+            self.needs.setdefault(column, set()).add(kind)
+            return self._sources.setdefault(column, f"evalflow:{len(self._sources)}")
+        key = self._derived[column]
+        if key not in self._steps:
+            label = f"Column {column!r} of dataset {self._name!r}"
+            self._plan(key, self._spec.columns[column], label, derived[: derived.index(column)])
+        return key
+
+    def _plan(self, key: str, sql: str, label: str, derived: list[str]) -> None:
+        from evalflow.data.sources.expressions import Expression
+
         expression = Expression.parse(sql, label, self._spec)
-        for column in expression.inputs:
-            self.needs.setdefault(column, set()).add("text")
-        return expression
+        inputs = {column: self._key(column, "text", derived) for column in expression.inputs}
+        self._steps[key] = _Step(key, expression, inputs)
 
     def build(self, table: Table) -> tuple[pl.LazyFrame, bool]:
         """The dataset's columns, and whether any of them has to be computed."""
-        frame = table.frame.rename({column: self._keys[column] for column in self.needs})
-        frame = frame.with_row_index(ROW).select(pl.col(ROW).cast(pl.Int64), *map(self._keys.get, self.needs))
-        for column, expression in self._derived:
-            inputs = self._columns(frame, expression.inputs, table)
-            frame = expression.add_to(frame, inputs, self._keys[column], self._spec)
-        if self._filter:
-            frame = self._with_filter(frame, self._filter, table)
-        kept = frame.filter(KEPT) if self._filter else frame
-        columns = self._columns(kept, [want.column for want in self._wanted], table)
-        typed = [_CONVERSIONS[want.kind](column) for want, column in zip(self._wanted, columns, strict=True)]
-        _refuse_totals(frame, kept, columns, table)
-        aliased = [cells.alias(want.alias) for want, cells in zip(self._wanted, typed, strict=True)]
-        is_computed = bool(self._derived or self._filter) or not all(cells.meta.is_column() for cells in typed)
-        return frame.select(ROW, *([KEPT] if self._filter else []), *aliased), is_computed
+        frame = table.frame.rename(self._sources).with_row_index(ROW)
+        frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
+        if self._spec.missing:
+            stored = self._columns(frame, self._sources, table).values()
+            frame = frame.with_columns(**{column.key: without_missing(column) for column in stored})
+        for step in self._steps.values():
+            frame = self._with_filter(frame, step, table) if step.key == KEPT else self._with_column(frame, step, table)
+        columns = self._columns(_kept(frame), self._keys, table)
+        typed = {want.alias: _CONVERSIONS[want.kind](columns[want.column]) for want in self._wanted}
+        _refuse_totals(frame, _kept(frame), list(columns.values()), table)
+        is_plain = all(cells.meta.is_column() for cells in typed.values())
+        is_computed = bool(self._steps or self._spec.missing) or not is_plain
+        return frame.select(ROW, *([KEPT] if KEPT in self._steps else []), **typed), is_computed
 
-    def _columns(self, rows: pl.LazyFrame, names: Collection[str], table: Table) -> list[Column]:
+    def _columns(self, rows: pl.LazyFrame, keys: Mapping[str, str], table: Table) -> dict[str, Column]:
         schema = rows.collect_schema()
-        return [Column(name, self._keys[name], schema[self._keys[name]], rows, table, self._spec) for name in names]
+        return {name: Column(name, key, schema[key], rows, table, self._spec) for name, key in keys.items()}
 
-    def _with_filter(self, frame: pl.LazyFrame, condition: Expression, table: Table) -> pl.LazyFrame:
-        frame = condition.add_to(frame, self._columns(frame, condition.inputs, table), KEPT, self._spec)
+    def _with_filter(self, frame: pl.LazyFrame, step: _Step, table: Table) -> pl.LazyFrame:
+        inputs = self._columns(frame, step.inputs, table).values()
+        frame = step.expression.add_to(frame, list(inputs), KEPT, "truth")
         if frame.collect_schema()[KEPT] != pl.Boolean:
-            raise ConfigError(f"{condition.label} must be a condition, such as `age > 30` or `region = 'north'`.")
+            raise ConfigError(f"{step.expression.label} must be a condition, such as `age > 30` or `region = 'north'`.")
         return frame.with_columns(pl.col(KEPT).fill_null(False))
+
+    def _with_column(self, frame: pl.LazyFrame, step: _Step, table: Table) -> pl.LazyFrame:
+        kept = _kept(frame)
+        inputs = list(self._columns(kept, step.inputs, table).values())
+        if kept is frame or not step.expression.has_window:
+            return step.expression.add_to(frame, inputs, step.key)
+        # A window must not see the rows that are left out, but those rows keep their places in the frame.
+        values = step.expression.add_to(kept, inputs, step.key).drop(set(frame.collect_schema()) - {ROW})
+        return frame.join(values, on=ROW, how="left", maintain_order="left")
+
+
+def _kept(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.filter(KEPT) if KEPT in frame.collect_schema() else frame
 
 
 def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column], table: Table) -> None:

@@ -5,6 +5,7 @@ import polars as pl
 from evalflow.data.sources import numbers
 from evalflow.data.sources.column import Column, holds_text
 from evalflow.data.sources.numbers import Mark
+from evalflow.errors import DataError
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
@@ -74,8 +75,19 @@ def _decimal_mark(column: Column) -> Mark:
 
 
 def as_text(column: Column) -> pl.Expr:
+    if column.dtype in (pl.List, pl.Array):
+        raise DataError(
+            f"{column.wrong_type('one label or number in each row')} Rows with several labels need the task "
+            "`multilabel`, which this version lacks: evaluate each label as a binary task, on a derived column such "
+            "as `has_a: ARRAY_CONTAINS(tags, 'a')`."
+        )
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise column.wrong_type("one label or number in each row")
+    if column.dtype == pl.Int128:  # as whole-number arithmetic gives
+        is_narrow = not column.ask(column.is_unread(column.cells.cast(pl.Int64, strict=False)).any())
+        return column.cells.cast(pl.Int64, strict=False) if is_narrow else column.text
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone and column.spec.timezone:
+        return column.cells.dt.convert_time_zone(column.spec.timezone)
     if not column.table.is_text or not holds_text(column.dtype):
         return column.cells
     # Padding, no-break spaces and accents saved apart from their letters do not make another value.

@@ -107,7 +107,7 @@ class BlockParser:
 
     def _parse_carefully(self, block: bytes) -> Batch:
         names, rows, lines, faults = self.layout.names, [], array("L"), []
-        text = block.decode()
+        text = block.rstrip(b"\n").decode() + "\n"
         for line, row in records(text, self.layout.separator, strict=True):
             if row is None:
                 faults.append((line, 'a quote (") is not closed, or text follows it. Double the quotes in a cell.'))

@@ -3,18 +3,23 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.header import SEARCHED_ROWS, Fitness, find_header, is_blank
 from evalflow.data.sources.table import tidy
-from evalflow.errors import ConfigError
+from evalflow.errors import ConfigError, DataError
 
 # With decimal commas a file splits evenly at commas too, so the comma loses a tie.
 _SEPARATORS = "\t;|,"
 _SEARCHED_BYTES = 1 << 18
+# Each name costs time and memory while the header is looked for.
+_MOST_COLUMNS = 200_000
+_LIMIT_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,26 @@ class Layout:
         return self.preamble[:-1].rpartition(b"\n")[2]
 
 
-def records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str] | None]]:
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """Python's limit, of 128 KB, is less than a prompt may need. It is the whole process's, so it is put back."""
+    with _LIMIT_LOCK:
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)
+
+
+def records(text: str, separator: str, *, strict: bool, most: int | None = None) -> list[tuple[int, list[str] | None]]:
     """Each record with the line that it starts on, from 0. A record with broken quotes is None."""
+    with _cells_of_any_length():
+        return list(islice(_records(text, separator, strict=strict), most))
+
+
+def _records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str] | None]]:
     if '" ' in text and separator != " ":
         text = re.sub(rf'" +(?={re.escape(separator)}|\n)', '"', text)
-    # The default limit, of 128 KB, is less than a prompt or an embedding may need.
-    csv.field_size_limit(2**31 - 1)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     while True:
         line = reader.line_num
@@ -64,8 +83,13 @@ def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> L
 
 
 def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collection[str]) -> tuple[Fitness, Layout]:
-    found = list(islice(records(text, separator, strict=False), SEARCHED_ROWS))
+    found = records(text, separator, strict=False, most=SEARCHED_ROWS)
     rows = [[] if row is None or lines[line].lower().startswith(b"sep=") else row for line, row in found]
+    if max(map(len, rows)) > _MOST_COLUMNS:
+        raise DataError(
+            f"A line at the top of the file has more than {_MOST_COLUMNS:,} fields, which is the limit. "
+            "Check that it is a table with one row on each line, or set `separator`."
+        )
     fitness, index = find_header(rows, expected)
     end = found[index + 1][0] if index + 1 < len(found) else len(lines)
     sample = [row for row in rows[index + 1 :] if not is_blank(row)]

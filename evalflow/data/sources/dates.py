@@ -13,12 +13,16 @@ _ISO = {
     r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?": "%Y-%m-%d %H:%M:%S%.f",
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?": "%Y-%m-%dT%H:%M:%S%.f",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z": "%Y-%m-%dT%H:%M:%S%.fZ",
 }
+ISO_OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)$"
+_OFFSET = (
+    r"(?i)(?:\d:\d\d|T\d{4})[\d:.]* ?(?:[ap]m)? ?(?<utc>Z\b|UTC|GMT)?"
+    r"(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?"
+)
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>.+?)"
     r"(?:[T, ]+(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-    r" ?(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
+    r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?(?:\d\d)?)?)?$"
 )
 # Each format has a guard, because %Y would also take 26 as the year 26.
 _UNAMBIGUOUS = {
@@ -47,7 +51,19 @@ def looks_like_date(cell: str) -> bool:
 
 
 def iso_format(cell: str) -> str | None:
-    return next((form for pattern, form in _ISO.items() if re.fullmatch(pattern, cell)), None)
+    """The format of the cell's date and time, without any offset."""
+    for pattern, form in _ISO.items():
+        if re.fullmatch(f"{pattern}({ISO_OFFSET})?" if "%H" in form else pattern, cell):
+            return form
+    return None
+
+
+def offset_of(text: pl.Expr) -> pl.Expr:
+    """How far each cell's clock is ahead of UTC; null where the cell does not say."""
+    parts = text.str.normalize("NFKC").str.extract_groups(_OFFSET).struct
+    minutes = parts["hours"].cast(pl.Int64) * 60 + parts["minutes"].cast(pl.Int64).fill_null(0)
+    signed = pl.when(parts["sign"] == "-").then(-minutes).otherwise(minutes)
+    return pl.duration(minutes=pl.coalesce(signed, pl.when(parts["utc"].is_not_null()).then(0)))
 
 
 def fits(cell: str, form: str) -> bool:
@@ -79,7 +95,7 @@ def with_format(text: pl.Expr, spelling: str) -> pl.Expr:
 
 
 def to_datetime(cells: pl.Series, order: Order) -> pl.Series:
-    """Times in UTC where the cells give an offset; null where a cell is no date in that order."""
+    """Times as they are written, whatever their offset; null where a cell is no date in that order."""
     parts = cells.str.normalize("NFKC").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
     day = pl.col("day").str.to_lowercase().str.replace_all(r"[-/., ]+", "-").str.replace(r"(\d)(st|nd|rd|th)", "$1")
     day = day.str.replace(_MONTH_NAME, "".join(f"${{{group}}}" for group in range(1, 12)))
@@ -103,11 +119,9 @@ def _guarded(formats: dict[str, str], unwritten: str = "") -> list[pl.Expr]:
 
 
 def _seconds() -> pl.Expr:
-    hour, minute, second, zone_hour, zone_minute = (
-        pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
+    hour, minute, second = (
+        pl.col(name).cast(pl.Float64, strict=False).fill_null(0) for name in ("hour", "minute", "second")
     )
     half = pl.col("half").str.to_lowercase()
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    offset = (zone_hour * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    return pl.when(hour <= 24).then((hours * 60 + minute - offset) * 60 + second)
+    return pl.when(hour <= 24).then((hours * 60 + minute) * 60 + second)

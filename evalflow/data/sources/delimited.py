@@ -17,7 +17,7 @@ from evalflow.data.sources.text import BLOCK_BYTES, decoding, parse_blocks, read
 
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
-    return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path)]
+    return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
 
 
 def read(request: Request, paths: list[str]) -> Table:
@@ -80,7 +80,9 @@ class _Reader:
         blocks = read_blocks(path, self._request.spec)
         first = next(blocks)
         layout = self._layout_of(first)
-        folders = {key: value for key, value in partitions(path).items() if not matches(key, layout.names)}
+        folders = {
+            key: value for key, value in partitions(path, self._request.spec).items() if not matches(key, layout.names)
+        }
         header = [*layout.names, *folders]
         positions = {column: position_of(column, header, place) for column in columns}
         self._dtypes = self._dtypes or self._choose_dtypes(layout, positions)

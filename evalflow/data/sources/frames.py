@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Collection, Iterator
+from datetime import timezone
 from typing import Any
 
 import polars as pl
@@ -78,6 +79,9 @@ def _converted(name: str, cells: Any, place: str) -> pl.Series:
     if str(getattr(cells.dtype, "categories", cells).dtype).startswith(("interval", "period")):
         codes, distinct = cells.factorize()
         return pl.Series(name, [*map(str, distinct), None], pl.String).gather(codes)
+    # Polars has no zone for an offset such as +05:30, but it reads the offset from text.
+    if isinstance(getattr(cells.dtype, "tz", None), timezone) and cells.dtype.tz.utcoffset(None).seconds % 3600:
+        cells = cells.dt.strftime("%Y-%m-%d %H:%M:%S.%f%z")
     try:
         return pl.Series(name, cells, nan_to_null=True)
     except Exception as error:  # pandas, Arrow and Polars each raise their own kinds

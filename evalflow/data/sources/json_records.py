@@ -1,5 +1,6 @@
 """Reads JSON Lines and JSON documents. The content says which of the two a file is."""
 
+import gzip
 import json
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,14 +12,17 @@ import polars as pl
 
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.cells import text_cells, value_at
-from evalflow.data.sources.files import fingerprint, partitions, shown
+from evalflow.data.sources.files import fingerprint, open_bytes, partitions, shown
 from evalflow.data.sources.scans import field_at
 from evalflow.data.sources.staging import Batch, Origin, stage
 from evalflow.data.sources.table import STAND_IN, Request, Table, folded, matches, position_of, quoted
-from evalflow.data.sources.text import decoding, parse_blocks, read_blocks
+from evalflow.data.sources.text import decoding, parse_blocks, read_blocks, read_chunks, whole_lines
 from evalflow.errors import DataError
 
 _SAMPLED_RECORDS = 10_000
+# A document is held whole, at up to 70 bytes for each value, and a small gzip may unpack to any size.
+_MOST_UNPACKED_BYTES = 128 << 20
+_MOST_UNPACKED_VALUES = 8_000_000
 
 KeyPath = tuple[str, ...]
 Record = dict[str, Any]
@@ -33,8 +37,8 @@ def _record(line: bytes) -> Record | None:
     return value if isinstance(value, dict) else None
 
 
-def _is_lines(path: str, block: bytes) -> bool:
-    first, _, rest = block.lstrip().partition(b"\n")
+def _is_lines(path: str, start: bytes) -> bool:
+    first, _, rest = start.lstrip().replace(b"\r", b"\n").partition(b"\n")
     if first.startswith(b"[") or first.strip() == b"{":
         return False
     if not path.lower().removesuffix(".gz").endswith(".json"):
@@ -42,8 +46,26 @@ def _is_lines(path: str, block: bytes) -> bool:
     return bool(rest.strip()) and _record(first) is not None
 
 
-def _document(path: str, blocks: Iterable[bytes]) -> list[Record]:
-    text = b"".join(blocks).decode()
+def _is_packed(path: str, spec: DatasetSpec) -> bool:
+    with open_bytes(path, spec) as stream:
+        return isinstance(stream, gzip.GzipFile)
+
+
+def _within_limits(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
+    size = values = 0
+    for chunk in chunks:
+        size += len(chunk)
+        values += sum(map(chunk.count, b",[{"))
+        if size > _MOST_UNPACKED_BYTES or values > _MOST_UNPACKED_VALUES:
+            raise DataError(
+                f"{shown(path)} is one JSON document that unpacks to more than {_MOST_UNPACKED_BYTES >> 20} MB or "
+                f"{_MOST_UNPACKED_VALUES:,} values, which is the limit. Save it as JSON Lines or Parquet, or unpack it."
+            )
+        yield chunk
+
+
+def _document(path: str, spec: DatasetSpec, chunks: Iterable[bytes]) -> list[Record]:
+    text = b"".join(_within_limits(chunks, path) if _is_packed(path, spec) else chunks).decode()
     try:
         records = _records_in(json.loads(text))
     except json.JSONDecodeError as error:
@@ -104,18 +126,22 @@ def _discover(records: Iterable[Record], expected: Collection[str]) -> list[KeyP
 class _File:
     def __init__(self, path: str, spec: DatasetSpec) -> None:
         self.path, self._spec = path, spec
-        blocks = read_blocks(path, spec)
-        first = next(blocks)
-        self.blocks = chain([first], blocks)
-        self._first = first
-        self.document = None if _is_lines(path, first) else _document(path, self.blocks)
+        self.document = None
+        chunks = read_chunks(path, spec)
+        start = next(chunks)
+        if _is_lines(path, start):
+            blocks = whole_lines(chain([start], chunks), path)
+            self._first = next(blocks)
+            self.blocks = chain([self._first], blocks)
+        else:
+            self.document = _document(path, spec, chain([start], chunks))
 
     def _lines(self) -> Iterator[Record]:
         blocks = chain([self._first], islice(read_blocks(self.path, self._spec), 1, None))
         return (record for block in blocks for line in block.split(b"\n") if (record := _record(line)))
 
     def key_paths(self, expected: Collection[str]) -> list[KeyPath]:
-        in_file = [column for column in expected if not matches(column, list(partitions(self.path)))]
+        in_file = [column for column in expected if not matches(column, list(partitions(self.path, self._spec)))]
         paths = _discover(self._lines() if self.document is None else self.document, in_file)
         if not paths and self.document is None:
             raise DataError(f"{shown(self.path)} has no line that is a JSON object. Check the file, or set `format`.")
@@ -124,7 +150,7 @@ class _File:
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
     with decoding(path):
-        return [*map(".".join, _File(path, spec).key_paths(expected)), *partitions(path)]
+        return [*map(".".join, _File(path, spec).key_paths(expected)), *partitions(path, spec)]
 
 
 def read(request: Request, paths: list[str]) -> Table:
@@ -136,7 +162,8 @@ def _open(request: Request, path: str) -> Origin:
     with decoding(path):
         file = _File(path, request.spec)
         found = [(column,) for column in request.columns] if file.document == [] else file.key_paths(request.columns)
-    folders = {key: value for key, value in partitions(path).items() if (key,) not in found}
+    in_file = [".".join(key_path) for key_path in found]
+    folders = {key: value for key, value in partitions(path, request.spec).items() if not matches(key, in_file)}
     known = [*found, *((key,) for key in folders)]
     labels = [".".join(key_path) for key_path in known]
     fields = {column: known[position_of(column, labels, shown(path))] for column in request.columns}
