@@ -23,7 +23,7 @@ def autoregressive(random, runs, rows, correlation):
     return signal.lfilter([1], [1, -correlation], shocks)
 
 
-def strict_passes(rows, correlation, runs):
+def strict_passes(rows, correlation, runs, lags=LAGS):
     """By metric, the shares of runs that pass `min` and `max` at the true value, and "no worse" for equal models.
 
     Each run is one series and one slice. The target is a random walk, so its naive error is that of either model.
@@ -34,7 +34,7 @@ def strict_passes(rows, correlation, runs):
     new = 0.6 * old + 0.8 * autoregressive(random, runs, rows, correlation)
     run, time = np.indices(y.shape)
     columns = {"run": run, "time": time, "y": y, "old": y + old, "new": y + new}
-    truths = {f"acf(lag={lag})": correlation**lag for lag in LAGS} | {"mase": 1}
+    truths = {f"acf(lag={lag})": correlation**lag for lag in lags} | {"mase": 1}
     gates = [
         {"name": f"{metric} {kind}", "metric": metric, kind: bound, "slices": ["run"], "mode": "strict"}
         for metric, truth in truths.items()

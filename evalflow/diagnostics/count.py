@@ -1,6 +1,6 @@
 """How often each count was observed, against how often each model expects it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,7 @@ from evalflow.engine.summary import FULL, Summary
 from evalflow.engine.terms import Array, apply
 from evalflow.evaluation.diagnosing import Diagnosis, Examined
 from evalflow.metrics.builtin.counts import dispersion
-from evalflow.result.figures import Chart, Trace
+from evalflow.result.figures import Chart, Figure, Trace
 from evalflow.result.records import Finding
 from evalflow.result.wording import number
 
@@ -29,19 +29,27 @@ def diagnose(examined: Examined) -> Diagnosis:
     means = {model: _binned_means(examined.plain[model], *span) for model, span in spans.items() if span[0] > 0}
     data = next(iter(examined.plain.values()))
     observed = data.tally(apply(np.searchsorted, starts[1:], data.target, side="right"), len(starts))[FULL, 0]
+    dispersions = _dispersions(examined, means)
     of_errors = regression.diagnose(examined)
-    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
-    figures = [each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"]
-    try:
-        dispersions = {model: dispersion(examined.shared[model])[FULL, 0] for model in means}
-    except NotApplicableError:  # rates with their exposure as `weight`
-        return Diagnosis([*figures], of_errors.findings)
     data.wait()
 
-    if not examined.subject.spec.exposure:  # a rate has no Poisson distribution
+    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
+    figures: list[Figure] = [
+        each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"
+    ]
+    if dispersions is not None and not examined.subject.spec.exposure:  # a rate has no Poisson distribution
         figures.insert(0, _counts_chart(starts, observed, means))
-    findings = [*_on_overdispersion(dispersions, examined.subject.rows.count), *of_errors.findings]
-    return Diagnosis([*figures], findings)
+    return Diagnosis(
+        figures, [*_on_overdispersion(dispersions or {}, examined.subject.rows.count), *of_errors.findings]
+    )
+
+
+def _dispersions(examined: Examined, models: Iterable[str | None]) -> dict[str | None, float] | None:
+    """None for rates that have their exposure as `weight`."""
+    try:
+        return {model: dispersion(examined.shared[model])[FULL, 0] for model in models}
+    except NotApplicableError:
+        return None
 
 
 def _counts_chart(starts: Array, observed: Array, means: dict[str | None, tuple[Array, Array]]) -> Chart:

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
+from benchmarks.uncertainty.series import strict_passes
 from tests.helpers import evaluate
 
 TRIALS = 400
@@ -36,6 +37,14 @@ def forecasts(rows, metric, **evaluation):
 def test_acf(likeness, lag):
     y, metric = autoregressive(np.random.default_rng(0), (TRIALS, 1, 100), likeness), f"acf(lag={lag})"
     assert 0.92 <= covered(forecasts(trials(y=y, p=0 * y), metric).metrics, metric, likeness**lag) <= 0.99
+
+
+@pytest.mark.parametrize(("rows", "likeness", "lag"), [(20, 0.8, 3), (50, 0.95, 7), (20, -0.8, 7)])
+def test_a_strict_gate_on_a_short_series_seldom_passes_on_its_bound(rows, likeness, lag):
+    """The promised 5%, give or take two simulation errors."""
+    runs = 200
+    for metric, (at_min, at_max, _) in strict_passes(rows, likeness, runs, [lag]).items():
+        assert max(at_min, at_max) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / runs), metric
 
 
 @pytest.mark.parametrize(("series", "likeness"), [(1, 0), (1, 0.8), (5, 0.5)])

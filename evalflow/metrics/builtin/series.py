@@ -6,19 +6,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from evalflow.engine.ordered import Ordered, in_order
+from evalflow.engine.ordered import Ordered, Segments, in_order
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
 from evalflow.errors import counted
 from evalflow.intervals.distributions import chi_square_p, two_sided_p
+from evalflow.metrics import short_series
 from evalflow.metrics.definition import Column, Count, metric
 from evalflow.metrics.naive import season_pairs
 from evalflow.metrics.noise import LAGS, LEVEL, QUARTERS, Noise, noise_of
 
 Fitted = Annotated[int, Field(ge=0)]
 
-_SHORTFALLS = 2.5
 _UNTESTABLE = "is too short, constant or unequally weighted"
 _SEVERAL = "the rows hold several series, and each is tested as its own slice"
 # With `time` the file's order does not matter; without, it is the order in time.
@@ -35,7 +35,9 @@ def acf(data: Summary, lag: Count = 1) -> Value:
     """The autocorrelation at `lag` steps apart, about the mean and with the divisor n, as in R and statsmodels."""
     rows, noise = _one_series(data, fewest=lag + 1)
     rows.undefined_if_any(noise.pairs(lag) == 0, f"no two rows are {lag:,} steps apart")
-    segments, correlation, first = rows.segments, noise.acf(lag), noise.acf(1)
+    segments = rows.segments
+    correlation = noise.acf(lag)
+    first = np.nan_to_num(noise.acf(1))
 
     def influence() -> Array:
         earlier = rows.pairs(lag).lagged(noise.centred)
@@ -43,10 +45,10 @@ def acf(data: Summary, lag: Count = 1) -> Value:
         moved = earlier * (noise.centred - segments.spread(correlation) * earlier)
         return np.asarray(moved / segments.spread(noise.squares * (noise.pairs(lag) + lag) / noise.n))
 
-    # Short series pull the estimate down; for AR(1) at lag 1, this is the known (1 + 4ρ) / n. A low estimate also
-    # understates this shortfall and its own variance, so that arm gets a multiple of it, found by simulation.
-    shortfall = rows.by_slice(((lag + 2) * correlation + (1 - correlation) * (1 + first) / (1 - first)) / noise.n)
-    data.widen(below=np.maximum(-shortfall, 0) * _SHORTFALLS, above=np.maximum(shortfall, 0) * _SHORTFALLS)
+    allowance = short_series.for_autocorrelation(correlation, first, noise.pairs(lag) + lag, lag)
+    error, below, above = map(rows.by_slice, allowance)
+    data.span(below=2 * error, above=2 * error)
+    data.widen(below=below, above=above)
     return rows.replicates(rows.by_slice(correlation), influence)
 
 
@@ -142,22 +144,37 @@ def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
     The naive error comes from each series' evaluated rows. To take it from the training period, as Hyndman and
     Koehler do, put it in a column and name that as `scale`, in place of `season`. A backtest with cutoffs needs that.
     """
-    error = abs(data.error) if scale is None else abs(data.error) / scale
+    error = data.error if scale is None else data.error / scale
     basis = data.target if scale is None else scale
     rows = in_order(data, error, basis)
-    segments, (errors, bases) = rows.segments, data.values(error, basis)
-    weights = np.ones(segments.lengths.sum()) if rows.weights is None else rows.weights
-    ratio, moved = _mean_with_influence(rows, segments.arrange(errors), weights)
+    segments = rows.segments
+    errors, bases = map(segments.arrange, data.values(error, basis))
+    weights = np.ones(len(errors)) if rows.weights is None else rows.weights
+    ratio, moved = _mean_with_influence(rows, abs(errors), weights)
+    variance = segments.sum(np.square(moved))
     if scale is None:
-        naive, naive_moved = _naive_error(rows, segments.arrange(bases), weights, season)
+        naive, naive_moved = _naive_error(rows, bases, weights, season)
         ratio = ratio / naive
+        variance = variance / naive**2
         moved = (moved - segments.spread(ratio) * naive_moved) / segments.spread(naive)
     else:
-        rows.undefined_if_any(segments.largest(segments.arrange(bases) <= 0), "a `scale` is 0 or less")
+        rows.undefined_if_any(segments.largest(bases <= 0), "a `scale` is 0 or less")
     share = rows.series_weights / rows.by_slice(rows.series_weights)[segments.slices]
     value = rows.by_slice(share * ratio)
-    apart = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
-    return rows.replicates(value, lambda: (moved + apart) * segments.spread(share))
+
+    def influence() -> Array:
+        first, length = (rows.by_slice(share * each) for each in (_likeness(segments, errors), segments.lengths))
+        data.widen(above=short_series.for_mean_size(first, length, rows.by_slice(share**2 * variance)))
+        apart = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
+        return np.asarray((moved + apart) * segments.spread(share))
+
+    return rows.replicates(value, influence)
+
+
+def _likeness(segments: Segments, values: Array) -> Array:
+    """The autocorrelation of neighbouring rows; 0 for a constant."""
+    centred = values - segments.spread(segments.sum(values) / segments.lengths)
+    return np.nan_to_num(segments.sum(centred * segments.lagged(centred, 1)) / segments.sum(np.square(centred)))
 
 
 def _naive_error(rows: Ordered, targets: Array, weights: Array, season: int) -> tuple[Array, Array]:
