@@ -11,8 +11,6 @@ from evalflow.config.secret_places import Masking, masking_at, maskings_of_varia
 from evalflow.config.tree import KeyPath, at
 from evalflow.errors import EvalflowError
 
-__all__ = ["MASK", "Secrets", "is_secret_name"]
-
 # A second net, for a credential in running text, such as a query or a library's message.
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s\"']+)@")
 _OTHER_PASSWORD = re.compile(r"(?:https?://(?=[^/\s:@]+@)|\spassword=)([^\s\"'@;&]+)")
@@ -45,8 +43,6 @@ class Secrets:
         """Learn the credentials in a URL or a connection string."""
         for credential in credentials_in(text):
             self.add(credential)
-
-    add_from_urls = add_location
 
     def note_config(self, written: Mapping[str, Any]) -> None:
         """Learn from a config as it is written, before any of it is filled in or left out."""

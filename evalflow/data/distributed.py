@@ -18,6 +18,7 @@ from evalflow.data import sources
 from evalflow.data.dataset import ROW, Dataset, Wanted
 from evalflow.data.inputs import Opened
 from evalflow.data.sources.column import SAMPLED_ROWS, holds_text
+from evalflow.data.sources.expressions import has_windows
 from evalflow.data.sources.files import Files, shown
 from evalflow.data.sources.numbers import marks_shown
 from evalflow.data.sources.scans import field_at
@@ -77,7 +78,7 @@ def _open_by_files(
     name: str, spec: DatasetSpec, wanted: list[Wanted], cluster: Cluster
 ) -> tuple[Opened, Callable[[], DatasetInfo]]:
     """Text cannot be entered in the middle, so workers share it out by whole files."""
-    most = _TEXT_PARTS_PER_THREAD * cluster.threads
+    most = 1 if has_windows(spec) else _TEXT_PARTS_PER_THREAD * cluster.threads  # a window needs all the rows
     shares = [_Share(name, spec, wanted, files) for files in _share_out(name, spec, most)]
     parsed, facts = _parse_all(shares, cluster)
     if spec.decimal is None and len({each.has_decimal_commas for each in facts}) > 1:

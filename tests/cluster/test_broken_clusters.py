@@ -117,3 +117,12 @@ def test_workers_agree_on_the_decimal_mark(client, tmp_path):
     config = {"datasets": {"rows": str(tmp_path)}, "evaluations": {"e": MAE}}
     for runs_on in (None, client):
         assert evalflow.run(config, client=runs_on).metrics["value"].to_list() == [(0.5 + 1250) / 2]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_window_sees_the_rows_of_every_file(client, tmp_path, suffix):
+    for part in range(4):
+        getattr(pl.DataFrame({"y": [0], "score": [part]}), f"write_{suffix}")(tmp_path / f"{part}.{suffix}")
+    dataset = {"path": str(tmp_path), "columns": {"p": "RANK() OVER (ORDER BY score)"}}
+    result = evalflow.run({"datasets": {"rows": dataset}, "evaluations": {"e": MAE}}, client=client)
+    assert result.metrics["value"].to_list() == [(1 + 2 + 3 + 4) / 4]

@@ -301,3 +301,23 @@ def wait_until_read(file, process):
             except sqlite3.OperationalError:
                 return
             time.sleep(0.1)
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "postgresql://127.0.0.1:hunter2",
+        "postgresql://reader:WORD@ADDRESS/postgres password=hunter2",
+        "postgresql://reader:WORD@ADDRESS/postgres;PWD=hunter2",
+        "postgresql://reader:hunter2 it's@ADDRESS/postgres",
+        "postgresql://me@corp:hunter2@ADDRESS/postgres",
+        "postgresql://reader@ADDRESS/postgres?pasword=hunter2",
+        "postgresql:/reader:hunter2@ADDRESS/postgres",
+        "host=127.0.0.1 password=hunter2",
+    ],
+)
+def test_no_parser_or_server_gets_to_repeat_a_password(read, postgres, uri):
+    address = re.search("@(.*)/", postgres)[1]
+    with pytest.raises(DataError) as raised:
+        scores(read, uri.replace("ADDRESS", address).replace("WORD", PASSWORD), "SELECT 1")
+    assert "hunter2" not in str(raised.value)

@@ -286,6 +286,12 @@ def test_parts_whose_times_cannot_be_joined(read, tmp_path, other):
         read(tmp_path, {"at": "time"})
 
 
+def test_a_zone_that_polars_lacks_is_named(read, tmp_path):
+    pd.DataFrame({"at": pd.to_datetime(["2026-01-01 00:00+05:30"])}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(DataError, match=r"zone '\+05:30'.*named zone"):
+        read(tmp_path, {"at": "time"})
+
+
 def test_more_rows_than_polars_can_count(read, tmp_path):
     write(tmp_path / "0.parquet", y=pl.repeat(True, 20_000_000, eager=True))
     for part in range(1, 215):

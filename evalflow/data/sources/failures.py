@@ -7,14 +7,16 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from evalflow.config.locations import MASK, mask_database
 from evalflow.config.model import DatasetSpec
 from evalflow.config.paths import is_url
-from evalflow.config.secrets import MASK, Secrets, is_secret_name
+from evalflow.config.secrets import Secrets
 from evalflow.errors import DataError, listing
 
 _UNREADABLE: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, OSError, EOFError, zlib.error)
 
 _TOO_MANY_ROWS = re.compile(r"maximum length reached|from `u128` to `u32` failed in column ._POLARS_TMP")
+_UNKNOWN_ZONE = re.compile(r"unable to parse time zone: ('[^']*')")
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _OPTIONS = re.compile(r"\?(?=[\w-]+=)")
 
@@ -32,28 +34,36 @@ def without_credentials(location: str) -> str:
 def cause(error: BaseException, spec: DatasetSpec) -> str:
     """The first paragraph of a library's message, on one line and without the dataset's secrets."""
     secrets = Secrets()
-    for name, value in spec.storage_options.items():
-        if is_secret_name(name):
-            secrets.add(value)
-    for location in [*spec.path, spec.database or ""]:
-        secrets.add_from_urls(location)
-        if (url := _URL.fullmatch(location)) and url["password"]:
-            # A client cuts a password at an unescaped @, and may then repeat the rest as the name of a host.
-            for part in (url["password"], *url["password"].split("@")):
-                secrets.add(part)
+    secrets.note_part(spec.model_dump(include={"path", "database", "storage_options"}), ("datasets", "this"))
     text = " ".join(secrets.hide_credentials(str(error)).strip().split("\n\n")[0].split())
     return (text[:500] or type(error).__name__).rstrip(".")
 
 
 def source_of(spec: DatasetSpec) -> str:
     if spec.database is not None:
-        return without_credentials(spec.database) if is_url(spec.database) else "a database"
+        address = without_credentials(mask_database(spec.database)).removesuffix(f"?{MASK}")
+        return address if is_url(spec.database) else "a database"
     return listing(map(without_credentials, spec.path), most=3) or "a frame"
 
 
 def is_panic(error: BaseException) -> bool:
     """Damaged input makes libraries written in Rust panic. Each has a class of its own for that, and no Exception."""
     return type(error).__name__ == "PanicException"
+
+
+def _limit_of_polars(message: str) -> str | None:
+    """Sound data that Polars cannot hold, and reports as if it were damaged."""
+    if _TOO_MANY_ROWS.search(message):
+        return (
+            "has over 4,294,967,295 rows, more than the usual build of Polars can count. "
+            'Run `pip install "polars[rt64]"`, on every worker too if there is a cluster.'
+        )
+    if zone := _UNKNOWN_ZONE.search(message):
+        return (
+            f"has times in the zone {zone[1]}, which Polars does not know. "
+            'Save them in a named zone, as with `.dt.tz_convert("Asia/Kolkata")` in pandas.'
+        )
+    return None
 
 
 def _advice(error: BaseException, spec: DatasetSpec) -> str:
@@ -70,11 +80,8 @@ def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Ite
     except BaseException as error:
         if not (isinstance(error, _UNREADABLE + also) or is_panic(error)):
             raise
-        if _TOO_MANY_ROWS.search(str(error)):
-            raise DataError(
-                f"{place} has over 4,294,967,295 rows, more than the usual build of Polars can count. "
-                'Run `pip install "polars[rt64]"`, on every worker too if there is a cluster.'
-            ) from None
+        if limit := _limit_of_polars(str(error)):
+            raise DataError(f"{place} {limit}") from None
         # The chain is dropped because the library's own message may hold credentials.
         raise DataError(f"{place} cannot be read: {cause(error, spec)}.{_advice(error, spec)}") from None
 

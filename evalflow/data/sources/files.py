@@ -197,12 +197,12 @@ def shown(path: str) -> str:
     return without_credentials(path) if is_url(path) else path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
-def partitions(path: str, spec: DatasetSpec | None = None) -> dict[str, str | None]:
+def partitions(path: str, spec: DatasetSpec) -> dict[str, str | None]:
     """The columns that folders such as `region=north` stand for. Only those below the dataset's path count."""
     folders = _split(path)[:-1]
     above = 0
     # The config's own folder is escaped where it leads a pattern.
-    for folder, given in zip(folders, _shared_start(tuple(spec.path) if spec else ()), strict=False):
+    for folder, given in zip(folders, _shared_start(tuple(spec.path)), strict=False):
         if given not in (folder, glob.escape(folder)):
             break
         above += 1
