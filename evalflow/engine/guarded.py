@@ -38,7 +38,7 @@ class Guarded:
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.frame: Frame = summary.rows.shape  # type: ignore[assignment]
+        self.frame: Frame = summary.rows.shape
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.summary, name)

@@ -12,7 +12,7 @@ _ELEMENTWISE = frozenset(
     | {np.zeros_like, np.ones_like, np.full_like, np.astype, np.copy}
 )
 # These look each row up in a constant table: the position of the one argument that may be a term.
-LOOKUPS = {np.interp: 0, np.digitize: 0, np.isin: 0, np.searchsorted: 1, np.take: 1, np.polyval: 1}
+LOOKUPS: dict[Any, int] = {np.interp: 0, np.digitize: 0, np.isin: 0, np.searchsorted: 1, np.take: 1, np.polyval: 1}
 # These are row-wise along the last axis of rows by classes.
 OVER_CLASSES = frozenset(
     {np.sum, np.prod, np.mean, np.average, np.median, np.std, np.var, np.ptp, np.any, np.all, np.count_nonzero}

@@ -61,7 +61,7 @@ class Noise:
     def acf(self, lag: int) -> Array:
         """Pairs that a gap breaks are made up for as in R's `acf(na.action = na.pass)`."""
         share, pairs = self._lagged_products(lag)
-        return np.clip(share * (self.n / (pairs + lag)), -1, 1)
+        return np.asarray(np.clip(share * (self.n / (pairs + lag)), -1, 1))
 
     def _squared_scores(self, lag: int) -> Array:
         """acf² / (n − lag); with gaps, each lag counts for the pairs that it has (Stoffer and Toloi, 1992)."""

@@ -8,7 +8,7 @@ import polars as pl
 from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.data.checks import column_check, finite, is_absent
 from evalflow.data.inputs import Input
-from evalflow.data.labels import in_order, is_numeric, read_labels
+from evalflow.data.labels import canonical, in_order, is_numeric, read_labels, without_empty_spellings
 from evalflow.data.rows import TARGET, Encoding, Rows, model_column
 from evalflow.data.table import Table
 from evalflow.engine.roles import NotApplicableError, Roles
@@ -39,7 +39,11 @@ class Binary(Task):
             for name, each in outputs.items()
             if isinstance(each, Input) and (each.kind == "label" or not table.schema[each.name].is_numeric())
         }
-        classes, labels = settle_classes(spec, read_labels(table, list(columns.values())))
+        found = read_labels(table, list(columns.values()))
+        named = [canonical(spec.positive)] if spec.positive else []
+        classes, labels = settle_classes(
+            spec, without_empty_spellings(found, columns[TARGET], table, named=named, most_classes=2)
+        )
         encoding, actual = Encoding(classes=classes), in_order(labels[columns[TARGET]].values())
         encode_labels(encoding, columns, labels, table.schema)
         for name, output in outputs.items():

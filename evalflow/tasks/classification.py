@@ -1,6 +1,6 @@
 """What the binary and multiclass tasks share: a target of labels, and models that give labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -19,14 +19,6 @@ Labels = Mapping[Input, dict[Any, str]]
 def target_input(spec: EvaluationSpec) -> Input:
     assert spec.target is not None
     return Input(spec.target.column, "label", spec.target.dataset)
-
-
-def without_empty_spellings(labels: Labels, *, but: Collection[str] = ()) -> Labels:
-    empty = EMPTY_SPELLINGS.difference(but)
-    return {
-        column: {value: label for value, label in found.items() if label not in empty}
-        for column, found in labels.items()
-    }
 
 
 def encode_labels(encoding: Encoding, columns: Mapping[str, Input], labels: Labels, schema: pl.Schema) -> None:

@@ -5,14 +5,21 @@ import polars as pl
 
 from evalflow.config.model import EvaluationSpec
 from evalflow.data.inputs import Input
-from evalflow.data.labels import MAX_CLASSES, in_order, is_numeric, read_labels, refuse_case_twins
+from evalflow.data.labels import (
+    MAX_CLASSES,
+    in_order,
+    is_numeric,
+    read_labels,
+    refuse_case_twins,
+    without_empty_spellings,
+)
 from evalflow.data.rows import TARGET, Encoding, Rows, model_column
 from evalflow.data.table import Table
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
 from evalflow.tasks.class_scores import ClassScores, class_terms
-from evalflow.tasks.classification import EMPTY_SPELLINGS, Labels, encode_labels, target_input, without_empty_spellings
+from evalflow.tasks.classification import encode_labels, target_input
 from evalflow.tasks.label_sets import refuse_label_sets
 from evalflow.tasks.task import ColumnLister, Task, supplied_models
 
@@ -29,7 +36,8 @@ class Multiclass(Task):
     def encode(self, spec: EvaluationSpec, columns_of: ColumnLister, table: Table) -> Encoding:
         columns, scores = _label_inputs(spec), _scores(spec, columns_of)
         found = read_labels(table, list(columns.values()))
-        labels = without_empty_spellings(found, but=_classes_spelled_like_empty(found, columns[TARGET], scores))
+        named = [label for each in scores for label in each.classes]
+        labels = without_empty_spellings(found, columns[TARGET], table, named=named)
         actual = in_order(labels[columns[TARGET]].values())
         scores = [each.settled(table, actual) for each in scores]
         classes = in_order(
@@ -61,17 +69,6 @@ class Multiclass(Task):
             terms["prediction"] = Term(label)
         only_labels = NotApplicableError("the model gives labels, not probabilities")
         return Roles(spec.task, terms, {"probabilities": only_labels, "class_scores": only_labels}, rows.classes)
-
-
-def _classes_spelled_like_empty(labels: Labels, target: Input, scores: list[ClassScores]) -> set[str]:
-    """`NA` is a class if a model has a column for it, or if it stands among words in the target and in a model."""
-    if scores:
-        return {label for each in scores for label in each.classes}
-    actual = set(labels[target].values())
-    if all(map(is_numeric, actual - EMPTY_SPELLINGS)):
-        return set()
-    predicted = {label for column, found in labels.items() if column != target for label in found.values()}
-    return actual & ({"None"} | (predicted & {"NA", "N/A"}))
 
 
 def _refuse_strangers(column: Input, predicted: list[str], actual: list[str]) -> None:

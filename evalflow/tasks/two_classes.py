@@ -5,7 +5,7 @@ from collections.abc import Collection
 from evalflow.config.model import EvaluationSpec
 from evalflow.data.labels import canonical, in_order, refuse_case_twins
 from evalflow.errors import ConfigError, DataError, listing
-from evalflow.tasks.classification import EMPTY_SPELLINGS, Labels, target_input, without_empty_spellings
+from evalflow.tasks.classification import Labels, target_input
 
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))  # the negative first
 
@@ -13,8 +13,6 @@ _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))  # th
 def settle_classes(spec: EvaluationSpec, labels: Labels) -> tuple[tuple[str, str], Labels]:
     """(Negative, positive), and the labels of each column as these two."""
     target, positive = target_input(spec), spec.positive and canonical(spec.positive)
-    if positive not in EMPTY_SPELLINGS:
-        labels = without_empty_spellings(labels)
     actual = in_order(labels[target].values())
     refuse_case_twins(actual, f"column {target.column!r}")
     if len(actual) > 2:

@@ -8,7 +8,7 @@ import pytest
 
 from evalflow.errors import ConfigError, DataError
 from tests import helpers
-from tests.helpers import findings, value
+from tests.helpers import value
 
 LABELLED = {"task": "multiclass", "models": {"m": "p"}}
 BY_PATTERN = {"task": "multiclass", "models": {"m": {"probabilities": "p_{class}"}}}
@@ -188,12 +188,6 @@ def test_labels_are_equal_where_people_take_them_to_be(evaluate, y, p, accuracy)
 def test_labels_that_do_not_fit_are_refused(evaluate, y, p, message):
     with pytest.raises(DataError, match=message):
         evaluate({"y": y, "p": p}, **LABELLED)
-
-
-def test_among_words_na_is_a_class_with_a_notice(evaluate):
-    result = evaluate({"y": ["EU", "NA", "SA"], "p": ["EU", "NA", "NA"]}, **LABELLED)
-    assert value(result, "accuracy") == pytest.approx(2 / 3)
-    assert findings(result)["label_like_missing"].prominent
 
 
 def test_a_column_of_measurements_is_no_target():
