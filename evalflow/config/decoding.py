@@ -13,7 +13,7 @@ _ENCODING_OF_MARK = {
 }
 # Windows-1252 gives a letter to nearly every byte, so it would also read damaged UTF-8 (MÃ¼nchen) and other alphabets
 # (Ëèçà). Western text has neither UTF-8's accents and punctuation, nor four varied letters in a row beyond ASCII.
-_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|([\x80-\xff])(?!\1)[^\0-\x7f\x85\xa0]{3}")
+_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|([\x80-\xff])(?!\1{3})[^\0-\x7f\x85\xa0]{3}")
 
 
 def decode(content: bytes) -> str:
