@@ -3,6 +3,7 @@
 import json
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from evalflow.errors import DataError
 
@@ -14,7 +15,7 @@ _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _MILLISECONDS_IN = {"h": 3_600_000, "H": 3_600_000, "min": 60_000, "T": 60_000, "s": 1000, "S": 1000, "ms": 1, "L": 1}
 
 
-def as_meant(cells: pl.Expr, dtype: pl.DataType | type[pl.DataType], frame: pl.LazyFrame, place: str) -> pl.Expr:
+def as_meant(cells: pl.Expr, dtype: pl.DataType | DataTypeClass, frame: pl.LazyFrame, place: str) -> pl.Expr:
     """The cells as the tool that wrote them shows them. Ordinary types stay as they are."""
     if dtype == pl.Binary and _holds_uuids(cells, frame):
         return cells.bin.encode("hex").str.replace(_UUID_GROUPS, "$1-$2-$3-$4-$5")
