@@ -17,9 +17,9 @@ SAMPLES_AT_ONCE = 250  # few enough that each slice keeps all its buckets
 SLICE_ROWS = np.geomspace(20, 2500, 20).round().astype(int)
 
 
-def evaluate(rows, task, **keys):
+def evaluate(rows, task, plugins=(), **keys):
     evaluation = {"task": task, "target": "y", "models": MODELS, "baseline": "old", **keys}
-    return evalflow.run({"evaluations": {"study": evaluation}}, data={"rows": rows}).evaluations[0]
+    return evalflow.run({"plugins": list(plugins), "evaluations": {"study": evaluation}}, data={"rows": rows}).evaluations[0]
 
 
 def _in_batches(runs):

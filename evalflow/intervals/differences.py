@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from evalflow.engine.terms import Array
-from evalflow.intervals.distributions import Limits, critical, no_limits, score_limits, skewed_arm, two_sided_p
+from evalflow.intervals.distributions import Limits, critical, no_limits, score_limits, two_sided_p
 from evalflow.intervals.estimates import Estimate, Uncertain
 from evalflow.intervals.jackknife import Spread
+from evalflow.intervals.long_tails import skewed_arm
 from evalflow.intervals.resampling import Resampling
 
 # The simulation of few disagreements in benchmarks/uncertainty holds these two.

@@ -65,11 +65,6 @@ def score_limits(value: Array, error: Array, step: Array, critical: Array) -> Li
     return limits[0], limits[1]
 
 
-def skewed_arm(error: Array, t: Array, skew: Array) -> Array:
-    """The arm that points along the estimate's skew, by Johnson's (1978) correction; 0 for the other arm."""
-    return np.where(skew > 0, (t + skew * (2 * t**2 + 1) / 6) * error, 0)
-
-
 def natural_scale_limits(value: Array, arm: Array, start: float, end: float) -> Limits:
     """value ± arm on the log or logit scale that the range implies, on which estimates are closer to normal."""
     above_start = value - start

@@ -13,13 +13,9 @@ from evalflow.intervals.distributions import (
     natural_scale_limits,
     no_limits,
     score_limits,
-    skewed_arm,
 )
+from evalflow.intervals.long_tails import long_tail_limits
 from evalflow.intervals.resampling import Resampling
-
-# A sample that has missed a long tail also looks symmetric. So towards the open end of a range, such as a loss's
-# upper one, each unit is taken to be at least this skewed. The lognormal simulations hold the figure.
-_LEAST_SKEW = 0.75
 
 
 class Uncertain(Protocol):
@@ -111,14 +107,10 @@ class Estimate:
         return known.remarks.limits_if_infinite(known.independent_trials, alpha)
 
     def _with_long_tails(self, known: Resampling, alpha: float, t: Array) -> Limits:
-        spread = known.spread
-        low, high = natural_scale_limits(self.value, t * spread.error, *known.range)
-        least_skew = _LEAST_SKEW / np.sqrt(spread.blocks)
-        skew_down = np.fmax(-spread.skew, least_skew * np.isfinite(known.range[1]))
-        skew_up = np.fmax(spread.skew, least_skew * np.isfinite(known.range[0]))
-        unseen = np.where(spread.error == 0, self.unseen_rows_arm(alpha), 0)
-        low = np.minimum(low, self.value - skewed_arm(spread.error, t, skew_down))
-        high = np.maximum(high, self.value + skewed_arm(spread.error, t, skew_up))
+        low, high = long_tail_limits(self.value, known.spread, t, *known.range)
+        if not (is_constant := known.spread.error == 0).any():
+            return low, high
+        unseen = np.where(is_constant, self.unseen_rows_arm(alpha), 0)
         return low - unseen, high + unseen
 
     def unseen_rows_arm(self, alpha: float) -> Array:

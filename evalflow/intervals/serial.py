@@ -10,8 +10,8 @@ import numpy as np
 from evalflow.engine.terms import Array
 
 # The simulations with AR(0.8) in benchmarks/uncertainty hold these four.
-_FEWEST_BLOCKS = 5  # fewer would cost more in Student's t than their length gains
-_BLOCK_IN_MEMORIES = 10  # a block is so many times as long as the series remembers, and so misses a tenth at most
+_FEWEST_BLOCKS = 6  # fewer would cost more in Student's t than their length gains
+_BLOCK_IN_MEMORIES = 20  # a block is so many times as long as the series remembers, and so misses 5% at most
 _BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow swings that lag 1 does not show
 _HIGHEST_CORRELATION = 0.98  # keeps the memory finite
 
@@ -25,7 +25,7 @@ def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
     """Both arguments are by bucket and slice."""
     buckets = occupied.sum(axis=0)
     series = np.take_along_axis(deviations, np.argsort(~occupied, axis=0, kind="stable"), axis=0)
-    correlation = _lag_one_correlation(series, buckets)
+    correlation = _lag_one_correlation(series)
     memory = 2 * correlation / (1 - correlation**2)  # for AR(1), blocks of length L miss memory / L of the variance
 
     wanted = np.minimum(buckets / (1 + _BLOCK_IN_MEMORIES * memory), _BLOCKS_PER_ROOT * np.sqrt(buckets))
@@ -36,9 +36,11 @@ def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
 
     variance = np.square(block_sums).sum(axis=0) * blocks / (blocks - 1) * (buckets - 1) / buckets
     missed = np.minimum(memory * blocks / buckets, 0.5) * (blocks < buckets)
-    return LongRun(variance / (1 - missed), blocks)
+    # A few blocks can agree by chance. The variance that lag 1 alone implies is a steadier floor.
+    as_autoregression = np.square(series).sum(axis=0) * (1 + correlation) / (1 - correlation)
+    return LongRun(np.maximum(variance / (1 - missed), as_autoregression), blocks)
 
 
-def _lag_one_correlation(series: Array, length: Array) -> Array:
+def _lag_one_correlation(series: Array) -> Array:
     observed = np.nan_to_num((series[1:] * series[:-1]).sum(axis=0) / np.square(series).sum(axis=0))
     return np.asarray(np.clip(observed, 0, _HIGHEST_CORRELATION))
