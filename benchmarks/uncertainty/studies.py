@@ -19,7 +19,9 @@ SLICE_ROWS = np.geomspace(20, 2500, 20).round().astype(int)
 
 def evaluate(rows, task, plugins=(), **keys):
     evaluation = {"task": task, "target": "y", "models": MODELS, "baseline": "old", **keys}
-    return evalflow.run({"plugins": list(plugins), "evaluations": {"study": evaluation}}, data={"rows": rows}).evaluations[0]
+    return evalflow.run(
+        {"plugins": list(plugins), "evaluations": {"study": evaluation}}, data={"rows": rows}
+    ).evaluations[0]
 
 
 def _in_batches(runs):

@@ -37,7 +37,7 @@ def period_inputs(spec: EvaluationSpec) -> list[Input]:
         return []
     slicings = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
     names = (part.column for slicing in slicings for part in slicing.columns if part.every)
-    return [Input(name, "time") for name in dict.fromkeys(names)]
+    return [Input(name, "clock") for name in dict.fromkeys(names)]
 
 
 def without_empty_rows(table: Table, spec: EvaluationSpec) -> Table:

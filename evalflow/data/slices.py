@@ -61,7 +61,7 @@ def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> Slicing
 
 
 def slice_input(part: SliceColumn) -> Input:
-    return Input(part.column, "number" if part.bins else "time" if part.every else "text")
+    return Input(part.column, "number" if part.bins else "clock" if part.every else "text")
 
 
 def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:

@@ -139,7 +139,7 @@ def _resample(call: Callable[[Array], float], value: float, rows: Array, blocks:
     if not tail:
         return _OneSlice(deviations, max(df, 1.0), 0.0, moves[section_of_block])
     skew = _TAIL_SKEW * np.sign(tail) / np.sqrt(abs(tail))
-    return _OneSlice(deviations, max(min(df, abs(tail)), 1.0), skew, moves[section_of_block])
+    return _OneSlice(deviations, max(min(df, 2 * abs(tail) - 1), 1.0), skew, moves[section_of_block])
 
 
 def _tail(value: float, on_sections: Array) -> int:

@@ -18,7 +18,6 @@ from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.result.records import Finding
 from evalflow.result.wording import percent
 from evalflow.tasks import task_named
-from evalflow.tasks.classification import EMPTY_SPELLINGS
 
 
 def method(subject: Subject) -> Iterator[str]:
@@ -123,12 +122,6 @@ def _on_rows(subject: Subject) -> Iterator[Finding]:
                 "judged apart."
             )
             yield Finding("slices_alike", message, prominent=True)
-    if doubtful := sorted(EMPTY_SPELLINGS.intersection(rows.classes)):
-        message = (
-            f"The label {listing(map(repr, doubtful))} is read as a class. If it marks a missing value, leave those "
-            "cells empty."
-        )
-        yield Finding("label_like_missing", message, prominent=True)
 
 
 def _roughly(name: str) -> str:

@@ -8,6 +8,7 @@ from evalflow import fitting
 from evalflow.config.model import EvaluationSpec, GateSpec
 from evalflow.context import Context
 from evalflow.data.dataset import ROW
+from evalflow.data.design import period_inputs
 from evalflow.data.frequencies import spread_out
 from evalflow.data.inputs import Input
 from evalflow.data.loading import column_lister, load_rows
@@ -94,7 +95,8 @@ def _training_rows(dataset: str, spec: EvaluationSpec, context: Context) -> Rows
     if spec.target and spec.target.column in columns:  # only the scored rows' labels need looking up
         training.target = spec.target.model_copy(update={"dataset": None, "key": []})
     features = [Input(*each) for each in fitting.wanted_columns(spec)]
-    rows = load_rows(training, task_named(spec.task), context, features, [])
+    periods = [each for each in period_inputs(training) if each.column in columns]
+    rows = load_rows(training, task_named(spec.task), context, [*features, *periods], [])
     return spread_out(rows, needs_every_row=True) if spec.frequency else rows
 
 

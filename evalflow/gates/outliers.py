@@ -75,6 +75,8 @@ def _pulls(case: Case, claim: Claim) -> list[tuple[Array, Array]]:
     """For each kind of bucket: how much each one adds to the margin, and which ones hold rows."""
     if not isinstance(case.own, Estimate) or not case.own.resampling:
         return []
+    if case.metric.metric.uses == "order" and case.own.resampling.is_bounded:
+        return []  # a series with some errors taken out has another autocorrelation, and a shorter memory
     pulls = []
     for kind, own in enumerate(case.own.resampling.deviations):
         pull = -claim.slope * own.by_bucket

@@ -80,7 +80,7 @@ class Paired:
     @cached_property
     def _spread(self) -> Spread:
         pairs = zip(self._own.deviations, self._other.deviations, strict=True)
-        return self._own.spread_of(tuple(own.minus(other, self.times) for own, other in pairs))
+        return self._own.widest_of([own.spread_less(other, self.times) for own, other in pairs])
 
     @cached_property
     def _df(self) -> Array:

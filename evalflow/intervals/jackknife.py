@@ -1,6 +1,8 @@
 """From leave-one-bucket-out replicates to a standard error, and to how well that error is known."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +35,7 @@ class Spread(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Deviations:
     """By bucket and slice: how far the value moves without the bucket. Their squares sum to the variance.
 
@@ -43,6 +45,8 @@ class Deviations:
     values: Array
     occupied: Array  # which buckets hold rows
     in_time_order: Array | bool = False  # by slice
+    # A gate reads the same difference for each of its limits.
+    _of_differences: dict[Hashable, Spread] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_replicates(
@@ -59,9 +63,17 @@ class Deviations:
     def by_bucket(self) -> Array:
         return self.values
 
-    def minus(self, other: "Deviations", times: Array | float) -> "Deviations":
+    def spread_less(self, other: "Deviations", times: Array | float) -> Spread:
+        """That of this value − `times` × the other."""
+        key = other, np.asarray(times, dtype=np.float64).tobytes()
+        if key not in self._of_differences:
+            self._of_differences[key] = self._minus(other, times).spread
+        return self._of_differences[key]
+
+    def _minus(self, other: "Deviations", times: Array | float) -> "Deviations":
         return replace(self, values=_difference(self.values, times * other.values))
 
+    @cached_property
     def spread(self) -> Spread:
         buckets = self.occupied.sum(axis=0)
         largest, scaled = _in_units_of_largest(self.values)
@@ -79,7 +91,7 @@ class Deviations:
         return Spread(largest * np.sqrt(variance), df, buckets, blocks, influential, largest, skew)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ResampledDeviations(Deviations):
     """Of a plain function. `values` are by resample, not by bucket, and the rest comes from sections of the rows."""
 
@@ -91,7 +103,7 @@ class ResampledDeviations(Deviations):
     def by_bucket(self) -> Array:
         return np.broadcast_to(self.of_sections, self.occupied.shape)
 
-    def minus(self, other: Deviations, times: Array | float) -> Deviations:
+    def _minus(self, other: Deviations, times: Array | float) -> Deviations:
         assert isinstance(other, ResampledDeviations)
         return replace(
             self,
@@ -101,6 +113,7 @@ class ResampledDeviations(Deviations):
             of_sections=self.of_sections - times * other.of_sections,
         )
 
+    @cached_property
     def spread(self) -> Spread:
         buckets = self.occupied.sum(axis=0)
         largest, scaled = _in_units_of_largest(self.values)

@@ -31,10 +31,10 @@ class Resampling:
 
     @cached_property
     def spread(self) -> Spread:
-        return self.spread_of(self.deviations)
+        return self.widest_of([each.spread for each in self.deviations])
 
-    def spread_of(self, deviations: tuple[Deviations, ...]) -> Spread:
-        spread = widest([each.spread() for each in deviations]).with_more_rows(self.times_the_rows)
+    def widest_of(self, spreads: list[Spread]) -> Spread:
+        spread = widest(spreads).with_more_rows(self.times_the_rows)
         # Where one row has nearly all the weight, the others cannot show how such rows vary.
         is_one_row = self.effective_rows * self.times_the_rows < 1.5
         return spread._replace(error=np.where(is_one_row | self.remarks.reads_extreme, np.nan, spread.error))
