@@ -11,8 +11,8 @@ from scipy import signal
 import evalflow
 from benchmarks.tables import print_table
 
-ROWS = (20, 50, 200, 1000)
-CORRELATIONS = (-0.8, 0, 0.5, 0.8, 0.95)
+ROWS = (20, 50, 200)
+CORRELATIONS = (-0.8, 0, 0.8, 0.95)
 LAGS = (1, 3, 7)
 
 
@@ -51,7 +51,7 @@ def strict_passes(rows, correlation, runs, lags=LAGS):
 
 
 @click.command()
-@click.option("--runs", default=2000, show_default=True)
+@click.option("--runs", default=500, show_default=True)
 def main(runs):
     def row(rows, correlation):
         shares = strict_passes(rows, correlation, runs).values()

@@ -25,6 +25,7 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
         _check_comparison(gate, spec, config, scope, evaluation)
         _check_slices(gate, spec, scope, evaluation)
         judged = _judged_models(gate, spec, scope, evaluation)
+        _check_not_the_target(gate, spec, judged, scope)
         if metric_id := resolve_metric(gate.metric, spec, registry, scope.inside("metric")):
             gate.metric = str(metric_id)
             _check_range(gate, metric_id.metric, scope)
@@ -110,6 +111,19 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
             scope.report(f"The baseline {spec.baseline} cannot be compared with itself. Leave it out.", "models")
         chosen = [*chosen, spec.baseline]
     return [name for name in chosen if name in spec.models]
+
+
+def _check_not_the_target(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
+    """A perfect baseline is only hard to beat. A perfect candidate would pass every gate."""
+    if spec.target is None:
+        return
+    for name in judged:
+        model = spec.models[name]
+        column = model.prediction or model.score or model.label or model.probabilities
+        is_target = isinstance(column, str) and column.casefold() == spec.target.column.casefold()
+        is_candidate = name != spec.baseline or name in (gate.models or ())
+        if is_target and is_candidate and (model.dataset or spec.dataset) == (spec.target.dataset or spec.dataset):
+            scope.report(f"{name} names the target's own column {column!r}, so it cannot fail. Name its predictions.")
 
 
 def _span(low: float, high: float) -> str:

@@ -26,7 +26,8 @@ def refuse_label_sets(column: Input, labels: Collection[str], classes: Collectio
             f"{column.subject} holds lists of labels ({listing(sets, most=3)}), and each list would count as a class. "
             "Rows with several labels need the task `multilabel`, which this version lacks. Evaluate each label as a "
             "binary task, on columns derived under the dataset's `columns`, such as "
-            f"`has_a: \"{column.column} LIKE '%a%'\"`. If each value is one class, rename them there."
+            f"`has_a: \"{column.column} LIKE '%a%'\"` (where no label is part of another). If each value is one "
+            "class, rename them there."
         )
 
 

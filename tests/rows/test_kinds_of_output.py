@@ -196,3 +196,9 @@ def test_the_remedy_for_json_lists_works(tmp_path):
 def test_a_column_role_that_the_task_cannot_use_is_refused(task, key):
     with pytest.raises(ConfigError, match=f"`{key}` is for .*not for {task}"):
         helpers.evaluate(pl.DataFrame(ROWS), task=task, models={"m": "score"}, **{key: "hard"})
+
+
+@pytest.mark.parametrize("model", ["y", "Y", {"label": "y"}, {"score": "y"}], ids=str)
+def test_no_gate_judges_the_target_as_a_model(model):
+    with pytest.raises(ConfigError, match="the target's own column"):
+        helpers.evaluate(ROWS, task="binary", models={"m": model}, gates=[{"metric": "accuracy", "min": 0.9}])

@@ -164,7 +164,9 @@ def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
 
     def influence() -> Array:
         first, length = (rows.by_slice(share * each) for each in (_likeness(segments, errors), segments.lengths))
-        data.widen(above=short_series.for_mean_size(first, length, rows.by_slice(share**2 * variance)))
+        lull = short_series.for_mean_size(first, length, rows.by_slice(share**2 * variance))
+        data.widen(above=lull)
+        data.span(below=0.0, above=lull)  # where it outweighs all that the rows show, comparisons allow for it too
         apart = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
         return np.asarray((moved + apart) * segments.spread(share))
 
