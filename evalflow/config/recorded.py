@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -45,9 +44,7 @@ def read_recorded(
     problems = Problems()
     reader = Reader(problems)
     try:
-        with tempfile.NamedTemporaryFile() as file:
-            Path(file.name).write_text(text.partition(INCLUDED)[0].replace(MASK, MASKED), encoding="utf-8")
-            root = reader.read(Path(file.name))
+        root = reader.parse(text.partition(INCLUDED)[0].replace(MASK, MASKED), Path())
         if not isinstance(root.value, dict):
             return None
         root.value = {key: node for key, node in root.entries() if key in ("datasets", "evaluations")}
