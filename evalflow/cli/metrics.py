@@ -81,6 +81,8 @@ def _argument(parameter: "Parameter") -> str:
 
 
 def _direction(metric: "Metric") -> str:
+    if metric.aims_at_level:
+        return "nearer `level`"
     return metric.better or ("neither" if metric.ideal is None else f"nearer {metric.ideal:g}")
 
 
