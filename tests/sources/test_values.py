@@ -229,6 +229,8 @@ def test_timezone_moves_the_clock_of_times_that_have_a_zone(read_table):
         ("CAST(t AS TIMESTAMP) < '2026-10-25 10:00:00+09'::timestamptz", None, [0, 1]),
         ("t BETWEEN '2026-10-02' AND '2026-10-25 01:00:00Z'", None, [1]),
         ("t + INTERVAL '1 hour' < '2026-10-25 02:00:00Z'", None, [0, 1]),
+        ("t - INTERVAL '1 month' >= '2026-10-01'", None, [3]),
+        ("t::date + 1 = '2026-10-02'", None, [0]),
         ("t IN ('2026-10-25 01:15:00Z')", None, [2]),
         ("t = utc AND t = naive", None, [0, 1, 2, 3]),
         ("t - utc < INTERVAL '1 minute'", None, [0, 1, 2, 3]),

@@ -78,37 +78,48 @@ class Assembly:
         """The dataset's columns, and whether any of them has to be computed."""
         frame = table.frame.rename(self._sources).with_row_index(ROW)
         frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
+        # A column is judged by the earliest frame that has it and the filter, since later steps only add to the cost.
+        judged = dict.fromkeys(self._sources.values(), frame)
+
+        def columns(keys: Mapping[str, str]) -> dict[str, Column]:
+            return {
+                name: Column(name, key, judged[key].collect_schema()[key], judged[key], table, self._spec)
+                for name, key in keys.items()
+            }
+
         if self._spec.missing:
-            stored = self._columns(frame, self._sources, table).values()
-            frame = frame.with_columns(**{column.key: without_missing(column) for column in stored})
+            frame = frame.with_columns(**{each.key: without_missing(each) for each in columns(self._sources).values()})
+            judged = dict.fromkeys(judged, frame)
         for step in self._steps.values():
-            frame = self._with_filter(frame, step, table) if step.key == KEPT else self._with_column(frame, step, table)
-        columns = self._columns(_kept(frame), self._keys, table)
-        typed = {want.alias: _CONVERSIONS[want.kind](columns[want.column]) for want in self._wanted}
-        _refuse_totals(frame, _kept(frame), list(columns.values()), table)
+            inputs = list(columns(step.inputs).values())
+            if step.key == KEPT:
+                frame = _with_filter(frame, step.expression, inputs)
+                judged = dict.fromkeys(judged, _kept(frame))
+            else:
+                frame = _with_column(frame, step, inputs)
+                judged[step.key] = _kept(frame)
+        wanted = columns(self._keys)
+        typed = {want.alias: _CONVERSIONS[want.kind](wanted[want.column]) for want in self._wanted}
+        _refuse_totals(frame, _kept(frame), list(wanted.values()), table)
         is_plain = all(cells.meta.is_column() for cells in typed.values())
         is_computed = bool(self._steps or self._spec.missing) or not is_plain
         return frame.select(ROW, *([KEPT] if KEPT in self._steps else []), **typed), is_computed
 
-    def _columns(self, rows: pl.LazyFrame, keys: Mapping[str, str], table: Table) -> dict[str, Column]:
-        schema = rows.collect_schema()
-        return {name: Column(name, key, schema[key], rows, table, self._spec) for name, key in keys.items()}
 
-    def _with_filter(self, frame: pl.LazyFrame, step: _Step, table: Table) -> pl.LazyFrame:
-        inputs = self._columns(frame, step.inputs, table).values()
-        frame = step.expression.add_to(frame, list(inputs), KEPT, "truth")
-        if frame.collect_schema()[KEPT] != pl.Boolean:
-            raise ConfigError(f"{step.expression.label} must be a condition, such as `age > 30` or `region = 'north'`.")
-        return frame.with_columns(pl.col(KEPT).fill_null(False))
+def _with_filter(frame: pl.LazyFrame, condition: "Expression", inputs: list[Column]) -> pl.LazyFrame:
+    frame = condition.add_to(frame, inputs, KEPT, "truth")
+    if frame.collect_schema()[KEPT] != pl.Boolean:
+        raise ConfigError(f"{condition.label} must be a condition, such as `age > 30` or `region = 'north'`.")
+    return frame.with_columns(pl.col(KEPT).fill_null(False))
 
-    def _with_column(self, frame: pl.LazyFrame, step: _Step, table: Table) -> pl.LazyFrame:
-        kept = _kept(frame)
-        inputs = list(self._columns(kept, step.inputs, table).values())
-        if kept is frame or not step.expression.has_window:
-            return step.expression.add_to(frame, inputs, step.key)
-        # A window must not see the rows that are left out, but those rows keep their places in the frame.
-        values = step.expression.add_to(kept, inputs, step.key).drop(set(frame.collect_schema()) - {ROW})
-        return frame.join(values, on=ROW, how="left", maintain_order="left")
+
+def _with_column(frame: pl.LazyFrame, step: _Step, inputs: list[Column]) -> pl.LazyFrame:
+    kept = _kept(frame)
+    if kept is frame or not step.expression.has_window:
+        return step.expression.add_to(frame, inputs, step.key)
+    # A window must not see the rows that are left out, but those rows keep their places in the frame.
+    values = step.expression.add_to(kept, inputs, step.key).drop(set(frame.collect_schema()) - {ROW})
+    return frame.join(values, on=ROW, how="left", maintain_order="left")
 
 
 def _kept(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -56,4 +56,6 @@ class Expression:
     def _explained(self, error: Exception) -> str:
         if isinstance(error, RecursionError):
             return "it is nested too deeply. Give its parts names under `columns`, or list values with IN"
+        if "GROUP BY" in str(error):
+            return "an aggregate gives one value for all rows. Put OVER () after it, as in `avg(age) OVER ()`"
         return cause(error, self.spec)

@@ -43,6 +43,8 @@ _CHOICES = {
     **dict.fromkeys(("lag", "lead"), slice(None, None, 2)),
     "if": slice(1, None),
 }
+_QUANTIFIERS = ("any", "all", "some")  # these look like functions, but have no value of their own
+_NAME_OR_NUMBER = re.compile(r'"[^"]*"|-?[\d.e]+')
 _NOW = ("now", "current_timestamp")
 
 
@@ -59,10 +61,15 @@ class Writer:
 
     def computed(self, sql: str) -> tuple[pl.Expr, pl.DataType]:
         """The value of some SQL, and its type."""
-        cells = pl.sql_expr(sql)
-        if not (cells.meta.is_column() or cells.meta.is_literal()):
-            cells = pl.sql_expr(self._named(cells))
-        return cells, self._example.select(cells).dtypes[0]
+        if _NAME_OR_NUMBER.fullmatch(sql):
+            cells = pl.sql_expr(sql)
+            return cells, self._example.select(cells).dtypes[0]
+        # Only a whole query knows its columns' types, and so can add days to a date.
+        name = f"evalflow:step:{self._example.width}"
+        query = f'SELECT *, ({sql}) AS "{name}" FROM self'
+        self._example = self._example.lazy().sql(query).collect()
+        self.frame = self.frame.sql(query)
+        return pl.col(name), self._example.schema[name]
 
     def _named(self, cells: pl.Expr) -> str:
         """SQL that stands for these cells."""
@@ -126,7 +133,8 @@ class Writer:
             return "number" if node.form == "number" else "time"
         if node.form == "text":
             return None
-        if node.form == "list" or (node.form == "call" and node.word in ("any", "all", "some")):
+        is_interval = node.form == "word" and node.word.upper().startswith("INTERVAL")
+        if is_interval or node.form == "list" or (node.form == "call" and node.word in _QUANTIFIERS):
             return "other"
         dtype = self.computed(self.write(node))[1]
         return "other" if getattr(dtype, "time_zone", None) else sql_types.type_of(dtype)
@@ -242,15 +250,10 @@ class Writer:
         written = {value: self._argument(node, value, reading) for value in arguments}
         clauses = " ".join(map(self.write, node.parts[1:]))
         sql = f"{function}{self._list(node.parts[0], written)} {clauses}"
-        if "OVER" not in (part.word.upper() for part in node.parts) and self._is_aggregate(sql):
-            raise ValueError(f"{function} gives one value for all rows. Put OVER () after it, as in `avg(age) OVER ()`")
+        if function in _QUANTIFIERS:
+            return sql
         cells, dtype = self.computed(sql)
         return self._named(cells.fill_nan(None) if dtype.is_float() else cells)
-
-    def _is_aggregate(self, sql: str) -> bool:
-        cells = pl.sql_expr(sql)
-        reads_rows = bool(cells.meta.root_names()) or sql.startswith("count")
-        return reads_rows and self._example.clear(2).select(cells).height == 1
 
     def _argument(self, call: Node, value: Node, reading: Reading | None) -> str:
         function, arguments = call.word, call.parts[0].values
