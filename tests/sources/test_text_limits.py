@@ -58,6 +58,12 @@ def test_a_small_gzip_that_unpacks_to_one_huge_value_is_refused(read, saved, nam
         read(saved(gzip.compress(start) + megabyte * 300, name), {"y": "number"})
 
 
+@pytest.mark.parametrize(("name", "start"), [("data.csv.gz", b"y,p\n1,2\n"), ("data.jsonl.gz", b'{"y": 1}\n')])
+def test_millions_of_faulty_lines_are_not_all_counted(read, saved, name, start):
+    with pytest.raises(DataError, match="and at least 100,000 more lines"):
+        read(saved(gzip.compress(start) + gzip.compress(b"a\n" * 2**19) * 300, name), {"y": "number"})
+
+
 def test_a_line_of_a_million_fields_is_refused(read, saved):
     with pytest.raises(DataError, match="more than 200,000 fields"):
         read(saved("y," * 1_000_000), {"y": "number"})

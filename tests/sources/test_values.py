@@ -171,9 +171,10 @@ def test_a_column_that_the_filter_replaces_is_still_there_for_earlier_ones(read_
     assert found["old"] == [71, 91]
 
 
-def test_a_derived_column_ignores_the_cells_that_the_filter_leaves_out(read_table):
+@pytest.mark.parametrize("sql", ["score * 2", "score::double * 2", "CAST(trim(score) AS DOUBLE) * 2"])
+def test_a_derived_column_ignores_the_cells_that_the_filter_leaves_out(read_table, sql):
     table = {"score": ["0.5", "failed", "0.25"]}
-    assert read_table(table, {"x": "number"}, columns={"x": "score * 2"}, filter="score <> 'failed'")["x"] == [1, 0.5]
+    assert read_table(table, {"x": "number"}, columns={"x": sql}, filter="score <> 'failed'")["x"] == [1, 0.5]
 
 
 # Berlin's clocks go back from 03:00 to 02:00 on 25 October 2026.

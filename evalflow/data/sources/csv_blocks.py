@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from evalflow.data.sources.csv_layout import Layout, records
 from evalflow.data.sources.header import is_blank, says_total
 from evalflow.data.sources.staging import Batch
-from evalflow.data.sources.table import quoted, tidy
+from evalflow.data.sources.table import MOST_COUNTED, quoted, tidy
 from evalflow.errors import counted
 
 _NEWLINE, _QUOTE, _SPACE, _ZERO = b'\n" 0'
+_BROKEN_QUOTE = 'a quote (") is not closed, or text follows it. Double the quotes in a cell.'
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.intp]
@@ -108,19 +109,22 @@ class BlockParser:
     def _parse_carefully(self, block: bytes) -> Batch:
         names, rows, lines, faults = self.layout.names, [], array("L"), []
         text = block.rstrip(b"\n").decode() + "\n"
-        for line, row in records(text, self.layout.separator, strict=True):
-            if row is None:
-                faults.append((line, 'a quote (") is not closed, or text follows it. Double the quotes in a cell.'))
-            elif len(names) == 1 and row == [""] and text.split("\n", line + 1)[line] == '""':
-                rows.append(row)  # how a missing value is written when there is only one column
-                lines.append(line)
-            elif is_blank(row) or (tidy(row[0]) == names[0] and [tidy(cell) for cell in row] == names):
-                continue
-            elif len(row) == len(names):
-                rows.append(row)
-                lines.append(line)
-            else:
-                faults.append((line, self._misfit(row)))
+        with records(text, self.layout.separator, strict=True) as parsed:
+            for line, row in parsed:
+                if row is None:
+                    faults.append((line, _BROKEN_QUOTE))
+                elif len(names) == 1 and row == [""] and text.split("\n", line + 1)[line] == '""':
+                    rows.append(row)  # how a missing value is written when there is only one column
+                    lines.append(line)
+                elif is_blank(row) or (tidy(row[0]) == names[0] and [tidy(cell) for cell in row] == names):
+                    continue
+                elif len(row) == len(names):
+                    rows.append(row)
+                    lines.append(line)
+                else:
+                    faults.append((line, self._misfit(row)))
+                if len(faults) > MOST_COUNTED:
+                    break
         cells = {column: [row[at] or None for row in rows] for column, at in self.positions.items()}
         frame = pl.DataFrame([self._typed(pl.Series(column, values, pl.String)) for column, values in cells.items()])
         return Batch(frame, lines, block.count(b"\n"), faults, ends_in_total=bool(rows) and says_total(rows[-1]))

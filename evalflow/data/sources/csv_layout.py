@@ -35,20 +35,15 @@ class Layout:
 
 
 @contextmanager
-def _cells_of_any_length() -> Iterator[None]:
-    """Python's limit, of 128 KB, is less than a prompt may need. It is the whole process's, so it is put back."""
+def records(text: str, separator: str, *, strict: bool) -> Iterator[Iterator[tuple[int, list[str] | None]]]:
+    """Each record with the line that it starts on, from 0. A record with broken quotes is None."""
+    # Python's limit, of 128 KB, is less than a prompt may need. It is the whole process's, so it is put back.
     with _LIMIT_LOCK:
         limit = csv.field_size_limit(2**31 - 1)
         try:
-            yield
+            yield _records(text, separator, strict=strict)
         finally:
             csv.field_size_limit(limit)
-
-
-def records(text: str, separator: str, *, strict: bool, most: int | None = None) -> list[tuple[int, list[str] | None]]:
-    """Each record with the line that it starts on, from 0. A record with broken quotes is None."""
-    with _cells_of_any_length():
-        return list(islice(_records(text, separator, strict=strict), most))
 
 
 def _records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str] | None]]:
@@ -83,7 +78,8 @@ def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> L
 
 
 def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collection[str]) -> tuple[Fitness, Layout]:
-    found = records(text, separator, strict=False, most=SEARCHED_ROWS)
+    with records(text, separator, strict=False) as parsed:
+        found = list(islice(parsed, SEARCHED_ROWS))
     rows = [[] if row is None or lines[line].lower().startswith(b"sep=") else row for line, row in found]
     if max(map(len, rows)) > _MOST_COLUMNS:
         raise DataError(

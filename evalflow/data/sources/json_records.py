@@ -15,7 +15,7 @@ from evalflow.data.sources.cells import text_cells, value_at
 from evalflow.data.sources.files import fingerprint, open_bytes, partitions, shown
 from evalflow.data.sources.scans import field_at
 from evalflow.data.sources.staging import Batch, Origin, stage
-from evalflow.data.sources.table import STAND_IN, Request, Table, folded, matches, position_of, quoted
+from evalflow.data.sources.table import MOST_COUNTED, STAND_IN, Request, Table, folded, matches, position_of, quoted
 from evalflow.data.sources.text import decoding, parse_blocks, read_blocks, read_chunks, whole_lines
 from evalflow.errors import DataError
 
@@ -201,7 +201,9 @@ def _parse_lines(block: bytes, fields: Mapping[str, KeyPath]) -> Batch:
             columns = (field_at(path).cast(pl.String).alias(name) for name, path in fields.items())
             return Batch(frame.select(columns), range(line_count), line_count)
     records, lines, faults = [], array("L"), []
-    for number, line in enumerate(block.split(b"\n")):
+    for number, line in enumerate(block.rstrip().split(b"\n")):
+        if len(faults) > MOST_COUNTED:
+            break
         if not line.strip():
             continue
         if (record := _record(line)) is None:

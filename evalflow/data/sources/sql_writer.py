@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from evalflow.config.model import DatasetSpec
+from evalflow.data.dataset import KEPT
 from evalflow.data.sources import arithmetic, dates, sql_types
 from evalflow.data.sources.column import Column, holds_text
 from evalflow.data.sources.convert_time import read_times
@@ -239,7 +240,15 @@ class Writer:
         if _is_cast_to_time(node) and self._holds_times(value):
             return f"CAST({self.write(value, 'utc' if reading == 'utc' else 'clock')} AS TIMESTAMP)"
         is_to_text = re.match(r"TEXT|STRING|VARCHAR|CHAR", type_name)
-        return f"{node.form}({self.write(value, 'text' if is_to_text else None)} AS {type_name})"
+        sql = self.write(value, "text" if is_to_text else None)
+        lenient = f"TRY_CAST({sql} AS {type_name})"
+        if node.form == "try_cast":
+            return lenient
+        if KEPT not in self._example.columns:
+            return f"CAST({sql} AS {type_name})"
+        # Only a row that passes the filter can make the cast fail.
+        kept = f'CASE WHEN "{KEPT}" THEN {sql} END'
+        return f"COALESCE(CAST({kept} AS {type_name}), {lenient})"
 
     def _call(self, node: Node, reading: Reading | None) -> str:
         function, arguments = node.word, node.parts[0].values

@@ -13,6 +13,8 @@ from evalflow.errors import DataError, counted, listing, suggest
 
 # Read when no column is asked for, because a frame without columns has no rows to count.
 STAND_IN = "evalflow:stand-in"
+# Past so many faulty lines, reading on only to count them would take minutes.
+MOST_COUNTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -76,4 +78,6 @@ def quoted(value: object) -> str:
 
 def and_more(count: int, noun: str) -> str:
     """Nothing for one fault; otherwise ` (and 3 more rows)`."""
+    if count > MOST_COUNTED:
+        return f" (and at least {counted(MOST_COUNTED, f'more {noun}')})"
     return f" (and {counted(count - 1, f'more {noun}')})" if count > 1 else ""

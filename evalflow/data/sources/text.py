@@ -11,6 +11,7 @@ from evalflow.config.decoding import decode
 from evalflow.config.model import DatasetSpec
 from evalflow.data.sources.files import open_bytes, shown
 from evalflow.data.sources.staging import Batch
+from evalflow.data.sources.table import MOST_COUNTED
 from evalflow.engine.workers import map_on_threads
 from evalflow.errors import ConfigError, DataError
 
@@ -100,4 +101,9 @@ def read_blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
 def parse_blocks(parse: Callable[[bytes], Batch], blocks: Iterator[bytes]) -> Iterator[Batch]:
     """On threads, unless there is one block: starting them for each of many small files would triple the time."""
     first = list(islice(blocks, 2))
-    yield from map(parse, first) if len(first) < 2 else map_on_threads(parse, chain(first, blocks))
+    faults = 0
+    for batch in map(parse, first) if len(first) < 2 else map_on_threads(parse, chain(first, blocks)):
+        yield batch
+        faults += len(batch.faults)
+        if faults > MOST_COUNTED:
+            return
