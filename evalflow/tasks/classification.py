@@ -10,9 +10,6 @@ from evalflow.data.inputs import Input
 from evalflow.data.labels import class_index
 from evalflow.data.rows import TARGET, Encoding
 
-# How R, pandas and SQL write an empty cell. Where labels are words, these may be classes (NA: North America).
-EMPTY_SPELLINGS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"})
-
 Labels = Mapping[Input, dict[Any, str]]
 
 
