@@ -200,7 +200,9 @@ def _parse_lines(block: bytes, fields: Mapping[str, KeyPath]) -> Batch:
         if frame.height == line_count:
             columns = (field_at(path).cast(pl.String).alias(name) for name, path in fields.items())
             return Batch(frame.select(columns), range(line_count), line_count)
-    records, lines, faults = [], array("L"), []
+    records = []
+    lines = array("L")
+    faults: list[tuple[int, str]] = []
     for number, line in enumerate(block.rstrip().split(b"\n")):
         if len(faults) > MOST_COUNTED:
             break

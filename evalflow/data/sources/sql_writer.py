@@ -152,7 +152,8 @@ class Writer:
         is_ordered = operator in ORDERINGS
 
         if "time" in known or (not known and suggested == {"time"} and self._are_moments(quoted, is_ordered)):
-            return "utc" if operator and all(map(self.has_instants, nodes)) else "clock"
+            quickest_first = sorted(nodes, key=lambda node: node.form == "column")
+            return "utc" if operator and all(map(self.has_instants, quickest_first)) else "clock"
         if "other" in known:
             return "number" if suggested == {"number"} else "text" if suggested else "stored"
         # A choice between a number and a word gives text. A comparison of the two is a mistake, which should show.
@@ -299,8 +300,8 @@ class Writer:
             return self._time_arithmetic(node, reading)
         if operator in arithmetic.OPERATORS:
             return self._arithmetic(operator, left, right)
-        shared = self._operand_reading(node)
-        return f"({self.write(left, shared)} {operator} {self.write(right, shared)})"
+        way = self._operand_reading(node)
+        return f"({self.write(left, way)} {operator} {self.write(right, way)})"
 
     def _operand_reading(self, node: Node) -> Reading | None:
         operator, (left, right) = node.word, node.parts
