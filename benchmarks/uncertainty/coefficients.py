@@ -190,6 +190,7 @@ WORLDS = {
     "Poisson, 500 rows, dispersion 2, mean 0.2": World("poisson", counts(500, 2, mean=0.2)),
     "Poisson, 30 rows, dispersion 1.5": World("poisson", counts(30, 1.5)),
     "Poisson, 30 rows, dispersion 5": World("poisson", counts(30, 5)),
+    "Poisson, 10 rows, dispersion 3": World("poisson", counts(10, 3)),
     "Poisson, 25 of 500 rows with dispersion 5": World("poisson", counts(500, 5, group=25, only_in_group=True)),
     "Poisson, 300 rows, uneven weights": World("poisson", weighted("poisson", 300, 1)),
     "Poisson, 500 rows, AR(0.8)": World("poisson", serial("poisson", 500, 0.8)),

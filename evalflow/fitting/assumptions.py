@@ -48,7 +48,7 @@ class _Rows(NamedTuple):
 
 
 def _rows_of(scores: Scores) -> Iterator[_Rows]:
-    inverse = np.asarray(np.linalg.inv(scores.information), dtype=np.float64)
+    inverse = np.linalg.inv(scores.information)
     variances = scores.term_variances(inverse)
     for at in row_blocks(scores.basis):
         influence = scores.basis[at] @ inverse

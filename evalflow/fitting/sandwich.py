@@ -13,6 +13,9 @@ from evalflow.fitting.sample import Floats, Indices
 FEWEST_CLUSTERS = 3
 # A leverage this near to 1 is 1, but for rounding.
 EXACT_FIT = 1e-9
+# The samples that mislead are those that lack the long tail, so they understate the skewness. With this allowance, a
+# one-sided test at 2.5% on 50 lognormal rows rejects under 5% of the time.
+_UNSEEN_SKEW = 1.5
 _NUMBERS_AT_ONCE = 4_000_000
 
 
@@ -26,7 +29,7 @@ class Scores(NamedTuple):
     information: Floats
     to_terms: Floats  # turns coefficients on the basis into coefficients on the terms
 
-    def term_variances(self, covariance: Floats) -> Floats:
+    def term_variances(self, covariance: np.ndarray) -> Floats:
         return np.asarray(((self.to_terms @ covariance) * self.to_terms).sum(axis=1))
 
     def expected_covariance(self) -> Floats:
@@ -112,7 +115,7 @@ def _df_for_skewness(influence: Floats) -> Floats:
     That tail is longer by (2z² + 1) / 6 times the skewness (Johnson, 1978), and Student's by z(z² + 1) / 4 over the df.
     """
     scaled = influence / np.linalg.norm(influence, axis=0)
-    skewness = np.abs((np.square(scaled) * scaled).sum(axis=0))
+    skewness = _UNSEEN_SKEW * np.abs((np.square(scaled) * scaled).sum(axis=0))
     z = 1.96
     return np.asarray(z * (z**2 + 1) / 4 / ((2 * z**2 + 1) / 6 * skewness))
 

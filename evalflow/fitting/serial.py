@@ -10,7 +10,9 @@ from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import Scores, totals_by
 
 # Fewer blocks cost degrees of freedom. Shorter ones miss the correlation across their ends.
-_FEWEST_BLOCKS, _MOST_BLOCKS, _TIMES_IN_A_BLOCK = 8, 32, 64
+_FEWEST_BLOCKS = 8
+_MOST_BLOCKS = 32
+_TIMES_IN_A_BLOCK = 64
 
 
 def time_blocks(scores: Scores, time: np.ndarray, cluster: Indices | None = None) -> Indices | None:

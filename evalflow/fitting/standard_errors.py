@@ -46,10 +46,9 @@ class RobustErrors:
     def hc3(self) -> Errors:
         return self._of_rows(sandwich.by_row(self.scores))
 
-    def clustered(self, cluster: Indices, *, jackknife: bool, noun: str = "clusters") -> Errors:
-        return self._of_clusters(
-            sandwich.by_cluster(self.scores, cluster, jackknife=jackknife), cluster, noun, jackknife
-        )
+    def clustered(self, cluster: Indices, *, jackknife: bool) -> Errors:
+        robust = sandwich.by_cluster(self.scores, cluster, jackknife=jackknife)
+        return self._of_clusters(robust, cluster, "clusters", jackknife)
 
     def widened_by_row(self, cause: str) -> Errors:
         robust = sandwich.by_row(self.scores)
