@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalflow.engine.batches import all_batches
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.runs import Run, Shelf
@@ -109,9 +110,9 @@ def _reduce_part(
 
 def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: int) -> Iterator[pl.DataFrame]:
     if keep is None:
-        yield from part.select(columns).collect_batches(chunk_size=rows)
+        yield from all_batches(part.select(columns), rows)
         return
-    for frame in part.select(sorted({*columns, *keep.columns})).collect_batches(chunk_size=rows):
+    for frame in all_batches(part.select(sorted({*columns, *keep.columns})), rows):
         with np.errstate(all="ignore"):
             kept = Batch(partial(_to_numpy, frame), count_uses([keep]))[keep]
         yield frame.filter(kept)

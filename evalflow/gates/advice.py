@@ -16,7 +16,9 @@ def times_the_rows_needed(claim_with_more_rows: Callable[[Array], Claim], margin
 
     def is_settled(times: Array) -> Array:
         claim = claim_with_more_rows(times)
-        return np.where(margin > 0, claim.worst_margin(alpha) >= 0, claim.best_margin(alpha) < 0)
+        is_proved = claim.worst_margin(alpha) >= 0 if (margin > 0).any() else False
+        is_breached = claim.best_margin(alpha) < 0 if (margin < 0).any() else False
+        return np.where(margin > 0, is_proved, is_breached)
 
     too_few = np.ones(len(margin))
     enough = np.full(len(margin), _MOST_TIMES)
