@@ -7,6 +7,7 @@ evaluations:
     target: late
     models: {champion: p_champion, candidate: p_candidate}
     baseline: champion
+    time: date  # flights of one day share their weather, so the intervals must not take them to be independent
     slices: [origin, carrier, {column: date, every: 1mo}]
     gates:
       # Strict: passes only if the whole confidence interval is on the allowed side.

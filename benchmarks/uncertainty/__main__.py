@@ -3,7 +3,7 @@
 import click
 
 from benchmarks.tables import print_table
-from benchmarks.uncertainty import studies
+from benchmarks.uncertainty import flights, percentiles, studies
 from benchmarks.uncertainty.worlds import World
 
 MAIN = {"binary": ["roc_auc", "average_precision", "f1", "recall", "log_loss"], "regression": ["rmse", "mae", "r2"]}
@@ -31,13 +31,17 @@ HARD = {"50 rows": World(50)} | {
 }
 
 
+def _percent_pair(shares):
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
 def by_metric(title, study, worlds, names, runs):
     def row(world):
         found = {}
         for task, of_task in names.items():
             if not (world.lognormal if task == "binary" else world.positives != 0.3):
                 found |= study(world, task, of_task, runs)
-        return [" / ".join(f"{100 * share:.1f}" for share in found.get(name, ())) for name in columns]
+        return [_percent_pair(found.get(name, ())) for name in columns]
 
     columns = [name for of_task in names.values() for name in of_task]
     print_table(title, ["", *columns], ([name, *row(world)] for name, world in worlds.items()))
@@ -45,7 +49,9 @@ def by_metric(title, study, worlds, names, runs):
 
 @click.command()
 @click.option("--runs", default=2000, show_default=True)
-@click.argument("only", nargs=-1, type=click.Choice(["coverage", "delong", "lenient", "strict"]))
+@click.argument(
+    "only", nargs=-1, type=click.Choice(["coverage", "delong", "lenient", "strict", "flights", "percentiles"])
+)
 def main(runs, only):
     if not only or "coverage" in only:
         by_metric("Coverage, %: value / difference", studies.coverage, ORDINARY | HARD, MAIN, runs)
@@ -79,6 +85,22 @@ def main(runs, only):
         )
         header = ["Rows spoiled, on average", "accuracy", "log_loss", "accuracy, weights", "log_loss, weights"]
         print_table("Strict passes on the bound, with few disagreements", header, rows)
+    if not only or "flights" in only:
+        shares = {days: flights.coverage(days, runs // 4) for days in (20, 60, 120)}
+        rows = ([f"{days} days", *map(_percent_pair, found.values())] for days, found in shares.items())
+        print_table("Coverage on real days of flights, %: value / difference", ["", *flights.METRICS], rows)
+    if not only or "percentiles" in only:
+        rows = (
+            [
+                f"{percent}th percentile, {count:,} rows",
+                *(
+                    _percent_pair(percentiles.on_the_bound(percent, count, tail, runs // 2))
+                    for tail in percentiles.TAILS
+                ),
+            ]
+            for percent, count in percentiles.SETTINGS
+        )
+        print_table("Strict passes of a plain function on the bound, %", ["", *percentiles.TAILS], rows)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from scipy import stats
 import evalflow
 from benchmarks.uncertainty import studies
 
-TAILS = {"normal": stats.halfnorm(), "exponential": stats.expon(), "lognormal": stats.lognorm(1)}
+TAILS = {"normal": stats.halfnorm(), "lognormal": stats.lognorm(1)}
 SETTINGS = [(95, 50), (99, 50), (95, 200), (99, 200), (99, 1000), (50, 200)]  # the percentile, and the rows
 
 

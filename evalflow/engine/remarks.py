@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,14 @@ from evalflow.engine.terms import Array
 
 # From the number of independent trials and 1 − the confidence: the lowest and the highest value that the data allow.
 OneSidedLimits = Callable[[Array, float], tuple[Array, Array]]
+
+
+class OuterLimits(NamedTuple):
+    """Limits that no interval need pass, so long as Student's arm is no longer than `holds_up_to`."""
+
+    low: Array
+    high: Array
+    holds_up_to: Array
 
 
 @dataclass
@@ -22,4 +30,5 @@ class Remarks:
     least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors
     is_near_normal: bool = False  # as a logistic coefficient is, however few the events
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
+    outer_limits: OuterLimits | None = None
     limits_if_infinite: OneSidedLimits | None = None

@@ -16,6 +16,7 @@ from evalflow.intervals.resampling import Resampling
 # The simulation of few disagreements in benchmarks/uncertainty holds these two.
 _FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
 _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
+_HIGHEST_CORRELATION = 0.5  # the simulations of the median hold this one
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Paired:
         if not self._has_interval or not self._own.may_have_long_tails:
             return np.zeros(len(self.value), dtype=bool)
         either = self.model.unvarying | self.baseline.unvarying
-        return np.where(self._disagree_seldom, either, self._own.is_unvarying(self._spread))
+        is_equal = self._own.is_unvarying(self._spread) & (self.value == 0)  # any other difference gives a scale
+        return np.where(self._disagree_seldom, either, is_equal)
 
     def limits(self, alpha: float) -> Limits:
         if not self._has_interval:
@@ -50,6 +52,11 @@ class Paired:
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
         limits = self.value - below, self.value + above
+        if (
+            self._own.remarks.outer_limits
+        ):  # a quantile's own interval may be far too lopsided for one error to describe
+            by_arms = _combine(self.model, self.baseline, self.times, alpha, self._join_correlated)
+            limits = np.maximum(limits[0], by_arms[0]), np.minimum(limits[1], by_arms[1])
         return self._within_range(limits, alpha) if self._own.is_bounded else limits
 
     @property
@@ -120,6 +127,15 @@ class Paired:
             below = np.where(has_no_width, unseen, below)
             above = np.where(has_no_width, unseen, above)
         return below, above
+
+    def _join_correlated(self, own_arm: Array, other_arm: Array) -> Array:
+        """Zou and Donner's sum of two arms, for estimates that move together."""
+        own, other = self._own.spread.error, self._other.spread.error * self.times
+        apart = self._spread.error
+        correlation = (own / other + other / own - apart / own * apart / other) / 2
+        # The correlation is rough, and must not shrink the interval to nothing.
+        correlation = np.clip(np.nan_to_num(correlation, nan=-1), -1, _HIGHEST_CORRELATION)
+        return np.asarray(np.hypot(own_arm - correlation * other_arm, np.sqrt(1 - correlation**2) * other_arm))
 
     def _within_range(self, limits: Limits, alpha: float) -> Limits:
         start, end = self._own.range

@@ -97,6 +97,10 @@ class Estimate:
         least_below, least_above = known.least_arms * critical(alpha) / 2
         low = np.minimum(low, self.value - least_below) - known.bias[0]
         high = np.maximum(high, self.value + least_above) + known.bias[1]
+        if outer := known.remarks.outer_limits:
+            holds = (known.spread.error > 0) & (t * known.spread.error <= outer.holds_up_to)
+            low = np.where(holds, np.maximum(low, outer.low), low)
+            high = np.where(holds, np.minimum(high, outer.high), high)
         return np.maximum(low, known.range[0]), np.minimum(high, known.range[1])
 
     def limits_if_infinite(self, alpha: float) -> Limits:

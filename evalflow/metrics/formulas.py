@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from evalflow.data.labels import canonical
+from evalflow.engine.remarks import OuterLimits
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import FULL, Summary
 from evalflow.engine.terms import Array, Term, Value, apply
@@ -12,6 +13,7 @@ from evalflow.errors import suggest
 from evalflow.intervals.distributions import chi_square_p
 
 EPSILON = float(np.finfo(np.float64).eps)
+_FAR_ERRORS = 5  # standard errors; enough for a lenient gate of thousands of checks
 
 
 def residual(data: Summary) -> Term:
@@ -33,12 +35,19 @@ def quantile(data: Summary, values: Term, level: float) -> Value:
             apply(np.where, Step.true_positives >= share * Step.positives, Step.score, -np.inf), -values
         ).score
 
-    error = np.sqrt(level * (1 - level) / data.step_rows)
+    error = np.sqrt(level * (1 - level) / data.step_rows)  # of the share of rows below the quantile
     value = (reaching(level - 1e-13) + reaching(level + 1e-13)) / 2
-    low, high = reaching(level - 2 * error), reaching(np.minimum(level + 2 * error, 1 - 1e-9))
+    low, high, lowest, highest = (
+        reaching(np.minimum(level + errors * error, 1 - 1e-9)) for errors in (-2, 2, -_FAR_ERRORS, _FAR_ERRORS)
+    )
     share_below = data.mean(values <= data.per_row(value))
     noise = (share_below[FULL] - share_below) / np.sqrt(level * (1 - level) / data.rows)
-    return value + noise * arms_as_slope(data, value - low, high - value, moves=share_below[FULL] < 1)
+    slope = arms_as_slope(data, value - low, high - value, moves=share_below[FULL] < 1)
+    # Beside a gap in the values, the slope is huge. The quantiles further out still hold the value in.
+    reaches_end = _FAR_ERRORS * np.sqrt(level * (1 - level) / data.rows[FULL]) >= np.array([[level], [1 - level]])
+    limits = np.where(reaches_end, [[-np.inf], [np.inf]], [lowest[FULL], highest[FULL]])
+    data.remarks.outer_limits = OuterLimits(*limits, holds_up_to=_FAR_ERRORS * slope[FULL])
+    return value + noise * slope
 
 
 def arms_as_slope(data: Summary, below: Value, above: Value, *, moves: Array) -> Value:

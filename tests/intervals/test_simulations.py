@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.uncertainty import studies
+from benchmarks.uncertainty import flights, percentiles, studies
 from benchmarks.uncertainty.__main__ import MAIN
 from benchmarks.uncertainty.worlds import World
 
@@ -64,3 +64,26 @@ def test_a_few_right_answers_at_the_top_prove_no_high_precision():
     gates = {name: {"metric": name, "min": float(recall[0.3 * recall * 0.05 >= 0.7 * false_rate * 0.95].max())}}
     shares = studies.strict_passes(lambda *args: world.draw("binary", *args), "binary", gates, 250)
     assert shares[name] <= 0.05 + slack(0.05, 250)
+
+
+def test_intervals_cover_the_truth_on_real_days_of_flights():
+    for name, shares in flights.coverage(60, 40).items():
+        assert min(shares) >= 0.9 - slack(0.9, 40), (name, shares)
+
+
+@pytest.mark.parametrize(
+    ("world", "task", "name"),
+    [
+        (World(200, dependence="serial"), "binary", "roc_auc"),
+        (World(200, dependence="serial"), "binary", "log_loss"),
+        (World(200, lognormal=True), "regression", "rmse"),
+    ],
+    ids=["auc in time", "log loss in time", "long tails"],
+)
+def test_strict_keeps_its_promise_on_hard_samples(world, task, name):
+    assert max(studies.on_the_bound(world, task, [name], 1000, TRUTH_ROWS)[name]) <= 0.05 + slack(0.05, 1000)
+
+
+@pytest.mark.parametrize(("percent", "rows"), [(99, 200), (95, 50)])
+def test_strict_keeps_its_promise_on_a_percentile_of_few_rows(percent, rows):
+    assert max(percentiles.on_the_bound(percent, rows, "lognormal", 100)) <= 0.05 + slack(0.05, 100)

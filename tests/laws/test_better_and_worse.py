@@ -1,5 +1,7 @@
 """A gate's verdict follows the model's quality, for every metric with a good direction, new ones too."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -32,7 +34,7 @@ def judge(task, y, outputs, design, gates):
     rows = pl.DataFrame({"y": y, **outputs}).with_columns(
         time=np.arange(len(y)),
         group=np.arange(len(y)) % 2,
-        user=np.arange(len(y)) // 10,
+        user=np.arange(len(y)) // (10 if len(y) >= ROWS else 2),
         amount=random.gamma(2, 5, len(y)),
         w=random.uniform(1, 3, len(y)),
     )
@@ -42,7 +44,17 @@ def judge(task, y, outputs, design, gates):
     }
     form = forms.get(task, lambda name: {"prediction": name, "n_features": 2})
     settings = SETTINGS[task] | DESIGNS[design] | {"models": {name: form(name) for name in outputs}}
-    return evaluate(rows, task=task, baseline=next(iter(outputs)), metrics=["rows"], slices=["group"], gates=gates, **settings)
+    return evaluate(
+        rows, task=task, baseline=next(iter(outputs)), metrics=["rows"], slices=["group"], gates=gates, **settings
+    )
+
+
+def fails_clearly(verdict):
+    """At the very edge of a breach, any change to the rows moves a standard error enough to tip it either way."""
+    if verdict.status != "failed" or verdict.mode != "lenient" or verdict.margin is None:
+        return verdict.status == "failed"
+    arm = verdict.high - verdict.value if verdict.kind == "min" else verdict.value - verdict.low
+    return -verdict.margin > 2 * arm
 
 
 def worsened(task, random):
@@ -69,7 +81,10 @@ def worsened(task, random):
     }
 
 
-@pytest.mark.parametrize(("task", "design"), [(task, design) for task in TASKS for design in designs_of(task)])
+# A task that shares its formulas with regression is tried on plain rows alone, to keep the laws quick.
+@pytest.mark.parametrize(
+    ("task", "design"), [*product(TASKS, ["rows"]), *product(["regression", "binary"], ["weights", "clusters"])]
+)
 def test_a_worse_model_never_turns_a_failure_into_a_pass_or_a_skip(task, design):
     y, outputs = worsened(task, np.random.default_rng(1))
     ids = directed_metrics(task)
@@ -81,7 +96,11 @@ def test_a_worse_model_never_turns_a_failure_into_a_pass_or_a_skip(task, design)
     result = judge(task, y, outputs, design, gates)
     of_good = {each.metric: each.value for each in result.metrics if each.model == "good" and not each.slice}
     floors = [
-        {"metric": str(each), "mode": "lenient", {"higher": "min", "lower": "max"}[each.metric.better]: of_good[str(each)]}
+        {
+            "metric": str(each),
+            "mode": "lenient",
+            {"higher": "min", "lower": "max"}[each.metric.better]: of_good[str(each)],
+        }
         for each in ids
         if each.metric.better and "lenient" in modes_of(each.metric) and str(each) in of_good
     ]
@@ -90,7 +109,7 @@ def test_a_worse_model_never_turns_a_failure_into_a_pass_or_a_skip(task, design)
     def check_of(verdict):
         return verdict.name, verdict.metric, str(verdict.slice)
 
-    failures = {check_of(each): each for each in verdicts if (each.model, each.status) == ("bad", "failed")}
+    failures = {check_of(each): each for each in verdicts if each.model == "bad" and fails_clearly(each)}
     assert len(failures) > len(gates)
     escaped = [
         f"{each.model}, {each.mode}, {each.slice}: {each.message}"

@@ -34,15 +34,23 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
     """
     if data.roles.task == "binary":
         probability, outcome = data.probability, data.target
+        stored = data.roles["thresholded"]
     else:
         probability, outcome = apply(_highest, data.probabilities), data.prediction == data.target
-    bin_ = np.clip(np.ceil(probability * bins - 1e-9) - 1, 0, bins - 1)  # 0.28 × 25 is a hair above 7
+        stored = apply(np.max, data.probabilities, 1)
+    bin_ = apply(_bin_of, stored, bins)
     weights, misses = data.tally(bin_, bins), data.tally(bin_, bins, outcome - probability)
     # What a calibrated model would show: each bin's miss is about normal, with the variance of its outcomes.
     variances = data.tally(bin_, bins, np.square(outcome - probability))[SQUARED]
     data.widen(below=np.sqrt(2 / np.pi * variances).sum(axis=-1) / weights[FULL].sum(axis=-1))
     data.rests_on(data.total())
     return abs(misses).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def _bin_of(probability: Value, bins: int) -> Value:
+    """A value on an edge stays below it, though a float32 0.1 is a hair above 0.1, and 0.28 × 25 a hair above 7."""
+    lowered = probability.astype(np.float64) * (1 - float(np.finfo(probability.dtype).eps))
+    return np.clip(np.ceil(lowered * bins - 1e-9) - 1, 0, bins - 1)
 
 
 def _highest(probabilities: Value) -> Value:
