@@ -67,12 +67,15 @@ def test_keys_sort_as_the_scores_descend(scores):
 
 
 def test_nothing_is_left_on_disk_after_an_error(shrink, monkeypatch, tmp_path):
+    spilled, spill = [], runs._Spilled
+
     def fail(*_):
-        assert any(tmp_path.iterdir())
+        assert spilled and not any(tmp_path.iterdir())
         raise MemoryError
 
     shrink()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(runs._Spilled, "__new__", lambda *each: spilled.append(each) or tuple.__new__(spill, each[1:]))
     monkeypatch.setattr(ranking, "_scan", fail)
     with pytest.raises(EvalflowError, match="MemoryError"):
         measure(sample("distinct"))
