@@ -8,8 +8,8 @@ import evalflow
 from benchmarks.speed.timing import run_command, time_in_turns
 from benchmarks.tables import print_table
 from evalflow.config.loader import load
+from evalflow.core.resources import bundled
 from evalflow.history import History, RunFacts
-from evalflow.resources import bundled
 
 RUNS = 3650
 REPEATS = 9

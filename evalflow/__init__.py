@@ -3,15 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, DataError, EvalflowError, PluginError
 
 if TYPE_CHECKING:
     from evalflow.engine.summary import Summary
     from evalflow.metrics.definition import array_metric, metric
-    from evalflow.result import Result
+    from evalflow.reports.result import Result
     from evalflow.runner.run import run
+    from evalflow.tasks.task import Task
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "ConfigError",
     "DataError",
@@ -19,6 +21,7 @@ __all__ = [
     "PluginError",
     "Result",
     "Summary",
+    "Task",
     "array_metric",
     "metric",
     "run",
@@ -26,8 +29,9 @@ __all__ = [
 
 # Imported on first use, so that `evalflow --help` and the scheduler load neither Polars nor NumPy.
 _HOMES = {
-    "Result": "evalflow.result",
+    "Result": "evalflow.reports.result",
     "Summary": "evalflow.engine.summary",
+    "Task": "evalflow.tasks.task",
     "array_metric": "evalflow.metrics.definition",
     "metric": "evalflow.metrics.definition",
     "run": "evalflow.runner.run",

@@ -12,18 +12,18 @@ import numpy as np
 from scipy import signal, special, stats
 
 from benchmarks.tables import print_table
-from evalflow.config.model import ModelSpec
+from evalflow.fitting import metrics as regression_values
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import Undefined
+from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.linear import Logistic, Poisson
 from evalflow.fitting.multilevel import Multilevel
 from evalflow.fitting.ols import Ols
-from evalflow.fitting.path.estimate import fit_paths
-from evalflow.fitting.path.moments import Moments
-from evalflow.fitting.path.structure import Structure
 from evalflow.fitting.sample import Factor, Sample
-from evalflow.metrics.builtin import fit as regression_values
-from evalflow.metrics.builtin import fit_path as path_values
+from evalflow.tasks.path import metrics as path_values
+from evalflow.tasks.path.estimate import fit_paths
+from evalflow.tasks.path.moments import Moments
+from evalflow.tasks.path.structure import Structure
 
 REGRESSIONS = {"ols": Ols, "logistic": Logistic, "poisson": Poisson, "multilevel": Multilevel}
 
@@ -212,7 +212,8 @@ WORLDS = {
 
 def regression_tests(model, rows, errors):
     """The coefficient of x, its p-value, that of the joint test, and whether the errors were widened."""
-    spec = ModelSpec(fit=model, errors=errors)
+    form = MultilevelModel if model == "multilevel" else RegressionModel
+    spec = form(fit=model, errors=errors)
     fit = REGRESSIONS[model](spec, Design.for_regression(list(rows.features), rows), rows, 0.95).describe()
     p_value = regression_values.p_value(fit, "x")
     joint = np.nan

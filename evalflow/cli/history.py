@@ -79,9 +79,9 @@ def _as_json(row: "PastRun | Point") -> dict[str, object]:
 
 
 def _cells(row: "PastRun | Point") -> dict[str, str]:
+    from evalflow.core.wording import interval, number
     from evalflow.history.store import PastRun
     from evalflow.reports.text import clip
-    from evalflow.result.wording import interval, number
 
     first = {"run": str(row.run), "run date": row.run_date}
     if isinstance(row, PastRun):

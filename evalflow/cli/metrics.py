@@ -5,7 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,7 +15,7 @@ from evalflow.errors import ConfigError, suggest
 
 if TYPE_CHECKING:
     from evalflow.metrics.definition import Metric, Parameter
-    from evalflow.metrics.registry import Registry
+    from evalflow.plugins.registry import Registry
 
 _INTRODUCTION = """# Metrics
 
@@ -35,18 +35,17 @@ value is null with a reason, and fails a gate. Metrics marked † can be gated i
 def metrics(name: str | None, task: str | None, config: Path | None, markdown: bool) -> None:
     """List the metrics, or explain one."""
     from evalflow.config.loader import load_part
-    from evalflow.config.model import TaskName
-    from evalflow.metrics.registry import Registry
+    from evalflow.plugins.registry import Registry
 
-    tasks = get_args(TaskName)
-    if task and task not in tasks:
-        raise ConfigError(f"There is no task {task!r}. {suggest(task, tasks)}")
     registry = Registry(load_part(config, ["plugins"]).config.plugins if config else ())
-    chosen = [metric for metric in registry if not task or task in metric.tasks]
+    if task and task not in registry.tasks:
+        raise ConfigError(f"There is no task {task!r}. {suggest(task, registry.tasks)}")
+    chosen = registry.for_task(task) if task else list(registry)
     if name:
         say("\n\n".join("\n".join(_explanation(metric, registry)) for metric in _named(name, chosen)))
     else:
-        say("\n".join(_markdown(_grouped(chosen)) if markdown else _listing(_grouped(chosen))))
+        groups = _grouped(chosen, registry)
+        say("\n".join(_markdown(groups) if markdown else _listing(groups)))
 
 
 def _named(name: str, among: list["Metric"]) -> list["Metric"]:
@@ -56,13 +55,15 @@ def _named(name: str, among: list["Metric"]) -> list["Metric"]:
     raise ConfigError(f"There is no metric {bare!r}. {suggest(bare, (metric.name for metric in among))}")
 
 
-def _grouped(chosen: list["Metric"]) -> dict[str, list["Metric"]]:
+def _grouped(chosen: list["Metric"], registry: "Registry") -> dict[str, list["Metric"]]:
     """By the tasks that they serve, so that each is listed once. Those of fitted models come last."""
-    from evalflow.config.model import TaskName
-
-    order, groups = get_args(TaskName), dict[str, list["Metric"]]()
-    for metric in sorted(chosen, key=lambda each: (each.uses == "fit", sorted(map(order.index, each.tasks)))):
-        tasks = "every task" if len(metric.tasks) == len(order) else ", ".join(sorted(metric.tasks, key=order.index))
+    order = list(registry.tasks)
+    groups: dict[str, list[Metric]] = {}
+    for metric in sorted(
+        chosen, key=lambda each: (each.uses == "fit", list(map(order.index, registry.tasks_of(each))))
+    ):
+        served = registry.tasks_of(metric)
+        tasks = "every task" if served == order else ", ".join(served)
         groups.setdefault(f"fitted models: {tasks}" if metric.uses == "fit" else tasks, []).append(metric)
     return groups
 
@@ -108,10 +109,16 @@ def _listing(groups: dict[str, list["Metric"]]) -> Iterator[str]:
 
 def _explanation(metric: "Metric", registry: "Registry") -> Iterator[str]:
     yield f"{_signature(metric)}\n\n{metric.help}\n"
-    takes_threshold = "binary" in metric.tasks and metric.parameters("binary") != metric.own_parameters
+    tasks = registry.tasks_of(metric)
+    of_tasks = [
+        f"{parameter.name} ({task})"
+        for task in tasks
+        for parameter in registry.tasks[task].parameters_of(metric)
+        if parameter not in metric.own_parameters
+    ]
     facts = {
-        "Tasks": ", ".join(metric.tasks),
-        "Also takes": "threshold (binary)" if takes_threshold else "",
+        "Tasks": ", ".join(tasks),
+        "Also takes": ", ".join(of_tasks),
         "Better": _direction(metric),
         "Range": _range(metric),
         "Undefined": metric.undefined,

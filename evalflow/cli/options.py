@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalflow.runner import outputs
+from evalflow.core import report_files
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -22,7 +22,7 @@ def _pairs(_context: click.Context, option: click.Parameter, given: tuple[str, .
     return pairs
 
 
-def output(help: str, default: str | None = outputs.DEFAULT_FOLDER) -> Callable[[Any], Any]:
+def output(help: str, default: str | None = report_files.DEFAULT_FOLDER) -> Callable[[Any], Any]:
     return click.option("--output", "-o", type=PATH, default=default, show_default=True, metavar="DIR", help=help)
 
 

@@ -15,7 +15,7 @@ from evalflow.cli.console import say
 def report(results: Path, output: Path | None, templates: Path | None) -> None:
     """Render the reports again from a results.json alone."""
     from evalflow.reports import write_reports
-    from evalflow.result import Result
+    from evalflow.reports.result import Result
 
     folder = output or (results if results.is_dir() else results.parent)
     write_reports(Result.load(results), folder, templates=templates)

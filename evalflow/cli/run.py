@@ -8,7 +8,7 @@ import click
 
 from evalflow.cli import options
 from evalflow.cli.console import complain, echo, progress, say
-from evalflow.runner import outputs
+from evalflow.core import report_files
 
 
 class _RunCommand(click.Command):
@@ -19,7 +19,7 @@ class _RunCommand(click.Command):
         except click.UsageError:
             lenient = self.make_context(None, args, resilient_parsing=True, ignore_unknown_options=True)
             if lenient.params.get("config") and lenient.params.get("output"):
-                outputs.withdraw(lenient.params["output"])
+                report_files.withdraw(lenient.params["output"])
             raise
 
 
@@ -49,7 +49,7 @@ def run(
         from evalflow.reports.terminal import render_terminal
         from evalflow.runner.run import Run
     except BaseException:
-        outputs.withdraw(output)
+        report_files.withdraw(output)
         raise
     this = Run(
         source=config,
@@ -65,7 +65,7 @@ def run(
         with progress(quiet=quiet) as this.progress:
             result = this.execute()
     finally:
-        _add_step_summary(this.written.get("report.md"))
+        _add_step_summary(this.files.written.get(report_files.MARKDOWN))
     if not quiet:
         with suppress(OSError):  # whoever closed the pipe has read enough, and the verdict stands
             echo(render_terminal(result))

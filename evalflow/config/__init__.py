@@ -1,1 +1,1 @@
-"""Reading and checking configs."""
+"""Reads a config: its text, its variables, its plugins, and then what it says."""

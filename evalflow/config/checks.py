@@ -1,31 +1,17 @@
-"""Checks that a config's parts fit together. Also settles each evaluation's dataset and the spelling of its metrics."""
+"""Checks that a config's parts fit together."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 from evalflow.config.gate_checks import check_gates
-from evalflow.config.model import Config, DatasetSpec, EvaluationSpec
 from evalflow.config.model_checks import check_models, resolve_metric
-from evalflow.config.scope import Scope
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing, suggest
-from evalflow.metrics.registry import Registry
+from evalflow.plugins.registry import Registry
+from evalflow.spec.scope import Scope
+from evalflow.spec.sections import Config, DatasetSpec, EvaluationSpec
+from evalflow.tasks.task import AnyTask
 
-# The keys that only some tasks take, and the keys that some tasks cannot do without.
-_WITH_TARGET = ("regression", "binary", "multiclass", "count", "forecast", "series")
-_WITH_MODELS = ("regression", "binary", "multiclass", "count", "forecast", "path")
-_ONLY_FOR = {
-    "positive": ("binary",),
-    "threshold": ("binary",),
-    "exposure": ("count", "regression"),
-    "frequency": ("regression", "binary", "multiclass", "count", "path"),  # a row in time order is one moment
-    "target": _WITH_TARGET,
-    "models": _WITH_MODELS,
-    "baseline": _WITH_MODELS,
-    "slices": _WITH_TARGET,
-    "max_missing": _WITH_TARGET,
-}
-_NEEDED_BY = {"target": _WITH_TARGET, "models": _WITH_MODELS}
 _FOLD_KEYS = ("folds", "repeats", "seed")
 
 
@@ -63,23 +49,16 @@ def _check_dataset(dataset: DatasetSpec, scope: Scope) -> None:
 
 
 def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, scope: Scope) -> None:
-    for key, tasks in _ONLY_FOR.items():
-        if key in spec.model_fields_set and spec.task not in tasks:
-            scope.report(f"`{key}` is for {listing(tasks, most=6)}, not for {spec.task}. Remove it.", key)
-    for key, tasks in _NEEDED_BY.items():
-        if spec.task in tasks and not getattr(spec, key) and scope.inside(key).is_intact:
-            scope.report_absence(f"The task {spec.task} needs `{key}`. Add it.")
+    task = registry.tasks[spec.task]
+    scope.report_all(task.problems(spec))
     if not 0.5 <= spec.intervals.confidence < 1:
         scope.report("Expected a level from 0.5 to below 1, such as 0.95.", "intervals", "confidence")
     _check_references(spec, config, scope)
-    _check_cross_validation(spec, scope.inside("cross_validation"))
-    check_models(spec, scope)
+    _check_cross_validation(spec, task, scope.inside("cross_validation"))
+    check_models(spec, task, scope)
     check_slicings(spec.slices, scope.inside("slices"))
-    if spec.metrics is not None:
-        found = [
-            resolve_metric(text, spec, registry, scope.inside("metrics", at)) for at, text in enumerate(spec.metrics)
-        ]
-        spec.metrics = list(dict.fromkeys(str(metric_id) for metric_id in found if metric_id))
+    for index, text in enumerate(spec.metrics or ()):
+        resolve_metric(text, spec, registry, scope.inside("metrics", index))
     check_gates(spec, config, registry, scope)
 
 
@@ -88,16 +67,14 @@ def _datasets_named(spec: EvaluationSpec) -> dict[tuple[str, ...], str]:
         ("dataset",): spec.dataset,
         ("target", "dataset"): spec.target.dataset if spec.target else None,
         ("cross_validation", "train"): spec.cross_validation.train,
-        **{("models", name, "dataset"): model.dataset for name, model in spec.models.items()},
+        **{("models", name, "dataset"): model.joined_dataset for name, model in spec.models.items()},
     }
     return {keys: name for keys, name in named.items() if name}
 
 
 def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> None:
     datasets = replace(scope, path=("datasets",))
-    if not spec.dataset and len(config.datasets) == 1:
-        spec.dataset = next(iter(config.datasets))
-    elif not spec.dataset and datasets.is_intact and not scope.root.damaged:
+    if not spec.dataset and datasets.is_intact and not scope.root.damaged:
         scope.report_absence(
             f"Say which dataset to evaluate: add `dataset`, one of {listing(config.datasets)}."
             if config.datasets
@@ -107,25 +84,22 @@ def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> Non
         scope.inside(*keys).refer(name, config.datasets, "dataset", datasets)
     scope.inside("baseline").refer(spec.baseline, spec.models, "model", scope.inside("models"))
     for name, model in spec.models.items():
-        if model.dataset == spec.dataset:
-            model.dataset = None
-        if model.dataset and not spec.id:
+        if model.joined_dataset and not spec.id:
             scope.report_absence("A model from another dataset is joined on `id`. Add `id`.", "models", name, "dataset")
     if spec.target and spec.target.key and not spec.target.dataset:
         scope.inside("target").report_absence("`key` looks the target up in another `dataset`. Name that.", "key")
-    if spec.target and spec.target.dataset and not spec.target.key:
-        spec.target.key = spec.id
-        if not spec.id and scope.is_intact:
-            scope.inside("target").report_absence("Say which column(s) to look the target up by: add `key`.")
+    if spec.target and spec.target.dataset and not spec.target.key and scope.is_intact:
+        scope.inside("target").report_absence("Say which column(s) to look the target up by: add `key`.")
 
 
-def _check_cross_validation(spec: EvaluationSpec, scope: Scope) -> None:
+def _check_cross_validation(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
     given = spec.cross_validation.model_fields_set - {"enabled"}
     ways = [key for key in ("column", "train") if key in given] + [key for key in _FOLD_KEYS if key in given][:1]
     if len(ways) > 1:
         scope.report(f"`{ways[0]}` and `{ways[1]}` are two ways to split the rows. Keep one.", ways[1])
     if spec.cross_validation.train == spec.dataset:
         scope.report("This is the dataset that is scored. Name another, or write `cross_validation: false`.", "train")
-    is_fitted = any(model.is_fitted for model in spec.models.values())
-    if given and not is_fitted and replace(scope, path=(*scope.path[:-1], "models")).is_intact:
+    if spec.fits_models and spec.cross_validation.repeats > 1 and (spec.time or task.is_ordered):
+        scope.report("Folds that go forward in time are always the same. Remove `repeats`.")
+    if given and not spec.fits_models and replace(scope, path=(*scope.path[:-1], "models")).is_intact:
         scope.report("No model is fitted here, so there is nothing to cross-validate. Remove this.")

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalflow.config.paths import locate
 from evalflow.config.reader import Reader
-from evalflow.config.secrets import Secrets
-from evalflow.config.tree import PARAMS, KeyPath, Node, Problems, at, within
 from evalflow.errors import ConfigError, suggest
+from evalflow.spec.paths import locate
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.tree import PARAMS, KeyPath, Node, Problems, at, within
 
 if TYPE_CHECKING:
     from evalflow.config.templating import Templates

@@ -2,13 +2,13 @@
 
 import math
 
-from evalflow.config.model import Config, EvaluationSpec, GateSpec
-from evalflow.config.model_checks import lacks, nominal_level, resolve_metric
-from evalflow.config.scope import Scope
+from evalflow.config.model_checks import lacks, resolve_metric
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
-from evalflow.metrics.registry import Registry
+from evalflow.plugins.registry import Registry
+from evalflow.spec.scope import Scope
+from evalflow.spec.sections import Config, EvaluationSpec, GateSpec
 
 _RELATIVE = ("max_degradation", "min_improvement")
 _BOUNDS = ("min", "max", *_RELATIVE, "max_gap")
@@ -24,10 +24,11 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
         _check_bounds(gate, scope)
         _check_comparison(gate, spec, config, scope, evaluation)
         _check_slices(gate, spec, scope, evaluation)
+        _check_positives(gate, spec, registry, scope)
         judged = _judged_models(gate, spec, scope, evaluation)
         _check_not_the_target(gate, spec, judged, scope)
         if metric_id := resolve_metric(gate.metric, spec, registry, scope.inside("metric")):
-            gate.metric = str(metric_id)
+            _check_comparable(gate, str(metric_id), spec, judged, scope)
             _check_range(gate, metric_id.metric, scope)
             _check_mode(gate, spec, metric_id.metric, scope)
             if metric_id.metric.aims_at_level:
@@ -35,7 +36,7 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
             if metric_id.metric.uses == "fit" and _has_slices(gate, spec):
                 scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
             for name in judged:
-                if need := lacks(spec.models[name], metric_id.metric, spec.task):
+                if need := lacks(spec.models[name], metric_id.metric):
                     scope.report(
                         f"{name} cannot be judged by {gate.metric}, which needs {need}. "
                         "Use another metric, or list the gate's `models`.",
@@ -81,8 +82,12 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
         scope.report("max_gap compares the slices of a slicing. Add `slices: [column]` to the gate.", "max_gap")
     if gate.max_failed_share == 1:
         scope.report("This gate could never fail. Lower the share, or use `severity: warn`.", "max_failed_share")
-    if gate.min_positives and spec.task != "binary":
-        scope.report(f"min_positives is for binary, not for {spec.task}. Use min_rows.", "min_positives")
+
+
+def _check_positives(gate: GateSpec, spec: EvaluationSpec, registry: Registry, scope: Scope) -> None:
+    takers = [name for name, task in registry.tasks.items() if task.has_positives]
+    if gate.min_positives and spec.task not in takers:
+        scope.report(f"min_positives is for {listing(takers)}, not for {spec.task}. Use min_rows.", "min_positives")
 
 
 def _has_slices(gate: GateSpec, spec: EvaluationSpec) -> bool:
@@ -91,7 +96,7 @@ def _has_slices(gate: GateSpec, spec: EvaluationSpec) -> bool:
 
 def _has_own_slices(spec: EvaluationSpec) -> bool:
     """Series and folds are slices without being declared."""
-    return bool(spec.series) or any(model.is_fitted for model in spec.models.values())
+    return bool(spec.series) or spec.fits_models
 
 
 def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation: Scope) -> list[str]:
@@ -113,16 +118,30 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
     return [name for name in chosen if name in spec.models]
 
 
+def _check_comparable(gate: GateSpec, metric: str, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
+    """A likelihood of less data is higher, so such a model would pass against the baseline on no merit."""
+    baseline = spec.models.get(spec.baseline or "")
+    if baseline is None or gate.against or not _given(gate, _RELATIVE):
+        return
+    for name in judged:
+        if why := spec.models[name].why_incomparable(metric, baseline):
+            scope.report(f"{metric} of {name!r} cannot be compared with the baseline's: {why}")
+
+
 def _check_not_the_target(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
     """A perfect baseline is only hard to beat. A perfect candidate would pass every gate."""
     if spec.target is None:
         return
     for name in judged:
         model = spec.models[name]
-        column = model.prediction or model.score or model.label or model.probabilities
-        is_target = isinstance(column, str) and column.casefold() == spec.target.column.casefold()
+        column = next(iter(model.columns.values()), "")
+        is_target = column.casefold() == spec.target.column.casefold()
         is_candidate = name != spec.baseline or name in (gate.models or ())
-        if is_target and is_candidate and (model.dataset or spec.dataset) == (spec.target.dataset or spec.dataset):
+        if (
+            is_target
+            and is_candidate
+            and (model.joined_dataset or spec.dataset) == (spec.target.dataset or spec.dataset)
+        ):
             scope.report(f"{name} names the target's own column {column!r}, so it cannot fail. Name its predictions.")
 
 
@@ -151,7 +170,7 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
 
 def _check_levels(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
     """More coverage is not better: an interval that holds everything says nothing."""
-    unknown = [name for name in judged if nominal_level(spec, name) is None]
+    unknown = [name for name in judged if spec.models[name].nominal_level(spec.intervals.confidence) is None]
     if unknown and (relative := _given(gate, _RELATIVE)):
         scope.report(
             f"{gate.metric} is better the nearer it is to the interval's nominal level, which is not given for "

@@ -1,27 +1,32 @@
-"""Loads a config: read, expand, check the shape, settle paths, check the meaning."""
+"""Loads a config: read, expand, load its plugins, check the shape, settle paths, check the meaning."""
 
 import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalflow.config import paths, shape
-from evalflow.config.checks import check_config
+from evalflow.config.by_task import Tasks, validate_config
 from evalflow.config.expand import Expander
-from evalflow.config.locations import MASK
-from evalflow.config.model import Config
 from evalflow.config.reader import Reader
 from evalflow.config.redaction import INCLUDED, as_yaml, redact
-from evalflow.config.scope import Scope
-from evalflow.config.secrets import Secrets
-from evalflow.config.tree import MAX_BYTES, Node, Problems, from_python
+from evalflow.config.settling import with_datasets_named, with_metrics_spelled
 from evalflow.errors import ConfigError, EvalflowError
-from evalflow.metrics.registry import Registry
+from evalflow.spec import paths
+from evalflow.spec.forms import listed
+from evalflow.spec.locations import MASK
+from evalflow.spec.scope import Scope
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.sections import Config
+from evalflow.spec.tree import MAX_BYTES, Node, Problems, from_python
+
+if TYPE_CHECKING:
+    from evalflow.plugins.registry import Registry
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 # Variables are filled in on this day to identify a history, so that one made from `run_date` starts no new one daily.
@@ -55,22 +60,29 @@ class Loaded:
         return Path(self.config.report.templates) if self.config.report.templates else None
 
 
-def load(source: ConfigSource, overrides: Overrides | None = None) -> tuple[Loaded, Registry]:
-    """A checked config, and the metrics that it may use. Raises one ConfigError that lists every problem."""
+def load(source: ConfigSource, overrides: Overrides | None = None) -> tuple[Loaded, "Registry"]:
+    """A checked config, and the tasks and metrics that it may use. Raises one ConfigError that lists every problem."""
+    # These load every task, which the scheduler's own process does without.
+    from evalflow.config.checks import check_config
+    from evalflow.plugins.registry import Registry
+
     overrides = overrides or Overrides()
     with _loading(source, overrides) as loading:
         loading.replace_datasets()
-        loaded = loading.finish()
-        registry = Registry(loaded.config.plugins)
-        check_config(loaded.config, registry, loading.scope, supplied=[*overrides.paths, *overrides.frames])
-    return loaded, registry
+        loading.expand()
+        registry = Registry(loading.plugins)
+        loaded = loading.validate(registry.tasks)
+        config = with_datasets_named(loaded.config)
+        check_config(config, registry, loading.scope, supplied=[*overrides.paths, *overrides.frames])
+    return replace(loaded, config=with_metrics_spelled(config, registry)), registry
 
 
 def load_part(source: ConfigSource, keys: Collection[str], overrides: Overrides | None = None) -> Loaded:
     """The name, the variables and these top-level keys alone, whatever state the rest of the config is in."""
     with _loading(source, overrides or Overrides()) as loading:
         loading.keep_only({"name", "vars", *keys})
-        return loading.finish()
+        loading.expand()
+        return loading.validate({})
 
 
 @contextmanager
@@ -134,7 +146,8 @@ class _Loading:
                 kept["path"] = Node(paths.locate_data(self._overrides.paths[name], Path.cwd()), literal=True)
             datasets.value[name] = Node(kept, written.place)
 
-    def finish(self) -> Loaded:
+    def expand(self) -> None:
+        """Fills in the variables and the included files."""
         default_name = self._file.stem if self._file else "evaluation"
         self._root.value.setdefault("name", Node(default_name, literal=True))
         declared = self._root.value.pop("vars", None)
@@ -145,10 +158,25 @@ class _Loading:
             expander.check_used(declared, self._overrides.vars)
         if "name" not in self._root.value:
             self._problems.raise_if_any()
-        config = shape.validate(self._root, self._problems)
-        config.vars = expander.variables
-        self._settle_paths(config)
-        identity = [config.name, self._expander(declared, _ANY_DAY, Problems()).variables]
+        self._variables = expander.variables
+        self._variables_on_any_day = self._expander(declared, _ANY_DAY, Problems()).variables
+
+    @cached_property
+    def plugins(self) -> list[str]:
+        """They say what the rest may hold, so they are read first. A fault in their list is told with the rest."""
+        node = self._root.child("plugins")
+        found = []
+        for index, written in enumerate(listed(node.to_python()) if node else []):
+            with self.scope.catching("plugins", index):
+                if written and isinstance(written, str):
+                    found.append(self._plugin(written))
+        return found
+
+    def validate(self, tasks: Tasks) -> Loaded:
+        plugins = self.plugins
+        config = self._with_paths_located(validate_config(self.scope, tasks))
+        config = config.model_copy(update={"vars": self._variables, "plugins": plugins})
+        identity = [config.name, self._variables_on_any_day]
         return Loaded(
             config=config,
             file=self._file,
@@ -165,22 +193,20 @@ class _Loading:
         expander.set_variables(declared, self._overrides.vars)
         return expander
 
-    def _settle_paths(self, config: Config) -> None:
+    def _with_paths_located(self, config: Config) -> Config:
+        datasets = dict(config.datasets)
         for name, dataset in config.datasets.items():
             with self.scope.inside("datasets", name).catching("path"):
-                dataset.path = [paths.locate_data(path, self._folder) for path in dataset.path]
-                dataset.database = dataset.database and paths.locate_database(dataset.database, self._folder)
-        written, config.plugins = config.plugins, []
-        for index, plugin in enumerate(written):
-            with self.scope.catching("plugins", index):
-                config.plugins.append(self._plugin(plugin))
+                located = [paths.locate_data(path, self._folder) for path in dataset.path]
+                database = dataset.database and paths.locate_database(dataset.database, self._folder)
+                datasets[name] = dataset.model_copy(update={"path": located, "database": database})
+        report = config.report
         with self.scope.catching("report", "templates"):
-            config.report.templates = config.report.templates and self._existing(config.report.templates)
-        default = self._overrides.default_history
+            report = report.model_copy(update={"templates": report.templates and self._existing(report.templates)})
+        history = config.history or self._overrides.default_history
         with self.scope.catching("history"):
-            config.history = paths.locate(config.history, self._folder) if config.history else None
-        if default and not config.history:
-            config.history = str(default)
+            history = paths.locate(config.history, self._folder) if config.history else history
+        return config.model_copy(update={"datasets": datasets, "report": report, "history": history and str(history)})
 
     def _plugin(self, written: str) -> str:
         """A module that lies beside the config is found there, whatever Python's search path."""

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 import yaml
 
-from evalflow.config.decoding import decode
-from evalflow.config.tree import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Place, Problems
 from evalflow.errors import ConfigError
+from evalflow.spec.decoding import decode
+from evalflow.spec.tree import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Place, Problems
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = [None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))]

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from evalflow.config import shape
+from evalflow.config.by_task import Tasks, validate_config
 from evalflow.config.expand import Expander
 from evalflow.config.loader import Loaded
-from evalflow.config.locations import MASK, is_secret_name
-from evalflow.config.model import Config
 from evalflow.config.reader import Reader
 from evalflow.config.redaction import INCLUDED
-from evalflow.config.secret_places import names_in, values_in
-from evalflow.config.secrets import Secrets
-from evalflow.config.tree import KeyPath, Node, Problems, within
 from evalflow.errors import ConfigError
+from evalflow.spec.locations import MASK, is_secret_name
+from evalflow.spec.scope import Scope
+from evalflow.spec.secret_places import names_in, values_in
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.sections import Config
+from evalflow.spec.tree import KeyPath, Node, Problems, within
 
 MASKED = "evalflow_masked"  # in place of the mask, which YAML would take for an alias where it has no quotes
 _DEFINING_PLACES = (
@@ -35,7 +36,7 @@ class Recorded:
 
 
 def read_recorded(
-    text: str, variables: Mapping[str, str], run_date: date, environment: Mapping[str, str]
+    text: str, variables: Mapping[str, str], run_date: date, environment: Mapping[str, str], tasks: Tasks
 ) -> Recorded | None:
     """Filled in with today's variables and run date, so that what only moves with the date comes out as today's does.
 
@@ -56,7 +57,7 @@ def read_recorded(
         expander = Expander(reader, problems, Secrets(), run_date, Path())
         expander.set_variables(None, variables)
         expander.expand(root)
-        config = shape.validate(root, problems)  # which takes out what is no longer valid
+        config = validate_config(Scope(root, problems), tasks)  # which takes out what is no longer valid
     except ConfigError:
         return None
     kept = dict(values_in(root.to_python()))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import yaml
 
-from evalflow.config.locations import MASK, is_secret_name
-from evalflow.config.secrets import Secrets
+from evalflow.spec.locations import MASK, is_secret_name
+from evalflow.spec.secrets import Secrets
 
 INCLUDED = "\n---\n# Included: "  # between a config and each file that it includes
 _COMMENT = re.compile(r"(?<!\S)#.*")

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from evalflow.config.model import Config
+from evalflow.config.by_task import Tasks
+from evalflow.spec.section import Section
+from evalflow.spec.sections import Config, EvaluationSpec
+from evalflow.tasks.task import AnyTask
 
 Schema = dict[str, Any]
 
@@ -62,16 +65,30 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> Schema:
         return super().model_schema(schema) | _IGNORED
 
+    def is_instance_schema(self, schema: Any) -> Schema:
+        """An evaluation or a model, whose keys are filled in for each task."""
+        return {}
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
-def json_schema() -> Schema:
-    schema = Config.model_json_schema(schema_generator=_AsWritten)
-    sections = schema["$defs"]
+def json_schema(tasks: Tasks) -> Schema:
+    """Each of the tasks gets its own keys and its own forms of model."""
+    forms = [form for task in tasks.values() for form in task.model_forms]
+    kinds: list[type[Section]] = [Config, EvaluationSpec, *(task.spec for task in tasks.values()), *forms]
+    references, whole = models_json_schema([(kind, "validation") for kind in kinds], schema_generator=_AsWritten)
+    sections = whole["$defs"]
+    names = {kind: references[kind, "validation"]["$ref"].rpartition("/")[2] for kind in kinds}
+    schema = sections.pop(names[Config])
+    by_task = {name: _of_task(task, sections, names) for name, task in tasks.items()}
+    for name in {names[EvaluationSpec], *(names[task.spec] for task in tasks.values())}:
+        del sections[name]
+    sections |= {f"task.{name}": of_task for name, of_task in by_task.items()}
+    schema["properties"]["evaluations"]["additionalProperties"] = _of_any_task(list(tasks))
     short_forms = {
         "DatasetSpec": _one_or_more({"type": "string"}),
-        **dict.fromkeys(("TargetSpec", "ModelSpec", "SliceColumn", "ScheduleSpec", "Notice"), _TEXT),
+        **dict.fromkeys(("TargetSpec", "SliceColumn", "ScheduleSpec", "Notice"), _TEXT),
         **dict.fromkeys(("IntervalSpec", "CrossValidation"), _SWITCH),
         "GateSpec": _INCLUDE,
     }
@@ -81,11 +98,36 @@ def json_schema() -> Schema:
     sections["Allowance"] = _either({"type": "number"}, _NUMBER_AS_TEXT, _TEMPLATE)
     sections["SlicingSpec"] = _one_or_more(_reference("SliceColumn"))
     sections["GateSlices"] = _either({"const": "all"}, _one_or_more(_reference("SlicingSpec")), one_slice)
-    gates = sections["EvaluationSpec"]["properties"]["gates"]
-    sections["EvaluationSpec"]["properties"]["gates"] = _either(
-        {"type": "array", "items": gates["items"], "minItems": 1}, gates["items"]
-    ) | {"description": gates["description"]}
     for name in ("datasets", "evaluations"):
         schema["properties"][name] |= _IGNORED
     schema["properties"]["vars"] |= one_slice
-    return {"$schema": _AsWritten.schema_dialect, **schema, "title": "evalflow config", "required": ["evaluations"]}
+    return {
+        "$schema": _AsWritten.schema_dialect,
+        **schema,
+        "title": "evalflow config",
+        "required": ["evaluations"],
+        "$defs": sections,
+    }
+
+
+def _of_task(task: AnyTask, sections: Schema, names: dict[type[Section], str]) -> Schema:
+    evaluation = sections[names[task.spec]]
+    properties = {key: evaluation["properties"][key] for key in task.keys}
+    properties["task"] = {"const": task.name}
+    gates = properties["gates"]
+    some_gates = {"type": "array", "items": gates["items"], "minItems": 1}
+    properties["gates"] = _either(some_gates, gates["items"]) | {"description": gates["description"]}
+    if "models" in properties:
+        forms = [_reference(names[form]) for form in task.model_forms]
+        short = [_TEXT] if any(not form.is_fitted for form in task.model_forms) else []
+        properties["models"] = properties["models"] | {"additionalProperties": _either(*forms, *short)}
+    return {**evaluation, "properties": properties}
+
+
+def _of_any_task(tasks: list[str]) -> Schema:
+    task = _either({"enum": tasks}, _TEMPLATE) | {"description": EvaluationSpec.model_fields["task"].description}
+    cases = [
+        {"if": {"properties": {"task": {"const": name}}, "required": ["task"]}, "then": _reference(f"task.{name}")}
+        for name in tasks
+    ]
+    return {"type": "object", "properties": {"task": task}, "required": ["task"], "allOf": cases}

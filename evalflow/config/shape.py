@@ -1,16 +1,20 @@
-"""Checks the tree against the model, and words pydantic's findings for users."""
+"""Checks the tree against the sections that it should be, and words pydantic's findings for users."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalflow.config.model import Config, DatasetSpec, EvaluationSpec, GateSpec, Section
-from evalflow.config.tree import KeyPath, Node, Problems
 from evalflow.errors import suggest
+from evalflow.spec.scope import Scope
+from evalflow.spec.section import Section
+from evalflow.spec.sections import Config, DatasetSpec, EvaluationSpec, GateSpec
+from evalflow.spec.tree import KeyPath
+
+Kind = TypeVar("Kind", bound=Section)
 
 _HOMES: dict[type[Section], str] = {
     EvaluationSpec: "in an evaluation",
@@ -31,62 +35,87 @@ _EXPECTED = {
 }
 
 
-def validate(root: Node, problems: Problems) -> Config:
-    """The config without its faulty parts, which are reported, so that the rest can still be checked."""
+def validate(kind: type[Kind], scope: Scope, known: Mapping[str, Mapping[str, Section]] | None = None) -> Kind | None:
+    """The section without its faulty parts, which are reported, so that the rest can still be checked.
+
+    None if it cannot do without them. `known` has, for some of its keys, their entries as already validated.
+    """
+    node = scope.node
     is_first_pass = True
     while True:
+        values = node.to_python()
+        for name, entries in (known or {}).items():
+            if isinstance(values, dict) and isinstance(values.get(name), dict):
+                values[name] = {entry: entries[entry] for entry in values[name]}
         try:
-            return Config.model_validate(root.to_python())
+            return kind.model_validate(values)
         except ValidationError as error:
-            faults = [(details, root.trail(details["loc"])) for details in error.errors()]
-        misspelt = {details["loc"][:-1] for details, _ in faults if details["type"] == "extra_forbidden"}
-        for details, trail in faults if is_first_pass else ():
-            node = trail[-1][1] if trail else root
-            is_absence = details["type"] in ("missing", "too_short")
-            if not (is_absence and (node.damaged or details["loc"][:-1] in misspelt)):
-                problems.add(node.place, tuple(key for key, _ in trail), _message(details))
-        for _, trail in faults:
-            if not trail:
-                problems.raise_if_any()
-            (trail[-2][1] if len(trail) > 1 else root).remove(trail[-1][1])
+            faults = error.errors()
+        if is_first_pass:  # what later passes find only follows from taking things out
+            _report(faults, kind, scope)
+        trails = [node.trail(details["loc"]) for details in faults]
+        if not all(trails):
+            return None
+        for trail in trails:
+            parent = trail[-2][1] if len(trail) > 1 else node
+            parent.remove(trail[-1][1])
         is_first_pass = False
 
 
-def _message(details: ErrorDetails) -> str:
-    kind, path, context = details["type"], details["loc"], details.get("ctx", {})
-    found = _describe(details["input"])
-    if kind == "extra_forbidden":
-        return f"Unknown key {path[-1]!r}. {_key_advice(str(path[-1]), _kind_at(path[:-1]).model_fields)}"
-    if kind == "missing":
+def _report(faults: list[ErrorDetails], kind: type[Section], scope: Scope) -> None:
+    with_unknown_keys = {details["loc"][:-1] for details in faults if details["type"] == "extra_forbidden"}
+    for details in faults:
+        place = scope.inside(*details["loc"])
+        is_absence = details["type"] in ("missing", "too_short")
+        is_explained = not place.is_intact or details["loc"][:-1] in with_unknown_keys
+        if not (is_absence and is_explained):
+            place.report(_message(details, kind))
+
+
+def _message(details: ErrorDetails, section: type[Section]) -> str:
+    fault = details["type"]
+    path = details["loc"]
+    context = details.get("ctx", {})
+    found = describe(details["input"])
+    if fault == "extra_forbidden":
+        return unknown_key(str(path[-1]), _kind_at(section, path[:-1]).model_fields)
+    if fault == "missing":
         return f"The key {path[-1]!r} is missing. Add it." if isinstance(path[-1], str) else "Expected a pair: [a, b]."
-    if kind == "value_error":
+    if fault == "value_error":
         return str(context["error"])
-    if kind == "literal_error":
-        nearest = suggest(str(details["input"]), get_args(_kind_at(path)))
-        return f"Expected {context['expected']}, found {found}. {nearest if nearest.startswith('Did') else ''}"
-    if kind == "too_short":
+    if fault == "literal_error":
+        return not_among(details["input"], get_args(_kind_at(section, path)))
+    if fault == "too_short":
         return f"Expected {context['min_length']} or more entries, found {context['actual_length']}."
-    if kind == "float_parsing" and (percentage := re.fullmatch(r"(\d+\.?\d*) *%", details["input"])):
+    if fault == "float_parsing" and (percentage := re.fullmatch(r"(\d+\.?\d*) *%", details["input"])):
         return f"Expected a number, found {found}. Ratios are fractions here. Write {float(percentage[1]) / 100:g}."
-    if expected := _EXPECTED.get(kind.partition("_")[0]):
+    if expected := _EXPECTED.get(fault.partition("_")[0]):
         return f"Expected {expected}, found {found}."
     return f"{details['msg'].replace('Input should be', 'Expected a value')}, found {found}."
 
 
-def _key_advice(key: str, known: Iterable[str]) -> str:
+def unknown_key(key: str, known: Iterable[str]) -> str:
     nearest = suggest(key, known, most=20)
     home = next((place for section, place in _HOMES.items() if key in section.model_fields), None)
-    return f"It belongs {home}: check its indentation." if home and not nearest.startswith("Did") else nearest
+    is_misplaced = home and not nearest.startswith("Did")
+    return f"Unknown key {key!r}. " + (f"It belongs {home}: check its indentation." if is_misplaced else nearest)
 
 
-def _describe(value: object) -> str:
+def not_among(found: object, choices: Iterable[object]) -> str:
+    *others, last = choices
+    expected = f"{', '.join(map(repr, others))} or {last!r}" if others else repr(last)
+    nearest = suggest(str(found), map(str, [*others, last]))
+    return f"Expected {expected}, found {describe(found)}. {nearest if nearest.startswith('Did') else ''}"
+
+
+def describe(value: object) -> str:
     if isinstance(value, dict | list):
         return "a mapping" if isinstance(value, dict) else "a list"
     return "nothing" if value in (None, "") else repr(value)
 
 
-def _kind_at(path: KeyPath) -> Any:
-    kind: Any = Config
+def _kind_at(section: type[Section], path: KeyPath) -> Any:
+    kind: Any = section
     for key in path:
         kind = get_args(kind)[-1] if get_origin(kind) else kind.model_fields[key].annotation
         while get_origin(kind) in (Annotated, Union, UnionType):

@@ -1,7 +1,7 @@
 """Checks of slicings, in an evaluation or in a gate."""
 
-from evalflow.config.model import SlicingSpec
-from evalflow.config.scope import Scope
+from evalflow.spec.scope import Scope
+from evalflow.spec.sections import SlicingSpec
 
 
 def check_slicings(slicings: list[SlicingSpec], scope: Scope) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from evalflow.config import sql
-from evalflow.config.locations import mask_url
-from evalflow.config.secrets import Secrets
-from evalflow.config.tree import KeyPath
 from evalflow.errors import ConfigError, suggest
+from evalflow.spec import sql
+from evalflow.spec.locations import mask_url
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.tree import KeyPath
 
 
 class _Environment:

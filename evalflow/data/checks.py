@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalflow.data.dataset import ROW
+from evalflow.core.columns import ROW
 from evalflow.data.inputs import Input
-from evalflow.data.table import Table
+from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted
 
 _EXAMPLES = 3
@@ -24,7 +24,7 @@ class Check:
     shown: pl.Expr | None = None  # the value to quote
     confirm: pl.Expr | None = None  # a costly second look, at the rows that seem broken
 
-    def explain(self, table: Table, locate: Callable[[int], str]) -> str | None:
+    def explain(self, table: LazyTable, locate: Callable[[int], str]) -> str | None:
         """The message, or None if no row breaks the rule."""
         broken = table.filter(self.broken) if self.confirm is None else table.filter(self.broken).filter(self.confirm)
         shown = pl.lit(None) if self.shown is None else self.shown
@@ -58,7 +58,9 @@ def is_absent(numbers: pl.Expr) -> pl.Expr:
     return numbers.is_nan().fill_null(True)
 
 
-def enforce(checks: Sequence[Check], seems_broken: Sequence[bool], table: Table, locate: Callable[[int], str]) -> None:
+def enforce(
+    checks: Sequence[Check], seems_broken: Sequence[bool], table: LazyTable, locate: Callable[[int], str]
+) -> None:
     messages = [check.explain(table, locate) for check, suspect in zip(checks, seems_broken, strict=True) if suspect]
     if found := list(dict.fromkeys(message for message in messages if message)):
         raise DataError("\n".join(found))

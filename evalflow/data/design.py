@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalflow.config.model import EvaluationSpec
+from evalflow.core.columns import CLUSTER, EXPOSURE, FREQUENCY, ID_HASH, PERIOD, TARGET, TIME, WEIGHT
 from evalflow.data.checks import Check, column_check, finite, is_absent, present
 from evalflow.data.hashing import stable_hash
 from evalflow.data.inputs import Input
-from evalflow.data.rows import CLUSTER, EXPOSURE, FREQUENCY, ID_HASH, PERIOD, TARGET, TIME, WEIGHT, Encoding
-from evalflow.data.table import Table
+from evalflow.data.rows import RoleColumns
+from evalflow.data.table import LazyTable
+from evalflow.spec.sections import EvaluationSpec
 
 # Weights are squared and summed, which 64-bit floats can do within these limits.
 _LIGHTEST, _HEAVIEST = 1e-100, 1e100
@@ -40,7 +41,7 @@ def period_inputs(spec: EvaluationSpec) -> list[Input]:
     return [Input(name, "clock") for name in dict.fromkeys(names)]
 
 
-def without_empty_rows(table: Table, spec: EvaluationSpec) -> Table:
+def without_empty_rows(table: LazyTable, spec: EvaluationSpec) -> LazyTable:
     """Leaves out the rows that stand for nothing: no weight, no count, or no exposure and nothing that happened."""
     design = design_inputs(spec)
     for role in (WEIGHT, FREQUENCY):
@@ -52,24 +53,24 @@ def without_empty_rows(table: Table, spec: EvaluationSpec) -> Table:
     return table
 
 
-def encode_design(encoding: Encoding, spec: EvaluationSpec, schema: pl.Schema) -> None:
+def encode_design(roles: RoleColumns, spec: EvaluationSpec, schema: pl.Schema) -> None:
     """Adds the design's columns, and the rules that they must keep."""
     design = design_inputs(spec)
     for role, column in design.items():
-        encoding.columns[role] = column.values.cast(pl.Float64) if column.kind == "number" else column.values
-        encoding.checks += _present_and_finite(column, role.removeprefix("role:"), schema)
+        roles.columns[role] = column.values.cast(pl.Float64) if column.kind == "number" else column.values
+        roles.checks += _present_and_finite(column, role.removeprefix("role:"), schema)
     if WEIGHT in design:
-        encoding.checks += _weight_checks(design[WEIGHT], "A weight must be 0 or more.")
+        roles.checks += _weight_checks(design[WEIGHT], "A weight must be 0 or more.")
     if FREQUENCY in design:
-        encoding.checks.append(_count_check(design[FREQUENCY]))
+        roles.checks.append(_count_check(design[FREQUENCY]))
     if EXPOSURE in design:
-        _encode_exposure(encoding, design[EXPOSURE])
+        _encode_exposure(roles, design[EXPOSURE])
     if spec.id:
-        encoding.columns[ID_HASH] = stable_hash(column.values for column in id_inputs(spec))
+        roles.columns[ID_HASH] = stable_hash(column.values for column in id_inputs(spec))
     for index, column in enumerate(period_inputs(spec)):
         # Where the target's column is cut, it may lie in another dataset. It is then no time of the prediction.
         if column.name in schema and schema[column.name].is_temporal():
-            encoding.columns[f"{PERIOD} {index + 1}" if index else PERIOD] = column.values
+            roles.columns[f"{PERIOD} {index + 1}" if index else PERIOD] = column.values
 
 
 def _present_and_finite(column: Input, role: str, schema: pl.Schema) -> list[Check]:
@@ -102,11 +103,11 @@ def _count_check(column: Input) -> Check:
     )
 
 
-def _encode_exposure(encoding: Encoding, column: Input) -> None:
+def _encode_exposure(roles: RoleColumns, column: Input) -> None:
     """Metrics are those of the rates, and a rate counts for as much as its exposure."""
-    exposure = encoding.columns[EXPOSURE]
-    encoding.checks += _weight_checks(column, "An exposure must be above 0.")
+    exposure = roles.columns[EXPOSURE]
+    roles.checks += _weight_checks(column, "An exposure must be above 0.")
     remedy = "A total over no exposure has no rate. Mend the exposure, or filter the rows out."
-    encoding.checks.append(column_check(column, exposure == 0, "is 0, though the target is not,", remedy))
-    encoding.columns[TARGET] = encoding.columns[TARGET] / exposure
-    encoding.columns[WEIGHT] = encoding.columns[WEIGHT] * exposure if WEIGHT in encoding.columns else exposure
+    roles.checks.append(column_check(column, exposure == 0, "is 0, though the target is not,", remedy))
+    roles.columns[TARGET] = roles.columns[TARGET] / exposure
+    roles.columns[WEIGHT] = roles.columns[WEIGHT] * exposure if WEIGHT in roles.columns else exposure

@@ -12,38 +12,39 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from evalflow.config.model import DatasetSpec
-from evalflow.context import Context
-from evalflow.data import sources
-from evalflow.data.dataset import ROW, Dataset, Wanted
+from evalflow import sources
+from evalflow.core.columns import ROW
+from evalflow.data.catalog import Catalog
 from evalflow.data.inputs import Opened
-from evalflow.data.sources.column import SAMPLED_ROWS, holds_text
-from evalflow.data.sources.expressions import has_windows
-from evalflow.data.sources.files import Files, shown
-from evalflow.data.sources.numbers import marks_shown
-from evalflow.data.sources.scans import field_at
-from evalflow.data.sources.table import Table as Cells
-from evalflow.data.table import Table
+from evalflow.data.table import LazyTable
 from evalflow.engine.cluster import Cluster
 from evalflow.errors import DataError
 from evalflow.result.records import DatasetInfo
+from evalflow.sources.column import SAMPLED_ROWS, holds_text
+from evalflow.sources.dataset import Dataset, Wanted
+from evalflow.sources.expressions import has_windows
+from evalflow.sources.files import Files, shown
+from evalflow.sources.numbers import marks_shown
+from evalflow.sources.scans import field_at
+from evalflow.sources.table import Table as Cells
+from evalflow.spec.sections import DatasetSpec
 
 _PART_ROWS = 4_000_000
 _TEXT_PARTS_PER_THREAD = 4
 
 
-def open_on_cluster(name: str, wanted: list[Wanted], context: Context) -> tuple[Opened, Callable[[], DatasetInfo]]:
-    spec, frame, cluster = context.config.datasets[name], context.frames.get(name), Cluster(context.client)
+def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> tuple[Opened, Callable[[], DatasetInfo]]:
+    spec, frame, cluster = catalog.specs[name], catalog.frames.get(name), Cluster(catalog.client)
     if frame is None and not sources.is_scanned_lazily(spec):
         return _open_by_files(name, spec, wanted, cluster)
-    dataset = sources.open_dataset(name, spec, wanted, scratch=context.scratch, frame=frame)
+    dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
     count = min(max(cluster.threads, -(-dataset.rows // _PART_ROWS)), max(dataset.rows, 1))
     parts = [dataset.frame.slice(start, stop - start) for start, stop in _even_spans(dataset.rows, count)]
     if frame is not None:  # a slice of a frame in memory would carry all of it
         parts = cluster.map(pl.DataFrame.lazy, [(part.collect(),) for part in parts])
     else:
         parts = cluster.map(pl.LazyFrame.lazy, [(part,) for part in parts])
-    return Opened(name, Table(parts, cluster), dataset.rows, dataset.locate), dataset.describe
+    return Opened(name, LazyTable(parts, cluster), dataset.rows, dataset.locate), dataset.describe
 
 
 def _even_spans(length: int, count: int) -> list[tuple[int, int]]:
@@ -106,7 +107,7 @@ def _open_by_files(
         return replace(infos[0], rows=starts[-1], fingerprint=fingerprint, files=sum(info.files for info in infos))
 
     parts = cluster.map(_numbered, filled or [(parsed[0], 0)])
-    return Opened(name, Table(parts, cluster), starts[-1], locate), describe
+    return Opened(name, LazyTable(parts, cluster), starts[-1], locate), describe
 
 
 def _share_out(name: str, spec: DatasetSpec, most: int) -> list[Files | None]:

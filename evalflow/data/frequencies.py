@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from evalflow.data.dataset import ROW
+from evalflow.core.columns import FREQUENCY, ID_HASH, PIECE, ROW
 from evalflow.data.hashing import stable_hash
-from evalflow.data.rows import FREQUENCY, ID_HASH, PIECE, Rows
+from evalflow.data.rows import Rows
 from evalflow.errors import DataError
 
 _ALWAYS_REPEATED = 2_000_000  # rows; so many take about a second

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
-from evalflow.config.model import EvaluationSpec
-from evalflow.context import Context
-from evalflow.data import joins, sources
-from evalflow.data.dataset import KEPT, Kind, Wanted
-from evalflow.data.table import Table
-from evalflow.engine.workers import Threads
+from evalflow import sources
+from evalflow.core.columns import KEPT
+from evalflow.core.workers import Threads
+from evalflow.data import joins
+from evalflow.data.catalog import Catalog
+from evalflow.data.table import LazyTable
+from evalflow.sources.dataset import Kind, Wanted
+from evalflow.spec.sections import EvaluationSpec
+
+# The column names of the evaluation's own dataset (None) or of another.
+ColumnLister = Callable[[str | None], list[str]]
 
 
 class Input(NamedTuple):
@@ -43,36 +49,54 @@ class Input(NamedTuple):
 @dataclass(frozen=True)
 class Opened:
     name: str
-    table: Table
+    table: LazyTable
     rows: int  # before any filter
     locate: Callable[[int], str]
     shared_key: pl.Expr | None = None  # what labels were looked up by, if several rows share one
     unused_labels: int = 0
+    is_joined: bool = False
 
     @property
-    def kept(self) -> Table:
+    def kept(self) -> LazyTable:
         """The rows that pass the dataset's filter."""
         return self.table.filter(pl.col(KEPT)) if KEPT in self.table.schema else self.table
 
 
-def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context) -> Opened:
+def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Input] = ()) -> ColumnLister:
+    """The target and the other `expected` columns help to find a header below title rows."""
+    known = [*expected, *([Input(spec.target.column, "text", spec.target.dataset)] if spec.target else [])]
+
+    @cache
+    def columns_of(dataset: str | None) -> list[str]:
+        own = dict.fromkeys(each.column for each in known if each.dataset == dataset)
+        return catalog.column_names(dataset or spec.dataset, own)
+
+    return columns_of
+
+
+def join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
+    """For each other dataset that holds an input, the columns that it is joined on."""
+    keys = {each.dataset: spec.id for each in inputs if each.dataset}
+    if spec.target and spec.target.dataset in keys:
+        keys[spec.target.dataset] = spec.target.key
+    return keys
+
+
+def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog) -> Opened:
     """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
     inputs = list(dict.fromkeys(inputs))
     lookup = spec.target.dataset if spec.target else None
-    keys = {
-        name: (spec.target.key or spec.id) if spec.target and name == lookup else spec.id
-        for name in dict.fromkeys(each.dataset for each in inputs if each.dataset)
-    }
+    keys = join_keys(spec, inputs)
 
     def wanted_of(dataset: str | None, columns: Iterable[str]) -> list[Wanted]:
         return [*(each.wanted for each in inputs if each.dataset == dataset), *(Wanted(key, "text") for key in columns)]
 
-    main = _open(spec.dataset, wanted_of(None, [*spec.id, *(key for each in keys.values() for key in each)]), context)
+    main = _open(spec.dataset, wanted_of(None, [*spec.id, *(key for each in keys.values() for key in each)]), catalog)
     if spec.id:
         joins.check_unique(main, spec.id)
     table = main.kept
     for name, key in keys.items():
-        other = _open(name, wanted_of(name, key), context)
+        other = _open(name, wanted_of(name, key), catalog)
         joins.check_unique(other, key)
         if name != lookup:
             joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
@@ -85,22 +109,20 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], context: Context)
         table = joins.attach(
             table, other, key, {each.wanted.alias: each.name for each in inputs if each.dataset == name}
         )
-    declared = [
-        each.name for each in inputs if context.config.datasets[each.dataset or spec.dataset].missing is not None
-    ]
-    return replace(main, table=replace(table, declared=frozenset(declared)))
+    declared = [each.name for each in inputs if catalog.specs[each.dataset or spec.dataset].missing is not None]
+    return replace(main, table=replace(table, declared=frozenset(declared)), is_joined=bool(keys))
 
 
-def _open(name: str, wanted: list[Wanted], context: Context) -> Opened:
-    spec, frame, wanted = context.config.datasets[name], context.frames.get(name), list(dict.fromkeys(wanted))
-    if context.client is None:
-        dataset = sources.open_dataset(name, spec, wanted, scratch=context.scratch, frame=frame)
-        opened = Opened(name, Table([dataset.frame], Threads()), dataset.rows, dataset.locate)
+def _open(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
+    spec, frame, wanted = catalog.specs[name], catalog.frames.get(name), list(dict.fromkeys(wanted))
+    if catalog.client is None:
+        dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
+        opened = Opened(name, LazyTable([dataset.frame], Threads()), dataset.rows, dataset.locate)
         describe = dataset.describe
     else:
         from evalflow.data.distributed import open_on_cluster
 
-        opened, describe = open_on_cluster(name, wanted, context)
-    if name not in context.datasets_read:
-        context.datasets_read[name] = describe()
+        opened, describe = open_on_cluster(name, wanted, catalog)
+    if name not in catalog.opened:
+        catalog.opened[name] = describe()
     return opened

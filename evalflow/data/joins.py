@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from evalflow.data.dataset import ROW, Wanted
-from evalflow.data.table import Table
+from evalflow.core.columns import ROW
+from evalflow.core.shares import exceeds
+from evalflow.core.workers import map_on_threads
+from evalflow.data.table import LazyTable
 from evalflow.engine.terms import Array
-from evalflow.engine.workers import map_on_threads
 from evalflow.errors import DataError, counted, listing
-from evalflow.shares import exceeds
+from evalflow.sources.dataset import Wanted
 
 if TYPE_CHECKING:
     from evalflow.data.inputs import Opened
@@ -77,7 +78,7 @@ def _ids(key: list[str]) -> list[pl.Expr]:
     return [pl.col(Wanted(column, "text").alias).alias(f"id:{column}") for column in key]
 
 
-def attach(table: Table, other: "Opened", key: list[str], columns: dict[str, str]) -> Table:
+def attach(table: LazyTable, other: "Opened", key: list[str], columns: dict[str, str]) -> LazyTable:
     """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
     own_ids, other_ids = _comparable(key, table.schema, other.table.schema)
     if any(table.schema[Wanted(column, "text").alias] == pl.String for column in key):

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalflow.data.inputs import Input
-from evalflow.data.table import Table
+from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, listing
 
 MAX_CLASSES = 10_000
@@ -48,7 +48,7 @@ def in_order(labels: Iterable[str]) -> list[str]:
     return sorted(set(labels), key=lambda label: (0, float(label), label) if is_numeric(label) else (1, 0.0, label))
 
 
-def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any, str]]:
+def read_labels(table: LazyTable, columns: Sequence[Input]) -> dict[Input, dict[Any, str]]:
     """For each column, the label that each of its values stands for. Empty cells are left out."""
 
     def distinct(column: Input) -> Any:
@@ -70,7 +70,7 @@ def read_labels(table: Table, columns: Sequence[Input]) -> dict[Input, dict[Any,
 def without_empty_spellings(
     labels: Mapping[Input, dict[Any, str]],
     target: Input,
-    table: Table,
+    table: LazyTable,
     *,
     named: Collection[str] = (),
     most_classes: int = MAX_CLASSES,

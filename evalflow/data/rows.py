@@ -6,22 +6,9 @@ from functools import cached_property
 
 import polars as pl
 
+from evalflow.core.columns import NO_PREDICTION, NO_TARGET, PERIOD, TIME
 from evalflow.data.checks import Check
-from evalflow.data.table import Table
-
-TARGET, WEIGHT, CLUSTER, TIME = "role:target", "role:weight", "role:cluster", "role:time"
-SERIES = "role:series"  # the position of the row's series, for formulas
-EXPOSURE = "role:exposure"  # where present, the target is a rate, and the weight includes the exposure
-ID_HASH = "role:id hash"  # 64 bits that name the row, wherever it stands in the file
-PERIOD = "role:period"  # a column that is cut with `every`; further ones are "role:period 2" and so on
-# Present only where rows with large frequencies are cut into pieces: the rows that a piece stands for, and its bucket.
-FREQUENCY, PIECE = "role:frequency", "role:piece"
-# Present only if some rows lack a value.
-NO_TARGET, NO_PREDICTION = "role:no target", "role:no prediction"
-
-
-def model_column(model: str, role: str) -> str:
-    return f"model:{model}:{role}"
+from evalflow.data.table import LazyTable
 
 
 def counted_rows(frequency: pl.Expr | None, where: pl.Expr | None = None) -> pl.Expr:
@@ -33,8 +20,8 @@ def counted_rows(frequency: pl.Expr | None, where: pl.Expr | None = None) -> pl.
 
 
 @dataclass
-class Encoding:
-    """How a task turns the columns that it asked for into roles."""
+class RoleColumns:
+    """How a task turns the columns that it asked for into role columns, such as the target."""
 
     columns: dict[str, pl.Expr] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
@@ -50,7 +37,7 @@ class Encoding:
 class Rows:
     """Rows of weight 0 are gone. Rows that lack a value are still in `everything`, so that slices can count them."""
 
-    everything: Table
+    everything: LazyTable
     count: int  # of complete rows
     dropped: int
     source_rows: int  # in the dataset, before any filter
@@ -58,6 +45,7 @@ class Rows:
     classes: tuple[str, ...]
     class_positions: dict[str, tuple[int, ...]]
     ranges: dict[str, tuple[float, float]]  # of the target and each model's numbers
+    cluster_name: str | None = None  # the column(s) that say which rows are not independent
     unused_labels: int = 0  # ids of the labels' dataset that have no row here
     unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
@@ -83,7 +71,7 @@ class Rows:
         return pl.col(column).to_physical().cast(pl.Float64).fill_null(float("nan"))
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> LazyTable:
         """The complete rows."""
         return self.everything.filter(~pl.col(NO_TARGET) & ~pl.col(NO_PREDICTION)) if self.dropped else self.everything
 

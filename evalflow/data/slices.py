@@ -1,50 +1,21 @@
 """Finds the slices of each slicing, names them, and numbers every row's slice."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from evalflow.config.model import EvaluationSpec, SliceColumn, SlicingSpec
+from evalflow.core.columns import FOLD, FREQUENCY, NO_PREDICTION, NO_TARGET
 from evalflow.data.inputs import Input
 from evalflow.data.labels import canonical, is_numeric, spellings
-from evalflow.data.rows import FREQUENCY, NO_PREDICTION, NO_TARGET, Rows, counted_rows
-from evalflow.engine.terms import Array
+from evalflow.data.rows import Rows, counted_rows
+from evalflow.data.slicing import FOLDS, Slicing
 from evalflow.errors import ConfigError, DataError
-from evalflow.result.records import FOLD, Slice
+from evalflow.spec.sections import EvaluationSpec, SliceColumn, SlicingSpec
 
 MAX_SLICES = 50_000  # in one slicing
-
-WHOLE = SlicingSpec(columns=[])
-FOLDS = SlicingSpec(columns=[SliceColumn(column=FOLD)])
-
-
-@dataclass(frozen=True, eq=False)
-class Slicing:
-    spec: SlicingSpec
-    slices: list[Slice]
-    code: pl.Expr  # each row's position in `slices`
-    rows: Array  # complete rows
-    dropped: Array
-    no_target: Array
-    no_prediction: Array
-    times: dict[str, Array]  # by column of times: each slice's first and last one
-    copies: int
-
-
-def find_slice(wanted: Slice, slices: Sequence[Slice]) -> int | None:
-    """The position of that slice, or else of the only other spelling of it: `TRUE` for `true`, `1.0` for `1`."""
-
-    def spelled(slice: Slice) -> Slice:
-        return {column: value and canonical(value) for column, value in slice.items()}
-
-    if wanted in slices:
-        return slices.index(wanted)
-    alike = [index for index, each in enumerate(slices) if spelled(each) == spelled(wanted)]
-    return alike[0] if alike and all(slices[index] == slices[alike[0]] for index in alike) else None
 
 
 def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> SlicingSpec:

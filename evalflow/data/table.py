@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from evalflow.engine.workers import Workers
+from evalflow.core.workers import Workers
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 @dataclass(frozen=True)
-class Table:
+class LazyTable:
     parts: list[Any]  # handles to lazy frames, in the order of the rows
     workers: Workers
     # The columns whose dataset has the key `missing`. Whatever is left in them is a value, even NA.
@@ -24,13 +24,13 @@ class Table:
         schema: pl.Schema = self.workers.gather(self.workers.map(_schema, [(self.parts[0],)]))[0]
         return schema
 
-    def pipe(self, step: Callable[..., pl.LazyFrame], *arguments: Any) -> "Table":
+    def pipe(self, step: Callable[..., pl.LazyFrame], *arguments: Any) -> "LazyTable":
         return replace(self, parts=self.workers.map(step, [(part, *arguments) for part in self.parts]))
 
-    def select(self, *columns: pl.Expr | str) -> "Table":
+    def select(self, *columns: pl.Expr | str) -> "LazyTable":
         return self.pipe(lambda part: part.select(columns))
 
-    def filter(self, condition: pl.Expr) -> "Table":
+    def filter(self, condition: pl.Expr) -> "LazyTable":
         return self.pipe(lambda part: part.filter(condition))
 
     def ask(self, *queries: Query) -> list[pl.DataFrame]:
@@ -38,7 +38,7 @@ class Table:
         answers = self.workers.gather(self.workers.map(_collect, [(part, queries) for part in self.parts]))
         return [pl.concat(of_query) for of_query in zip(*answers, strict=True)]
 
-    def in_memory(self) -> "Table":
+    def in_memory(self) -> "LazyTable":
         """Read now, so that later passes need not read again."""
         return self.pipe(lambda part: part.collect().lazy())
 

@@ -12,10 +12,10 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from evalflow.connecting import connect_within
+from evalflow.core.connecting import connect_within
+from evalflow.core.plugin_files import FILE_PLUGIN_PREFIX
 from evalflow.engine.versions import installed, refuse_other
 from evalflow.errors import EvalflowError, import_extra
-from evalflow.metrics.registry import FILE_PLUGIN_PREFIX
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 15

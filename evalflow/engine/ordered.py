@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evalflow.data.dataset import ROW
-from evalflow.data.rows import SERIES, TIME
+from evalflow.core.columns import ROW, SERIES, TIME
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.engine.time_steps import Pairs, TimeSteps, pairs_of

@@ -57,7 +57,7 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         output = data.probabilities if "probabilities" in data.roles.terms else data.roles[uses]
     slots, truth, predicted, *others = data.values(grouping.slot, data.target, output, *weights, *data.roles.order)
     weight, order = others[: len(weights)], others[len(weights) :]
-    if data.roles.task == "multiclass":
+    if data.roles.gives_labels_as_named:
         classes = _class_values(data.classes, in_column_order=uses != "prediction")
         truth, predicted = classes[truth], classes[predicted] if uses == "prediction" else predicted
     elif data.classes:

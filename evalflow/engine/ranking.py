@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.runs import Piece, Run, choose_bounds, sort_by_key, to_keys
 from evalflow.engine.steps import StepQuery, Steps
 from evalflow.engine.terms import Array, Batch, Term, apply, count_uses
-from evalflow.engine.workers import Workers
 
 _BLOCK_ROWS = 1 << 17
 

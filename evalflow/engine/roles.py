@@ -1,6 +1,7 @@
 """What a task offers to formulas for one model: its columns, by the part that they play."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from evalflow.engine.terms import Term
 from evalflow.errors import ConfigError, EvalflowError
@@ -17,11 +18,11 @@ class NotApplicableError(Exception):
 
 @dataclass(frozen=True)
 class Roles:
-    task: str
     terms: dict[str, Term]
     # Why a role is absent, where more can be said than that it is.
     lacking: dict[str, NotApplicableError] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
+    gives_labels_as_named: bool = False  # plain functions get the classes' labels, not their positions
     threshold: float | None = None
     n_features: int | None = None
     in_sample: bool = False
@@ -34,7 +35,13 @@ class Roles:
     @property
     def output_columns(self) -> set[str]:
         """The columns that hold what the model said."""
-        return {column for role, term in self.terms.items() if role != "target" for column in term.columns}
+        return {
+            column for role, term in self.terms.items() if role not in ("target", "exposure") for column in term.columns
+        }
+
+    def with_terms(self, terms: Mapping[str, Term]) -> "Roles":
+        """With these in place of its own. A role that it lacks stays lacking."""
+        return replace(self, terms={role: terms.get(role, own) for role, own in self.terms.items()})
 
     def __getitem__(self, role: str) -> Term:
         if role not in self.terms:

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from evalflow.engine.spill import writing_temporary_file
+from evalflow.core.spill import writing_temporary_file
 from evalflow.engine.terms import Array
 
 _MARK_STEP = 128  # a run keeps every so-manieth key at hand, to plan stretches and to find them on disk

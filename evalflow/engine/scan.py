@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalflow.engine.batches import all_batches
+from evalflow.core.batches import all_batches
+from evalflow.core.workers import Workers, map_on_threads
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.runs import Run, Shelf
 from evalflow.engine.terms import Array, Batch, Term, count_uses
-from evalflow.engine.workers import Workers, map_on_threads
 
 SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
 BATCH_ROWS = 1 << 18

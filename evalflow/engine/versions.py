@@ -10,21 +10,21 @@ from pathlib import Path
 
 import polars as pl
 
-import evalflow
+from evalflow.core import version as own
 from evalflow.errors import EvalflowError
 
 
 def installed() -> dict[str, str]:
     return {
         "Polars": pl.__version__ + (" with rt64" if pl.get_index_type() == pl.UInt64 else ""),
-        "evalflow": f"{evalflow.__version__} (code {_code_digest()})",
+        "evalflow": f"{own.VERSION} (code {_code_digest()})",
     }
 
 
 @cache
 def _code_digest() -> str:
     """Installed from git, two commits may well have one version number."""
-    package = Path(evalflow.__file__).parent
+    package = Path(__file__).parents[1]
     digest = hashlib.sha256()
     # The folders of code, and not the examples and templates that only a wheel puts beside them.
     for marker in sorted(package.rglob("__init__.py")):

@@ -6,34 +6,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalflow.config.model import EvaluationSpec, ModelSpec
+from evalflow.core.columns import CLUSTER, EXPOSURE, ID_HASH, ROW, TARGET, TIME, WEIGHT
 from evalflow.data.checks import Check
-from evalflow.data.dataset import ROW, Wanted
-from evalflow.data.rows import CLUSTER, EXPOSURE, ID_HASH, TARGET, TIME, WEIGHT, Rows
+from evalflow.data.rows import Rows
 from evalflow.errors import DataError
-from evalflow.fitting.design import columns_of
 from evalflow.fitting.fits import are_whole
+from evalflow.fitting.forms import EstimatorModel, FeatureModel, MultilevelModel, PoissonModel, wanted_for_fitting
 from evalflow.fitting.sample import Factor, Feature, Floats, Sample
+from evalflow.sources.dataset import Wanted
+from evalflow.spec.sections import EvaluationSpec
 
 _FILL_OR_FILTER = "Fill these rows in with the dataset's `columns`, or leave them out with its `filter`."
-
-
-def wanted(spec: EvaluationSpec) -> list[Wanted]:
-    found = [each for model in spec.models.values() for each in _wanted_by(model)]
-    if spec.cross_validation.column:
-        found.append(Wanted(spec.cross_validation.column, "text"))
-    return list(dict.fromkeys(found))
-
-
-def _wanted_by(model: ModelSpec) -> list[Wanted]:
-    variables = [name for to, causes in (model.paths or {}).items() for name in (*causes, to)]
-    numbers = [Wanted(name, "number") for name in (*variables, model.exposure) if name]
-    return [*_features(model), *numbers, *([Wanted(model.group, "text")] if model.group else [])]
-
-
-def _features(model: ModelSpec) -> list[Wanted]:
-    names = columns_of(model.features + model.random_slopes)
-    return [Wanted(name, "label" if name in model.categorical else "auto") for name in names]
 
 
 def unusable(rows: Rows, wanted: Wanted, broken: pl.Expr, fault: str, remedy: str = _FILL_OR_FILTER) -> DataError:
@@ -47,36 +30,41 @@ def _unless_equal(weight: Floats) -> Floats | None:
 
 
 class Columns:
-    """The rows in memory. `classes`, if given, renumbers the rows' own classes.
+    """The rows in memory.
 
     They are in the dataset's order, unless they have ids. Then the ids order them, so that neither a fold nor an
     estimator can depend on how the file was sorted.
     """
 
-    def __init__(self, rows: Rows, spec: EvaluationSpec, classes: tuple[str, ...] = ()) -> None:
-        self.rows, self.spec, self.classes = rows, spec, classes
+    def __init__(self, rows: Rows, spec: EvaluationSpec) -> None:
+        self.rows = rows
+        self.spec = spec
         roles = {ROW, ID_HASH, TARGET, WEIGHT, EXPOSURE, CLUSTER, *rows.time_columns}
-        names = roles | {each.alias for each in wanted(spec)}
+        names = roles | {each.alias for each in wanted_for_fitting(spec)}
         self.frame = rows.frame.select(name for name in rows.table.schema if name in names).collect()
         if spec.id:
             self.frame = self.frame.sort(name for name in (TIME, ID_HASH) if name in self.frame)
         elif not self.frame[ROW].is_sorted():
             self.frame = self.frame.sort(ROW)
 
-    def sample(self, model: ModelSpec) -> Sample:
-        if model.fit == "poisson" and self.target.min() < 0:
-            check = Check(pl.col(TARGET) < 0, "The target", "is negative", "A Poisson model predicts counts.")
-            raise DataError(check.explain(self.rows.table, self.rows.locate))
+    def sample(self, model: FeatureModel) -> Sample:
         sample = Sample(
-            features={each.column: self._feature(each, model) for each in _features(model)},
+            features={each.column: self._feature(each, model) for each in model.wanted_features},
             target=self.target,
             weight=self.weight,
             cluster=self.cluster,
-            exposure=self._exposure(model.exposure) if model.exposure else None,
-            group=self.factor(Wanted(model.group, "text")) if model.group else None,
             times=self.times,
         )
-        return self._as_totals(sample) if model.fit == "poisson" and self.spec.exposure else sample
+        if isinstance(model, MultilevelModel):
+            return replace(sample, group=self.factor(Wanted(model.group, "text")))
+        if not isinstance(model, PoissonModel):
+            return sample
+        if self.target.min() < 0:
+            check = Check(pl.col(TARGET) < 0, "The target", "is negative", "A Poisson model predicts counts.")
+            raise DataError(check.explain(self.rows.table, self.rows.locate))
+        if self.spec.exposure:
+            return self._as_totals(sample)
+        return replace(sample, exposure=self._exposure(model.exposure) if model.exposure else None)
 
     def _as_totals(self, rates: Sample) -> Sample:
         """Poisson's likelihood is that of the totals, with the exposure as an offset and no longer in the weight."""
@@ -92,10 +80,7 @@ class Columns:
 
     @cached_property
     def target(self) -> Floats:
-        target = self.frame[TARGET].to_numpy()
-        if self.classes:
-            target = np.array([self.classes.index(label) for label in self.rows.classes])[target]
-        return target.astype(np.float64, copy=False)
+        return self.frame[TARGET].to_numpy().astype(np.float64, copy=False)
 
     @cached_property
     def weight(self) -> Floats | None:
@@ -103,7 +88,7 @@ class Columns:
 
     @cached_property
     def cluster(self) -> Factor | None:
-        return Factor.of(self.frame[CLUSTER]) if self.spec.cluster else None
+        return Factor.of(self.frame[CLUSTER]) if CLUSTER in self.frame else None
 
     @cached_property
     def time(self) -> np.ndarray | None:
@@ -119,7 +104,7 @@ class Columns:
 
     def fingerprints(self) -> pl.Series:
         """A hash of each row's target and features."""
-        features = self.frame.select(each.alias for each in wanted(self.spec))
+        features = self.frame.select(each.alias for each in wanted_for_fitting(self.spec))
         alike = [each.cast(pl.Float64 if each.dtype.is_numeric() else pl.String) for each in features]
         return pl.DataFrame([pl.Series(TARGET, self.target), *alike]).hash_rows()
 
@@ -128,10 +113,10 @@ class Columns:
         self._refuse(wanted, (values.fill_nan(None) if is_float else values).is_null(), "has no value")
         return Factor.of(self.frame[wanted.alias])
 
-    def _feature(self, wanted: Wanted, model: ModelSpec) -> Feature:
+    def _feature(self, wanted: Wanted, model: FeatureModel) -> Feature:
         dtype = self.frame.schema[wanted.alias]
         if wanted.kind == "auto" and dtype.is_numeric():
-            return self._numbers(wanted, allow_missing=model.estimator is not None)
+            return self._numbers(wanted, allow_missing=isinstance(model, EstimatorModel))
         if dtype.is_nested() or (wanted.kind == "auto" and dtype.is_temporal()):
             raise DataError(
                 f"The feature {wanted.column!r} is of type {dtype}, which is neither a number nor a category. "

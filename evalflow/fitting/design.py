@@ -1,4 +1,4 @@
-"""From features to a design matrix. A feature is a column's name, or names joined by `:`; nothing is evaluated."""
+"""From features to a design matrix."""
 
 import itertools
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from evalflow.errors import DataError, listing
 from evalflow.fitting.fits import INTERCEPT, FitFailure
 from evalflow.fitting.sample import Factor, Floats, Sample
+from evalflow.fitting.terms import split_feature
 
 # More than this is nearly always an identifier taken for a feature, and the matrix would not fit in memory.
 MOST_TERMS = 2_000
@@ -21,10 +22,6 @@ class Part(NamedTuple):
 
     column: str
     level: int | None = None
-
-
-def columns_of(features: list[str]) -> list[str]:
-    return list(dict.fromkeys(column for feature in features for column in split_feature(feature)))
 
 
 @dataclass(frozen=True)
@@ -78,10 +75,6 @@ class Design:
             unseen = listing(repr(level) for level in column.present() if level not in self.levels[name])
             raise FitFailure("unseen_level", f"{name!r} has a level unseen in training: {unseen}")
         return positions
-
-
-def split_feature(feature: str) -> list[str]:
-    return [column.strip() for column in feature.split(":")] if ":" in feature else [feature]
 
 
 def _levels(features: list[str], sample: Sample) -> dict[str, list[str]]:

@@ -10,19 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from evalflow.config.model import ModelSpec
 from evalflow.errors import ConfigError, EvalflowError, import_extra
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import FitFailure
+from evalflow.fitting.forms import EstimatorModel
 from evalflow.fitting.sample import Floats, Sample
 
 
 class Estimator:
     """The recipe. `classes` is 0 for a numeric target."""
 
-    def __init__(self, name: str, spec: ModelSpec, *, classes: int, binary: bool, seed: int) -> None:
-        assert spec.estimator is not None
-        self.name, self.spec, self.classes, self.binary, self.seed = name, spec, classes, binary, seed
+    def __init__(self, name: str, spec: EstimatorModel, *, classes: int, seed: int) -> None:
+        self.name = name
+        self.spec = spec
+        self.classes = classes
+        self.seed = seed
         self.kind = _find_class(spec.estimator, name)
         self.warnings: dict[str, None] = {}
 
@@ -77,7 +79,9 @@ class Trained:
                 # A class that the training rows lack keeps a probability of 0.
                 seen = getattr(self.model, "classes_", range(self.recipe.classes))
                 probabilities[:, np.asarray(seen, dtype=np.intp)] = self.model.predict_proba(matrix)
-            return {"score": probabilities[:, 1]} if self.recipe.binary else {"probabilities": probabilities}
+            return (
+                {"score": probabilities[:, 1]} if self.recipe.spec.gives_one_score else {"probabilities": probabilities}
+            )
         with self.recipe.reporting("predict"):
             values = np.asarray(self.model.predict(matrix), dtype=np.float64).reshape(len(sample))
         if not self.recipe.classes:

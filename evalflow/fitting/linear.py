@@ -9,12 +9,12 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from evalflow.config.model import ModelSpec
 from evalflow.errors import import_extra, listing
 from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis, involved, null_space
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import FitFailure, LinearFit, LogisticFit, OlsFit, PoissonFit, are_whole
+from evalflow.fitting.forms import RegressionModel
 from evalflow.fitting.sample import Floats, Sample
 from evalflow.fitting.sandwich import Scores
 from evalflow.fitting.standard_errors import Errors, RobustErrors
@@ -33,7 +33,7 @@ class Linear:
     family_name: str
     result: type[LinearFit]
 
-    def __init__(self, spec: ModelSpec, design: Design, sample: Sample, confidence: float) -> None:
+    def __init__(self, spec: RegressionModel, design: Design, sample: Sample, confidence: float) -> None:
         self.spec, self.design, self.sample, self.confidence = spec, design, sample, confidence
         self.glm = import_extra(
             "statsmodels.genmod.generalized_linear_model", extra="fit", purpose=f"`fit: {spec.fit}`"

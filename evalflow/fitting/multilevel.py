@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from evalflow.config.model import ModelSpec
 from evalflow.errors import counted
 from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import FitFailure, MultilevelFit
+from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.reml import Likelihood
 from evalflow.fitting.sample import Floats, Indices, Sample
 from evalflow.fitting.sandwich import Scores, cross_products
@@ -22,8 +22,9 @@ class Multilevel:
 
     result = MultilevelFit
 
-    def __init__(self, spec: ModelSpec, design: Design, sample: Sample, confidence: float) -> None:
+    def __init__(self, spec: RegressionModel, design: Design, sample: Sample, confidence: float) -> None:
         assert sample.group is not None
+        assert isinstance(spec, MultilevelModel)
         self.spec, self.design, self.sample, self.confidence = spec, design, sample, confidence
         self.random_design = Design.for_regression(spec.random_slopes, sample)
         self.groups = sample.group.present()

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from evalflow.config.model import EvaluationSpec, ModelSpec
 from evalflow.errors import listing
-from evalflow.fitting.fits import FitFailure, LinearFit, MultilevelFit, OlsFit, RegressionFit
+from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit, RegressionFit
+from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.standard_errors import Errors
 from evalflow.fitting.values import Lookup
 from evalflow.result.records import Finding
+from evalflow.spec.sections import EvaluationSpec
 
 HIGH_VIF = 10
 HIGH_DISPERSION = 1.5
@@ -46,8 +47,8 @@ def on_validation(spec: EvaluationSpec, has_folds: bool) -> Iterator[str]:
         yield "The intervals of a fitted model's metrics leave out the variation from refitting."
 
 
-def on_method(name: str, model: ModelSpec, fit: RegressionFit, errors: Errors) -> str:
-    if isinstance(fit, MultilevelFit):
+def on_method(name: str, model: RegressionModel, fit: RegressionFit, errors: Errors) -> str:
+    if isinstance(model, MultilevelModel):
         return (
             f"{name} is fitted by REML. Its predictions use the effects of each {model.group} that training saw. "
             f"The standard errors of its intervals and p-values are {_described(errors)}."

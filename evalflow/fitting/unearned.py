@@ -1,31 +1,27 @@
 """Refuses the gates that a fitted model could pass on no merit. Without such a gate, the report only says so."""
 
-from collections.abc import Iterator
-
-from evalflow.config.model import EvaluationSpec, GateSpec
 from evalflow.errors import ConfigError, DataError
-from evalflow.metrics.definition import Metric
-from evalflow.metrics.registry import Registry
+from evalflow.fitting.forms import EstimatorModel
+from evalflow.fitting.interface import FitRequest
 from evalflow.result.records import Finding
 
 _REMEDIES = {
     "training_overlap": "Leave them out of one of the two datasets, with its `filter`.",
     "split_clusters": "Keep each cluster in one fold, or remove `cross_validation` to have such folds drawn.",
 }
-_OF_MISFIT = ("fit.chi2", "fit.cfi", "fit.tli", "fit.rmsea", "fit.srmr")
 
 
-def refuse_leaks(spec: EvaluationSpec, registry: Registry, leaks: list[Finding]) -> None:
+def refuse_leaks(request: FitRequest, leaks: list[Finding]) -> None:
     """`leaks` say how the fitted models have seen the rows that they are scored on."""
-    for gate, metric, judged in _gates(spec, registry):
-        fitted = [name for name in judged if spec.models[name].is_fitted]
+    for gate, metric, judged in request.gates:
+        fitted = [name for name in judged if request.spec.models[name].is_fitted]
         if not fitted or metric.uses in ("fit", "nothing"):
             continue
         for leak in leaks:
             if leak.code != "in_sample":
                 raise DataError(f"{leak.message} No gate on {gate.metric} can rest on that. {_REMEDIES[leak.code]}")
             # A plain bound on a regression's own residuals claims no more than that, as one on fit.r2 does.
-            can_memorise = any(spec.models[name].estimator for name in fitted)
+            can_memorise = any(isinstance(request.spec.models[name], EstimatorModel) for name in fitted)
             if can_memorise or gate.mode == "strict" or (gate.max_degradation or gate.min_improvement):
                 raise ConfigError(
                     f"The gate on {gate.metric} would judge {fitted[0]!r} on the rows that it was fitted to, where "
@@ -33,27 +29,11 @@ def refuse_leaks(spec: EvaluationSpec, registry: Registry, leaks: list[Finding])
                 )
 
 
-def refuse_saturated(spec: EvaluationSpec, registry: Registry, saturated: set[str]) -> None:
-    for gate, metric, judged in _gates(spec, registry):
-        if metric.name in _OF_MISFIT and saturated.issuperset(judged):
-            raise ConfigError(
-                f"The gate on {gate.metric} cannot fail: {judged[0]!r} is saturated, so it fits any data perfectly. "
-                "Remove an arrow or a covariance, or gate on an effect or on fit.bic."
-            )
-
-
-def refuse_own_errors(spec: EvaluationSpec, registry: Registry, model: str, cause: str) -> None:
+def refuse_own_errors(request: FitRequest, model: str, cause: str) -> None:
     """For a multilevel model whose own errors the data show to be too small."""
-    for gate, metric, judged in _gates(spec, registry):
+    for gate, metric, judged in request.gates:
         if model in judged and metric.name in ("fit.std_error", "fit.statistic"):
             raise DataError(
                 f"The gate on {gate.metric} reads the multilevel model's own standard error, which is too small for "
                 f"{model!r}, since {cause}. Gate on fit.coefficient or fit.p_value, which allow for that."
             )
-
-
-def _gates(spec: EvaluationSpec, registry: Registry) -> Iterator[tuple[GateSpec, Metric, list[str]]]:
-    """Each gate, with its metric and the models that it judges."""
-    candidates = [name for name in spec.models if name != spec.baseline]
-    for gate in spec.gates:
-        yield gate, registry.resolve(gate.metric, spec.task).metric, gate.models or candidates

@@ -6,10 +6,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from evalflow.config.model import EvaluationSpec, ModelSpec
-from evalflow.context import Context
-from evalflow.data.dataset import ROW
-from evalflow.data.rows import Rows
+from evalflow.core.columns import FOLD, ROW, model_column
 from evalflow.errors import DataError
 from evalflow.fitting import remarks, unearned
 from evalflow.fitting.columns import Columns
@@ -18,14 +15,15 @@ from evalflow.fitting.estimator import Estimator
 from evalflow.fitting.figures import regression_figures
 from evalflow.fitting.fits import RESIDUAL, FitFailure
 from evalflow.fitting.folds import Fold
+from evalflow.fitting.forms import EstimatorModel, FeatureModel, MultilevelModel, RegressionModel
+from evalflow.fitting.interface import FitRequest, Fitted
 from evalflow.fitting.linear import Linear, Logistic, Poisson
 from evalflow.fitting.multilevel import Multilevel
 from evalflow.fitting.ols import Ols
-from evalflow.fitting.outcome import Fitted
 from evalflow.fitting.plan import plan_folds
 from evalflow.fitting.sample import Factor, Floats, Sample
 from evalflow.fitting.values import Lookup, fit_values
-from evalflow.result.records import FOLD, Finding
+from evalflow.result.records import Finding
 
 _REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
     "ols": Ols,
@@ -40,38 +38,44 @@ class Predictor(Protocol):
         """By role: prediction, score, probabilities, label, lower or upper."""
 
 
-def cross_validate(rows: Rows, spec: EvaluationSpec, context: Context, load_training: Callable[[str], Rows]) -> Fitted:
-    validation = _Validation(rows, spec, context, load_training)
-    for name, model in spec.models.items():
-        if model.is_fitted:
+def cross_validate(request: FitRequest) -> Fitted:
+    """Fit each fitted model to all rows, and predict each fold from the rows outside it."""
+    validation = _Validation(request)
+    for name, model in request.spec.models.items():
+        if isinstance(model, FeatureModel):
             validation.add(name, model)
     return validation.fitted
 
 
 class _Validation:
-    def __init__(
-        self, rows: Rows, spec: EvaluationSpec, context: Context, load_training: Callable[[str], Rows]
-    ) -> None:
-        self.spec, self.context, self.confidence = spec, context, spec.intervals.confidence
-        self.scored = Columns(rows, spec)
-        self.plan = plan_folds(self.scored, spec, load_training)
-        unearned.refuse_leaks(spec, context.registry, self.plan.leaks)
+    def __init__(self, request: FitRequest) -> None:
+        spec = request.spec
+        self.request = request
+        self.confidence = spec.intervals.confidence
+        self.scored = Columns(request.rows, spec)
+        self.plan = plan_folds(self.scored, spec, request.training)
+        unearned.refuse_leaks(request, self.plan.leaks)
         self.fitted = Fitted(
             predictions=self._scored_rows(),
             repeats=self.plan.repeats,
-            classes=self.plan.training.classes or rows.classes,
+            # A class that only the training rows hold can still be predicted.
+            classes=max(request.rows.classes, self.plan.training.rows.classes, key=len),
             in_sample=not spec.cross_validation.enabled,
             findings=list(self.plan.leaks),
             method=[self.plan.description, *remarks.on_validation(spec, bool(self.plan.folds))],
         )
 
-    def add(self, name: str, model: ModelSpec) -> None:
-        self.context.progress(f"Fitting {name}", None)
+    def add(self, name: str, model: FeatureModel) -> None:
+        self.request.progress(f"Fitting {name}", None)
         scored = self.scored.sample(model)
         training = scored if self.plan.training is self.scored else self.plan.training.sample(model)
         _refuse_other_types(training, scored)
         try:
-            predicted = (self._regression if model.fit else self._estimator)(name, model, training, scored)
+            if isinstance(model, EstimatorModel):
+                predicted = self._estimator(name, model, training, scored)
+            else:
+                assert isinstance(model, RegressionModel)
+                predicted = self._regression(name, model, training, scored)
             if not all(np.isfinite(values).all() for values in predicted.values()):
                 raise FitFailure("no_prediction", "some predictions are not finite numbers")
         except FitFailure as failure:
@@ -79,15 +83,17 @@ class _Validation:
             self.fitted.findings.append(remarks.on_failure(name, failure))
             return
         assert self.fitted.predictions is not None
-        columns = [pl.Series(f"{name}:{role}", values) for role, values in predicted.items()]
+        columns = [pl.Series(model_column(name, role), values) for role, values in predicted.items()]
         self.fitted.predictions = self.fitted.predictions.hstack(columns)
 
-    def _regression(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:
-        kind, design = _REGRESSIONS[model.fit or ""], Design.for_regression(model.features, training)
-        components = [*Design.for_regression(model.random_slopes, training).terms, RESIDUAL]
+    def _regression(self, name: str, model: RegressionModel, training: Sample, scored: Sample) -> dict[str, Floats]:
+        kind = _REGRESSIONS[model.fit]
+        design = Design.for_regression(model.features, training)
+        random_slopes = model.random_slopes if isinstance(model, MultilevelModel) else []
+        components = [*Design.for_regression(random_slopes, training).terms, RESIDUAL]
         named = {"term": design.terms, "predictor": design.terms[1:], "component": components}
         subjects = {scope: [(term,) for term in terms] for scope, terms in named.items()}
-        metrics = self.context.registry.for_task(self.spec.task)
+        metrics = self.request.metrics
         self.fitted.n_features[name] = len(design.terms) - 1
 
         def train(sample: Sample) -> Linear | Multilevel:
@@ -100,7 +106,7 @@ class _Validation:
             raise
         fit = whole.describe()
         if isinstance(whole, Multilevel) and (cause := whole.errors.widened_for):
-            unearned.refuse_own_errors(self.spec, self.context.registry, name, remarks.CAUSES[cause])
+            unearned.refuse_own_errors(self.request, name, remarks.CAUSES[cause])
         self.fitted.values[name] = fit_values(metrics, kind.result, fit, subjects)
         values = Lookup(self.fitted.values[name])
         self.fitted.figures += regression_figures(name, fit, values)
@@ -108,9 +114,9 @@ class _Validation:
         self.fitted.findings += remarks.on_fit(name, fit, whole.errors, values, training.times)
         return self._out_of_fold(name, train, scored) if self.plan.folds else whole.predict(scored)
 
-    def _estimator(self, name: str, model: ModelSpec, training: Sample, scored: Sample) -> dict[str, Floats]:
-        classes, seed = len(self.fitted.classes), self.spec.cross_validation.seed
-        estimator = Estimator(name, model, classes=classes, binary=self.spec.task == "binary", seed=seed)
+    def _estimator(self, name: str, model: EstimatorModel, training: Sample, scored: Sample) -> dict[str, Floats]:
+        seed = self.request.spec.cross_validation.seed
+        estimator = Estimator(name, model, classes=len(self.fitted.classes), seed=seed)
         self.fitted.n_features[name] = len(Design.for_regression(model.features, training).terms) - 1
 
         def train(sample: Sample) -> Predictor:
@@ -126,7 +132,7 @@ class _Validation:
     def _out_of_fold(self, name: str, train: Callable[[Sample], Predictor], sample: Sample) -> dict[str, Floats]:
         parts = []
         for done, fold in enumerate(self.plan.folds):
-            self.context.progress(f"Cross-validating {name}", done / len(self.plan.folds))
+            self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
             parts.append(_predict_fold(fold, train, sample))
         return {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
 

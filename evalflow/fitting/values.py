@@ -1,13 +1,12 @@
 """Applies every `fit.` formula to a fit, once for each of its terms, arrows or pairs."""
 
-import inspect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from evalflow.errors import PluginError
 from evalflow.fitting.fits import Fit, FitFailure, Inferred, Undefined
-from evalflow.fitting.outcome import FitValue
+from evalflow.fitting.interface import FitValue
 from evalflow.metrics.definition import REQUIRED, Metric
 from evalflow.metrics.ids import MetricId
 
@@ -20,13 +19,13 @@ def fit_values(metrics: Iterable[Metric], kind: type[Fit], fit: Fit | FitFailure
     return [
         _evaluate(MetricId(metric, tuple(zip(metric.own_parameters, arguments, strict=False))), fit)
         for metric in metrics
-        if metric.uses == "fit" and _applies(metric, kind)
+        if metric.uses == "fit" and applies(metric, kind)
         for arguments in _arguments(metric, subjects)
     ]
 
 
-def _applies(metric: Metric, kind: type[Fit]) -> bool:
-    wanted = next(iter(inspect.signature(metric.formula, eval_str=True).parameters.values())).annotation
+def applies(metric: Metric, kind: type[Fit]) -> bool:
+    wanted = metric.first_annotation
     return wanted is REQUIRED or issubclass(kind, wanted)
 
 

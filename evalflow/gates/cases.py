@@ -6,18 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from evalflow.config.model import GateSpec
-from evalflow.config.model_checks import nominal_level
-from evalflow.context import Change, Context
-from evalflow.data.slices import Slicing
+from evalflow.core.wording import slice_name
+from evalflow.data.slicing import Slicing
 from evalflow.errors import ConfigError, listing
-from evalflow.evaluation.measuring import Key, Measurements
 from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
+from evalflow.gates.occasion import ConfigChange, Occasion
 from evalflow.intervals.differences import Unpaired
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
-from evalflow.result.records import BoundKind, Evaluation, Finding
-from evalflow.result.wording import slice_name
+from evalflow.metrics.measurements import Key, Measurements
+from evalflow.result.records import BoundKind, Finding
+from evalflow.spec.sections import GateSpec
 
 _RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
 _VALUE_BOUNDS: tuple[BoundKind, ...] = ("min", "max")
@@ -39,7 +38,7 @@ def bounds_change(gate: GateSpec) -> bool:
     return any(getattr(gate, kind) is not None for kind in _CHANGE_BOUNDS)
 
 
-def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str, context: Context) -> Case:
+def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occasion) -> Case:
     model, metric, slicing = key
     own = measured.estimates.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
     claims = [value_claim(kind, bound, own) for kind in _VALUE_BOUNDS if (bound := getattr(gate, kind)) is not None]
@@ -47,7 +46,7 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str
         measured.estimates.get((measured.baseline, metric, slicing)) if measured.baseline not in (None, model) else None
     )
     name = str(measured.baseline)
-    if not bounds_change(gate) or (gate.against and context.new_baseline):
+    if not bounds_change(gate) or (gate.against and occasion.new_baseline):
         return Case(model, metric, slicing, own, reference, name, claims)
 
     if metric in measured.model_blind and not gate.against:
@@ -55,11 +54,10 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, evaluation: str
             f"{metric} reads nothing of a model, so it is the same for every model and a comparison could never fail. "
             "Let its formula read `data.prediction`, `data.score`, `data.lower` or `data.upper`; or use min or max."
         )
-    spec = context.config.evaluations[evaluation]
-    levels = nominal_level(spec, model), nominal_level(spec, model if gate.against else measured.baseline)
+    levels = measured.levels.get(model), measured.levels.get(model if gate.against else measured.baseline)
     difference: Difference = partial(measured.difference, key)
     if gate.against:
-        reference, name = _earlier(key, evaluation, gate.against, context), _RUN_NAMES[gate.against]
+        reference, name = _earlier(key, gate.against, occasion), _RUN_NAMES[gate.against]
     elif reference is None:
         reference = Estimate.lacking(len(slicing.slices), _why_absent((measured.baseline, metric, slicing)))
     if gate.against or key not in measured.estimates or (measured.baseline, metric, slicing) not in measured.estimates:
@@ -76,15 +74,15 @@ def _why_absent(key: Key) -> str:
     )
 
 
-def vanished_slices(gate: GateSpec, slicings: list[Slicing], evaluation: str, context: Context) -> Iterator[Finding]:
+def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion) -> Iterator[Finding]:
     """A slice without rows gets no verdict. A gate that names one slice fails without it, and needs no notice."""
-    if not gate.against or gate.slices.one or not (earlier := _earlier_evaluation(evaluation, gate.against, context)):
+    if not gate.against or gate.slices.one or not (earlier := occasion.earlier.get(gate.against)):
         return
     columns = {frozenset(each.spec.names) for each in slicings if not any(part.every for part in each.spec.columns)}
     present = {frozenset(slice.items()) for each in slicings for slice in each.slices}
     names = dict.fromkeys(
         slice_name(each.slice)
-        for each in earlier.metrics
+        for each in earlier.evaluation.metrics
         if frozenset(each.slice) in columns and frozenset(each.slice.items()) not in present
     )
     if names:
@@ -95,29 +93,26 @@ def vanished_slices(gate: GateSpec, slicings: list[Slicing], evaluation: str, co
         yield Finding("slices_vanished", message, prominent=True)
 
 
-def _earlier_evaluation(name: str, against: str, context: Context) -> Evaluation | None:
-    run = context.references.get(against)
-    return next((each for each in run.record.evaluations if each.name == name), None) if run else None
-
-
-def _changes_that_bear_on(key: Key, changes: list[Change]) -> list[str]:
+def _changes_that_bear_on(key: Key, changes: list[ConfigChange]) -> list[str]:
     model, metric, slicing = key
     columns = (None, *slicing.spec.names, *metric.columns.values())
     return list(dict.fromkeys(each.what for each in changes if each.model in (None, model) and each.column in columns))
 
 
-def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estimate | Stated:
+def _earlier(key: Key, against: str, occasion: Occasion) -> Estimate | Stated:
     model, metric, slicing = key
-    earlier = _earlier_evaluation(evaluation, against, context)
+    earlier = occasion.earlier.get(against)
     afresh = "`--new-baseline` starts the record afresh"
     if earlier is None:
         return Estimate.lacking(len(slicing.slices), f"the history holds no such run to compare with; {afresh}")
-    if changed := _changes_that_bear_on(key, context.references[against].changes):
+    if changed := _changes_that_bear_on(key, earlier.changes):
         reason = f"the config's {listing(changed)} changed since, so the two runs measure different things; {afresh}"
         return Estimate.lacking(len(slicing.slices), reason)
     name = str(metric)
     by_slice = {
-        frozenset(each.slice.items()): each for each in earlier.metrics if each.model == model and each.metric == name
+        frozenset(each.slice.items()): each
+        for each in earlier.evaluation.metrics
+        if each.model == model and each.metric == name
     }
     found = [by_slice.get(frozenset(slice.items())) for slice in slicing.slices]
     value, low, high = (
@@ -125,4 +120,4 @@ def _earlier(key: Key, evaluation: str, against: str, context: Context) -> Estim
         for field in ("value", "low", "high")
     )
     reasons = [each.undefined if each else f"that run did not measure it; {afresh}" for each in found]
-    return Stated(value, reasons, low, high, 1 - (earlier.confidence or 0.95))
+    return Stated(value, reasons, low, high, 1 - (earlier.evaluation.confidence or 0.95))

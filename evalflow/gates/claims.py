@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from evalflow.config.model import Allowance
 from evalflow.engine.terms import Array
 from evalflow.intervals.distributions import Limits
 from evalflow.intervals.estimates import Uncertain
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import BoundKind
+from evalflow.spec.sections import Allowance
 
 # 0.8 − 0.7 must not breach a bound of 0.1, though it is 0.10000000000000009.
 _ROUNDING = 1e-12

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from evalflow.core.wording import number, slice_name
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import beyond_rounding
 from evalflow.result.records import GateStatus
-from evalflow.result.wording import number, slice_name
 
 
 def judge_gap(case: Case, compared: list[int], bound: float) -> tuple[GateStatus, str, dict[str, Any]]:

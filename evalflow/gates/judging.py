@@ -3,93 +3,80 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from evalflow.config.model import GateSpec
-from evalflow.context import Context
-from evalflow.data.slices import Slicing, find_slice
+from evalflow.core.wording import number, slice_name, too_few_sentence
+from evalflow.data.slicing import Slicing, find_slice
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, suggest
-from evalflow.evaluation.measuring import Key, Measurements
-from evalflow.evaluation.remeasuring import Remeasuring
-from evalflow.evaluation.subject import Subject
 from evalflow.gates import modes, policy
 from evalflow.gates.advice import times_the_rows_needed
 from evalflow.gates.cases import Case, bounds_change, build_case, vanished_slices
 from evalflow.gates.gaps import judge_gap
+from evalflow.gates.gate import Gate
+from evalflow.gates.occasion import Occasion
 from evalflow.gates.outliers import look_past_outliers
+from evalflow.gates.second_look import SecondLook
 from evalflow.gates.undefined import breach_without_value, judge_undefined, lacks_a_value
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.measurements import Key, Measurements
 from evalflow.result.records import Finding, GateStatus, Slice, Verdict
-from evalflow.result.wording import number, slice_name, too_few_sentence
+from evalflow.spec.sections import GateSpec
 
 
-def judge(
-    evaluation: str, subject: Subject, measured: Measurements, remeasuring: Remeasuring, context: Context
+def judge_gates(
+    gates: Sequence[Gate], measured: Measurements, occasion: Occasion, second_look: SecondLook | None = None
 ) -> tuple[list[Verdict], list[Finding]]:
-    names = policy.gate_names(subject.spec.gates, sliced=bool(subject.spec.slices))
-    gates = [
-        _Gate(name, spec, evaluation, subject, measured, remeasuring, context)
-        for name, spec in zip(names, subject.spec.gates, strict=True)
-    ]
-    verdicts = [verdict for gate in gates for verdict in gate.verdicts()]
+    """The verdicts, and the findings about the gates themselves. Without a second look, the first one stands."""
+    verdicts = [verdict for gate in gates for verdict in _Judging(gate, measured, occasion, second_look).verdicts()]
     vanished = {
         finding.message: finding
-        for gate in subject.spec.gates
-        for finding in vanished_slices(gate, list(filter(None, subject.gated_slicings(gate))), evaluation, context)
+        for gate in gates
+        for finding in vanished_slices(gate.spec, list(filter(None, gate.slicings)), occasion)
     }
-    notices = policy.notices([(gate.spec, gate.asked.metric, gate.models) for gate in gates])
+    notices = policy.notices([(gate.spec, gate.metric.metric, gate.models) for gate in gates])
     return verdicts, [*vanished.values(), *notices]
 
 
 @dataclass
-class _Gate:
-    name: str
-    spec: GateSpec
-    evaluation: str
-    subject: Subject
+class _Judging:
+    gate: Gate
     measured: Measurements
-    remeasuring: Remeasuring
-    context: Context
+    occasion: Occasion
+    second_look: SecondLook | None
 
-    @cached_property
-    def asked(self) -> MetricId:
-        return self.context.registry.resolve(self.spec.metric, self.subject.spec.task)
-
-    @cached_property
-    def models(self) -> list[str | None]:
-        return list(
-            self.spec.models
-            or (model for model in self.subject.models if model is None or model != self.measured.baseline)
-        )
+    @property
+    def spec(self) -> GateSpec:
+        return self.gate.spec
 
     def verdicts(self) -> Iterator[Verdict]:
-        slicings = self.subject.gated_slicings(self.spec)
+        slicings = self.gate.slicings
         cases = {
             model: [
                 self._case((model, metric, slicing), self.measured)
                 for metric in self._metrics_of(model)
                 for slicing in filter(None, slicings)
             ]
-            for model in self.models
+            for model in self.gate.models
         }
-        alpha = 1 - self.subject.spec.intervals.confidence
+        alpha = 1 - self.measured.confidence
         checks = sum(len(case.claims) * self._testable(case) for each in cases.values() for case in each)
         alpha_each = alpha / max(checks, 1) if self.spec.mode == "lenient" else alpha  # Bonferroni
-        if not self.models:
-            yield self._verdict(None, self.asked, {}, "failed", "The gate applies to no model, so it checked nothing.")
+        if not self.gate.models:
+            yield self._verdict(
+                None, self.gate.metric, {}, "failed", "The gate applies to no model, so it checked nothing."
+            )
         for model, of_model in cases.items():
             verdicts = [verdict for case in of_model for verdict in self._judge(case, alpha, alpha_each)]
             if lapse := self._lapse(slicings, verdicts):
-                verdicts.append(self._verdict(model, self.asked, {}, "failed", lapse))
-            yield from policy.soften(verdicts, self.spec, self.context.run_date)
+                verdicts.append(self._verdict(model, self.gate.metric, {}, "failed", lapse))
+            yield from policy.soften(verdicts, self.spec, self.occasion.run_date)
 
     def _case(self, key: Key, measured: Measurements) -> Case:
-        return build_case(self.spec, key, measured, self.evaluation, self.context)
+        return build_case(self.spec, key, measured, self.occasion)
 
     def _lapse(self, slicings: list[Slicing | None], verdicts: list[Verdict]) -> str | None:
         """What the gate asks for and could not check at all."""
@@ -103,10 +90,10 @@ class _Gate:
 
     def _metrics_of(self, model: str | None) -> list[MetricId]:
         """`term=*` stands for the model's own terms."""
-        everyone = self.measured.expansions[self.asked]
-        return [
-            each for each in everyone if (model, each, self.subject.slicings[0]) in self.measured.estimates
-        ] or everyone[:1]
+        everyone = self.measured.expansions.get(self.gate.metric, [self.gate.metric])
+        return [each for each in everyone if (model, each, self.measured.whole) in self.measured.estimates] or everyone[
+            :1
+        ]
 
     def _selected(self, slicing: Slicing) -> list[int]:
         if not self.spec.slices.one:
@@ -139,7 +126,7 @@ class _Gate:
         judged[[index for index in selected if not self._too_small(slicing, index)]] = True
         readings = [self._read(case, position, judged, alpha, alpha_each) for position in range(len(case.claims))]
         exclusions = self._exclusions(case, selected, judged, alpha_each)
-        starts_record = bounds_change(self.spec) and self.spec.against and self.context.new_baseline
+        starts_record = bounds_change(self.spec) and self.spec.against and self.occasion.new_baseline
         compared = []
         for index in selected:
             if excluded := exclusions.get(index):
@@ -167,10 +154,11 @@ class _Gate:
         is_strict = self.spec.mode == "strict"
 
         def without(slices: Array, set_aside: Sequence[Array]) -> tuple[Case, Array]:
-            measured, rows_aside = self.remeasuring.without(key, slices, set_aside)
+            assert self.second_look
+            measured, rows_aside = self.second_look.without(key, slices, set_aside)
             return self._case(key, measured), rows_aside
 
-        in_doubt = judged & [modes.is_in_doubt(self.spec.mode, each) for each in readings]
+        in_doubt = judged & bool(self.second_look) & [modes.is_in_doubt(self.spec.mode, each) for each in readings]
         shown = look_past_outliers(
             case, position, in_doubt, without, to_prove=is_strict, alpha=alpha, alpha_each=alpha_each
         )
@@ -202,8 +190,13 @@ class _Gate:
             return exclusions
         blameless = np.zeros_like(undefined)
         own_undefined = undefined & np.isnan(case.own.value)
-        if self.spec.mode == "lenient" and case.metric.metric.uses != "fit" and own_undefined.any():
-            blameless = self.remeasuring.undefined_for_any_model((case.model, case.metric, case.slicing), own_undefined)
+        if (
+            self.second_look
+            and self.spec.mode == "lenient"
+            and case.metric.metric.uses != "fit"
+            and own_undefined.any()
+        ):
+            blameless = self.second_look.undefined_for_any_model((case.model, case.metric, case.slicing), own_undefined)
         breaches = breach_without_value(case, alpha_each)
         for index in np.flatnonzero(undefined).tolist():
             exclusions[index] = judge_undefined(self.spec, case, index, blameless[index], breaches.get(index))
@@ -233,7 +226,7 @@ class _Gate:
         rests_on = rows if known is None else float(known[index])
         if modes.too_few_to_tell(reading, rests_on):
             verdict.too_few = max(round(rests_on), 1)
-            verdict.message += f" {too_few_sentence('It', verdict.too_few, self.subject.rows.before_filter)}"
+            verdict.message += f" {too_few_sentence('It', verdict.too_few, self.measured.dataset_rows)}"
 
     def _on_slice(self, case: Case, index: int, status: GateStatus, message: str, **numbers: Any) -> Verdict:
         slicing = case.slicing
@@ -246,7 +239,7 @@ class _Gate:
     ) -> Verdict:
         gate = self.spec
         return Verdict(
-            name=self.name,
+            name=self.gate.name,
             model=model,
             metric=str(metric),
             slice=slice,

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from evalflow.config.model import GateSpec
+from evalflow.core.wording import interval, number, percent
 from evalflow.errors import counted
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
 from evalflow.intervals.resampling import FEW_UNITS
-from evalflow.result.wording import interval, number, percent
+from evalflow.spec.sections import GateSpec
 
 Outcome = Literal["passed", "failed", "skipped"]
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from evalflow.config.model import Allowance, GateSpec, Waiver
-from evalflow.data.slices import find_slice
+from evalflow.core.shares import exceeds
+from evalflow.core.wording import percent, slice_name
+from evalflow.data.slicing import find_slice
 from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import Finding, Verdict
-from evalflow.result.wording import percent, slice_name
-from evalflow.shares import exceeds
+from evalflow.spec.sections import Allowance, GateSpec, Waiver
 
 _BOUNDS = {
     "min": "at least",

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from evalflow.config.model import GateSpec
+from evalflow.core.wording import number
 from evalflow.engine.terms import Array
 from evalflow.gates.cases import Case
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.result.records import GateStatus
-from evalflow.result.wording import number
+from evalflow.spec.sections import GateSpec
 
 
 def lacks_a_value(case: Case) -> Array:

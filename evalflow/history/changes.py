@@ -12,14 +12,17 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
+from evalflow.config.by_task import Tasks
 from evalflow.config.loader import Loaded
-from evalflow.config.locations import is_secret_name
-from evalflow.config.model import DatasetSpec, EvaluationSpec
 from evalflow.config.recorded import MASKED, Recorded, read_recorded
-from evalflow.config.secret_places import values_in
-from evalflow.config.tree import KeyPath
-from evalflow.context import Change
+from evalflow.fitting.forms import FittedModel
+from evalflow.gates.occasion import ConfigChange
 from evalflow.result.records import RunRecord
+from evalflow.spec.locations import is_secret_name
+from evalflow.spec.secret_places import values_in
+from evalflow.spec.sections import DatasetSpec, EvaluationSpec
+from evalflow.spec.tree import KeyPath
+from evalflow.tasks.task import AnyTask
 
 _SQL_WORD = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"(?:[^"]|"")*"|\w+|[^\s;])""", re.DOTALL)
 _SQL_KEYWORDS = re.compile(
@@ -27,23 +30,24 @@ _SQL_KEYWORDS = re.compile(
     "|and|or|not|in|is|null|like|between|case|when|then|else|end|true|false",
     re.IGNORECASE,
 )
-_ORDERED_TASKS = ("forecast", "series")
 
 
-def changes_since(earlier: RunRecord, evaluation: str, loaded: Loaded, run_date: date) -> list[Change]:
+def changes_since(
+    earlier: RunRecord, evaluation: str, loaded: Loaded, tasks: Tasks, run_date: date
+) -> list[ConfigChange]:
     """Both configs are read from their recorded texts, so that neither masks nor `--dataset` set them apart."""
     stored = next(each for each in earlier.evaluations if each.name == evaluation)
     spec = loaded.config.evaluations[evaluation]
     variables = loaded.config.vars
-    then = read_recorded(earlier.provenance.config, variables, run_date, earlier.provenance.environment)
-    now = read_recorded(loaded.text, variables, run_date, {})
+    then = read_recorded(earlier.provenance.config, variables, run_date, earlier.provenance.environment, tasks)
+    now = read_recorded(loaded.text, variables, run_date, {}, tasks)
     if then and now and evaluation in then.config.evaluations and evaluation in now.config.evaluations:
-        before = _Definition(then, evaluation, stored.dataset)
-        after = _Definition(now, evaluation, spec.dataset)
+        before = _Definition(then, evaluation, stored.dataset, tasks)
+        after = _Definition(now, evaluation, spec.dataset, tasks)
         return list(dict.fromkeys(_differences(before, after)))
     # Without its config, the run's result still tells this much.
     same = {"task": stored.task == spec.task, "target": stored.target == (spec.target and spec.target.column)}
-    return [Change(f"`{key}`") for key, is_same in same.items() if not is_same]
+    return [ConfigChange(f"`{key}`") for key, is_same in same.items() if not is_same]
 
 
 @dataclass(frozen=True)
@@ -66,37 +70,38 @@ class _Definition:
     recorded: Recorded
     evaluation: str
     dataset: str
+    tasks: Tasks
 
     @cached_property
     def spec(self) -> EvaluationSpec:
         return self.recorded.config.evaluations[self.evaluation]
+
+    @property
+    def task(self) -> AnyTask:
+        return self.tasks[self.spec.task]
 
     def settings(self) -> dict[str, _Setting]:
         spec = self.spec
         values = {
             "task": spec.task,
             "target": spec.target and (spec.target.column, spec.target.key),
-            "positive": None if str(spec.positive).lower() in ("1", "true") else spec.positive,  # as by default
+            **self.task.settings(spec),
             "weight": spec.weight,
             "frequency": spec.frequency,
             "exposure": spec.exposure,
             # For other tasks, these only widen intervals.
-            "time": spec.time if spec.task in _ORDERED_TASKS else None,
-            "series": spec.series if spec.task in _ORDERED_TASKS else None,
+            "time": spec.time if self.task.is_ordered else None,
+            "series": spec.series if self.task.is_ordered else None,
         }
         return {key: self._setting(value, ("evaluations", self.evaluation, key)) for key, value in values.items()}
 
     def model_settings(self, name: str) -> dict[str, _Setting]:
         model = self.spec.models[name]
         here = ("evaluations", self.evaluation)
-        threshold = next(each for each in (model.threshold, self.spec.threshold, 0.5) if each is not None)
+        values = self.task.model_settings(self.spec, name) | {key: getattr(model, key) for key in model.defining_keys}
         folds = self.spec.cross_validation.model_dump(exclude={"seed", "repeats"})
-        return {
-            "threshold": self._setting(threshold, (*here, "threshold"), (*here, "models", name, "threshold")),
-            "level": self._setting(model.level, (*here, "models", name, "level")),
-            "exposure": self._setting(model.exposure, (*here, "models", name, "exposure")),
-            "cross_validation": self._setting(folds if model.is_fitted else None, (*here, "cross_validation")),
-        }
+        values["cross_validation"] = folds if model.is_fitted else None
+        return {key: self._setting(value, (*here, key), (*here, "models", name, key)) for key, value in values.items()}
 
     def dataset_settings(self, name: str) -> dict[str, _Setting]:
         dataset = self.dataset_spec(name)
@@ -128,7 +133,7 @@ class _Definition:
             ("target", None): spec.target.dataset if spec.target else None,
         }
         for name, model in spec.models.items():
-            named["predictions", name] = model.dataset
+            named["predictions", name] = model.joined_dataset
             named["training", name] = spec.cross_validation.train if model.is_fitted else None
         return {role: name or self.dataset for role, name in named.items()}
 
@@ -136,9 +141,10 @@ class _Definition:
         """The columns that one model reads, or without one, those that bear on all. A pattern stands for several."""
         if model is not None:
             named = [value for _, value in values_in(self.spec.models[model].model_dump(exclude={"params"})) if value]
-            named += self.spec.models[model].paths or {}
+            declared = self.spec.models[model]
+            named += [each.column for each in declared.wanted] if isinstance(declared, FittedModel) else []
             return [part for each in named for part in (each, *each.split(":"))]
-        in_order = [self.spec.time, *self.spec.series] if self.spec.task in _ORDERED_TASKS else []
+        in_order = [self.spec.time, *self.spec.series] if self.task.is_ordered else []
         target = [self.spec.target.column, *self.spec.target.key] if self.spec.target else []
         roles = [*target, *in_order, self.spec.weight, self.spec.frequency, self.spec.exposure]
         return [*filter(None, roles), *_names(self.dataset_spec(dataset).filter)]
@@ -161,13 +167,13 @@ class _Definition:
         return _Setting(value, is_known=not is_unknown)
 
 
-def _differences(before: _Definition, after: _Definition) -> Iterator[Change]:
+def _differences(before: _Definition, after: _Definition) -> Iterator[ConfigChange]:
     yield from _changed(before.settings(), after.settings())
     for name in after.spec.models:
         if name in before.spec.models:
             yield from _changed(before.model_settings(name), after.model_settings(name), name)
     if before.dataset != after.dataset and before.dataset in after.recorded.config.datasets:  # and not only renamed
-        yield Change("`dataset`")
+        yield ConfigChange("`dataset`")
     earlier_datasets = before.datasets()
     for role, new in after.datasets().items():
         purpose, model = role
@@ -178,22 +184,28 @@ def _differences(before: _Definition, after: _Definition) -> Iterator[Change]:
             yield from _changed_columns(before, old, after, new, model)
 
 
-def _changed(before: dict[str, _Setting], after: dict[str, _Setting], model: str | None = None) -> Iterator[Change]:
-    return (Change(f"`{key}`", model) for key, setting in after.items() if setting.differs_from(before[key]))
+def _changed(
+    before: dict[str, _Setting], after: dict[str, _Setting], model: str | None = None
+) -> Iterator[ConfigChange]:
+    return (
+        ConfigChange(f"`{key}`", model)
+        for key, setting in (dict.fromkeys(before, _Setting(None)) | after).items()
+        if setting.differs_from(before.get(key, _Setting(None)))
+    )
 
 
 def _changed_columns(
     before: _Definition, old: str, after: _Definition, new: str, model: str | None
-) -> Iterator[Change]:
+) -> Iterator[ConfigChange]:
     derived = {*before.dataset_spec(old).columns, *after.dataset_spec(new).columns}
     changed = {name for name in derived if after.derivation(new, name).differs_from(before.derivation(old, name))}
     used_before = before.sources(old, before.columns_of(model, old), derived)
     used_after = after.sources(new, after.columns_of(model, new), derived)
     for name in sorted(changed & used_before & used_after):
-        yield Change(f"derived column {name!r}", model)
+        yield ConfigChange(f"derived column {name!r}", model)
     for column in sorted(derived):  # any of them may be sliced by, or be a metric's argument
         for name in sorted(changed & after.sources(new, [column], derived)):
-            yield Change(f"derived column {name!r}", model, column)
+            yield ConfigChange(f"derived column {name!r}", model, column)
 
 
 def _words(sql: str | None) -> list[str]:

@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from evalflow.config.model import EvaluationSpec
+from evalflow.core.wording import number
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Evaluation, MetricValue
-from evalflow.result.wording import number
+from evalflow.spec.sections import EvaluationSpec
 
 # A report shows a window, so that neither its size nor a run's time grows with the history.
 MOST_DATES = 90

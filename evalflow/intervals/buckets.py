@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalflow.data.dataset import ROW
+from evalflow.core.columns import CLUSTER, ID_HASH, PIECE, ROW
 from evalflow.data.hashing import mix, stable_hash
-from evalflow.data.rows import CLUSTER, ID_HASH, PIECE, Rows
-from evalflow.data.slices import Slicing
+from evalflow.data.rows import Rows
+from evalflow.data.slicing import Slicing
 from evalflow.engine.grouping import Unit
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.timeline import Timeline, stretch_of_time

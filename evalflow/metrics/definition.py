@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args,
 
 from pydantic import Field
 
-from evalflow.config.model import TaskName
 from evalflow.engine.guarded import Guarded, guard
 from evalflow.errors import PluginError, suggest
 
@@ -24,8 +23,7 @@ Better = Literal["higher", "lower"]
 Uses = Literal["prediction", "score", "probability", "order", "fit", "nothing"]
 Law = Literal["row_order", "repeated_rows", "slice_alone", "merged_halves"]
 
-NUMERIC = ("regression", "count", "forecast")
-CLASSES = ("binary", "multiclass")
+SHARED = ()  # as the tasks of a metric: it serves those that list it under `metrics`
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
@@ -43,9 +41,6 @@ class Parameter(NamedTuple):
     keyword: str  # as Python needs it: `class_`
     annotation: Any
     default: Any
-
-
-THRESHOLD = Parameter("threshold", "threshold", float, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +76,11 @@ class Metric:
         return self.name.endswith(("_p", "p_value"))
 
     @cached_property
+    def first_annotation(self) -> Any:
+        """For a `fit.` value: the kind of fit that it is for."""
+        return next(iter(inspect.signature(self.formula, eval_str=True).parameters.values())).annotation
+
+    @cached_property
     def own_parameters(self) -> tuple[Parameter, ...]:
         declared = list(inspect.signature(self.formula).parameters.values())[1:]
         return tuple(
@@ -88,12 +88,6 @@ class Metric:
             for each in declared
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         )
-
-    def parameters(self, task: str) -> tuple[Parameter, ...]:
-        """Every binary metric on predicted labels also takes the threshold that makes them."""
-        own = self.own_parameters
-        takes_threshold = task == "binary" and self.uses == "prediction"
-        return (*own, THRESHOLD) if takes_threshold and all(each.name != "threshold" for each in own) else own
 
 
 def _annotation_of(parameter: inspect.Parameter, formula: Callable[..., Any]) -> Any:
@@ -134,7 +128,7 @@ def metric(
         raise PluginError(f'@metric takes a number or "level" as `ideal`, not {ideal!r}')
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     laws = tuple(exempt)
-    words = [*((task, TaskName) for task in task_names), *((law, Law) for law in laws), (uses, Uses)]
+    words = [*((law, Law) for law in laws), (uses, Uses)]
     for word, choices in [*words, (better or "lower", Better)]:
         if word not in get_args(choices):
             raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")

@@ -46,7 +46,7 @@ def quantile(data: Summary, values: Term, level: float) -> Value:
     # Beside a gap in the values, the slope is huge. The quantiles further out still hold the value in.
     reaches_end = _FAR_ERRORS * np.sqrt(level * (1 - level) / data.rows[FULL]) >= np.array([[level], [1 - level]])
     limits = np.where(reaches_end, [[-np.inf], [np.inf]], [lowest[FULL], highest[FULL]])
-    data.remarks.outer_limits = OuterLimits(*limits, holds_up_to=_FAR_ERRORS * slope[FULL])
+    data.remarks.outer_limits = OuterLimits(limits[0], limits[1], holds_up_to=_FAR_ERRORS * slope[FULL])
     return value + noise * slope
 
 

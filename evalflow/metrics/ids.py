@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,9 +88,9 @@ def split_id(text: str) -> tuple[str, dict[str, str | _Every]]:
     return whole[1], arguments
 
 
-def bind(metric: Metric, arguments: dict[str, str | _Every], task: str) -> MetricId:
-    """Check arguments against the metric's parameters."""
-    parameters = {each.name: each for each in metric.parameters(task)}
+def bind(metric: Metric, arguments: dict[str, str | _Every], known: Sequence[Parameter]) -> MetricId:
+    """Check arguments against the parameters that the metric has in its task."""
+    parameters = {each.name: each for each in known}
     for key in arguments:
         if key not in parameters:
             raise ConfigError(f"{metric.name} has no argument {key!r}. {suggest(key, parameters) or 'It takes none.'}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from markupsafe import escape
 
+from evalflow.core import report_files
 from evalflow.reports.files import write_together
 from evalflow.reports.page import details, list_gates
 from evalflow.reports.templating import check_templates, render
@@ -26,10 +27,10 @@ def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = N
     if templates:
         check_templates(templates)
     files = {
-        "results.json": dump(record),
-        "junit.xml": render_junit(record),
-        "report.md": render_markdown(record, templates),
-        "report.html": render_html(record, templates),
+        report_files.RESULTS: dump(record),
+        report_files.JUNIT: render_junit(record),
+        report_files.MARKDOWN: render_markdown(record, templates),
+        report_files.HTML: render_html(record, templates),
     }
     write_together(folder, files)
     return files

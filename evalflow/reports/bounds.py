@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from evalflow.core.wording import nearest
 from evalflow.result.records import Comparison, Evaluation, MetricValue, Verdict
-from evalflow.result.wording import nearest
 
 
 class Bounds:

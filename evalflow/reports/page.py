@@ -3,15 +3,15 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from evalflow.core.wording import number, slice_name
 from evalflow.reports.slice_plots import forests, timelines
 from evalflow.reports.slice_tables import fold_tables, slice_tables
 from evalflow.reports.slices import Slices
 from evalflow.reports.tables import Grid, from_table
 from evalflow.reports.text import clip
-from evalflow.reports.verdict import Gate, place
+from evalflow.reports.verdict import GateOutcome, place
 from evalflow.result.figures import Figure, Table
 from evalflow.result.records import Evaluation, Verdict
-from evalflow.result.wording import number, slice_name
 
 _OPEN_CHECKS = 4  # of a gate
 _ALL_OPEN_CHECKS = 12
@@ -22,7 +22,7 @@ _NAMED_SKIPS = 100_000
 
 
 class GateListing(NamedTuple):
-    gate: Gate
+    gate: GateOutcome
     open: list[Verdict]
     folded: list[Verdict]
     named: dict[str, str]  # by status, the slices of the checks that there is no room to give in full
@@ -40,7 +40,7 @@ class Details(NamedTuple):
     bounds: set[float]  # on values of the whole dataset
 
 
-def list_gates(gates: list[Gate]) -> list[GateListing]:
+def list_gates(gates: list[GateOutcome]) -> list[GateListing]:
     """Every breach is at least named, for as long as the report stays a few megabytes."""
     in_full = max(_FULL_CHECKS // max(len(gates), 1), 1)
     breaches = [len(gate.breaches) for gate in gates if gate.breaches]

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
 
+from evalflow.core.columns import FOLD
+from evalflow.core.wording import number, slice_name
 from evalflow.errors import counted
 from evalflow.reports.slices import Columns, Slices
 from evalflow.reports.tables import direction
 from evalflow.result.figures import Chart, Estimate, Forest, Rule, Trace
-from evalflow.result.records import FOLD, Comparison, MetricValue
-from evalflow.result.wording import number, slice_name
+from evalflow.result.records import Comparison, MetricValue
 
 _FOREST_ROWS = 20
 _MOST_PLOTS = 6

@@ -2,11 +2,11 @@
 
 import math
 
+from evalflow.core.columns import FOLD
+from evalflow.core.wording import number, slice_value
 from evalflow.errors import counted
 from evalflow.reports.slices import Columns, Records, Slices
 from evalflow.reports.tables import Cell, Grid, value_cell, why_undefined
-from evalflow.result.records import FOLD
-from evalflow.result.wording import number, slice_value
 
 _MOST_COLUMNS = 16
 _MOST_CELLS = 6_000

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from evalflow.core.wording import interval, nearest, number, signed
 from evalflow.errors import listing
 from evalflow.reports.bounds import Bounds
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
-from evalflow.result.wording import interval, nearest, number, signed
 
 _MOST_METRICS = 50
 _MOST_REASONS = 10

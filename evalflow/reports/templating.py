@@ -12,11 +12,11 @@ import jinja2
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
-from evalflow import __version__
+from evalflow.core import wording
+from evalflow.core.resources import bundled
+from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, counted
 from evalflow.reports import svg, tables, text, verdict
-from evalflow.resources import bundled
-from evalflow.result import wording
 
 _REPLACEABLE = ("report.html", "report.md")
 _LONGEST_MARKDOWN = 600
@@ -97,7 +97,7 @@ def _bytecode_cache(markdown: bool) -> jinja2.BytecodeCache | None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except (OSError, RuntimeError):
         return None
-    return _OptionalCache(str(folder), pattern=f"{__version__}-{jinja2.__version__}-{markdown:d}-%s.cache")
+    return _OptionalCache(str(folder), pattern=f"{VERSION}-{jinja2.__version__}-{markdown:d}-%s.cache")
 
 
 @contextmanager

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import click
 
+from evalflow.core.wording import percent, slice_name
 from evalflow.errors import counted
 from evalflow.reports.tables import Cell, side_by_side
 from evalflow.reports.text import clip, visible, visible_lines
-from evalflow.reports.verdict import Gate, other_findings, reading, summarise
+from evalflow.reports.verdict import GateOutcome, other_findings, reading, summarise
 from evalflow.result.records import Evaluation, RunRecord
-from evalflow.result.wording import percent, slice_name
 
 _COLOURS = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "error": "red"}
 _MOST_GATES = 20
@@ -43,7 +43,7 @@ def _lines(record: RunRecord) -> Iterator[str]:
         yield from _evaluation(evaluation)
 
 
-def _gate(gate: Gate, prefix: str) -> Iterator[str]:
+def _gate(gate: GateOutcome, prefix: str) -> Iterator[str]:
     facts, numbers = gate.tally, reading(gate.checks[0])
     if not facts and gate.status == "passed":
         facts = f"{numbers.measure} {numbers.value}, {numbers.bound}"

@@ -4,16 +4,16 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from evalflow.core.wording import interval, number, signed, slice_name, too_few_sentence
 from evalflow.errors import counted, listing
 from evalflow.reports.text import clip
 from evalflow.result.records import Finding, RunRecord, Verdict
-from evalflow.result.wording import interval, number, signed, slice_name, too_few_sentence
 
 _WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
 _MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap"}
 
 
-class Gate(NamedTuple):
+class GateOutcome(NamedTuple):
     """One gate on one model, with a check for each slice, worst first."""
 
     evaluation: str
@@ -54,7 +54,7 @@ class Summary(NamedTuple):
     title: str
     word: str
     reason: str
-    gates: list[Gate]
+    gates: list[GateOutcome]
     notices: list[str]  # the prominent findings
 
 
@@ -99,7 +99,7 @@ def reading(check: Verdict) -> Reading:
     )
 
 
-def _gates(record: RunRecord) -> list[Gate]:
+def _gates(record: RunRecord) -> list[GateOutcome]:
     grouped = defaultdict[tuple[str, str, str | None], list[Verdict]](list)
     for evaluation in record.evaluations:
         for check in evaluation.gates:
@@ -107,7 +107,7 @@ def _gates(record: RunRecord) -> list[Gate]:
     gates = []
     for key, checks in grouped.items():
         checks.sort(key=_urgency)
-        gates.append(Gate(*key, checks, Counter(check.status for check in checks)))
+        gates.append(GateOutcome(*key, checks, Counter(check.status for check in checks)))
     return sorted(gates, key=lambda gate: _WORST_FIRST[gate.status])
 
 
@@ -117,7 +117,7 @@ def _urgency(check: Verdict) -> tuple[int, bool, float]:
     return _WORST_FIRST[check.status], not is_whole_breach, -math.inf if check.margin is None else check.margin
 
 
-def _reason(record: RunRecord, gates: list[Gate]) -> str:
+def _reason(record: RunRecord, gates: list[GateOutcome]) -> str:
     if record.status == "error":
         return "The run stopped before it reached a verdict."
     if record.status == "ungated":
@@ -127,7 +127,7 @@ def _reason(record: RunRecord, gates: list[Gate]) -> str:
     return " ".join([_why_passed(record, gates), *_caveats(record, gates)])
 
 
-def _why_failed(failed: list[Gate], total: int) -> str:
+def _why_failed(failed: list[GateOutcome], total: int) -> str:
     share = "the gate failed" if total == 1 else f"{len(failed):,} of {total:,} gates failed"
     places = defaultdict[str, dict[str, None]](dict)
     for gate in failed:
@@ -145,7 +145,7 @@ def _where(slices: list[str]) -> str:
     return "" if first == "overall" else f" ({first})"
 
 
-def _why_passed(record: RunRecord, gates: list[Gate]) -> str:
+def _why_passed(record: RunRecord, gates: list[GateOutcome]) -> str:
     passed = sum(gate.status == "passed" for gate in gates)
     if passed < len(gates):
         share = f"no gate blocks, and {passed:,} of {len(gates):,} passed in full"
@@ -156,7 +156,7 @@ def _why_passed(record: RunRecord, gates: list[Gate]) -> str:
     return f"{models} may ship: {share}." if models else f"{share.capitalize()}."
 
 
-def _caveats(record: RunRecord, gates: list[Gate]) -> list[str]:
+def _caveats(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     counts = sum((gate.counts for gate in gates), Counter[str]())
     soft = [f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]]
     ungated = [each.name for each in record.evaluations if not each.gates]
@@ -164,7 +164,7 @@ def _caveats(record: RunRecord, gates: list[Gate]) -> list[str]:
     return [*_on_too_few(record, gates), *caveats]
 
 
-def _on_too_few(record: RunRecord, gates: list[Gate]) -> list[str]:
+def _on_too_few(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     """Names the check that passed on the fewest rows, the whole dataset's first."""
     thin = [(gate, check) for gate in gates for check in gate.checks if check.too_few]
     if not thin:
@@ -177,6 +177,6 @@ def _on_too_few(record: RunRecord, gates: list[Gate]) -> list[str]:
     return [too_few_sentence(subject, check.too_few or 0, out_of), *others]
 
 
-def _models(gates: list[Gate]) -> str:
+def _models(gates: list[GateOutcome]) -> str:
     models = dict.fromkeys(clip(gate.model, 60) for gate in gates if gate.model is not None)
     return " and ".join(models) if len(models) == 2 else listing(models, most=3)

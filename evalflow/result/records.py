@@ -6,7 +6,6 @@ from typing import Literal
 from evalflow.result.figures import Figure
 
 SCHEMA_VERSION = 1
-FOLD = "cv.fold"  # the column that names a fold, in rows and in slices
 
 Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]

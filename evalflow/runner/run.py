@@ -10,18 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
-from evalflow.config.model import EvaluationSpec
-from evalflow.config.secrets import Secrets
-from evalflow.context import Context, EarlierRun
-from evalflow.data.sources import frames, one_version_of_each
+from evalflow.data.catalog import Catalog
 from evalflow.errors import ConfigError, EvalflowError, suggest
-from evalflow.evaluation import check_columns, evaluate
-from evalflow.evaluation.asked import refuse_on_cluster
+from evalflow.gates.occasion import EarlierRun, Occasion
 from evalflow.history import History, RunFacts
-from evalflow.reports import check_templates, write_reports
-from evalflow.result import Result
+from evalflow.outputs.files import FilesOutput
+from evalflow.outputs.history import HistoryOutput
+from evalflow.outputs.output import Output
+from evalflow.pipeline.loading import check_columns
+from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.stages import evaluate
+from evalflow.reports.result import Result
 from evalflow.result.records import DatasetInfo, Evaluation, RunStatus
-from evalflow.runner import outputs, provenance
+from evalflow.runner import provenance
+from evalflow.sources import frames, one_version_of_each
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.sections import EvaluationSpec
 
 _WORST_FIRST: tuple[RunStatus, ...] = ("failed", "passed", "ungated")
 _UNFINISHED = "The run has not finished. It is still going on, or it was killed, as for lack of memory."
@@ -72,58 +76,66 @@ class Run:
     progress: Callable[[str, float | None], None] = lambda _step, _share_done: None
 
     def __post_init__(self) -> None:
-        self.written: dict[str, str] = {}  # the reports by file name, also when the run ends in an error
+        self.files = FilesOutput(self.output)
+        self._outputs: list[Output] = [self.files]  # the config adds its own
         self._started = datetime.now(UTC)
         self._overrides = Overrides(vars=self.vars, default_history=self.default_history)
         self._loaded: Loaded | None = None
         self._datasets: dict[str, DatasetInfo] = {}
-        self._number: int | None = None  # in the history
 
     def execute(self) -> Result:
         try:
             with self._errors_explained():
-                self._void_earlier_verdict()
+                self.files.void_earlier_verdict(self._conclude("error", [], _UNFINISHED))
                 result = self._evaluate()
-                self._keep(result)
-                self._write(result)
+                for output in self._outputs:
+                    if output.is_essential:
+                        output.deliver(result)
         except (EvalflowError, KeyboardInterrupt) as error:
             self.record_error(str(error) or "The run was interrupted.")
             raise
-        self._notify(result)
+        for output in self._outputs:
+            if not output.is_essential:
+                output.deliver(result)
         return result
 
     def validate(self, *, columns: bool) -> dict[str, EvaluationSpec]:
         """Check the config and the data's columns, computing nothing and writing nothing."""
         with self._errors_explained():
-            loaded, context = self._prepare()
-            chosen = self._chosen(loaded)
-            for name, spec in chosen.items() if columns else ():
-                check_columns(name, spec, context)
-            if loaded.config.notify:
-                from evalflow.runner.notify import check_notices
-
-                check_notices(loaded.config.notify)
-        return chosen
+            plans, catalog = self._prepare()
+            if columns:
+                for plan in plans:
+                    check_columns(plan, catalog)
+            for output in self._outputs:
+                if not output.is_essential:  # the others have been checked
+                    output.check()
+        return {plan.name: plan.spec for plan in plans}
 
     def record_error(self, message: str) -> None:
         """Put an error in every place where a verdict would have gone, as far as each still works."""
-        if self.output:
-            outputs.withdraw(self.output)
+        self.files.withdraw()
         with suppress(ConfigError):
             self._overrides = replace(self._overrides, run_date=_as_date(self.run_date))
-        self._loaded = self._loaded or self.last_good or self._salvage()
+        if self._loaded is None and (loaded := self.last_good or self._salvage()):
+            self._adopt(loaded)
         result = self._conclude("error", [], message.encode(errors="backslashreplace").decode())
-        for step in (self._keep, self._write, self._notify):
+        for output in self._outputs:
             with suppress(Exception):  # the first error is the one to raise
-                step(result)
+                output.deliver(result)
 
-    def _void_earlier_verdict(self) -> None:
-        """A run that is killed cannot say so, so this is said beforehand. Readers find a whole file at every moment."""
-        if self.output and outputs.exist(self.output):
-            try:
-                write_reports(self._conclude("error", [], _UNFINISHED), self.output)
-            except EvalflowError:
-                outputs.withdraw(self.output)
+    def _adopt(self, loaded: Loaded) -> None:
+        """Sets up the config's outputs. The history comes first, as it gives the reports their trends."""
+        self._loaded = loaded
+        self.files.templates = loaded.templates
+        history = None
+        if loaded.config.history:
+            facts = RunFacts(self.new_baseline, sorted(set(self.only)), self.output.name if self.output else None)
+            history = HistoryOutput(History(loaded), facts)
+            self._outputs.insert(0, history)
+        if loaded.config.notify:
+            from evalflow.outputs.notices import NoticesOutput
+
+            self._outputs.append(NoticesOutput(loaded.config.notify, history.run_before if history else lambda: None))
 
     def _salvage(self) -> Loaded | None:
         """A config that does not load may still say where to keep the error, and whom to tell."""
@@ -148,30 +160,26 @@ class Run:
             secrets.scrub(error)
             raise
 
-    def _prepare(self) -> tuple[Loaded, Context]:
+    def _prepare(self) -> tuple[list[EvaluationPlan], Catalog]:
         if not isinstance(self.data, Mapping):
             raise ConfigError('`data` maps names of datasets to tables. Write data={"holdout": table}.')
         files = {name: os.fspath(each) for name, each in self.data.items() if isinstance(each, str | os.PathLike)}
         tables = [name for name in self.data if name not in files]
         self._overrides = replace(self._overrides, run_date=_as_date(self.run_date), paths=files, frames=tables)
         loaded, registry = load(self.source, self._overrides)
-        self._loaded = loaded
+        self._adopt(loaded)
         self.on_loaded(loaded)
-        if loaded.templates:
-            check_templates(loaded.templates)
-        if loaded.config.history:
-            History(loaded).check()
-        context = Context(
-            config=loaded.config,
-            registry=registry,
-            run_date=self._overrides.run_date,
+        for output in self._outputs:
+            if output.is_essential:
+                output.check()
+        catalog = Catalog(
+            specs=loaded.config.datasets,
             scratch=_scratch_folder(),
             frames={name: frames.accept(name, self.data[name]) for name in tables},
-            new_baseline=self.new_baseline,
-            progress=self.progress,
-            datasets_read=self._datasets,
+            opened=self._datasets,
         )
-        return loaded, context
+        plans = [EvaluationPlan(name, spec, registry, self.progress) for name, spec in self._chosen(loaded).items()]
+        return plans, catalog
 
     def _chosen(self, loaded: Loaded) -> dict[str, EvaluationSpec]:
         evaluations = loaded.config.evaluations
@@ -181,21 +189,22 @@ class Run:
         return {name: spec for name, spec in evaluations.items() if name in self.only or not self.only}
 
     def _evaluate(self) -> Result:
-        loaded, context = self._prepare()
+        plans, catalog = self._prepare()
+        assert self._loaded
+        if self.new_baseline and not self._loaded.config.history:
+            raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
+        run_date = self._overrides.run_date
+        evaluations = []
         with one_version_of_each(), ExitStack() as stack:
-            chosen = self._chosen(loaded)
-            if self.new_baseline and not loaded.config.history:
-                raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
             if self.client is not None:
                 from evalflow.engine.cluster import connect
 
-                for spec in chosen.values():
-                    refuse_on_cluster(spec, context.registry)
-                context.client = stack.enter_context(connect(self.client))
-            evaluations = []
-            for name, spec in chosen.items():
-                context.references = {} if self.new_baseline else _earlier_runs(name, loaded, context.run_date)
-                evaluations.append(evaluate(name, spec, context))
+                for plan in plans:
+                    plan.refuse_on_cluster()
+                catalog = replace(catalog, client=stack.enter_context(connect(self.client)))
+            for plan in plans:
+                earlier = {} if self.new_baseline else _earlier_runs(plan, self._loaded, run_date)
+                evaluations.append(evaluate(plan, catalog, Occasion(run_date, self.new_baseline, earlier)))
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
 
     def _conclude(self, status: RunStatus, evaluations: list[Evaluation], error: str | None = None) -> Result:
@@ -212,38 +221,17 @@ class Run:
             ),
         )
 
-    def _keep(self, result: Result) -> None:
-        if self._loaded and self._loaded.config.history:
-            history = History(self._loaded)
-            facts = RunFacts(self.new_baseline, sorted(set(self.only)), self.output.name if self.output else None)
-            # A run whose reports could not be written is an error after all, and must not serve as a baseline.
-            self._number = history.add(result, facts, replacing=self._number)
-            history.add_trends(result, self._number)
 
-    def _write(self, result: Result) -> None:
-        if self.output:
-            templates = self._loaded.templates if self._loaded else None
-            self.written = write_reports(result, self.output, templates=templates)
-
-    def _notify(self, result: Result) -> None:
-        if self._loaded and self._loaded.config.notify:
-            from evalflow.runner.notify import send_notices
-
-            before = None
-            if self._number and any(notice.when == "changed" for notice in self._loaded.config.notify):
-                with suppress(EvalflowError):  # a damaged earlier run must not stop this one's notice
-                    before = History(self._loaded).record_before(self._number)
-            send_notices(self._loaded.config.notify, result, before)
-
-
-def _earlier_runs(evaluation: str, loaded: Loaded, run_date: date) -> dict[str, EarlierRun]:
+def _earlier_runs(plan: EvaluationPlan, loaded: Loaded, run_date: date) -> dict[str, EarlierRun]:
     """The runs that the evaluation's gates compare with, by `against`."""
     found: dict[str, EarlierRun] = {}
-    for against in {gate.against for gate in loaded.config.evaluations[evaluation].gates if gate.against}:
-        if record := History(loaded).reference(against, evaluation, run_date):
+    for against in {gate.against for gate in plan.spec.gates if gate.against}:
+        if record := History(loaded).reference(against, plan.name, run_date):
             from evalflow.history.changes import changes_since
 
-            found[against] = EarlierRun(record, changes_since(record, evaluation, loaded, run_date))
+            evaluation = next(each for each in record.evaluations if each.name == plan.name)
+            changes = changes_since(record, plan.name, loaded, plan.registry.tasks, run_date)
+            found[against] = EarlierRun(evaluation, changes)
     return found
 
 

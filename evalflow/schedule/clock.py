@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from evalflow.config.model import ScheduleSpec
+from evalflow.spec.sections import ScheduleSpec
 
 # Further than any change of the clocks moves them.
 _MARGIN = timedelta(hours=3)

@@ -11,11 +11,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from evalflow.config.loader import Loaded, Overrides, load, load_part
-from evalflow.config.model import ScheduleSpec
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
 from evalflow.schedule import clock
 from evalflow.schedule.last_good import LastGood, Memory, part_for_notices
+from evalflow.spec.sections import ScheduleSpec
 
 _FOLDER_FORMAT = "%Y-%m-%dT%H%M%S%z"
 _LAST_TICK = ".last-tick"

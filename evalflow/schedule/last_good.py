@@ -11,11 +11,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from evalflow.config.loader import Loaded, Overrides, load_part
-from evalflow.config.model import Config, Notice, ScheduleSpec
-from evalflow.config.secret_places import names_in, values_in
-from evalflow.config.secrets import Secrets
 from evalflow.errors import EvalflowError
 from evalflow.reports.files import write_atomically
+from evalflow.spec.secret_places import names_in, values_in
+from evalflow.spec.secrets import Secrets
+from evalflow.spec.sections import Config, Notice, ScheduleSpec
 
 _OWNER_ONLY = 0o600
 

@@ -11,14 +11,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from evalflow.core import report_files
 from evalflow.errors import EvalflowError
 from evalflow.history.store import History, PastRun, reason_of
 from evalflow.reports import render, write_reports
 from evalflow.reports.files import taking_turns, write_atomically, write_together
-from evalflow.result import Result
+from evalflow.reports.result import Result
 from evalflow.result.figures import Chart, Figure
 from evalflow.result.records import Provenance, RunRecord
-from evalflow.runner import outputs
 from evalflow.schedule.job import Job
 
 _STATE = ".state.json"
@@ -43,7 +43,7 @@ def renew_site(job: Job) -> None:
             _write_job_page(job)
         except (OSError, EvalflowError) as error:
             # What cannot be renewed must not go on showing an earlier verdict.
-            outputs.withdraw(job.folder / _LATEST)
+            report_files.withdraw(job.folder / _LATEST)
             cause = error.strerror if isinstance(error, OSError) else error
             _write_unavailable(job, f"The runs cannot be listed. {cause}")
     with taking_turns(job.folder.parent):
@@ -122,7 +122,7 @@ def _as_row(record: RunRecord, folder: str) -> PastRun:
 def _copy_reports(source: Path, target: Path) -> None:
     """A copy and not a link, so that it survives Windows, object stores and uploads."""
     with taking_turns(source):
-        files = {name: (source / name).read_bytes().decode() for name in outputs.FILES}
+        files = {name: (source / name).read_bytes().decode() for name in report_files.FILES}
     write_together(target, files)
 
 

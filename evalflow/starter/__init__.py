@@ -8,13 +8,15 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
-from evalflow.config.model import DatasetSpec
-from evalflow.config.paths import is_url
+from evalflow.core.resources import bundled
 from evalflow.errors import ConfigError, listing
-from evalflow.resources import bundled
-from evalflow.starter.plan import Guess, guess_evaluation
-from evalflow.starter.profile import survey
+from evalflow.plugins.registry import Registry
+from evalflow.spec.paths import is_url
+from evalflow.spec.sections import DatasetSpec
+from evalflow.starter.plan import guess_evaluation
+from evalflow.starter.survey import survey
 from evalflow.starter.writing import config_text, inline
+from evalflow.tasks.hints import Guess
 
 _EXAMPLE = "flights.yaml"
 
@@ -56,7 +58,7 @@ def write_guess(config: Path, data: str, target: str | None, options: Mapping[st
         problem = error.errors()[0]
         raise ConfigError(f"The {problem['loc'][0]} is not usable: {problem['msg']}") from None
     found = survey(spec, Path(tempfile.gettempdir()))
-    guesses = guess_evaluation(found, target)
+    guesses = guess_evaluation(found, target, Registry().tasks)
     _create(config, config_text({"path": _as_seen_from(config, data), **options}, guesses).encode())
     lines = [_summary(guess) for guess in guesses if guess.key != "gates"]
     return [*lines, *(f"left out {name!r}: {error}" for name, error in found.unreadable.items())]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from evalflow.starter.profile import Profile, words_of
+from evalflow.data.profile import ColumnProfile, correlation, sums_to_one, words_of
 
 _TARGET = {"target", "truth", "true", "actual", "actuals", "observed", "obs", "gold", "outcome", "label", "response"}
 _WEAK_TARGET = {"y", "class"}
@@ -25,19 +25,19 @@ def is_named_for_a_role(name: str) -> bool:
     return bool(words_of(name) & (_TARGET | _PREDICTION | {"y", "score"}))
 
 
-def is_bookkeeping(column: Profile) -> bool:
+def is_bookkeeping(column: ColumnProfile) -> bool:
     return bool(column.words & _NOT_A_MEASURE) or column.is_time
 
 
-def _is_named_as_prediction(column: Profile) -> bool:
+def _is_named_as_prediction(column: ColumnProfile) -> bool:
     return bool(column.words & (_PREDICTION | _WEAK_PREDICTION)) and not column.words & (_TARGET - {"label"})
 
 
-def _class_columns(target: Profile, columns: Sequence[Profile]) -> dict[str, list[Profile]]:
+def _class_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[str, list[ColumnProfile]]:
     """Groups of columns with one for each of the target's classes, by their pattern, such as p_{class}."""
     if not target.may_be_classes or not 2 <= target.distinct <= len(columns):
         return {}
-    groups: dict[str, dict[str, Profile]] = defaultdict(dict)
+    groups: dict[str, dict[str, ColumnProfile]] = defaultdict(dict)
     for column in columns:
         for label in target.labels if column.is_fractional else ():
             at = column.name.lower().rfind(label.lower())
@@ -47,17 +47,7 @@ def _class_columns(target: Profile, columns: Sequence[Profile]) -> dict[str, lis
     return {pattern: group for pattern, group in complete.items() if "logit" in pattern or sums_to_one(group)}
 
 
-def sums_to_one(group: list[Profile]) -> bool:
-    total = pl.select(pl.sum_horizontal(column.sample.alias(column.name) for column in group)).to_series()
-    return bool(((total - 1).abs() < 0.05).sum() > len(total) / 2)
-
-
-def correlation(target: Profile, column: Profile, label: str) -> float:
-    value = pl.select(pl.corr((target.sampled_labels() == label).cast(pl.Float64), column.sample)).item()
-    return 0.0 if value is None or value != value else float(value)
-
-
-def skill(target: Profile, column: Profile) -> float | None:
+def skill(target: ColumnProfile, column: ColumnProfile) -> float | None:
     """How well the column would do as a prediction of the target, up to 1. None if it cannot be one."""
     if column is target or is_bookkeeping(column) or column.words & _BOUNDS or target.is_list or target.distinct < 2:
         return None
@@ -79,12 +69,12 @@ def skill(target: Profile, column: Profile) -> float | None:
     return float(r2) if r2 is not None and r2 == r2 else None
 
 
-def _agreement(target: Profile, column: Profile) -> float:
+def _agreement(target: ColumnProfile, column: ColumnProfile) -> float:
     share = pl.select(pl.lit(target.sampled_labels() == column.sampled_labels()).mean()).item() or 0
     return float((share - 1 / target.distinct) / (1 - 1 / target.distinct))
 
 
-def _prediction_columns(target: Profile, columns: Sequence[Profile]) -> dict[str, float]:
+def _prediction_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[str, float]:
     skills = {column.name: found for column in columns if (found := skill(target, column)) is not None}
     able = [column for column in columns if column.name in skills]
     named = [column for column in able if _is_named_as_prediction(column)]
@@ -101,7 +91,7 @@ def _prediction_columns(target: Profile, columns: Sequence[Profile]) -> dict[str
     return {column.name: skills[column.name] for column in chosen}
 
 
-def models_of(target: Profile, columns: Sequence[Profile]) -> tuple[dict[str, Model], set[str]]:
+def models_of(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> tuple[dict[str, Model], set[str]]:
     """The models as the config writes them, and the columns that they use."""
     if groups := _class_columns(target, columns):
         models: dict[str, Model] = {
@@ -122,7 +112,7 @@ def _scores_key(name: str) -> str:
     return "logits" if "logit" in name.lower() else "probabilities"
 
 
-def _model(target: Profile, column: Profile) -> Model:
+def _model(target: ColumnProfile, column: ColumnProfile) -> Model:
     if column.is_list:
         classes = {} if target.is_number and target.low == 0 else {"classes": sorted(target.labels)}
         return {_scores_key(column.name): column.name, **classes}
@@ -131,7 +121,7 @@ def _model(target: Profile, column: Profile) -> Model:
     return {"logits": column.name} if target.distinct == 2 and "logit" in column.name.lower() else column.name
 
 
-def guess_target(columns: Sequence[Profile]) -> Profile | None:
+def guess_target(columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
     able = [
         column
         for column in columns
@@ -142,7 +132,7 @@ def guess_target(columns: Sequence[Profile]) -> Profile | None:
     # With very many columns, trying every pair would take minutes.
     rivals = named or (columns if len(columns) <= 40 else [])
 
-    def likelihood(column: Profile) -> tuple[bool, bool, bool, bool, float]:
+    def likelihood(column: ColumnProfile) -> tuple[bool, bool, bool, bool, float]:
         is_named = bool(column.words & _TARGET) or column.words <= _WEAK_TARGET
         fit = max(_prediction_columns(column, rivals[:40]).values(), default=0)
         # Of two columns that follow each other, the one that comes first is more often the truth.

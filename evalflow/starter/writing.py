@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from evalflow.starter.plan import Guess
+from evalflow.tasks.hints import Guess
 
 _MODES = {
     "strict": "Strict: passes only if the whole confidence interval is on the allowed side.",

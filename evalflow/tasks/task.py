@@ -1,33 +1,145 @@
-"""What a task says: which columns it needs, how they become roles, and which metrics are its defaults."""
+"""What a task is: all that evalflow knows of one kind of prediction. Nothing outside its folder knows its name."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from evalflow.config.model import EvaluationSpec, ModelSpec
-from evalflow.data.inputs import Input
-from evalflow.data.rows import Encoding, Rows
-from evalflow.data.table import Table
+import polars as pl
+
+from evalflow.core.columns import ROW, TARGET, TIME, model_column
+from evalflow.data.checks import finite, is_absent
+from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
+from evalflow.engine.terms import Term
+from evalflow.fitting.interface import FitRequest, Fitted
+from evalflow.metrics.definition import Metric, Parameter
+from evalflow.metrics.ids import MetricId
+from evalflow.spec.models import ModelSpec, Prediction
+from evalflow.spec.section import Problem
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.encoding import Encoding
 
-# The column names of the evaluation's dataset (None) or of another.
-ColumnLister = Callable[[str | None], list[str]]
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
+
+Spec = TypeVar("Spec", bound=EvaluationSpec)
 
 
-class Task:
-    """The base reads nothing, which suits a task whose numbers all come from a fit."""
+class Task(Generic[Spec]):
+    """Subclass this, give it a `name`, and change what differs.
 
-    defaults: tuple[str, ...] = ()
-    ordered: bool = False  # whether the rows' order means time, even without a `time` column
+    As it stands it is a task of numbers: it reads a numeric target, and a numeric column for each of a model's outputs.
+    Its methods are in the order in which a run calls them.
+    """
 
-    def inputs(self, spec: EvaluationSpec, columns_of: ColumnLister) -> list[Input]:
+    name: ClassVar[str]
+    spec: ClassVar[type[EvaluationSpec]] = EvaluationSpec  # a subclass adds the task's own keys
+    refused_keys: ClassVar[tuple[str, ...]] = ("exposure",)  # of those that evaluations have in common
+    model_forms: ClassVar[Sequence[type[ModelSpec]]] = (Prediction,)  # `name: column` stands for the first
+    metrics: ClassVar[Sequence[Metric | ModuleType]] = ()  # beside those that name this task themselves
+    default_metrics: ClassVar[Sequence[str]] = ()
+    is_ordered: ClassVar[bool] = False  # the rows' order means time, even without a `time` column
+    has_positives: ClassVar[bool] = False  # a target of 1 marks a positive row, which `min_positives` counts
+
+    # The config
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in self.spec.model_fields if key not in self.refused_keys]
+
+    def problems(self, spec: Spec) -> Iterator[Problem]:
+        """What is wrong with the keys together. Pydantic has already checked each by itself."""
+        for key in ("target", "models"):
+            if key in self.keys and not getattr(spec, key):
+                yield Problem(f"The task {self.name} needs `{key}`. Add it.", (key,), is_absence=True)
+
+    def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
+        return metric.own_parameters
+
+    def check_arguments(self, metric_id: MetricId) -> None:
+        """Raises ConfigError if a metric's arguments do not go together."""
+
+    def settings(self, spec: Spec) -> dict[str, Any]:
+        """By key, what gives the numbers their meaning. A change fails the gates against earlier runs."""
+        return spec.model_dump(exclude=set(EvaluationSpec.model_fields))
+
+    def model_settings(self, spec: Spec, model: str) -> dict[str, Any]:
+        """The same for one model. Two models with the same columns must differ in these."""
+        return {}
+
+    # The rows
+
+    def numbers(self, spec: Spec) -> dict[str, Input]:
+        """The dataset's column behind each role column."""
+        numbers = {TARGET: Input(spec.target.column, "number", spec.target.dataset)} if spec.target else {}
+        for name, model in spec.models.items():
+            for role, column in model.columns.items():
+                numbers[model_column(name, role)] = Input(column, "number", model.joined_dataset)
+        return numbers
+
+    def inputs(self, spec: Spec, columns_of: ColumnLister) -> list[Input]:
+        """The columns to read, each with the type that it should have."""
+        return list(self.numbers(spec).values())
+
+    def role_columns(
+        self, spec: Spec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
+    ) -> RoleColumns:
+        """How the inputs become role columns, and the rules that they must keep.
+
+        `known` is what was learned from another dataset, with which these rows must agree.
+        """
+        roles = RoleColumns()
+        for name, column in self.numbers(spec).items():
+            roles.columns[name] = column.values.cast(pl.Float64)
+            roles.checks.append(finite(column))
+            missing = roles.no_target if name == TARGET else roles.no_prediction
+            missing[column.subject] = is_absent(column.values)
+        if self.is_ordered:
+            roles.columns[TIME] = pl.col(ROW)  # unless the config names a `time`
+        return roles
+
+    def learn(self, spec: Spec, rows: Rows) -> Encoding:
+        """What only the values can tell, such as the classes."""
+        return Encoding(rows.classes)
+
+    def fit(self, request: FitRequest) -> Fitted:
+        """Called if any model's form `is_fitted`."""
+        from evalflow.fitting.validation import cross_validate
+
+        return cross_validate(request)
+
+    # The numbers
+
+    def roles(self, spec: Spec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+        """The terms that formulas read as `data.roles[name]`. `model` is None in a task that has no models."""
+        terms = {"target": Term(TARGET)} if spec.target else {}
+        if model is not None:
+            terms |= {role: Term(model_column(model, role)) for role in spec.models[model].columns}
+        return Roles(terms)
+
+    def ordinary_model(self, roles: Roles, noise: Term) -> Roles | None:
+        """A made-up model that gives no metric a reason to be undefined. `noise` is uniform from 0.05 to 0.95.
+
+        Where a metric is undefined even for this, the target is the cause, and a lenient gate skips the slice.
+        """
+        return None
+
+    def method(self, spec: Spec, rows: Rows) -> list[str]:
+        """Sentences for the report on how the rows were read."""
         return []
 
-    def encode(self, spec: EvaluationSpec, columns_of: ColumnLister, table: Table) -> Encoding:
-        return Encoding()
+    def diagnose(self, whole: WholeDataset[Spec]) -> Diagnosis:
+        """The charts and findings."""
+        return Diagnosis()
 
-    def roles(self, spec: EvaluationSpec, rows: Rows, model: str | None) -> Roles:
-        """`model` is None in a task that has no models."""
-        return Roles(spec.task, {})
+    # `evalflow init`
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        """A first config, if these columns look like this task."""
+        return None
 
 
-def supplied_models(spec: EvaluationSpec) -> dict[str, ModelSpec]:
-    return {name: model for name, model in spec.models.items() if not model.is_fitted}
+AnyTask = Task[Any]

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from evalflow.cli import execute
-from evalflow.runner.outputs import FILES
+from evalflow.core.report_files import FILES
 from tests.helpers import ROOT
 from tests.project import CONFIG, command, evalflow_process, project, stored, write_data
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 import evalflow
+from evalflow.core.report_files import FILES
 from evalflow.reports import write_reports
-from evalflow.runner.outputs import FILES
 from tests.project import CONFIG, command, evalflow_process, project
 
 # With no memory to spare, the rows have gone to disk before the metric hangs.
 HANGS = """\
 import pathlib, time
 import evalflow
-from evalflow.data.sources import staging
+from evalflow.sources import staging
 staging.IN_MEMORY_BYTES = 0
 
 @evalflow.array_metric("binary")

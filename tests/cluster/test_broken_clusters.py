@@ -1,5 +1,6 @@
 """A cluster that cannot finish a run says why, and soon."""
 
+import importlib
 import logging
 import os
 import signal
@@ -58,10 +59,14 @@ def test_a_scheduler_that_is_frozen_from_the_start(config, monkeypatch):
         evalflow.run(config, client=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
 
 
-@pytest.mark.parametrize(("module", "name"), [("polars", "Polars"), ("evalflow", "evalflow")])
-def test_a_worker_with_another_version_is_refused_before_any_work(client, config, monkeypatch, module, name):
+@pytest.mark.parametrize(
+    ("where", "name"), [("polars:__version__", "Polars"), ("evalflow.core.version:VERSION", "evalflow")]
+)
+def test_a_worker_with_another_version_is_refused_before_any_work(client, config, monkeypatch, where, name):
+    module, attribute = where.split(":")
+
     def claim(version):
-        __import__(module).__version__ = version
+        setattr(importlib.import_module(module), attribute, version)
 
     monkeypatch.setattr(engine.Cluster, "map", None)
     worker = next(iter(client.nthreads()))
@@ -70,7 +75,7 @@ def test_a_worker_with_another_version_is_refused_before_any_work(client, config
         with pytest.raises(EvalflowError, match=f"{worker} has {name} 0.0.1"):
             evalflow.run(config, client=client)
     finally:
-        client.run(claim, __import__(module).__version__)
+        client.run(claim, getattr(importlib.import_module(module), attribute))
 
 
 def test_a_worker_without_this_evalflow_is_refused(client, config):

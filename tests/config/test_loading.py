@@ -8,6 +8,7 @@ import yaml
 
 from evalflow.config.loader import load
 from evalflow.config.schema import json_schema
+from evalflow.plugins.registry import Registry
 from tests.helpers import ROOT
 from tests.project import CONFIG, GATE, project
 
@@ -148,7 +149,7 @@ def _as_an_editor_reads(text):
 
 @pytest.fixture(scope="module")
 def editor():
-    jsonschema.Draft202012Validator.check_schema(schema := json_schema())
+    jsonschema.Draft202012Validator.check_schema(schema := json_schema(Registry().tasks))
     return jsonschema.Draft202012Validator(schema)
 
 

@@ -4,7 +4,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from evalflow.reports import render_html
-from evalflow.result import Result
+from evalflow.reports.result import Result
 from tests.diagnostics.reading import figure, trace
 from tests.helpers import evaluate, findings
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from evalflow.reports import render_html
-from evalflow.result import Result
+from evalflow.reports.result import Result
 from tests.diagnostics.reading import trace
 from tests.helpers import evaluate, findings
 

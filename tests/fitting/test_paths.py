@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from evalflow.errors import ConfigError, DataError
-from evalflow.fitting.path.estimate import fit_paths
-from evalflow.fitting.path.moments import Moments
-from evalflow.fitting.path.structure import Structure
-from evalflow.fitting.path.tracing import tracer
+from evalflow.tasks.path.estimate import fit_paths
+from evalflow.tasks.path.moments import Moments
+from evalflow.tasks.path.structure import Structure
+from evalflow.tasks.path.tracing import tracer
 from tests.fitting.support import BIRDS, FROM_R, assert_matches, evaluate, values
 from tests.helpers import findings
 

@@ -6,9 +6,9 @@ import pytest
 import statsmodels.api as sm
 from scipy import signal, special, stats
 
-from evalflow.config.model import ModelSpec
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import wald
+from evalflow.fitting.forms import RegressionModel
 from evalflow.fitting.linear import Logistic, Poisson
 from evalflow.fitting.ols import Ols
 from evalflow.fitting.sample import Sample
@@ -43,7 +43,7 @@ def coverage(fit, *shape, runs=400):
         x, y, day = draw(generator, fit, *shape).to_numpy().T
         sample = Sample(features={"x": x}, target=y, times=(day,))
         kind = {"ols": Ols, "logistic": Logistic, "poisson": Poisson}[fit]
-        found = kind(ModelSpec(fit=fit), Design.for_regression(["x"], sample), sample, 0.95).describe()
+        found = kind(RegressionModel(fit=fit), Design.for_regression(["x"], sample), sample, 0.95).describe()
         slope = wald(found.coefficients[1], np.sqrt(found.covariance[1, 1]), 0.95, found.df[1])
         covered += slope.low <= 0.5 <= slope.high
     return covered / runs

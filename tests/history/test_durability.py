@@ -16,9 +16,9 @@ import pytest
 
 import evalflow
 from evalflow.config.loader import load
+from evalflow.core.report_files import FILES
 from evalflow.history import History
 from evalflow.reports import render_markdown
-from evalflow.runner.outputs import FILES
 from tests.project import command, evalflow_process, project
 
 KILLS = int(os.environ.get("EVALFLOW_KILLS", "4"))

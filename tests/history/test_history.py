@@ -8,9 +8,9 @@ import pytest
 import evalflow
 from evalflow.cli import execute
 from evalflow.config.loader import load
+from evalflow.core.report_files import FILES
 from evalflow.history import History, RunFacts
 from evalflow.history.trends import MOST_DATES
-from evalflow.runner.outputs import FILES
 from tests.project import CONFIG, GATE, project, write_data
 
 TOP = "history: kept/history.sqlite\nvars: {region: eu}\n"

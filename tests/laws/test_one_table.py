@@ -6,7 +6,6 @@ derived column, give the result that each source must match, for every task and 
 
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,7 +13,7 @@ import polars as pl
 import pytest
 
 import evalflow
-from evalflow.config.model import TaskName
+from evalflow.plugins.registry import Registry
 from tests.metrics.test_laws import ids_of
 from tests.sources.tables import SOURCES, ask_sqlite, save
 
@@ -119,7 +118,7 @@ def case(task):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("task", get_args(TaskName))
+@pytest.mark.parametrize("task", list(Registry().tasks))
 def test_one_table_gives_one_result(task, source, tmp_path):
     table, condition, expected = case(task)
     keys, frame = save(table, source, tmp_path)

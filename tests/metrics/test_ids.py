@@ -1,7 +1,7 @@
 import pytest
 
 from evalflow.errors import ConfigError
-from evalflow.metrics.registry import Registry
+from evalflow.plugins.registry import Registry
 
 REGISTRY = Registry()
 

@@ -1,17 +1,15 @@
 """Laws that the point value of every metric keeps, unless its `exempt` names them. New metrics join by themselves."""
 
 from itertools import product
-from typing import get_args
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import special
 
-from evalflow.config.model import TaskName
 from evalflow.engine import scan
 from evalflow.metrics.definition import REQUIRED
-from evalflow.metrics.registry import Registry
+from evalflow.plugins.registry import Registry
 from tests.helpers import evaluate
 
 ROWS, SEEDS = 90, range(3)
@@ -82,7 +80,7 @@ weighted_tasks = pytest.mark.parametrize(
 
 
 def test_every_task_with_formulas_is_covered():
-    assert set(get_args(TaskName)) - set(SETTINGS) == {"path"}
+    assert set(REGISTRY.tasks) - set(SETTINGS) == {"path"}
 
 
 @every_task

@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 from sklearn.metrics import top_k_accuracy_score
 
-from evalflow.metrics.registry import Registry
+from evalflow.plugins.registry import Registry
 from tests.helpers import evaluate, value
 from tests.metrics import oracles
 

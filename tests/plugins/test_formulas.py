@@ -19,7 +19,7 @@ HEADER = """
 import numpy as np
 from evalflow import metric
 from evalflow.engine.terms import apply
-from evalflow.metrics.builtin.regression import mae
+from evalflow.tasks.regression.metrics import mae
 from evalflow.metrics.definition import Column
 
 def centred(values):

@@ -3,7 +3,7 @@
 import random
 from datetime import date, timedelta
 
-from evalflow.result import Result
+from evalflow.reports.result import Result
 from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Heatmap, Rule, Table, Trace
 from evalflow.result.records import (
     Comparison,

@@ -9,7 +9,8 @@ from junitparser import JUnitXml
 
 import evalflow
 from evalflow.reports import render_html
-from evalflow.result import Result, json_schema
+from evalflow.reports.result import Result
+from evalflow.result.stored import json_schema
 from tests.helpers import ROOT, evaluate
 
 CHARTS = {

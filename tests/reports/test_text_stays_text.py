@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 
 from evalflow.cli.console import echo
 from evalflow.reports import render_junit, render_markdown, write_reports
+from evalflow.reports.result import Result
 from evalflow.reports.terminal import render_terminal
-from evalflow.result import Result
 from tests.reports.records import saying
 
 PLAIN = ["a|b", "<script>", "{{ 7*7 }}", "=1+1", "[x](y)", "@team", '"><img src=x>', "]]>&amp;", "`a` *b* _c_ ~~d~~"]

@@ -8,9 +8,9 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from evalflow.cli.console import echo
 from evalflow.errors import EvalflowError
 from evalflow.reports import render_html, render_markdown, write_reports
+from evalflow.reports.result import Result
 from evalflow.reports.terminal import render_terminal
 from evalflow.reports.verdict import summarise
-from evalflow.result import Result
 from evalflow.result.records import Comparison, Finding, MetricValue
 from tests.reports.records import INFO, check, release, result_of
 

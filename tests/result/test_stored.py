@@ -8,8 +8,9 @@ import pytest
 
 from evalflow.errors import DataError
 from evalflow.reports import write_reports
-from evalflow.result import Result, json_schema
+from evalflow.reports.result import Result
 from evalflow.result.records import MetricValue
+from evalflow.result.stored import json_schema
 from tests.helpers import ROOT
 from tests.reports.records import result_of, saying
 

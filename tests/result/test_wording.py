@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalflow.result.wording import interval, number, percent, signed, slice_name
+from evalflow.core.wording import interval, number, percent, signed, slice_name
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from evalflow.config.model import ScheduleSpec
 from evalflow.schedule.clock import last_tick, next_tick
+from evalflow.spec.sections import ScheduleSpec
 
 # In 2030 Berlin goes from UTC+1 to UTC+2 on 31 March at 01:00 UTC, and back on 27 October at 01:00 UTC.
 CASES = [

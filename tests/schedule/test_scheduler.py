@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from evalflow.runner.outputs import FILES
+from evalflow.core.report_files import FILES
 from tests.project import command, evalflow_process, project, stored, write_data
 
 YEARLY = 'schedule: {cron: "0 0 1 1 *", timezone: Pacific/Kiritimati}\n'

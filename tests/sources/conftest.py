@@ -1,9 +1,10 @@
 import polars as pl
 import pytest
 
-from evalflow.config.model import DatasetSpec
-from evalflow.data.dataset import KEPT, Wanted
-from evalflow.data.sources import open_dataset, reading
+from evalflow.core.columns import KEPT
+from evalflow.sources import open_dataset, reading
+from evalflow.sources.dataset import Wanted
+from evalflow.spec.sections import DatasetSpec
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 import evalflow
-from evalflow.config.model import DatasetSpec
-from evalflow.data.sources import column_names
-from evalflow.data.sources.failures import without_credentials
 from evalflow.errors import ConfigError, DataError, EvalflowError
+from evalflow.sources import column_names
+from evalflow.sources.failures import without_credentials
+from evalflow.spec.sections import DatasetSpec
 from tests.project import command
 
 PASSWORD = "tr0ub4dor-and-3"
@@ -252,7 +252,7 @@ def test_a_missing_dialect_says_what_to_install(read, silent_port, scheme, messa
 
 
 def test_a_silent_port_is_given_up(read, silent_port, monkeypatch):
-    monkeypatch.setattr("evalflow.data.sources.database_server.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("evalflow.sources.database_server.CONNECT_SECONDS", 1)
     with pytest.raises(DataError, match=rf"127.0.0.1:{silent_port}/db did not answer"):
         scores(read, f"postgresql://me:{PASSWORD}@127.0.0.1:{silent_port}/db", "SELECT 1")
 

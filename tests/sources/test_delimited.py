@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evalflow.config.model import DatasetSpec
-from evalflow.data.dataset import ROW
-from evalflow.data.sources import column_names, staging, text
+from evalflow.core.columns import ROW
 from evalflow.errors import ConfigError, DataError
+from evalflow.sources import column_names, staging, text
+from evalflow.spec.sections import DatasetSpec
 
 CLEAN = "y,p,region\nyes,0.9,São Paulo\nno,0.25,NA\nno,1.5,007\n"
 KINDS = {"y": "label", "p": "auto", "region": "text"}

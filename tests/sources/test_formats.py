@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from evalflow.config.model import DatasetSpec
-from evalflow.data.sources import column_names, files, is_scanned_lazily
 from evalflow.errors import DataError
+from evalflow.sources import column_names, files, is_scanned_lazily
+from evalflow.spec.sections import DatasetSpec
 
 ROWS = {
     "y": ["yes", "no", "no"],

@@ -12,8 +12,8 @@ import pytest
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
-from evalflow.data.sources import one_version_of_each
 from evalflow.errors import ConfigError, DataError
+from evalflow.sources import one_version_of_each
 
 SECRET = "dummy-secret-for-the-mock"
 KEYS = {"aws_access_key_id": "dummy-key", "aws_secret_access_key": SECRET}

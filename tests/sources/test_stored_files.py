@@ -19,11 +19,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalflow
-from evalflow import evaluation
-from evalflow.config.model import DatasetSpec
-from evalflow.data.sources import column_names, staging
-from evalflow.engine.batches import all_batches
+from evalflow.core.batches import all_batches
 from evalflow.errors import DataError
+from evalflow.pipeline import stages
+from evalflow.sources import column_names, staging
+from evalflow.spec.sections import DatasetSpec
 from tests.helpers import evaluate, value
 
 Y = {"y": "number"}
@@ -185,7 +185,7 @@ def test_a_file_that_changes_between_evaluations_is_refused(tmp_path, monkeypatc
         "rewrite": lambda: path.write_bytes(other.read_bytes()),
         "remove": path.unlink,
     }
-    after_first_call(monkeypatch, evaluation, "measure", changes[how])
+    after_first_call(monkeypatch, stages, "measure", changes[how])
     with pytest.raises(DataError, match=f"a.{suffix} was .* during the run"):
         evalflow.run({"datasets": {"d": str(path)}, "evaluations": {"first": MAE, "second": MAE}})
 
@@ -198,7 +198,7 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, monkeypatch, su
     path = write(tmp_path / f"a.{suffix}", y=rows, p=rows / 2)
     other = write(tmp_path / f"b.{suffix}", y=rows / 2, p=rows)
     change = (lambda: os.truncate(path, 5000)) if how == "cut short" else (lambda: other.replace(path))
-    after_first_call(monkeypatch, evaluation, "prepare", change)
+    after_first_call(monkeypatch, stages, "cut_into_slices", change)
     with pytest.raises(DataError, match=f"a.{suffix} was .*{how}.* during the run"):
         evaluate(path, **MAE)
 
@@ -212,7 +212,7 @@ def test_rows_that_arrive_during_the_run_are_left_for_the_next(tmp_path, monkeyp
             write(tmp_path / f"{part}.{kind}", y=[0.0], p=[p])
 
     add("a", 1.0)
-    after_first_call(monkeypatch, evaluation, "measure", lambda: add("b", 9.0))
+    after_first_call(monkeypatch, stages, "measure", lambda: add("b", 9.0))
     result = evalflow.run({"datasets": {"d": str(tmp_path)}, "evaluations": {"first": MAE, "second": MAE}})
     assert [value(each, "mae") for each in result.evaluations] == [1, 1]
 
@@ -313,7 +313,7 @@ def test_staged_rows_lie_in_files_without_a_name(tmp_path, monkeypatch):
 WITHOUT_ROOM = """
 import resource, sys
 from evalflow.cli import main
-from evalflow.data.sources import staging
+from evalflow.sources import staging
 from evalflow.engine import scan
 staging.IN_MEMORY_BYTES = scan.SORT_MEMORY = 1
 resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))

@@ -7,8 +7,8 @@ import json
 import pytest
 
 import evalflow
-from evalflow.data.sources.text import BLOCK_BYTES
 from evalflow.errors import ConfigError, DataError
+from evalflow.sources.text import BLOCK_BYTES
 
 CITIES = "city,y\nMünchen,1\nKöln,2\n"
 NOT_TOLD = {

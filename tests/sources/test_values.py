@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from evalflow.config.model import DatasetSpec
-from evalflow.data.dataset import Wanted
-from evalflow.data.sources import open_dataset
 from evalflow.errors import ConfigError, DataError
+from evalflow.sources import open_dataset
+from evalflow.sources.dataset import Wanted
+from evalflow.spec.sections import DatasetSpec
 from tests.sources.tables import SOURCES, ask_sqlite, save
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from evalflow.core.wording import interval, nearest, number
 from evalflow.reports.svg.axes import Axis, category_axis, number_axis, seconds, time_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, STYLES, at, finite, frame, label, legend, line, marker, title
 from evalflow.result.figures import Chart, Rule, Trace
-from evalflow.result.wording import interval, nearest, number
 
 _HEIGHT = 200
 _NARROWEST = 290  # pixels of plotting area on a phone

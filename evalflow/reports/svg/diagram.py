@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
+from evalflow.core.wording import number
 from evalflow.reports.svg.layers import Node, arrange
 from evalflow.reports.svg.marks import NO_DATA, finite, label, safe, title
 from evalflow.reports.text import visible
 from evalflow.result.figures import Arrow, Diagram
-from evalflow.result.wording import number
 
 _GAP = 150  # between columns
 _BOX_HEIGHT = 38

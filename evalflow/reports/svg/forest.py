@@ -2,13 +2,13 @@
 
 from markupsafe import Markup
 
+from evalflow.core.wording import interval, number, signed
 from evalflow.reports.svg.axes import Axis, number_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
 from evalflow.reports.text import visible
 from evalflow.reports.verdict import is_floor
 from evalflow.result.figures import Estimate, Forest
 from evalflow.result.records import Verdict
-from evalflow.result.wording import interval, number, signed
 
 _MOST_ROWS = 60
 _LONGEST_BESIDE = 20  # longer labels go above their marks

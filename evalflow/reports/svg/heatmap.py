@@ -1,9 +1,9 @@
 """A matrix of shaded cells."""
 
+from evalflow.core.wording import number, percent
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, frame, label, safe, title
 from evalflow.reports.text import visible
 from evalflow.result.figures import Heatmap
-from evalflow.result.wording import number, percent
 
 _NARROWEST = 260  # pixels of plotting area on a phone
 _LONGEST = 14

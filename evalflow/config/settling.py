@@ -1,0 +1,42 @@
+"""Spells out what a config leaves unsaid, so that the rest of the program sees one form. Each step makes a copy."""
+
+from typing import TYPE_CHECKING
+
+from evalflow.spec.sections import Config, EvaluationSpec
+
+if TYPE_CHECKING:
+    from evalflow.plugins.registry import Registry
+
+
+def with_datasets_named(config: Config) -> Config:
+    evaluations = {name: _with_datasets_named(spec, config) for name, spec in config.evaluations.items()}
+    return config.model_copy(update={"evaluations": evaluations})
+
+
+def _with_datasets_named(spec: EvaluationSpec, config: Config) -> EvaluationSpec:
+    dataset = spec.dataset
+    if not dataset and len(config.datasets) == 1:
+        dataset = next(iter(config.datasets))
+    models = {
+        name: model.model_copy(update={"dataset": None}) if model.joined_dataset == dataset else model
+        for name, model in spec.models.items()
+    }
+    target = spec.target
+    if target and target.dataset and not target.key:
+        target = target.model_copy(update={"key": spec.id})
+    return spec.model_copy(update={"dataset": dataset, "models": models, "target": target})
+
+
+def with_metrics_spelled(config: Config, registry: "Registry") -> Config:
+    """Every metric's id in its one spelling. The ids must have been checked."""
+    evaluations = {name: _with_metrics_spelled(spec, registry) for name, spec in config.evaluations.items()}
+    return config.model_copy(update={"evaluations": evaluations})
+
+
+def _with_metrics_spelled(spec: EvaluationSpec, registry: "Registry") -> EvaluationSpec:
+    def spelled(text: str) -> str:
+        return str(registry.resolve(text, spec.task))
+
+    metrics = None if spec.metrics is None else list(dict.fromkeys(map(spelled, spec.metrics)))
+    gates = [gate.model_copy(update={"metric": spelled(gate.metric)}) for gate in spec.gates]
+    return spec.model_copy(update={"metrics": metrics, "gates": gates})

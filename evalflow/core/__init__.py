@@ -1,0 +1,1 @@
+"""What every layer needs: wording, column names, threads and temporary files."""

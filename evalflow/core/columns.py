@@ -1,0 +1,28 @@
+"""The names of the columns that evalflow adds to rows."""
+
+ROW = "evalflow:row"  # the row's position in the dataset before any filter, from 0, as Int64
+# Whether the row passes the dataset's filter. Readers do not apply it, as a join must know the ids that it leaves out.
+KEPT = "evalflow:kept"
+FOLD = "cv.fold"  # the fold that scores the row; users see this name in slices
+
+TARGET = "role:target"
+WEIGHT = "role:weight"
+EXPOSURE = "role:exposure"  # where present, the target is a rate, and the weight includes the exposure
+CLUSTER = "role:cluster"
+TIME = "role:time"
+PERIOD = "role:period"  # a column that is cut with `every`; further ones are "role:period 2" and so on
+SERIES = "role:series"  # the position of the row's series, for formulas
+ID_HASH = "role:id hash"  # 64 bits that name the row, wherever it stands in the file
+
+# Present only where rows with large frequencies are cut into pieces.
+FREQUENCY = "role:frequency"  # the rows that a piece stands for
+PIECE = "role:piece"  # its bucket
+
+# Present only if some rows lack a value.
+NO_TARGET = "role:no target"
+NO_PREDICTION = "role:no prediction"
+
+
+def model_column(model: str, role: str) -> str:
+    """The column of one of a model's outputs, such as its `prediction` or its `score`."""
+    return f"model:{model}:{role}"

@@ -1,0 +1,3 @@
+"""The version of evalflow."""
+
+VERSION = "0.1.0"

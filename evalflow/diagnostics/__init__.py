@@ -1,1 +1,0 @@
-"""The charts and findings of each task, in a module named after it."""

@@ -1,1 +1,0 @@
-"""Path analysis over observed variables, from their covariance matrix."""

@@ -1,0 +1,16 @@
+"""A gate, with its names resolved."""
+
+from dataclasses import dataclass
+
+from evalflow.data.slicing import Slicing
+from evalflow.metrics.ids import MetricId
+from evalflow.spec.sections import GateSpec
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    spec: GateSpec
+    metric: MetricId  # a `*` in it is not yet expanded
+    models: list[str | None]  # None stands for the data itself, in a task that has no models
+    slicings: list[Slicing | None]  # None stands for folds where there are none

@@ -1,0 +1,38 @@
+"""Every metric's value for every model and slice, with its uncertainty: all that gates read of a run."""
+
+from dataclasses import dataclass, field, replace
+
+from evalflow.data.slicing import Slicing
+from evalflow.engine.terms import Array
+from evalflow.intervals.differences import Paired, Unpaired
+from evalflow.intervals.estimates import Estimate, Stated, Uncertain
+from evalflow.metrics.ids import MetricId
+
+Key = tuple[str | None, MetricId, Slicing]  # the model is None in a task that has no models
+
+
+@dataclass
+class Measurements:
+    whole: Slicing
+    baseline: str | None = None
+    confidence: float = 0.95
+    dataset_rows: int = 0  # before any filter
+    levels: dict[str | None, float | None] = field(default_factory=dict)  # of each model's prediction interval
+    estimates: dict[Key, Estimate | Stated] = field(default_factory=dict)
+    expansions: dict[MetricId, list[MetricId]] = field(default_factory=dict)  # what `*` stands for
+    disagreements: dict[tuple[str | None, Slicing], Array] = field(default_factory=dict)  # with the baseline
+    positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
+    model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
+
+    def difference(self, key: Key, times: Array | float = 1.0) -> Uncertain:
+        """Model − `times` × baseline."""
+        model, metric, slicing = key
+        own, other = self.estimates[key], self.estimates[self.baseline, metric, slicing]
+        if isinstance(own, Estimate) and isinstance(other, Estimate) and (model, slicing) in self.disagreements:
+            return Paired(own, other, self.disagreements[model, slicing], times)
+        return Unpaired(own, other, times)
+
+    def with_more_rows(self, key: Key, times: Array) -> "Measurements":
+        """What so many times the rows would show of one model and the baseline, if their values held."""
+        keys = {key, (self.baseline, key[1], key[2])} & self.estimates.keys()
+        return replace(self, estimates={each: self.estimates[each].with_more_rows(times) for each in keys})

@@ -1,0 +1,122 @@
+"""Calls one metric's formula for one model and slicing, and gathers the value with what is known of its sampling."""
+
+from typing import Any
+
+import numpy as np
+
+from evalflow.data.inputs import Input
+from evalflow.data.slicing import Slicing
+from evalflow.engine.plain_functions import Resampled
+from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.store import PendingError
+from evalflow.engine.summary import FULL, LEFT_OUT, Summary
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import EvalflowError, PluginError
+from evalflow.intervals.estimates import Estimate
+from evalflow.intervals.jackknife import Deviations, ResampledDeviations
+from evalflow.intervals.resampling import Resampling
+from evalflow.metrics.definition import Metric
+from evalflow.metrics.measurements import Key
+from evalflow.pipeline.views import Views
+from evalflow.plugins.registry import BUILT_IN, Registry
+
+_NO_ROWS = "no row has both a target and a prediction"
+
+
+def estimate(views: Views, key: Key, registry: Registry) -> Estimate | NotApplicableError:
+    """A job for the store, which calls it until it has had all that it asks for."""
+    model, metric_id, slicing = key
+    metric = metric_id.metric
+    given = metric_id.arguments
+    # Adding a float64 widens a float32 column.
+    given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
+    arguments = {each.keyword: given.pop(each.name) for each in metric.own_parameters if each.name in given}
+    summaries = views.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
+    try:
+        results = [metric.formula(data, **arguments) for data in summaries]
+        for data in summaries:
+            data.occupied, data.effective_rows  # noqa: B018 (asks for them in the same pass)
+        summaries[0].wait()
+        return _as_estimate(results, summaries, metric)
+    except NotApplicableError as reason:
+        return reason
+    except (PendingError, EvalflowError):
+        raise
+    except (Exception, SystemExit) as error:
+        if (origin := registry.origin(metric)) == BUILT_IN:
+            raise
+        raise PluginError(
+            f"The metric {metric_id} of the plugin {origin} failed: {type(error).__name__}: {error}. Mend it."
+        ) from error
+
+
+def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric) -> Estimate:
+    data = summaries[0]
+    grouping = data.grouping
+    value = _value_of(results[0])
+    undefined: list[str | None] = [None] * grouping.size
+    fallback = metric.undefined or "its formula has no finite value here"
+    reasons = [(grouping.rows == 0, _NO_ROWS), *data.remarks.reasons, (~np.isfinite(value), fallback)]
+    for condition, reason in reversed(reasons):  # the first that holds is the one to give
+        value[condition] = np.nan
+        for index in np.flatnonzero(condition):
+            undefined[index] = reason
+
+    if grouping.bucket is None:
+        return Estimate(value, undefined, _rests_on(data, metric), data.reads_model)
+    resampling = Resampling(
+        deviations=tuple(_deviations(result, value, each) for result, each in zip(results, summaries, strict=True)),
+        unit=grouping.unit,
+        remarks=data.remarks,
+        range=metric.range,
+        sampled_rows=grouping.rows,
+        effective_rows=data.effective_rows[FULL],
+        heavy_buckets=data.heavy_buckets,
+    )
+    return Estimate(value, undefined, _rests_on(data, metric), data.reads_model, resampling, _best_value(metric))
+
+
+def _value_of(result: Any) -> Array:
+    if isinstance(result, Resampled):
+        return result.value.copy()
+    if isinstance(result, Term) or np.ndim(result) != 2:
+        raise TypeError("a formula must return a result of data.mean, data.total or their kin")
+    return np.array(result[FULL], dtype=np.float64)
+
+
+def _deviations(result: Any, value: Array, data: Summary) -> Deviations:
+    in_time_order = data.grouping.in_time_order
+    if not isinstance(result, Resampled):
+        return Deviations.of_replicates(result[LEFT_OUT], value, data.occupied, in_time_order)
+    return ResampledDeviations(
+        result.deviations, data.occupied, in_time_order, result.df, result.skew, result.of_sections
+    )
+
+
+def _rests_on(data: Summary, metric: Metric) -> Array:
+    trials = data.remarks.trials
+    if np.isfinite(metric.range).all() and np.any(data.remarks.row_step):
+        trials = np.fmax(trials, 1 / data.remarks.row_step)  # a mean over classes rests on more than the rarest
+    return np.asarray(np.fmin(data.effective_rows[FULL], trials))
+
+
+def _best_value(metric: Metric) -> float:
+    end = metric.range[1] if metric.better == "higher" else metric.range[0]
+    if metric.ideal is not None:
+        return metric.ideal
+    return end if np.isfinite(end) else 0.0
+
+
+def count_disagreements(views: Views, slicing: Slicing, model: str | None, baseline: str) -> Array:
+    """In each slice, the rows on which the two models' outputs differ."""
+    own = views.roles[model].terms
+    other = views.roles[baseline].terms
+    rows = views.plain[slicing].rows
+    for role in ("class_scores", "score", "prediction"):
+        if role in own and role in other:
+            return np.asarray(rows - views.count(slicing, apply(_agrees, own[role], other[role])))
+    return rows.copy()
+
+
+def _agrees(own: Array, other: Array) -> Array:
+    return np.asarray(own == other if own.ndim == 1 else (own == other).all(axis=1))

@@ -1,0 +1,91 @@
+"""Stage 1, load: reads and checks the rows, learns their encoding, and applies that to the training dataset."""
+
+from dataclasses import dataclass
+
+from evalflow import sources
+from evalflow.core.columns import FOLD
+from evalflow.data.catalog import Catalog
+from evalflow.data.design import id_inputs, period_inputs
+from evalflow.data.frequencies import spread_out
+from evalflow.data.inputs import ColumnLister, Input, column_lister, join_keys
+from evalflow.data.loading import NeededColumns, load_rows
+from evalflow.data.rows import Rows
+from evalflow.data.slices import slice_input
+from evalflow.errors import DataError, suggest
+from evalflow.fitting.forms import wanted_for_fitting
+from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class LoadedRows:
+    plan: EvaluationPlan
+    rows: Rows
+    encoding: Encoding
+    training: Rows | None  # where fitted models train on another dataset
+
+
+def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
+    plan.progress(f"{plan.name}: reading", None)
+    spec = plan.spec
+    rows = read_dataset(plan, spec, _needed(plan, column_lister(spec, catalog)), catalog, known=None)
+    encoding = plan.task.learn(spec, rows)
+    training = _training_rows(plan, catalog, encoding) if spec.cross_validation.train else None
+    return LoadedRows(plan, rows, encoding, training)
+
+
+def read_dataset(
+    plan: EvaluationPlan, spec: EvaluationSpec, needed: NeededColumns, catalog: Catalog, known: Encoding | None
+) -> Rows:
+    """The rows of the dataset that `spec` names; with `known`, in the encoding of another."""
+    columns_of = column_lister(spec, catalog)
+    rows = load_rows(spec, needed, lambda table: plan.task.role_columns(spec, table, columns_of, known), catalog)
+    return spread_out(rows, needs_every_row=bool(plan.needing_all_rows)) if spec.frequency else rows
+
+
+def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
+    """Raises if a dataset lacks a column that the evaluation names. Reads no rows."""
+    spec = plan.spec
+    with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
+        inputs = [*_needed(plan, column_lister(spec, catalog)).inputs, *id_inputs(spec)]
+        for dataset, key in join_keys(spec, inputs).items():
+            inputs += [Input(column, "text", side) for column in key for side in (None, dataset)]
+        if spec.cross_validation.train:
+            inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
+        columns_of = column_lister(spec, catalog, inputs)
+        problems = [
+            f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, columns_of(dataset))}"
+            for column, dataset in dict.fromkeys((each.column, each.dataset) for each in inputs)
+            if column.casefold() not in map(str.casefold, columns_of(dataset))
+        ]
+    if problems:
+        raise DataError("\n".join(problems))
+
+
+def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
+    spec = plan.spec
+    sliced = [part for slicing in (*plan.slicings, plan.by_series) for part in slicing.columns if part.column != FOLD]
+    passed_on = [*map(slice_input, sliced), *(Input(*each) for each in wanted_for_fitting(spec))]
+    of_metrics = [Input(column, "number") for metric in plan.metrics for column in metric.columns.values()]
+    return NeededColumns.of(spec, plan.task.inputs(spec, columns_of), passed_on, required=of_metrics)
+
+
+def _training_rows(plan: EvaluationPlan, catalog: Catalog, encoding: Encoding) -> Rows:
+    dataset = plan.spec.cross_validation.train or ""
+    columns = column_lister(plan.spec, catalog)(dataset)
+    spec = _on_training_dataset(plan.spec, dataset, columns)
+    features = [Input(*each) for each in wanted_for_fitting(spec)]
+    periods = [each for each in period_inputs(spec) if each.column in columns]
+    needed = NeededColumns.of(spec, plan.task.inputs(spec, column_lister(spec, catalog)), [*features, *periods])
+    return read_dataset(plan, spec, needed, catalog, known=encoding)
+
+
+def _on_training_dataset(spec: EvaluationSpec, dataset: str, columns: list[str]) -> EvaluationSpec:
+    """The part of an evaluation that applies to a dataset with these columns, and without predictions or ids."""
+    target = spec.target
+    if target and target.column in columns:  # only the scored rows' labels need looking up
+        target = target.model_copy(update={"dataset": None, "key": []})
+    models = {name: model for name, model in spec.models.items() if model.is_fitted}
+    time = spec.time if spec.time in columns else None
+    return spec.model_copy(update={"dataset": dataset, "target": target, "models": models, "id": [], "time": time})

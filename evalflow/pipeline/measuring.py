@@ -1,0 +1,194 @@
+"""Stage 4, measure: runs every metric's formula for every model and slicing, in as few passes as they allow."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evalflow.core.columns import TARGET
+from evalflow.data.slicing import Slicing
+from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.terms import Array, Term
+from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
+from evalflow.intervals.estimates import Estimate, Stated
+from evalflow.metrics.ids import EVERY, MetricId
+from evalflow.metrics.measurements import Measurements
+from evalflow.pipeline.estimating import count_disagreements, estimate
+from evalflow.pipeline.slicing import Sliced
+from evalflow.pipeline.stand_ins import allow_for_unseen_errors
+from evalflow.pipeline.views import Views, open_views
+from evalflow.plugins.registry import BUILT_IN
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+
+MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
+
+
+@dataclass(frozen=True)
+class Measured:
+    sliced: Sliced
+    measurements: Measurements
+    diagnosis: Diagnosis
+    views: Views  # for a gate that asks for a second look
+
+
+def measure(sliced: Sliced, scratch: Path) -> Measured:
+    plan = sliced.plan
+    confidence = plan.spec.intervals.confidence
+    views = open_views(sliced, scratch, partial(plan.progress, f"{plan.name}: measuring"))
+    measured = Measurements(
+        whole=sliced.whole,
+        baseline=plan.spec.baseline,
+        confidence=confidence,
+        dataset_rows=sliced.rows.before_filter,
+        levels={name: model.nominal_level(confidence) for name, model in plan.spec.models.items()},
+    )
+    measured.expansions = {asked: _expand(asked, sliced) for asked in sliced.plan.metrics}
+    of_rows = [
+        each for asked, expanded in measured.expansions.items() if asked.metric.uses != "fit" for each in expanded
+    ]
+    _refuse_too_many_values(sliced, len(set(of_rows)))
+    formulas: dict[Hashable, Callable[[], Any]] = {
+        (model, metric, slicing): partial(estimate, views, (model, metric, slicing), plan.registry)
+        for metric in of_rows
+        for slicing in _slicings_for(metric, sliced)
+        for model in sliced.roles
+    }
+    disagreements = disagreement_jobs(views, measured.baseline, sliced.slicings)
+    positives = _positives_jobs(sliced, views)
+    jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
+    jobs["diagnosis"] = partial(_diagnose, sliced, views)
+    try:
+        outcomes = views.store.settle(jobs)
+    except (ArithmeticError, TypeError, ValueError, IndexError) as error:
+        origins = {each: plan.registry.origin(each.metric) for each in sliced.plan.metrics}
+        if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != BUILT_IN]):
+            raise
+        raise PluginError(
+            f"A term of a plugin's metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
+        ) from error
+
+    measured.disagreements = {key: outcomes[key] for key in disagreements}
+    measured.positives = {key: outcomes[key] for key in positives}
+    for asked, is_named in sliced.plan.metrics.items():
+        for each in measured.expansions[asked] if asked.metric.uses != "fit" else ():
+            _keep(each, is_named, outcomes, sliced, measured)
+    measured.model_blind = {
+        key[1] for key, each in measured.estimates.items() if isinstance(each, Estimate) and not each.reads_model
+    }
+    measured.estimates |= allow_for_unseen_errors(measured.estimates, views, sliced.rows, plan.registry)
+    _keep_fit_values(sliced, measured)
+    return Measured(sliced, measured, outcomes["diagnosis"], views)
+
+
+def _diagnose(sliced: Sliced, views: Views) -> Diagnosis:
+    if not sliced.roles:  # every fit failed
+        return Diagnosis()
+    plain, shared = (
+        {model: views.summaries(model, sliced.whole, resampled=resampled)[0] for model in sliced.roles}
+        for resampled in (False, True)
+    )
+    count = partial(views.count, sliced.whole)
+    return sliced.plan.task.diagnose(WholeDataset(sliced.plan.spec, sliced.rows, sliced.series, plain, shared, count))
+
+
+def _expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
+    if not asked.wildcards:
+        return [asked]
+    if asked.metric.uses != "fit":
+        return [asked.with_arguments(dict.fromkeys(asked.wildcards, label)) for label in sliced.rows.classes]
+    given = (
+        value.id for values in sliced.fitted.values.values() for value in values if value.id.metric is asked.metric
+    )
+    fixed = {name: value for name, value in asked.arguments.items() if value is not EVERY}
+    return list(dict.fromkeys(each for each in given if fixed.items() <= each.arguments.items())) or [asked]
+
+
+def _slicings_for(metric: MetricId, sliced: Sliced) -> list[Slicing]:
+    """The series are sliced by themselves only for metrics that depend on order, unless the config asks."""
+    by_series = metric.metric.by_series or _series_are_asked_for(sliced)
+    return [each for each in sliced.slicings if each is not sliced.series or by_series]
+
+
+def _series_are_asked_for(sliced: Sliced) -> bool:
+    if (series := sliced.series) is None:
+        return False
+    is_gated = any(series in sliced.gated_slicings(gate) for gate in sliced.plan.spec.gates)
+    return is_gated or series.spec in sliced.plan.spec.slices
+
+
+def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sliced, measured: Measurements) -> None:
+    """A default metric is left out where it does not apply. A named one is undefined there, or an error."""
+    whole = sliced.whole
+    lacking = {
+        model: found
+        for model in sliced.roles
+        if isinstance(found := outcomes[model, metric, whole], NotApplicableError)
+    }
+    for model, reason in lacking.items() if is_named else ():
+        if reason.refuse_as or len(lacking) == len(sliced.plan.models):
+            raise (reason.refuse_as or ConfigError)(f"{metric} does not apply to model {model!r}: {reason}.")
+    if not is_named and sliced.roles and len(lacking) == len(sliced.roles):
+        return
+    for slicing in _slicings_for(metric, sliced):
+        for model in sliced.plan.models:
+            if model in sliced.roles and model not in lacking:
+                measured.estimates[model, metric, slicing] = outcomes[model, metric, slicing]
+            elif is_named or model not in lacking:
+                why = str(lacking[model]) if model in lacking else sliced.fitted.undefined[model or ""]
+                measured.estimates[model, metric, slicing] = Estimate.lacking(len(slicing.slices), why)
+
+
+def _keep_fit_values(sliced: Sliced, measured: Measurements) -> None:
+    whole, alpha = sliced.whole, 1 - sliced.plan.spec.intervals.confidence
+    named = [
+        each
+        for asked in sliced.plan.metrics
+        if asked.metric.uses == "fit" and not asked.wildcards
+        for each in measured.expansions[asked]
+    ]
+    for model, values in sliced.fitted.values.items():
+        for each in values:
+            value, low, high = (np.array([number], dtype=np.float64) for number in (each.value, each.low, each.high))
+            measured.estimates[model, each.id, whole] = Stated(
+                value, [each.undefined], low, high, alpha, each.df or np.inf
+            )
+        for absent in (each for each in named if (model, each, whole) not in measured.estimates):
+            offer = suggest(str(absent), (str(each.id) for each in values if each.id.metric is absent.metric))
+            measured.estimates[model, absent, whole] = Estimate.lacking(
+                1, f"the fit has no such value. {offer}".rstrip(". ")
+            )
+
+
+def disagreement_jobs(
+    views: Views, baseline: str | None, slicings: list[Slicing]
+) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
+    if baseline is None or baseline not in views.roles:
+        return {}
+    return {
+        (model, slicing): partial(count_disagreements, views, slicing, model, baseline)
+        for model in views.roles
+        if model != baseline
+        for slicing in slicings
+    }
+
+
+def _positives_jobs(sliced: Sliced, views: Views) -> dict[Slicing, Callable[[], Array]]:
+    if not any(gate.min_positives for gate in sliced.plan.spec.gates):
+        return {}
+    return {slicing: partial(views.count, slicing, Term(TARGET) == 1) for slicing in sliced.slicings}
+
+
+def _refuse_too_many_values(sliced: Sliced, metrics: int) -> None:
+    """Each value takes about a kilobyte until the reports are written."""
+    slicings = [each for each in sliced.slicings if each is not sliced.series or _series_are_asked_for(sliced)]
+    slices = sum(len(each.slices) for each in slicings)
+    models = len(sliced.plan.models)
+    differences = models - 1 if sliced.plan.spec.baseline else 0
+    if (values := slices * metrics * (models + differences)) > MAX_VALUES:
+        raise ConfigError(
+            f"{counted(slices, 'slice')}, {counted(models, 'model')} and {counted(metrics, 'metric')} would give "
+            f"{values:,} values, and the limit is {MAX_VALUES:,}. Slice more coarsely, or list fewer `metrics`."
+        )

@@ -1,0 +1,127 @@
+"""Sentences about any evaluation: how its numbers were made, and what a reader should know about its rows."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalflow.core.columns import PERIOD
+from evalflow.core.wording import percent
+from evalflow.data.design import period_inputs
+from evalflow.data.labels import canonical
+from evalflow.engine.roles import Roles
+from evalflow.errors import counted, listing
+from evalflow.intervals.estimates import Estimate
+from evalflow.intervals.resampling import FEW_UNITS
+from evalflow.metrics.measurements import Measurements
+from evalflow.pipeline.slicing import Sliced
+from evalflow.result.records import Finding
+
+
+def method(sliced: Sliced) -> Iterator[str]:
+    spec = sliced.plan.spec
+    yield from sliced.plan.task.method(spec, sliced.rows)
+    if spec.weight:
+        yield f"Rows are weighted by {spec.weight!r}, as sampling weights."
+    if spec.frequency:
+        yield f"Each row stands for as many independent rows as {spec.frequency!r} says."
+    if spec.exposure:
+        yield f"Metrics are those of the rates for one unit of {spec.exposure!r}, weighted by it."
+    if not spec.intervals.enabled or not any(roles.terms for roles in sliced.roles.values()):
+        return
+    cluster = sliced.rows.cluster_name
+    allowances = [f"likeness within each {cluster!r}"] if cluster else []
+    if spec.time or sliced.plan.task.is_ordered:
+        allowances.append("serial correlation")
+    if PERIOD in sliced.rows.table.schema:
+        columns = listing(repr(each.column) for each in period_inputs(spec))
+        allowances.append(f"likeness between rows that are near in {columns}")
+    units = f"allow for {' and '.join(allowances)}" if allowances else "take the rows to be independent"
+    paired = f" Differences from {spec.baseline!r} are paired." if spec.baseline else ""
+    yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {units}.{paired}"
+
+
+def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
+    yield from _on_models(sliced, measured)
+    yield from _on_rows(sliced)
+    if not sliced.plan.spec.slices and any(gate.slices.all for gate in sliced.plan.spec.gates):
+        message = "A gate has `slices: all`, but the evaluation lists no `slices`, so it judges only the whole dataset."
+        yield Finding("no_slices_declared", message, prominent=True)
+    led_by_outliers = [
+        f"{metric} of {model}" if model else str(metric)
+        for (model, metric, slicing), estimate in measured.estimates.items()
+        if slicing is sliced.whole
+        and sliced.rows.count >= FEW_UNITS
+        and isinstance(estimate, Estimate)
+        and estimate.led_by_outliers[0]
+    ]
+    if led_by_outliers:
+        message = f"A few extreme rows dominate the interval of {listing(led_by_outliers)}, so it is wide and rough."
+        yield Finding("fragile_interval", message)
+
+
+def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
+    """Signs that a model names the wrong column."""
+    baseline, target = measured.baseline, sliced.plan.spec.target
+    for model, roles in sliced.roles.items():
+        same = measured.disagreements.get((model, sliced.whole), [1])[0] == 0
+        if same and _decide_alike(sliced, roles, sliced.roles[baseline]):
+            message = (
+                f"{model} and the baseline {baseline} hold identical predictions on every row. Check that {model} is "
+                "the new model."
+            )
+            yield Finding("identical_predictions", message, model, prominent=True)
+    for model, declared in sliced.plan.spec.models.items():
+        column = next(iter(declared.columns.values()), None)
+        if target and (column, declared.joined_dataset) == (target.column, target.dataset):
+            message = f"{model} names the target's own column {target.column!r}, so it is perfect. Check the config."
+            yield Finding("target_as_prediction", message, model, prominent=True)
+
+
+def _decide_alike(sliced: Sliced, own: Roles, other: Roles) -> bool:
+    """Whether two models with the same predictions also have the same threshold and prediction intervals."""
+    if own.threshold != other.threshold or ("lower" in own.terms) != ("lower" in other.terms):
+        return False
+    if "lower" not in own.terms:
+        return True
+    differs = pl.any_horizontal(pl.col(own[end].key) != pl.col(other[end].key) for end in ("lower", "upper"))
+    (found,) = sliced.rows.table.ask(lambda part: part.select(differs=differs).filter("differs").head(1))
+    return found.is_empty()
+
+
+def _on_rows(sliced: Sliced) -> Iterator[Finding]:
+    whole, rows = sliced.whole, sliced.rows
+    if rows.dropped:
+        share = rows.dropped / (rows.count + rows.dropped)
+        message = (
+            f"{counted(rows.dropped, 'row')} ({percent(share)}) dropped for every model: {whole.no_target[0]:,} "
+            f"without a target, {whole.no_prediction[0]:,} without a prediction."
+        )
+        yield Finding("rows_dropped", message)
+    if rows.unscored:
+        message = (
+            f"{counted(rows.unscored, 'row')} only train: no fold scores them, so no model or slice is judged on them."
+        )
+        yield Finding(
+            "rows_unscored", message, prominent=any(not each.is_fitted for each in sliced.plan.spec.models.values())
+        )
+    if rows.unused_labels:
+        message = (
+            f"The labels' dataset has {counted(rows.unused_labels, 'id')} with no row here. If the models should have "
+            "predicted them, make the labels the evaluation's dataset and give each model its `dataset`."
+        )
+        yield Finding("labels_unused", message, prominent=True)
+    for slicing in (each for each in sliced.slicings if len(each.spec.columns) == 1):
+        names = [name for slice in slicing.slices for name in slice.values() if name]
+        spelled = Counter(_roughly(name) for name in names)
+        if alike := [name for name in names if spelled[_roughly(name)] > 1]:
+            message = (
+                f"The slices {listing(map(repr, alike))} by {slicing.spec.names[0]} are spelled almost alike, and are "
+                "judged apart."
+            )
+            yield Finding("slices_alike", message, prominent=True)
+
+
+def _roughly(name: str) -> str:
+    return canonical(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")

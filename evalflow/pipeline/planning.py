@@ -1,0 +1,85 @@
+"""What an evaluation's config asks for, before any row is read: its task, metrics and slicings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalflow.data.slices import as_declared
+from evalflow.data.slicing import WHOLE
+from evalflow.errors import ConfigError
+from evalflow.metrics.ids import MetricId
+from evalflow.plugins.registry import Registry
+from evalflow.spec.sections import EvaluationSpec, GateSpec, SliceColumn, SlicingSpec
+from evalflow.tasks.task import AnyTask
+
+# Is told the step that is under way, and the share of it that is done, if that is known.
+Progress = Callable[[str, float | None], None]
+
+
+@dataclass(frozen=True)
+class EvaluationPlan:
+    name: str
+    spec: EvaluationSpec
+    registry: Registry
+    progress: Progress = lambda _step, _share_done: None
+
+    @property
+    def task(self) -> AnyTask:
+        return self.registry.tasks[self.spec.task]
+
+    @property
+    def models(self) -> list[str | None]:
+        """None stands for the data itself, in a task that has no models."""
+        return [*self.spec.models] or [None]
+
+    @cached_property
+    def metrics(self) -> dict[MetricId, bool]:
+        """Each metric, and whether the config names it. A `*` is not yet expanded."""
+        defaults = self.task.default_metrics if self.spec.metrics is None else ()
+        named = [*(self.spec.metrics or ()), *(gate.metric for gate in self.spec.gates)]
+        return {self.registry.resolve(text, self.spec.task): text in named for text in (*defaults, *named)}
+
+    def metric_of(self, gate: GateSpec) -> MetricId:
+        return self.registry.resolve(gate.metric, self.spec.task)
+
+    def models_of(self, gate: GateSpec) -> list[str | None]:
+        """Those that the gate judges."""
+        return list(gate.models or (model for model in self.models if model is None or model != self.spec.baseline))
+
+    def slicings_of(self, gate: GateSpec) -> list[SlicingSpec]:
+        if gate.slices.all:
+            return distinct([WHOLE, *self.spec.slices])
+        if gate.slices.one:
+            return [as_declared([SliceColumn(column=column) for column in gate.slices.one], self.spec)]
+        return distinct([as_declared(each.columns, self.spec) for each in gate.slices.slicings]) or [WHOLE]
+
+    @cached_property
+    def slicings(self) -> list[SlicingSpec]:
+        """The whole dataset, then those that the evaluation or a gate names."""
+        gated = [slicing for gate in self.spec.gates for slicing in self.slicings_of(gate)]
+        return distinct([WHOLE, *self.spec.slices, *gated])
+
+    @cached_property
+    def by_series(self) -> SlicingSpec:
+        """Never with bins or periods, which would join several series into one."""
+        parts = [SliceColumn(column=column) for column in self.spec.series]
+        if not parts:
+            return WHOLE
+        declared = as_declared(parts, self.spec)  # for its order of columns
+        return SlicingSpec(columns=parts) if any(part.bins or part.every for part in declared.columns) else declared
+
+    @property
+    def needing_all_rows(self) -> list[str]:
+        """In words, the models and metrics that need all rows in one place."""
+        models = [f"the fitted model {name!r}" for name, model in self.spec.models.items() if model.is_fitted]
+        return models + [f"the metric {each}" for each in self.metrics if each.metric.needs_all_rows]
+
+    def refuse_on_cluster(self) -> None:
+        if reasons := self.needing_all_rows:
+            raise ConfigError(
+                f"A cluster cannot serve {reasons[0]}, which needs all rows in one place. Run without a scheduler."
+            )
+
+
+def distinct(specs: list[SlicingSpec]) -> list[SlicingSpec]:
+    return [each for index, each in enumerate(specs) if each not in specs[:index]]

@@ -1,0 +1,91 @@
+"""Stage 2, predict: fits the models that are fitted here, after which every model is only its terms."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from evalflow.core.columns import EXPOSURE, NO_PREDICTION, NO_TARGET, ROW, SERIES, TIME
+from evalflow.data.rows import Rows
+from evalflow.engine.roles import Roles
+from evalflow.engine.terms import Term
+from evalflow.fitting.interface import FitRequest, Fitted, Gated
+from evalflow.pipeline.loading import LoadedRows
+from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.spec.models import SuppliedModel
+
+
+@dataclass(frozen=True)
+class Predicted:
+    plan: EvaluationPlan
+    rows: Rows  # with every model's predictions
+    fitted: Fitted
+    roles: dict[str | None, Roles]  # of each model, unless its fit failed
+
+
+def predict(loaded: LoadedRows) -> Predicted:
+    plan = loaded.plan
+    fitted = plan.task.fit(_fit_request(loaded)) if plan.spec.fits_models else Fitted()
+    rows = _with_predictions(loaded.rows, fitted)
+    roles = {
+        model: _with_common_roles(plan.task.roles(plan.spec, rows, loaded.encoding, model), model, plan, rows, fitted)
+        for model in plan.models
+        if model not in fitted.undefined
+    }
+    return Predicted(plan, rows, fitted, roles)
+
+
+def _fit_request(loaded: LoadedRows) -> FitRequest:
+    plan = loaded.plan
+    gates = [
+        Gated(gate, plan.metric_of(gate).metric, list(filter(None, plan.models_of(gate)))) for gate in plan.spec.gates
+    ]
+    return FitRequest(
+        spec=plan.spec,
+        rows=loaded.rows,
+        training=loaded.training,
+        metrics=plan.registry.for_task(plan.spec.task),
+        gates=gates,
+        progress=plan.progress,
+    )
+
+
+def _with_common_roles(roles: Roles, model: str | None, plan: EvaluationPlan, rows: Rows, fitted: Fitted) -> Roles:
+    """Adds what follows from the keys that all tasks share."""
+    if plan.spec.exposure:
+        roles = replace(roles, terms=roles.terms | {"exposure": Term(EXPOSURE)})
+    if TIME in rows.table.schema:
+        roles = replace(roles, order=(Term(TIME), Term(SERIES)))
+    if model is None:
+        return roles
+    declared = plan.spec.models[model]
+    return replace(
+        roles,
+        n_features=declared.n_features if isinstance(declared, SuppliedModel) else fitted.n_features.get(model),
+        in_sample=declared.is_fitted and fitted.in_sample,
+        level=declared.nominal_level(plan.spec.intervals.confidence),
+    )
+
+
+def _with_predictions(rows: Rows, fitted: Fitted) -> Rows:
+    """Rows that no fold scores, such as the earliest in time, are left out for every model."""
+    if (predictions := fitted.predictions) is None:
+        return rows
+    own = pl.concat(rows.everything.parts).collect()
+    if predictions[ROW].equals(own[ROW]):
+        joined = own.hstack(predictions.drop(ROW))
+    else:
+        is_kept = pl.col(ROW).is_in(predictions[ROW].implode())
+        if rows.dropped:  # slices still count the rows that lack a value
+            is_kept = is_kept | pl.col(NO_TARGET) | pl.col(NO_PREDICTION)
+        joined = own.filter(is_kept).join(predictions, on=ROW, how="left", maintain_order="left_right")
+    scored = len(predictions) // fitted.repeats
+    numbers = predictions.select(pl.col(pl.Float64))
+    return replace(
+        rows,
+        everything=replace(rows.everything, parts=[joined.lazy()]),
+        count=scored,
+        copies=fitted.repeats,
+        unscored=rows.count - scored,
+        classes=fitted.classes or rows.classes,
+        ranges=rows.ranges | {column.name: (column.to_numpy().min(), column.to_numpy().max()) for column in numbers},
+    )

@@ -1,0 +1,111 @@
+"""Stage 6, record: writes all down as the records of the result."""
+
+from functools import partial
+
+import numpy as np
+
+from evalflow.intervals.differences import Paired
+from evalflow.intervals.distributions import no_limits
+from evalflow.metrics.measurements import Measurements
+from evalflow.pipeline import notes
+from evalflow.pipeline.judging import Judged
+from evalflow.pipeline.slicing import Sliced
+from evalflow.result.numbers import numbers
+from evalflow.result.records import Comparison, Dropped, Evaluation, MetricInfo, MetricValue, SlicingInfo
+
+
+def record(judged: Judged) -> Evaluation:
+    sliced = judged.measured.sliced
+    measured = judged.measured.measurements
+    diagnosis = judged.measured.diagnosis
+    spec = sliced.plan.spec
+    has_failed = any(verdict.status == "failed" for verdict in judged.verdicts)
+    return Evaluation(
+        name=sliced.plan.name,
+        task=spec.task,
+        status="failed" if has_failed else "passed" if spec.gates else "ungated",
+        dataset=spec.dataset,
+        target=spec.target.column if spec.target else None,
+        rows=sliced.rows.count,
+        dropped_rows=sliced.rows.dropped,
+        models=list(spec.models),
+        baseline=spec.baseline,
+        confidence=spec.intervals.confidence if spec.intervals.enabled else None,
+        seed=spec.intervals.seed if spec.intervals.enabled else None,
+        method=[*notes.method(sliced), *sliced.fitted.method],
+        slicings=[
+            SlicingInfo(list(each.spec.names), over_time=any(part.every for part in each.spec.columns))
+            for each in sliced.slicings[1:]
+        ],
+        metric_info=metric_info(sliced, measured),
+        metrics=metric_values(sliced, measured),
+        comparisons=comparisons(sliced, measured),
+        gates=judged.verdicts,
+        dropped=dropped(sliced),
+        findings=[*notes.findings(sliced, measured), *judged.findings, *sliced.fitted.findings, *diagnosis.findings],
+        figures=[*diagnosis.figures, *sliced.fitted.figures],
+    )
+
+
+def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:
+    alpha, records = 1 - sliced.plan.spec.intervals.confidence, list[MetricValue]()
+    for (model, metric, slicing), estimate in measured.estimates.items():
+        low, high = estimate.limits(alpha)
+        columns = (
+            slicing.slices,
+            slicing.rows.tolist(),
+            numbers(estimate.value),
+            numbers(low),
+            numbers(high),
+            estimate.undefined,
+        )
+        records += map(partial(MetricValue, model, str(metric)), *columns)
+    return records
+
+
+def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
+    alpha, baseline, records = (
+        1 - sliced.plan.spec.intervals.confidence,
+        measured.baseline,
+        list(sliced.fitted.comparisons),
+    )
+    tested = {(each.model, each.metric) for each in records}
+    for key in measured.estimates:
+        model, metric, slicing = key
+        name = str(metric)
+        if (
+            not (model and baseline)
+            or model == baseline
+            or (model, name) in tested
+            or metric in measured.model_blind
+            or (baseline, *key[1:]) not in measured.estimates
+        ):
+            continue
+        difference = measured.difference(key)
+        # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
+        limits = difference.limits(alpha) if isinstance(difference, Paired) else no_limits(difference.value)
+        p_value = difference.p_value if isinstance(difference, Paired) else limits[0]
+        columns = map(numbers, (difference.value, *limits, p_value))
+        records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]
+    return records
+
+
+def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]:
+    levels = {roles.level for roles in sliced.roles.values() if "lower" in roles.terms}
+    shared_level = levels.pop() if len(levels) == 1 else None
+    metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    return {
+        name: MetricInfo(metric.meaning, metric.better, shared_level if metric.aims_at_level else metric.ideal)
+        for name, metric in metrics.items()
+    }
+
+
+def dropped(sliced: Sliced) -> list[Dropped]:
+    return [
+        Dropped(
+            slicing.slices[index],
+            *(int(counts[index]) for counts in (slicing.dropped, slicing.no_target, slicing.no_prediction)),
+        )
+        for slicing in sliced.slicings
+        for index in np.flatnonzero(slicing.dropped)
+    ]

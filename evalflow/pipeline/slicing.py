@@ -1,0 +1,73 @@
+"""Stage 3, slice: finds the slices of every slicing, and refuses a gated one in which a model abstains."""
+
+from dataclasses import dataclass
+
+from evalflow.core.columns import FOLD
+from evalflow.core.shares import exceeds
+from evalflow.core.wording import percent, slice_name
+from evalflow.data.slices import cut
+from evalflow.data.slicing import FOLDS, Slicing, find_slice
+from evalflow.errors import DataError, counted
+from evalflow.pipeline.planning import distinct
+from evalflow.pipeline.predicting import Predicted
+from evalflow.spec.sections import GateSpec
+
+
+@dataclass(frozen=True)
+class Sliced(Predicted):
+    slicings: list[Slicing]  # the whole dataset first
+    series: Slicing | None  # among `slicings` only if it was asked for, or a metric is given for each series
+
+    @property
+    def whole(self) -> Slicing:
+        return self.slicings[0]
+
+    def gated_slicings(self, gate: GateSpec) -> list[Slicing | None]:
+        """None stands for folds where there are none."""
+        return [
+            next((slicing for slicing in self.slicings if slicing.spec == wanted), None)
+            for wanted in self.plan.slicings_of(gate)
+        ]
+
+
+def cut_into_slices(predicted: Predicted) -> Sliced:
+    plan = predicted.plan
+    has_folds = FOLD in predicted.rows.table.schema
+    asked = [each for each in plan.slicings if has_folds or FOLD not in each.names]
+    specs = distinct([*asked, *([FOLDS] if has_folds else []), plan.by_series])
+    slicings = cut(predicted.rows, specs)
+    series = slicings[specs.index(plan.by_series)] if plan.spec.series else None
+    if series and plan.by_series not in asked and not any(each.metric.by_series for each in plan.metrics):
+        slicings.remove(series)
+
+    sliced = Sliced(**vars(predicted), slicings=slicings, series=series)
+    if predicted.rows.dropped:
+        _refuse_abstaining(sliced)
+    return sliced
+
+
+def _refuse_abstaining(sliced: Sliced) -> None:
+    """A model must not pass a slice's gate by leaving its hard rows blank."""
+    spec = sliced.plan.spec
+    for gate in spec.gates:
+        for slicing in filter(None, sliced.gated_slicings(gate)):
+            named = find_slice(gate.slices.one, slicing.slices) if gate.slices.one else None
+            for index, rows in enumerate((slicing.rows + slicing.dropped).tolist()):
+                if rows >= gate.min_rows and (not gate.slices.one or index == named):
+                    _enforce_prediction_limit(slicing, index, spec.max_missing.prediction)
+
+
+def _enforce_prediction_limit(slicing: Slicing, index: int, allowed: float) -> None:
+    complete, dropped, blank = (int(each[index]) for each in (slicing.rows, slicing.dropped, slicing.no_prediction))
+    labelled_blank = dropped - int(slicing.no_target[index])
+    # Unlabelled rows must not dilute the share. Chance alone seldom doubles it among the labelled ones.
+    for lacking, rows, which, times in (
+        (blank, complete + dropped, "", 1),
+        (labelled_blank, complete + labelled_blank, " that have a target", 2),
+    ):
+        if lacking >= times and exceeds(lacking, rows, times * allowed):
+            raise DataError(
+                f"In the gated slice {slice_name(slicing.slices[index])}, a prediction is missing in "
+                f"{counted(lacking, 'row')} of {rows:,}{which} ({percent(lacking / rows)}), and `max_missing` allows "
+                f"{percent(allowed)}. Fill in the predictions, or raise `max_missing.prediction`."
+            )

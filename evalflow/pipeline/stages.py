@@ -1,0 +1,27 @@
+"""The stages of one evaluation. Each takes the last one's output, and none calls back or changes the config."""
+
+import numpy as np
+
+from evalflow import sources
+from evalflow.data.catalog import Catalog
+from evalflow.gates.occasion import Occasion
+from evalflow.pipeline.judging import judge
+from evalflow.pipeline.loading import load
+from evalflow.pipeline.measuring import measure
+from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.predicting import predict
+from evalflow.pipeline.recording import record
+from evalflow.pipeline.slicing import cut_into_slices
+from evalflow.result.records import Evaluation
+
+
+def evaluate(plan: EvaluationPlan, catalog: Catalog, occasion: Occasion) -> Evaluation:
+    dataset = plan.spec.dataset
+    # Undefined values travel as NaN until they are recorded, so NumPy's warnings about them say nothing new.
+    with sources.reading(dataset, catalog.specs[dataset]), np.errstate(all="ignore"):
+        loaded = load(plan, catalog)
+        predicted = predict(loaded)
+        sliced = cut_into_slices(predicted)
+        measured = measure(sliced, catalog.scratch)
+        judged = judge(measured, occasion)
+        return record(judged)

@@ -1,0 +1,64 @@
+"""Made-up models, which show what a metric would say of these rows whatever the real model predicts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from evalflow.core.columns import ROW, TARGET
+from evalflow.data.hashing import mix
+from evalflow.data.rows import Rows
+from evalflow.engine.roles import Roles
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.intervals.estimates import Estimate, IfWrong, Stated
+from evalflow.metrics.measurements import Key
+from evalflow.pipeline.estimating import estimate
+from evalflow.pipeline.views import Views
+from evalflow.plugins.registry import Registry
+
+_NUMBERS = ("prediction", "lower", "upper")
+
+
+def noise() -> Term:
+    """A number from 0.05 to 0.95 for each row, the same on every run."""
+    return apply(_uniform, Term(ROW))
+
+
+def right_where(roles: Roles, condition: Term) -> Roles:
+    """A model of numbers, but with no error on some rows."""
+    present = [role for role in _NUMBERS if role in roles.terms]
+    return roles.with_terms({role: apply(np.where, condition, roles["target"], roles[role]) for role in present})
+
+
+def allow_for_unseen_errors(
+    estimates: Mapping[Key, Estimate | Stated], views: Views, rows: Rows, registry: Registry
+) -> dict[Key, Estimate]:
+    """Rows without any error do not show how large one would be, so it is taken to span the whole target.
+
+    The metric of a model that errs so on every row, and on half of them, shows how it grows with their share.
+    """
+    flawless = {key: each for key, each in estimates.items() if isinstance(each, Estimate) and each.is_flawless.any()}
+    if not flawless or rows.classes or TARGET not in rows.ranges:
+        return {}
+    lowest, highest = rows.ranges[TARGET]
+    error = highest - lowest or abs(highest) or 1.0
+
+    def moved_by(errors: Term | float) -> dict[Key, Array]:
+        spoiled = replace(views, roles={model: _shifted(roles, errors) for model, roles in views.roles.items()})
+        found = views.store.settle({key: partial(estimate, spoiled, key, registry) for key in flawless})
+        return {key: abs(getattr(found[key], "value", np.nan) - each.value) for key, each in flawless.items()}
+
+    on_all = moved_by(error)
+    on_half = moved_by(error * (noise() < 0.5))
+    # A mean grows with the share and a root mean square with its root. The draw of the half is too rough for more.
+    powers = {key: np.where(on_half[key] / on_all[key] < 0.6, 1.0, 0.5) for key in flawless}
+    return {key: replace(each, if_wrong=IfWrong(on_all[key], powers[key])) for key, each in flawless.items()}
+
+
+def _shifted(roles: Roles, errors: Term | float) -> Roles:
+    return roles.with_terms({role: roles.terms[role] + errors for role in _NUMBERS if role in roles.terms})
+
+
+def _uniform(rows: Array) -> Array:
+    return np.asarray(0.05 + 0.9 * (mix(rows.astype(np.uint64)) >> 11) * 2.0**-53)

@@ -1,0 +1,1 @@
+"""Finds the tasks and the metrics of a run."""

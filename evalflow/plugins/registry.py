@@ -1,0 +1,138 @@
+"""Finds tasks and metrics by name: the built-in ones, installed plugins, and those that a config lists."""
+
+import importlib
+import importlib.metadata
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from evalflow.core.plugin_files import import_listed
+from evalflow.errors import ConfigError, PluginError, listing, suggest
+from evalflow.metrics import general
+from evalflow.metrics.definition import Metric
+from evalflow.metrics.ids import MetricId, bind, split_id
+from evalflow.tasks.task import AnyTask, Task
+
+ENTRY_POINT_GROUPS = ("evalflow.tasks", "evalflow.metrics")
+BUILT_IN = "evalflow"  # the origin of what comes with the program
+# Each is loaded as a plugin is. This order is that of messages and of the docs.
+_BUILT_IN_PLUGINS = (
+    "evalflow.tasks.regression.task",
+    "evalflow.tasks.binary.task",
+    "evalflow.tasks.multiclass.task",
+    "evalflow.tasks.count.task",
+    "evalflow.tasks.forecast.task",
+    "evalflow.tasks.series.task",
+    "evalflow.tasks.path.task",
+)
+
+
+class Registry:
+    """The tasks and metrics of one run. Each run has its own, so that one config's plugins never reach another."""
+
+    def __init__(self, listed: Iterable[str] = ()) -> None:
+        self.tasks: dict[str, AnyTask] = {}
+        self._metrics: dict[tuple[str, str], Metric] = {}  # by task and name
+        self._origins: dict[Metric | AnyTask, str] = {}
+
+        loaders: list[tuple[str, Callable[[], object]]] = [
+            (BUILT_IN, partial(importlib.import_module, module)) for module in _BUILT_IN_PLUGINS
+        ]
+        installed = importlib.metadata.entry_points()
+        for group in ENTRY_POINT_GROUPS:
+            loaders += [(f"{entry.name} ({entry.value})", entry.load) for entry in installed.select(group=group)]
+        loaders += [(plugin, partial(import_listed, plugin)) for plugin in listed]
+
+        # Tasks come first, since one plugin's metric may be for another's task.
+        declared = [(origin, self._load_tasks(origin, load)) for origin, load in loaders]
+        for origin, members in declared:
+            with _blaming(origin):
+                for metric in _metrics_among(members):
+                    for task in metric.tasks:
+                        self._add_metric(metric, task, origin)
+
+    def __iter__(self) -> Iterator[Metric]:
+        return iter(dict.fromkeys(self._metrics.values()))
+
+    def origin(self, metric: Metric) -> str:
+        """`evalflow`, or the plugin that declared the metric."""
+        return self._origins[metric]
+
+    def for_task(self, task: str) -> list[Metric]:
+        return [metric for (name, _), metric in self._metrics.items() if name == task]
+
+    def tasks_of(self, metric: Metric) -> list[str]:
+        return [task for task in self.tasks if self._metrics.get((task, metric.name)) is metric]
+
+    def resolve(self, text: str, task: str) -> MetricId:
+        """Read an id. Raises ConfigError if it is no valid metric of this task."""
+        name, arguments = split_id(text)
+        if metric := self._metrics.get((task, name)):
+            metric_id = bind(metric, arguments, self.tasks[task].parameters_of(metric))
+            self.tasks[task].check_arguments(metric_id)
+            return metric_id
+        usual_first = sorted(self.for_task(task), key=lambda each: each.uses == "fit")
+        nearest = suggest(name, (metric.name for metric in usual_first))
+        if others := [other for other in self.tasks if (other, name) in self._metrics]:
+            raise ConfigError(f"{name!r} is a metric for {listing(others)}, not for {task}. {nearest}")
+        raise ConfigError(f"There is no metric {name!r} for {task}. {nearest}")
+
+    def _load_tasks(self, origin: str, load: Callable[[], object]) -> list[Any]:
+        """Adds the plugin's tasks, and gives all that it holds."""
+        with _blaming(origin):
+            holder = load()
+            members = _members(holder)
+            kinds = [each for each in members if _is_task(each, holder)]
+            for kind in kinds:
+                self._add_task(kind(), origin)
+        if not kinds and not _metrics_among(members):
+            raise PluginError(
+                f"The plugin {origin} declares no metric and no task. Decorate a function with @evalflow.metric, or "
+                "write a subclass of evalflow.Task that has a `name`."
+            )
+        return members
+
+    def _add_task(self, task: AnyTask, origin: str) -> None:
+        taken = self.tasks.setdefault(task.name, task)
+        if type(taken) is not type(task):
+            raise PluginError(f"{self._origins[taken]} already has a task named {task.name!r}")
+        self._origins.setdefault(taken, origin)
+        for holder in (*task.metrics, general):
+            for metric in _metrics_among(_members(holder)):
+                self._add_metric(metric, task.name, origin)
+
+    def _add_metric(self, metric: Metric, task: str, origin: str) -> None:
+        if task not in self.tasks:
+            raise PluginError(f"@metric does not know {task!r}. {suggest(task, self.tasks)}".rstrip("."))
+        if origin != BUILT_IN:
+            metric.own_parameters  # noqa: B018 (a broken annotation must fail here, where the plugin is named)
+        taken = self._metrics.setdefault((task, metric.name), metric)
+        if taken is not metric:
+            raise PluginError(f"{self._origins[taken]} already has a {task} metric named {metric.name!r}")
+        self._origins.setdefault(metric, origin)
+
+
+@contextmanager
+def _blaming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        cause = str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+        raise PluginError(f"The plugin {origin} could not be loaded: {cause}. Mend it or remove it.") from error
+
+
+def _members(holder: object) -> list[Any]:
+    return list(vars(holder).values()) if isinstance(holder, ModuleType) else [holder]
+
+
+def _metrics_among(members: list[Any]) -> list[Metric]:
+    return [member for member in members if isinstance(member, Metric)]
+
+
+def _is_task(member: object, holder: object) -> bool:
+    """A built-in task that a module only imports, to build on it, is not that module's."""
+    if not (isinstance(member, type) and issubclass(member, Task) and "name" in vars(member)):
+        return False
+    return member.__module__ not in _BUILT_IN_PLUGINS or member.__module__ == getattr(holder, "__name__", None)

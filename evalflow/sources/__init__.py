@@ -1,0 +1,155 @@
+"""Opens a dataset, wherever it is kept and however it was saved, as clean typed columns."""
+
+import importlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Protocol, cast
+
+import polars as pl
+
+from evalflow.core.columns import ROW
+from evalflow.errors import ConfigError
+from evalflow.result.records import DatasetInfo
+from evalflow.sources import delta, frames, scans, snapshot
+from evalflow.sources.assembly import Assembly
+from evalflow.sources.dataset import Dataset, Wanted
+from evalflow.sources.failures import reading, source_of
+from evalflow.sources.files import Files, find_files
+from evalflow.sources.snapshot import one_version_of_each
+from evalflow.sources.staging import keep
+from evalflow.sources.table import Request, Table, matches
+from evalflow.spec.sections import DatasetSpec
+
+__all__ = [
+    "column_names",
+    "is_scanned_lazily",
+    "one_version_of_each",
+    "open_dataset",
+    "open_with_cells",
+    "reading",
+    "watched_files",
+]
+
+# Imported when needed, since a run seldom uses more than one.
+_TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel"}
+
+
+class _TextReader(Protocol):
+    def names(self, path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]: ...
+    def read(self, request: Request, paths: list[str]) -> Table: ...
+
+
+def _text_reader(files: Files) -> _TextReader:
+    return cast(_TextReader, importlib.import_module(f"{__name__}.{_TEXT_READERS[files.format]}"))
+
+
+def _files(name: str, spec: DatasetSpec) -> Files:
+    if not spec.path:
+        raise ConfigError(f"Dataset {name!r} needs a `path`, or a `database` and a `query`.")
+    return snapshot.current().files_of(name, spec)
+
+
+def watched_files(name: str, spec: DatasetSpec) -> Files:
+    """The dataset's files, which must stay as they are until the run ends."""
+    files = _files(name, spec)
+    snapshot.current().watched[name] = spec
+    return files
+
+
+def _read(request: Request, frame: object, files: Files | None) -> Table:
+    if frame is not None:
+        return frames.read(request, frame)
+    if files is None:
+        from evalflow.sources import database
+
+        return database.read(request)
+    if files.format == "delta":
+        return delta.read(request)
+    if files.format in _TEXT_READERS:
+        return _text_reader(files).read(request, files.paths)
+    return scans.read_files(request, files)
+
+
+def open_dataset(
+    name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: object = None
+) -> Dataset:
+    """Typed sources stay lazy. Text is parsed here, once, into memory or into nameless files under `scratch`."""
+    return open_with_cells(name, spec, wanted, scratch=scratch, frame=frame)[0]
+
+
+def open_with_cells(
+    name: str,
+    spec: DatasetSpec,
+    wanted: Collection[Wanted],
+    *,
+    scratch: Path,
+    frame: object = None,
+    files: Files | None = None,
+) -> tuple[Dataset, Table]:
+    """The dataset, and its cells as the source has them. `files` are those to read, if not all of the dataset's."""
+    if frame is not None:
+        spec = spec.model_copy(update={"path": [], "database": None})
+    assembly = Assembly(name, spec, wanted)
+    if files is None and frame is None and spec.database is None:
+        with reading(name, spec):
+            files = _files(name, spec)
+        if files.format not in _TEXT_READERS:
+            snapshot.current().watched[name] = spec
+
+    def refuse_changes() -> None:
+        if files and files.format in _TEXT_READERS:
+            snapshot.refuse_changes(name, spec, files)
+
+    with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+        table = _read(Request(name, spec, assembly.needs, scratch), frame, files)
+        columns, is_computed = assembly.build(table)
+        if table.is_text and is_computed and (wanted or spec.filter):
+            columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
+    rows = table.rows
+    fingerprint = table.fingerprint  # `describe` must not keep the table's cells alive
+    file_count = len(files.paths) if files and files.format != "delta" else 0
+
+    def describe() -> DatasetInfo:
+        with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+            source = source_of(spec)
+            return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
+
+    return Dataset(name, columns, rows, table.locate, describe), table
+
+
+def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:
+    if frame is not None:
+        return frames.names(frame)
+    if spec.database is not None:
+        from evalflow.sources import database
+
+        return database.names(spec)
+    files = _files(name, spec)
+    if files.format == "delta":
+        return scans.names_in(delta.scan(name, spec)[0])
+    if files.format in _TEXT_READERS:
+        return _text_reader(files).names(files.paths[0], spec, expected)
+    return scans.names_in(scans.scan(files.paths[:1], files.format, spec))
+
+
+def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected: Collection[str] = ()) -> list[str]:
+    """The columns of the dataset's first file, nested fields by dotted name, and the derived ones.
+
+    The `expected` names help to find a header below title rows, and come back as they were spelled.
+    """
+    needs = Assembly(name, spec, [Wanted(column, "text") for column in expected]).needs
+    with reading(name, spec):
+        names = _source_names(name, spec, frame, needs)
+    for column in expected:
+        if (found := matches(column, names)) and column not in names:
+            names = (
+                [*names, column]
+                if names[found[0]] in expected
+                else [*names[: found[0]], column, *names[found[0] + 1 :]]
+            )
+    return [column for column in dict.fromkeys([*names, *spec.columns]) if column]
+
+
+def is_scanned_lazily(spec: DatasetSpec) -> bool:
+    """Whether the dataset's frame reads the source itself, so that a worker elsewhere can collect a slice of it."""
+    return bool(spec.path) and find_files(spec).format not in _TEXT_READERS

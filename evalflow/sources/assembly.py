@@ -1,0 +1,147 @@
+"""Builds a dataset's frame from a source's table: the filter and the derived columns, then each role's type."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from evalflow.core.columns import KEPT, ROW
+from evalflow.errors import ConfigError, DataError
+from evalflow.sources import convert
+from evalflow.sources.column import Column
+from evalflow.sources.convert_time import as_clock, as_time
+from evalflow.sources.dataset import Kind, Wanted
+from evalflow.sources.missing import without_missing
+from evalflow.sources.numbers import to_number
+from evalflow.sources.table import Table
+from evalflow.spec.sections import DatasetSpec
+
+if TYPE_CHECKING:
+    from evalflow.sources.expressions import Expression
+
+_CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
+    "number": convert.as_number,
+    "text": convert.as_text,
+    "label": convert.as_text,
+    "time": as_time,
+    "clock": as_clock,
+    "auto": convert.as_auto,
+    "vector": convert.as_vector,
+}
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A derived column, or the filter."""
+
+    key: str
+    expression: "Expression"
+    inputs: dict[str, str]  # the key of each column that it reads
+
+
+class Assembly:
+    """Columns go by keys here, so that no name can be taken for a pattern, and one can replace its own input."""
+
+    def __init__(self, name: str, spec: DatasetSpec, wanted: Iterable[Wanted]) -> None:
+        self._name = name
+        self._spec = spec
+        self._wanted = list(dict.fromkeys(wanted))
+        self._derived = {column: f"evalflow:derived:{at}" for at, column in enumerate(spec.columns)}
+        # What the source has to supply.
+        self.needs: dict[str, set[Kind]] = {}
+        self._sources: dict[str, str] = {}
+        # Each step comes after those that it reads. So, as in SQL, the filter comes before all that it does not use.
+        self._steps: dict[str, _Step] = {}
+        if spec.filter is not None:
+            self._plan(KEPT, spec.filter, f"The `filter` of dataset {name!r}", list(spec.columns))
+        self._keys = {column: self._key(column, kind, list(spec.columns)) for column, kind in self._wanted}
+
+    def _key(self, column: str, kind: Kind, derived: list[str]) -> str:
+        """Where a column will be: it is one of these derived ones, or else the source's."""
+        if column not in derived:
+            self.needs.setdefault(column, set()).add(kind)
+            return self._sources.setdefault(column, f"evalflow:{len(self._sources)}")
+        key = self._derived[column]
+        if key not in self._steps:
+            label = f"Column {column!r} of dataset {self._name!r}"
+            self._plan(key, self._spec.columns[column], label, derived[: derived.index(column)])
+        return key
+
+    def _plan(self, key: str, sql: str, label: str, derived: list[str]) -> None:
+        from evalflow.sources.expressions import Expression
+
+        expression = Expression.parse(sql, label, self._spec)
+        inputs = {column: self._key(column, "text", derived) for column in expression.inputs}
+        self._steps[key] = _Step(key, expression, inputs)
+
+    def build(self, table: Table) -> tuple[pl.LazyFrame, bool]:
+        """The dataset's columns, and whether any of them has to be computed."""
+        frame = table.frame.rename(self._sources).with_row_index(ROW)
+        frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
+        # A column is judged by the earliest frame that has it and the filter, since later steps only add to the cost.
+        judged = dict.fromkeys(self._sources.values(), frame)
+
+        def columns(keys: Mapping[str, str]) -> dict[str, Column]:
+            return {
+                name: Column(name, key, judged[key].collect_schema()[key], judged[key], table, self._spec)
+                for name, key in keys.items()
+            }
+
+        if self._spec.missing:
+            frame = frame.with_columns(**{each.key: without_missing(each) for each in columns(self._sources).values()})
+            judged = dict.fromkeys(judged, frame)
+        for step in self._steps.values():
+            inputs = list(columns(step.inputs).values())
+            if step.key == KEPT:
+                frame = _with_filter(frame, step.expression, inputs)
+                judged = dict.fromkeys(judged, _kept(frame))
+            else:
+                frame = _with_column(frame, step, inputs)
+                judged[step.key] = _kept(frame)
+        wanted = columns(self._keys)
+        typed = {want.alias: _CONVERSIONS[want.kind](wanted[want.column]) for want in self._wanted}
+        _refuse_totals(frame, _kept(frame), list(wanted.values()), table)
+        is_plain = all(cells.meta.is_column() for cells in typed.values())
+        is_computed = bool(self._steps or self._spec.missing) or not is_plain
+        return frame.select(ROW, *([KEPT] if KEPT in self._steps else []), **typed), is_computed
+
+
+def _with_filter(frame: pl.LazyFrame, condition: "Expression", inputs: list[Column]) -> pl.LazyFrame:
+    frame = condition.add_to(frame, inputs, KEPT, "truth")
+    if frame.collect_schema()[KEPT] != pl.Boolean:
+        raise ConfigError(f"{condition.label} must be a condition, such as `age > 30` or `region = 'north'`.")
+    return frame.with_columns(pl.col(KEPT).fill_null(False))
+
+
+def _with_column(frame: pl.LazyFrame, step: _Step, inputs: list[Column]) -> pl.LazyFrame:
+    kept = _kept(frame)
+    if kept is frame or not step.expression.has_window:
+        return step.expression.add_to(frame, inputs, step.key)
+    # A window must not see the rows that are left out, but those rows keep their places in the frame.
+    values = step.expression.add_to(kept, inputs, step.key).drop(set(frame.collect_schema()) - {ROW})
+    return frame.join(values, on=ROW, how="left", maintain_order="left")
+
+
+def _kept(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.filter(KEPT) if KEPT in frame.collect_schema() else frame
+
+
+def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column], table: Table) -> None:
+    """A last row that says Total and adds up the rows above it would be scored as one more case."""
+    for rows in table.totalled:
+        if len(rows) < 3 or kept.filter(pl.col(ROW) == rows[-1]).collect().is_empty():
+            continue
+        for column in columns:
+            if column.dtype.is_nested() or column.dtype.is_temporal():
+                continue
+            for mark in (".", ","):
+                number = column.cells if column.dtype.is_numeric() else to_number(column.text, mark)
+                last, others = number.last(), number.head(len(rows) - 1)
+                is_summary = last.is_close(others.sum(), rel_tol=1e-3) | last.is_close(others.mean(), rel_tol=1e-3)
+                varies = others.n_unique() > 1
+                if frame.slice(rows.start, len(rows)).select(is_summary & varies).collect().item():
+                    raise DataError(
+                        f"{table.locate(rows[-1])} is a row of totals, not a case. "
+                        "Remove it, or leave it out with the dataset's `filter`."
+                    )

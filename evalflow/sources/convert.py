@@ -1,0 +1,153 @@
+"""Gives a column the type that its role asks for. Every choice is made for the whole column."""
+
+import polars as pl
+
+from evalflow.errors import DataError
+from evalflow.sources import numbers
+from evalflow.sources.column import Column, holds_text
+from evalflow.sources.numbers import Mark
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+
+
+def as_number(column: Column) -> pl.Expr:
+    dtype = column.dtype
+    if dtype in (pl.Float32, pl.Float64):
+        return column.cells
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return column.cells.cast(pl.Float64)
+    if not holds_text(dtype):
+        raise column.wrong_type("numbers")
+    if any(cell.lower() in _TRUTH for cell in column.sample()[:5]):
+        truth = column.text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None)
+        return column.checked(truth, "is neither true nor false, as the column's first cells are. Mend it.")
+    mark = _decimal_mark(column)
+    number = _numbers(column, mark)
+    if number is None:
+        raise _not_numbers(column, mark)
+    return number
+
+
+def _numbers(column: Column, mark: Mark) -> pl.Expr | None:
+    """The column as numbers, in the quickest way that reads all of it."""
+    readings = (numbers.plain(column.text, mark), numbers.to_number(column.text, mark))
+    return next((number for number in readings if not column.ask(column.is_unread(number).any())), None)
+
+
+def _not_numbers(column: Column, mark: Mark) -> Exception:
+    is_unread = column.is_unread(numbers.to_number(column.text, mark))
+    is_mixed = is_unread & numbers.to_number(column.text, _OTHER[mark]).is_not_null()
+    if column.ask(is_mixed.any()):
+        return column.refuse(
+            is_mixed,
+            f"is not a number where the decimal mark is {mark!r}. Use one mark in the column, and see `decimal`.",
+        )
+    return column.refuse(is_unread, "is not a number. Mend the cell, or leave its row out with `filter`.")
+
+
+def _decimal_mark(column: Column) -> Mark:
+    if column.spec.decimal:
+        return column.spec.decimal
+    sample = column.sample()
+    shown = numbers.marks_shown(sample[:100])
+    if len(shown) == 1:
+        return "," if "," in shown else "."
+    if not column.ask(column.text.str.contains("[.,]").any()):
+        return "."
+    point, comma = numbers.to_number(column.text, "."), numbers.to_number(column.text, ",")
+    marked = column.values.filter(column.text.str.contains("[.,]")).select(point=point, comma=comma, text=column.text)
+    points, commas, doubtful = marked.select(
+        (pl.col("point").is_not_null() & pl.col("comma").is_null()).sum(),
+        (pl.col("comma").is_not_null() & pl.col("point").is_null()).sum(),
+        pl.col("text").filter(pl.col("point") != pl.col("comma")).first(),
+    ).collect().row(0)  # fmt: skip
+    if points or commas or doubtful is None:
+        return "," if commas > points else "."
+    written = "," if "," in doubtful else "."
+    if mark := numbers.settle_mark(written, column.table.separator, numbers.marks_shown(column.table.sample)):
+        return mark
+    raise column.refuse(
+        point != comma,
+        f"is ambiguous: {written!r} may mark decimals or thousands. "
+        'Set `decimal: "."` or `decimal: ","` on the dataset.',
+    )
+
+
+def as_text(column: Column) -> pl.Expr:
+    if column.dtype in (pl.List, pl.Array):
+        raise DataError(
+            f"{column.wrong_type('one label or number in each row')} Rows with several labels need the task "
+            "`multilabel`, which this version lacks: evaluate each label as a binary task, on a derived column such "
+            "as `has_a: ARRAY_CONTAINS(tags, 'a')`."
+        )
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        raise column.wrong_type("one label or number in each row")
+    if column.dtype == pl.Int128:  # as whole-number arithmetic gives
+        is_narrow = not column.ask(column.is_unread(column.cells.cast(pl.Int64, strict=False)).any())
+        return column.cells.cast(pl.Int64, strict=False) if is_narrow else column.text
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone and column.spec.timezone:
+        return column.cells.dt.convert_time_zone(column.spec.timezone)
+    if not column.table.is_text or not holds_text(column.dtype):
+        return column.cells
+    # Padding, no-break spaces and accents saved apart from their letters do not make another value.
+    if not column.ask(column.text.str.contains(r"^$|^\s|\s$|[\xa0\x00\p{M}\u1100-\u11ff]").any()):
+        return column.cells
+    text = column.text.str.replace_all("\xa0", " ").str.replace_all("\0", "").str.strip_chars().str.normalize("NFC")
+    return text.replace("", None).cast(column.dtype)
+
+
+def starts_as_numbers(column: Column) -> bool:
+    """Whether most of the first cells are numbers, and none is a code like 007. This needs no pass over the data."""
+    cells = [cell for cell in column.sample() if cell.lower() not in numbers.MISSING]
+    if all(map(numbers.is_plain_number, cells)):
+        return bool(cells)
+    if not any(character.isdigit() for cell in cells for character in cell):
+        return False
+    is_number = numbers.in_either_style(column.text).is_not_null()
+    question = (is_number.mean() > 0.5) & ~numbers.is_code(column.text).any()
+    return bool(pl.DataFrame({column.key: cells}).select(question).item())
+
+
+def holds_codes(column: Column) -> bool:
+    return bool(column.ask(numbers.is_code(column.text).any()))
+
+
+def as_number_if_numeric(column: Column) -> pl.Expr | None:
+    if not holds_text(column.dtype):
+        return as_number(column) if column.dtype.is_numeric() or column.dtype == pl.Null else None
+    is_unknown = all(cell.lower() in numbers.MISSING for cell in column.sample())
+    if not (is_unknown or starts_as_numbers(column)) or holds_codes(column):
+        return None
+    mark = _decimal_mark(column)
+    if (number := _numbers(column, mark)) is not None:
+        return number
+    # Scores with a few damaged cells are still scores. As labels, each would be a class of its own.
+    number = numbers.in_either_style(column.text)
+    if column.ask((number.is_not_null().sum() > column.is_unread(number).sum()) & (number % 1 != 0).any()):
+        raise _not_numbers(column, mark)
+    return None
+
+
+def as_auto(column: Column) -> pl.Expr:
+    number = as_number_if_numeric(column)
+    return as_text(column) if number is None else number
+
+
+def as_vector(column: Column) -> pl.Expr:
+    dtype = column.dtype
+    if isinstance(dtype, pl.List | pl.Array):
+        if dtype.inner in (pl.Float32, pl.Float64):
+            return column.cells
+        if not dtype.inner.is_nested():
+            return column.cells.cast(pl.List(pl.Float64))
+    if (number := as_number_if_numeric(column)) is not None:
+        return number
+    if not holds_text(dtype):
+        raise column.wrong_type("a list of numbers in each row")
+    inside = column.text.str.extract(r"^\s*[\[({]([^\[\](){}]*)[\])}]\s*$")
+    # An item of its own stands for what is missing between two commas, so that the later ones keep their class.
+    items = inside.str.replace_all(r",\s*,", ",?,").str.extract_all(r"[^\s,;\"']+")
+    vector = items.list.eval(pl.element().replace(["null", "None", "NULL", "NA"], "NaN").cast(pl.Float64, strict=False))
+    complete = pl.when(vector.list.drop_nulls().list.len() == vector.list.len()).then(vector)
+    return column.checked(complete, "is not a list of numbers, such as [0.1, 0.9]. Mend the cell.")

@@ -1,0 +1,121 @@
+"""Reads CSV and TSV files."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from evalflow.sources.csv_blocks import BlockParser, NotPlainNumbersError
+from evalflow.sources.csv_layout import Layout, find_layout
+from evalflow.sources.files import fingerprint, partitions, shown
+from evalflow.sources.numbers import is_plain_number, takes_points_as_decimal
+from evalflow.sources.staging import Batch, Origin, stage
+from evalflow.sources.table import STAND_IN, Request, Table, matches, position_of
+from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks
+from evalflow.spec.sections import DatasetSpec
+
+
+def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
+    return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
+
+
+def read(request: Request, paths: list[str]) -> Table:
+    try:
+        return _Reader(request, parses_numbers=True).read(paths)
+    except NotPlainNumbersError:
+        # How numbers are written is decided for a whole column, so it all has to be read as text.
+        return _Reader(request, parses_numbers=False).read(paths)
+
+
+def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Move each block's end back to a line end that is outside quotes."""
+    rest = b""
+    for block in blocks:
+        block, rest = rest + block, b""
+        if b'"' in block and block.count(b'"') % 2:
+            end = _last_even_line_end(block)
+            # An odd quote far from the end is a stray one, as in 5" tv, and opens no cell.
+            if len(block) - end < BLOCK_BYTES // 4:
+                block, rest = block[:end], block[end:]
+        if block:
+            yield block
+    if rest:
+        yield rest
+
+
+def _last_even_line_end(block: bytes) -> int:
+    end, quotes = len(block), 1
+    while quotes % 2 and end:
+        start = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
+        quotes += block.count(b'"', start, end)
+        end = start
+    return end
+
+
+class _Reader:
+    """The first file settles the type that each column is parsed as."""
+
+    def __init__(self, request: Request, *, parses_numbers: bool) -> None:
+        self._request = request
+        self._parses_numbers = parses_numbers
+        self._layouts: list[Layout] = []
+        self._dtypes: dict[str, pl.DataType] = {}
+
+    def read(self, paths: list[str]) -> Table:
+        request = self._request
+        table = stage(map(self._open, paths), request.scratch, lambda: fingerprint(paths, request.spec))
+        first = self._layouts[0]
+        return replace(table, separator=first.separator, sample=list(chain.from_iterable(first.sample)))
+
+    def _layout_of(self, block: bytes) -> Layout:
+        known = next((layout for layout in self._layouts if layout.sample and block.startswith(layout.preamble)), None)
+        if known is None:
+            known = find_layout(block, self._request.spec, self._request.columns)
+            self._layouts = [*self._layouts[:1], known]
+        return known
+
+    def _open(self, path: str) -> Origin:
+        columns, place = self._request.columns, shown(path)
+        blocks = read_blocks(path, self._request.spec)
+        first = next(blocks)
+        layout = self._layout_of(first)
+        folders = {
+            key: value for key, value in partitions(path, self._request.spec).items() if not matches(key, layout.names)
+        }
+        header = [*layout.names, *folders]
+        positions = {column: position_of(column, header, place) for column in columns}
+        self._dtypes = self._dtypes or self._choose_dtypes(layout, positions)
+        constants = [
+            pl.lit(folders[header[at]], pl.String).cast(self._dtypes[column]).alias(column)
+            for column, at in positions.items()
+            if at >= len(layout.names)
+        ]
+        in_file = {column: at for column, at in positions.items() if at < len(layout.names)} or {STAND_IN: 0}
+        maybe_codes = [c for c in in_file if "auto" in columns.get(c, ()) and self._dtypes[c] == pl.Float64]
+        parser = BlockParser(layout, in_file, {STAND_IN: pl.String(), **self._dtypes}, maybe_codes)
+
+        def parse(block: bytes) -> Batch:
+            with decoding(path):
+                batch = parser(block)
+            if constants:
+                batch.frame = batch.frame.with_columns(constants).select(map(pl.selectors.by_name, columns))
+            return batch
+
+        body = _whole_records(chain([first[len(layout.preamble) :] or b"\n"], blocks))
+        return Origin(f"{place}, line", layout.preamble.count(b"\n") + 1, parse_blocks(parse, body))
+
+    def _choose_dtypes(self, layout: Layout, positions: dict[str, int]) -> dict[str, pl.DataType]:
+        cells = list(chain.from_iterable(layout.sample))
+        parses_numbers = self._parses_numbers and takes_points_as_decimal(self._request.spec, layout.separator, cells)
+        dtypes: dict[int, pl.DataType] = {}
+        for at in set(positions.values()):
+            kinds = {
+                kind for column, kinds in self._request.columns.items() if positions[column] == at for kind in kinds
+            }
+            sample = [row[at] for row in layout.sample if at < len(row)]
+            if parses_numbers and sample and kinds <= {"number", "auto"} and all(map(is_plain_number, sample)):
+                dtypes[at] = pl.Float64()
+            else:
+                dtypes[at] = pl.Categorical() if len(set(sample)) * 3 < len(sample) * 2 else pl.String()
+        return {column: dtypes[at] for column, at in positions.items()}

@@ -1,0 +1,46 @@
+"""Finds the header among a table's first rows, below any titles and notes."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from evalflow.sources.table import folded
+
+SEARCHED_ROWS = 100
+
+_TOTAL = re.compile(r"(grand |overall )?(totals?|totale?|sum|summe|gesamt)\b:?", re.IGNORECASE)
+
+Row = Sequence[str]
+# How many of the config's columns a row names, then how well it fits the rows below it.
+Fitness = tuple[int, bool, bool, float, int]
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def says_total(row: Row) -> bool:
+    return any(_TOTAL.fullmatch(cell.strip()) for cell in row)
+
+
+def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[Fitness, int]:
+    """The first of the rows that look most like the header, and its fitness, to compare separators or sheets by."""
+    filled = {index: row for index, row in enumerate(rows) if not is_blank(row)}
+    if not filled:
+        return (0, False, False, 0, 0), 0
+    widths = Counter(len(row) for row in filled.values())
+    usual = max(widths, key=lambda width: (widths[width], width))
+    counts = {index: sum(1 for cell in row if cell.strip()) for index, row in filled.items()}
+    typical = sorted(counts.values())[len(counts) // 2]
+    keys = {folded(column) for column in expected}
+
+    def fitness(index: int) -> Fitness:
+        row = filled[index]
+        named = len(keys.intersection(map(folded, row))) if keys else 0
+        # The first name is missing where pandas or R saved an index. A title fills one cell, or has another width.
+        has_index = len(row) > 1 and not row[0].strip() and counts[index] == len(row) - 1
+        is_full = abs(len(row) - usual) <= 1 and counts[index] + has_index >= typical
+        return named, is_full, usual > 1, widths[len(row)] / len(filled) if is_full else 0, usual
+
+    best = max(filled, key=lambda index: (*fitness(index)[:2], -index))
+    return fitness(best), best

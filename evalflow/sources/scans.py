@@ -1,0 +1,127 @@
+"""Sources that have types of their own, and stay lazy: Parquet and Arrow IPC."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from evalflow.sources import remote
+from evalflow.sources.arrow_types import as_meant
+from evalflow.sources.failures import unreadable
+from evalflow.sources.files import Files, fingerprint, open_bytes, partitions, shown
+from evalflow.sources.parts import stack
+from evalflow.sources.storage_options import StorageOptions
+from evalflow.sources.table import Request, Table, matches, position_of
+from evalflow.spec.paths import is_url
+from evalflow.spec.sections import DatasetSpec
+
+_FILE = "evalflow:file"
+_STREAM_START = b"\xff" * 4
+
+FieldPath = tuple[str, ...]
+
+
+def _fields(schema: Mapping[str, pl.DataType], parents: FieldPath = ()) -> Iterator[tuple[FieldPath, pl.DataType]]:
+    for name, dtype in schema.items():
+        yield (*parents, name), dtype
+        if isinstance(dtype, pl.Struct):
+            yield from _fields(pl.Schema(dtype.to_schema()), (*parents, name))
+
+
+def field_at(path: FieldPath) -> pl.Expr:
+    # `pl.col` would take a name such as `^a$` or `*` as a pattern.
+    column = pl.selectors.by_name(path[0]).as_expr()
+    for name in path[1:]:
+        column = column.struct.field(name)
+    return column
+
+
+def names_in(frame: pl.LazyFrame) -> list[str]:
+    return [".".join(path) for path, _ in _fields(frame.collect_schema())]
+
+
+def select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.LazyFrame:
+    fields = list(_fields(frame.collect_schema()))
+    names = [".".join(path) for path, _ in fields]
+    chosen = []
+    for column in columns:
+        path, dtype = fields[position_of(column, names, place)]
+        chosen.append(as_meant(field_at(path), dtype, frame, f"{place}, column {column!r}").alias(column))
+    return frame.select(chosen) if chosen else frame
+
+
+def _count(frame: pl.LazyFrame) -> int:
+    return int(frame.select(pl.len()).collect().item())
+
+
+def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> Table:
+    return Table(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
+
+
+def _is_ipc_stream(path: str, spec: DatasetSpec) -> bool:
+    """Arrow's streaming format, which Hugging Face datasets are saved in, has no index and cannot be scanned."""
+    if is_url(path):
+        return remote.first_bytes(path, len(_STREAM_START), spec) == _STREAM_START
+    with Path(path).open("rb") as file:
+        return file.read(len(_STREAM_START)) == _STREAM_START
+
+
+def _read_ipc_stream(path: str, spec: DatasetSpec) -> pl.LazyFrame:
+    with open_bytes(path, spec) as stream:
+        return pl.read_ipc_stream(stream.read()).lazy()
+
+
+def _scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named: bool = False) -> pl.LazyFrame:
+    """The columns that the files hold themselves and, if `named`, the file of each row."""
+    if file_format == "ipc" and _is_ipc_stream(paths[0], spec):
+        rows = pl.concat(_read_ipc_stream(path, spec).with_columns(pl.lit(path).alias(_FILE)) for path in paths)
+        return rows if named else rows.drop(_FILE)
+    scanner = pl.scan_parquet if file_format == "parquet" else pl.scan_ipc
+    return scanner(
+        paths,
+        glob=False,
+        hive_partitioning=False,  # Polars would take every folder up to the root, and let it overwrite a column
+        include_file_paths=_FILE if named else None,
+        storage_options=StorageOptions.of(spec).for_polars() if is_url(paths[0]) else None,
+        credential_provider=None,
+    )
+
+
+def scan(paths: list[str], file_format: str, spec: DatasetSpec) -> pl.LazyFrame:
+    """Scan files that share a schema. Partition values stay text, so that `zip=010` keeps its zero."""
+    keys = list(partitions(paths[0], spec))
+    if keys:  # a file's own column wins
+        stored = names_in(_scan_stored(paths[:1], file_format, spec))
+        keys = [key for key in keys if not matches(key, stored)]
+    if not keys:
+        return _scan_stored(paths, file_format, spec)
+    folders = [partitions(path, spec) for path in paths]
+    columns = [
+        pl.col(_FILE).replace_strict(paths, [each[key] for each in folders], return_dtype=pl.String).alias(key)
+        for key in keys
+    ]
+    return _scan_stored(paths, file_format, spec, named=True).with_columns(columns).drop(_FILE)
+
+
+def _layout(path: str, file_format: str, spec: DatasetSpec) -> tuple[pl.Schema, list[str]]:
+    with unreadable(shown(path), spec):
+        return _scan_stored([path], file_format, spec).collect_schema(), list(partitions(path, spec))
+
+
+def read_files(request: Request, files: Files) -> Table:
+    spec = request.spec
+    # Runs of like files are scanned together. Between runs, columns may differ in order and in width.
+    runs = [list(run) for _, run in groupby(files.paths, lambda path: _layout(path, files.format, spec))]
+    parts = {shown(run[0]): select(scan(run, files.format, spec), request.columns, shown(run[0])) for run in runs}
+    frame = stack(parts, spec)
+
+    def locate(row: int) -> str:
+        for path in files.paths[:-1]:
+            rows = _count(_scan_stored([path], files.format, spec))
+            if row < rows:
+                return f"{shown(path)}, row {row + 1}"
+            row -= rows
+        return f"{shown(files.paths[-1])}, row {row + 1}"
+
+    return Table(frame, _count(frame), locate, lambda: fingerprint(files.paths, spec))

@@ -1,0 +1,87 @@
+"""The charts and findings of a binary task."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evalflow.core.wording import number
+from evalflow.engine.summary import Confusion, Summary
+from evalflow.result.figures import Figure, Heatmap
+from evalflow.result.records import Finding
+from evalflow.tasks.binary.keys import BinarySpec
+from evalflow.tasks.classification.calibration_charts import binned_residual_chart, calibration_chart, on_calibration
+from evalflow.tasks.classification.label_reports import (
+    cells,
+    class_counts,
+    classification_report,
+    on_labels,
+    what_is_counted,
+)
+from evalflow.tasks.classification.score_charts import Scores, against_threshold, curves, distributions, on_inversion
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+
+_CELL_NAMES = [["true negative", "false positive, Type I error"], ["false negative, Type II error", "true positive"]]
+
+
+def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
+    plain = {str(model): data for model, data in whole.plain.items()}
+    scored = {model: _scores(whole, data) for model, data in plain.items() if "score" in data.roles.terms}
+    counts = {str(model): class_counts(data) for model, data in whole.shared.items() if _gives_labels(data)}
+    next(iter(plain.values())).wait()
+
+    classes, weighted = whole.rows.classes, bool(whole.spec.weight)
+    outcomes = {model: each.outcomes for model, each in scored.items() if "probability" in plain[model].roles.terms}
+    figures: list[Figure] = [*curves(scored)]
+    if outcomes:
+        figures += [
+            calibration_chart(outcomes, "predicted probability", "share positive"),
+            distributions({model: scored[model] for model in outcomes}, "predicted probability"),
+            binned_residual_chart(outcomes),
+        ]
+    # Scores that are not probabilities share no scale.
+    figures += [distributions({model: each}, "score") for model, each in scored.items() if model not in outcomes]
+    figures += [against_threshold(model, each, _threshold(plain[model])) for model, each in scored.items()]
+    figures += _confusion_matrices(counts, classes, plain, what_is_counted(whole))
+    figures += [classification_report(model, classes, each, weighted=weighted) for model, each in counts.items()]
+    findings = [
+        *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
+        *(finding for model, each in counts.items() for finding in on_labels(model, classes, each)),
+        *on_calibration(outcomes, "positive"),
+    ]
+    positives = [*(each.weights[1].sum() for each in scored.values()), *(each.actual[1] for each in counts.values())]
+    if whole.spec.positive and not any(positives):
+        message = f"No row has the positive label {classes[1]!r}. Check the spelling of `positive`, and the data."
+        findings.append(Finding("no_positives", message, prominent=True))
+    return Diagnosis(figures, findings)
+
+
+def _scores(whole: WholeDataset[BinarySpec], data: Summary) -> Scores:
+    score = data.roles.terms.get("probability", data.score)
+    return Scores(data, score, data.target, whole.rows.ranges.get(score.key, (0, 1)))
+
+
+def _gives_labels(data: Summary) -> bool:
+    return "prediction" in data.roles.terms or data.roles.threshold is not None
+
+
+def _threshold(data: Summary) -> float | None:
+    return None if "prediction" in data.roles.terms else data.roles.threshold
+
+
+def _confusion_matrices(
+    counts: dict[str, Confusion], classes: Sequence[str], plain: dict[str, Summary], unit: str
+) -> Iterator[Heatmap]:
+    for model, (actual, _, correct) in counts.items():
+        wrong, threshold = actual - correct, _threshold(plain[model])
+        yield Heatmap(
+            title=f"Confusion matrix: {model}",
+            caption=unit
+            + ("" if threshold is None else f" at the threshold {number(threshold)}")
+            + f". The positive class is {classes[1]}.",
+            x_label="predicted",
+            y_label="actual",
+            columns=list(classes),
+            rows=list(classes),
+            values=cells(np.array([[correct[0], wrong[0]], [wrong[1], correct[1]]])),
+            notes=_CELL_NAMES,
+        )

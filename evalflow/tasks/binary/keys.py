@@ -1,0 +1,56 @@
+"""A binary evaluation's own keys, and its forms of model."""
+
+from pydantic import Field
+
+from evalflow.fitting.forms import EstimatorModel, LogisticModel
+from evalflow.spec.forms import Name
+from evalflow.spec.models import Prediction, SuppliedModel
+from evalflow.spec.section import Section, key
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.classification.forms import Label, Logits, Probabilities
+
+
+class BinarySpec(EvaluationSpec):
+    positive: str | None = key(None, "The positive label.")
+    threshold: float | None = key(None, "A score at or above it is positive.")
+
+    def own_threshold(self, model: str) -> float | None:
+        declared = self.models[model]
+        return declared.threshold if isinstance(declared, Thresholded) else None
+
+    def threshold_of(self, model: str) -> float | None:
+        own = self.own_threshold(model)
+        return self.threshold if own is None else own
+
+
+class Thresholded(Section):
+    threshold: float | None = key(None, "This model's own threshold.")
+
+
+class BinaryPrediction(Thresholded, Prediction):
+    """Scores if the column is numeric, but labels if it is text or only 0 and 1."""
+
+
+class BinaryScore(Thresholded, SuppliedModel):
+    form = "score"
+
+    score: Name = Field(description="The column of scores, whatever their values.")
+
+
+class BinaryProbabilities(Thresholded, Probabilities):
+    pass
+
+
+class BinaryLogits(Thresholded, Logits):
+    pass
+
+
+class BinaryLogistic(Thresholded, LogisticModel):
+    pass
+
+
+class BinaryEstimator(Thresholded, EstimatorModel):
+    gives_one_score = True
+
+
+MODEL_FORMS = (BinaryPrediction, BinaryScore, Label, BinaryProbabilities, BinaryLogits, BinaryLogistic, BinaryEstimator)

@@ -1,0 +1,35 @@
+"""Scoring rules for predicted probabilities."""
+
+import numpy as np
+
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Value, apply
+from evalflow.metrics.definition import metric
+from evalflow.tasks.classification.scoring import allow_for_unseen_rows, mean_log_loss
+
+
+def _rows_of_rarer_class(data: Summary) -> Value:
+    return data.tally(data.target, 2).min(axis=-1) / data.total() * data.effective_rows
+
+
+@metric("binary", uses="probability", better="lower", range=(0, None))
+def log_loss(data: Summary) -> Value:
+    """Mean of −log(the true class's probability), which is clipped to [2.2e-16, 1 − 2.2e-16]."""
+    of_true_class = apply(np.absolute, data.probability - (data.target == 0))
+    return mean_log_loss(data, of_true_class, _rows_of_rarer_class(data))
+
+
+@metric("binary", uses="probability", better="lower", range=(0, 1))
+def brier(data: Summary) -> Value:
+    """Mean of (probability − target)²."""
+    return allow_for_unseen_rows(
+        data, data.mean(np.square(data.probability - data.target)), 1.0, _rows_of_rarer_class(data)
+    )
+
+
+@metric("binary", uses="probability", better="higher", range=(None, 1), undefined="the target has only one class")
+def mcfadden_r2(data: Summary) -> Value:
+    """1 − log_loss / the log loss of always predicting the share of positives."""
+    shares = data.tally(data.target, 2)
+    shares = shares / shares.sum(axis=-1, keepdims=True)
+    return 1 + log_loss(data) / (shares * np.log(shares)).sum(axis=-1)

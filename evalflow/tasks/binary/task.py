@@ -1,0 +1,99 @@
+"""Task `binary`: one of two classes is predicted, as a label or with a score for the positive one."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.table import LazyTable
+from evalflow.engine.roles import Roles
+from evalflow.engine.terms import Term, apply
+from evalflow.fitting.offered import fit_metrics_for
+from evalflow.metrics.definition import Metric, Parameter
+from evalflow.tasks.binary import (
+    calibration_metrics,
+    columns,
+    label_metrics,
+    outputs,
+    probability_metrics,
+    ranking_metrics,
+)
+from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec
+from evalflow.tasks.classification import agreement
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.task import Task
+
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
+
+_THRESHOLD = Parameter("threshold", "threshold", float, None)
+
+
+class Binary(Task[BinarySpec]):
+    name = "binary"
+    spec = BinarySpec
+    model_forms = MODEL_FORMS
+    metrics = (
+        agreement,
+        label_metrics,
+        ranking_metrics,
+        probability_metrics,
+        calibration_metrics,
+        *fit_metrics_for(MODEL_FORMS),
+    )
+    default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")
+    has_positives = True
+
+    def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
+        """Every metric on predicted labels also takes the threshold that makes them."""
+        own = metric.own_parameters
+        takes_threshold = metric.uses == "prediction" and all(each.name != "threshold" for each in own)
+        return (*own, _THRESHOLD) if takes_threshold else own
+
+    def settings(self, spec: BinarySpec) -> dict[str, Any]:
+        is_default = str(spec.positive).lower() in ("1", "true")
+        return {"positive": None if is_default else spec.positive}
+
+    def model_settings(self, spec: BinarySpec, model: str) -> dict[str, Any]:
+        threshold = spec.threshold_of(model)
+        return {"threshold": outputs.NATURAL_THRESHOLD if threshold is None else threshold}
+
+    def inputs(self, spec: BinarySpec, columns_of: ColumnLister) -> list[Input]:
+        return columns.inputs(spec, columns_of)
+
+    def role_columns(
+        self, spec: BinarySpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
+    ) -> RoleColumns:
+        return columns.role_columns(spec, table, columns_of, known)
+
+    def learn(self, spec: BinarySpec, rows: Rows) -> Encoding:
+        supplied = [name for name, model in spec.models.items() if not model.is_fitted]
+        return Encoding(rows.classes, {name: outputs.kind_of(name, spec, rows) for name in supplied})
+
+    def roles(self, spec: BinarySpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+        assert model is not None
+        return outputs.roles_of(model, spec, rows, encoding)
+
+    def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
+        """Its labels are right, and its scores do not separate the classes."""
+        target = roles["target"]
+        thresholded = apply(np.where, target == 1, np.inf, -np.inf)
+        return roles.with_terms(
+            {"score": noise, "probability": noise, "prediction": target, "thresholded": thresholded}
+        )
+
+    def method(self, spec: BinarySpec, rows: Rows) -> list[str]:
+        return [f"The positive class is {rows.classes[1]!r}."]
+
+    def diagnose(self, whole: WholeDataset[BinarySpec]) -> Diagnosis:
+        from evalflow.tasks.binary.diagnostics import diagnose
+
+        return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.binary.hints import hints
+
+        return hints(found)

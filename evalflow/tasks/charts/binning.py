@@ -1,0 +1,94 @@
+"""Fine histograms that need no pass to choose their bins, and the coarse views that charts take of them.
+
+A bin is the leading bits of a float32, so bins are under 1% wide at every magnitude, and outliers cost no resolution.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evalflow.engine.terms import Array
+from evalflow.result.numbers import numbers
+
+FEWEST_ROWS = 3  # behind a point of a chart, so that none is a row
+_BARS = 30
+
+
+class Histogram(NamedTuple):
+    """The occupied bins, ascending."""
+
+    low: Array
+    high: Array
+    weight: Array
+
+    def share_below(self, values: Array) -> Array:
+        return np.asarray(np.interp(values, self._edges, self._shares))
+
+    def quantiles(self, shares: Sequence[float] | Array) -> Array:
+        return np.asarray(np.interp(shares, self._shares, self._edges))
+
+    @property
+    def _edges(self) -> Array:
+        return np.column_stack([self.low, self.high]).ravel()
+
+    @property
+    def _shares(self) -> Array:
+        return np.repeat(np.append(0, np.cumsum(self.weight / self.weight.sum())), 2)[1:-1]
+
+
+def leading_bits(values: Array) -> Array:
+    bits = values.astype(np.float32).view(np.uint32)
+    bits += 1 << 15  # to the nearest, so that round numbers lie in the middle of their bins
+    bits >>= 16
+    return bits
+
+
+def value_of(bins: Array, offset: float = 0.0) -> Array:
+    """The middle of each bin of `leading_bits`; with an offset of ∓0.5, its edges nearer to and further from 0."""
+    sign, size = bins >> 15 << 31, np.maximum(((bins & 0x7FFF) + offset) * (1 << 16), 0).astype(np.int64)
+    return np.asarray((sign | size).astype(np.uint32).view(np.float32), dtype=np.float64)
+
+
+def round_grid(histograms: Sequence[Histogram], tail: float, most: int = _BARS) -> Array:
+    """Evenly spaced round numbers that cover all but the tails. There are at least two."""
+    ends = np.concatenate([each.quantiles([tail, 1 - tail]) for each in histograms])
+    span = max(np.ptp(ends), abs(ends).max() * 1e-9)
+    least = span / most if span > 1e-30 else 1.0
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= least * (1 - 1e-9))
+    first, last = round(ends.min() / step), round(ends.max() / step)
+    return np.arange(first, max(last, first + 1) + 1) * step
+
+
+def bars(histogram: Histogram, middles: Array) -> Array:
+    """The share of the rows around each of `middles`."""
+    half = (middles[1] - middles[0]) / 2
+    return np.diff(histogram.share_below(np.append(middles - half, middles[-1] + half)))
+
+
+def effective_rows(weight: Array, squared: Array) -> Array:
+    return np.asarray(weight**2 / squared)
+
+
+def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Array]:
+    """Join consecutive bins into groups of about equal weight: their effective rows, and the mean of each total."""
+    count = np.fmin(np.fmax(np.sqrt(effective_rows(weight.sum(), squared.sum())) // 1.5, 1), most)
+    group = ((np.cumsum(weight) - weight / 2) / weight.sum() * count).astype(np.intp)
+    weights, squares, *sums = (np.bincount(group, each) for each in (weight, squared, *totals))
+    rows = effective_rows(weights, squares)
+    shown = rows > FEWEST_ROWS - 0.01
+    return [rows[shown], *(each[shown] / weights[shown] for each in sums)]
+
+
+def rounded(values: Array) -> list[float | None]:
+    """To five digits of their range: more than a chart can show, and fewer than would identify a row."""
+    finite = values[np.isfinite(values)]
+    span = max(np.ptp(finite), abs(finite).max() * 1e-9) if len(finite) else 0.0
+    return numbers(np.round(values, 4 - math.floor(math.log10(span))) if 1e-200 < span < math.inf else values)
+
+
+def positions(values: Array) -> list[float]:
+    """As `rounded`, for the horizontal axis, which has no gaps."""
+    return [value or 0.0 for value in rounded(values)]

@@ -1,0 +1,217 @@
+"""A model's probabilities or logits for every class: finding their columns, checking them, and reading them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evalflow.core.columns import model_column
+from evalflow.data.checks import Check
+from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.labels import canonical, is_numeric
+from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.table import LazyTable
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import DataError, listing
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.classification.forms import ScoresByClass
+
+PLACEHOLDER = "{class}"
+_SURELY_ROUNDING = 0.005  # half-precision floats miss a sum of 1 by this much
+_MOST_ROUNDING = 0.2
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    model: str
+    role: str  # probabilities or logits
+    classes: tuple[str, ...]
+    columns: tuple[Input, ...]  # one for each class, or one of lists
+    is_list: bool
+    guessed: bool = False  # the classes come from the column names that fit a pattern
+
+    @classmethod
+    def of(cls, name: str, spec: EvaluationSpec, columns_of: ColumnLister) -> "ClassScores | None":
+        model = spec.models[name]
+        if not isinstance(model, ScoresByClass):
+            return None
+        role = model.form
+        given = model.given
+        if isinstance(given, str) and PLACEHOLDER not in given:
+            classes = tuple(map(canonical, model.classes or ()))
+            return cls(name, role, classes, (Input(given, "vector", model.dataset),), is_list=True)
+        guessed = isinstance(given, str) and not model.classes
+        if isinstance(given, str):
+            listed = {each: given.replace(PLACEHOLDER, each) for each in model.classes or ()}
+            given = listed or _matching(given, model, spec, columns_of(model.dataset))
+        columns = tuple(Input(column, "auto" if guessed else "number", model.dataset) for column in given.values())
+        return cls(name, role, tuple(map(canonical, given)), columns, is_list=False, guessed=guessed)
+
+    def settled(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
+        """With the classes and columns that the data bears out, given the target's labels."""
+        scores = self._with_width(table) if self.is_list else self
+        if self.guessed:  # column names match in any letter case
+            spelled = {label.casefold(): label for label in labels} | {label: label for label in labels}
+            classes = tuple(spelled.get(each) or spelled.get(each.casefold(), each) for each in self.classes)
+            scores = replace(self, classes=classes)._without_strays(table, labels)
+        if len(set(scores.classes)) < len(scores.classes):
+            raise DataError(f"Model {self.model!r} has a class twice among {listing(scores.classes)}. List each once.")
+        return scores
+
+    def _with_width(self, table: LazyTable) -> "ClassScores":
+        (column,), dtype = self.columns, table.schema[self.columns[0].name]
+        if not dtype.is_nested():
+            raise DataError(
+                f"{column.subject} holds one number in a row, but model {self.model!r} needs a list with one for each "
+                f'class. For a column for each class, write `{self.role}: "p_{PLACEHOLDER}"`.'
+            )
+        if self.classes and not isinstance(dtype, pl.Array):
+            return self
+        if isinstance(dtype, pl.Array):
+            width = dtype.size
+        else:
+            (lengths,) = table.ask(lambda part: part.select(column.values.list.len()).drop_nulls().head(1))
+            width = lengths.item(0, 0) if len(lengths) else 1
+        if self.classes and width != len(self.classes):
+            raise DataError(f"{column.subject} has {width} numbers in a row, but `classes` lists {len(self.classes)}.")
+        return replace(self, classes=self.classes or tuple(map(str, range(width))))
+
+    def _without_strays(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
+        """A column that fits the pattern but no label is a class absent from this data, or a stray like `p_value`."""
+        are_numbers = sum(map(is_numeric, labels)) == len(labels) > 1
+        pairs = [
+            (label, column)
+            for label, column in zip(self.classes, self.columns, strict=True)
+            if label in labels or (table.schema[column.name].is_numeric() and (is_numeric(label) or not are_numbers))
+        ]
+        if text := [column for _, column in pairs if not table.schema[column.name].is_numeric()]:
+            raise DataError(f"{text[0].subject} holds text, but model {self.model!r} needs numbers in it.")
+        known = [pair for pair in pairs if pair[0] in labels]
+        if self.role == "probabilities" and 0 < len(known) < len(pairs):
+            misses = [
+                (pl.sum_horizontal(c.values for _, c in each) - 1).abs().fill_nan(None).sum() for each in (known, pairs)
+            ]
+            (found,) = table.ask(lambda part: part.select(known=misses[0], everything=misses[1]))
+            pairs = known if found["known"].sum() < found["everything"].sum() else pairs
+        return replace(self, classes=tuple(label for label, _ in pairs), columns=tuple(column for _, column in pairs))
+
+    def encode(self, roles: RoleColumns, schema: pl.Schema, labels: Collection[str]) -> None:
+        if unscored := [label for label in labels if label not in self.classes]:
+            raise DataError(
+                f"Model {self.model!r} has {self.role} for the classes {listing(self.classes) or '(none)'}, but the "
+                f"target also has {listing(map(repr, unscored))}. Name a column for each class, or set `classes`."
+            )
+        if self.is_list:
+            vector, width = self.columns[0].values, len(self.classes)
+            subject = self.columns[0].subject
+            if isinstance(schema[self.columns[0].name], pl.List):
+                length = vector.list.len()
+                roles.checks.append(
+                    Check(
+                        length != width, subject, f"does not have {width} numbers", "Give one for each class.", length
+                    )
+                )
+                vector = pl.when(length == width).then(vector).list.to_array(width)
+            values, total, least = vector, vector.arr.sum(), vector.arr.min()
+            gap = vector.is_null() | (vector.arr.count_matches(None) > 0)
+        else:
+            each = [column.values for column in self.columns]
+            subject = f"The {self.role} of model {self.model!r} ({listing(column.column for column in self.columns)})"
+            values = pl.struct(column.alias(str(index)) for index, column in enumerate(each))
+            total, least = pl.sum_horizontal(each, ignore_nulls=False), pl.min_horizontal(each)
+            vector, gap = pl.concat_arr(each), total.is_null()
+        roles.columns[model_column(self.model, self.role)] = values
+        roles.no_prediction[subject] = gap | total.is_nan()
+        position = {label: index for index, label in enumerate(self.classes)}
+        roles.class_positions[self.model] = tuple(position.get(label, -1) for label in roles.classes)
+        if self.role == "logits":  # −inf masks a class
+            infinite = total.is_infinite() | total.is_nan()
+            roles.checks.append(
+                Check(infinite, subject, "is infinite", "Mend the values.", confirm=vector.arr.max().is_infinite())
+            )
+            roles.checks.append(_not_probabilities(subject, total, least, len(self.classes)))
+            return
+        remedy = "Probabilities must be 0 or more and sum to 1; name raw scores under `logits`."
+        remedy += " If these are not the right columns, list the `classes`." if self.guessed else ""
+        miss = (total - 1).abs()
+        roles.checks += [
+            Check(least < 0, subject, "is negative", remedy, least),
+            Check(
+                (miss > _SURELY_ROUNDING) & miss.is_not_nan() & ~gap,
+                subject,
+                "does not sum to 1",
+                remedy,
+                total,
+                confirm=~_is_rounding(vector, miss, len(self.classes)),
+            ),
+        ]
+
+
+def _not_probabilities(subject: str, total: pl.Expr, least: pl.Expr, width: int) -> Check:
+    """A softmax of probabilities flattens them, which makes a good model look poor. A row may look so by chance."""
+    rounding = min(width * _SURELY_ROUNDING, _MOST_ROUNDING) + 1e-6  # of numbers with two decimals
+    total = total.fill_nan(None)
+    are_shares = (least >= 0) & (((total - 1).abs() <= rounding) | ((total / 100 - 1).abs() <= rounding))
+    return Check(
+        (are_shares.mean() > 0.5).fill_null(False),
+        subject,
+        "are 0 or more and sum to 1 or 100, as probabilities do and logits do not,",
+        "Name them under `probabilities`; divide percentages by 100 under the dataset's `columns`.",
+        confirm=are_shares,
+    )
+
+
+def _is_rounding(vector: pl.Expr, miss: pl.Expr, width: int) -> pl.Expr:
+    """Whether the numbers were rounded to so few decimals that their sum can miss 1 by this much."""
+
+    def explains(decimals: int) -> pl.Expr:
+        scaled = pl.element().cast(pl.Float64) * 10**decimals
+        is_rounded = vector.arr.to_list().list.eval((scaled - scaled.round()).abs() < 1e-3).list.all()
+        return is_rounded & (miss <= min(width * 0.5 * 10**-decimals, _MOST_ROUNDING) + 1e-6)
+
+    return pl.any_horizontal(explains(decimals) for decimals in (2, 3, 4))
+
+
+def _matching(pattern: str, model: ScoresByClass, spec: EvaluationSpec, columns: list[str]) -> dict[str, str]:
+    """By class, the columns that fit the pattern and have no other use in the config."""
+
+    def fits(pattern: str, column: str, case: re.RegexFlag) -> re.Match[str] | None:
+        return re.fullmatch("(.+)".join(map(re.escape, pattern.split(PLACEHOLDER, 1))), column, re.DOTALL | case)
+
+    siblings = [other for other in spec.models.values() if other.joined_dataset == model.dataset]
+    patterns = [other.given for other in siblings if isinstance(other, ScoresByClass) and isinstance(other.given, str)]
+    narrower = [each for each in patterns if PLACEHOLDER in each and len(each) > len(pattern)]
+    used = {spec.target and spec.target.column, spec.weight, spec.cluster, spec.time, *spec.id, *patterns}
+    used |= {name for slicing in spec.slices for name in slicing.names}
+    used |= {name for other in siblings for name in other.columns.values()}
+    for case in re.NOFLAG, re.IGNORECASE:
+        free = [name for name in columns if name not in used and not any(fits(each, name, case) for each in narrower)]
+        if found := {match[1]: name for name in free if (match := fits(pattern, name, case))}:
+            return found
+    raise DataError(f"No column fits the pattern {pattern!r}. The columns are {listing(columns, most=12)}.")
+
+
+def class_terms(rows: Rows, model: str) -> tuple[Term, Term] | None:
+    """(What ranks the classes, their probabilities), both rows by classes, if the model has them."""
+    for role, absent in ("probabilities", 0.0), ("logits", -np.inf):
+        if (column := model_column(model, role)) in rows.table.schema:
+            values, positions = Term(column), rows.class_positions.get(model)
+            if positions not in (None, tuple(range(len(rows.classes)))):
+                values = apply(_in_class_order, values, np.array(positions), absent)
+            return values, values if role == "probabilities" else apply(_softmax, values)
+    return None
+
+
+def _in_class_order(values: Array, positions: Array, absent: float) -> Array:
+    ordered = values[:, positions]
+    ordered[:, positions < 0] = absent
+    return ordered
+
+
+def _softmax(logits: Array) -> Array:
+    powers: Array = np.subtract(logits, logits.max(axis=1, keepdims=True), dtype=np.float64)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers

@@ -1,0 +1,171 @@
+"""A binary model's scores as a fine histogram of each class, and the charts that follow from it."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from evalflow.core.wording import number
+from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.result.figures import Chart, Rule, Trace
+from evalflow.result.records import Finding
+from evalflow.tasks.charts.binning import Histogram, bars, effective_rows, positions, round_grid, rounded
+from evalflow.tasks.classification.calibration_charts import Outcomes
+
+_SHIFT = 17  # leaves a float32's exponent and six more bits
+_CELLS = 2 << (31 - _SHIFT)
+_CURVE_POINTS = 120
+_THRESHOLDS = 60
+
+
+class Scores:
+    """Arrays have a value for each occupied bin, ascending. Nothing may be read before the summary's `wait()`."""
+
+    def __init__(self, data: Summary, score: Term, outcome: Term, span: tuple[float, float]) -> None:
+        self._low, self._high = float(span[0]), float(np.nextafter(span[1], np.inf))
+        cell = apply(_cell, score, outcome, self._low, self._high)
+        self._counts, self._sums = data.tally(cell, _CELLS), data.tally(cell, _CELLS, score)
+
+    @cached_property
+    def _bins(self) -> Array:
+        return np.flatnonzero(self._counts[FULL, 0, ::2] + self._counts[FULL, 0, 1::2])
+
+    def _by_class(self, table: Array) -> Array:
+        return np.asarray(table[0].reshape(-1, 2)[self._bins].T)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Of the negatives and of the positives."""
+        return self._by_class(self._counts[FULL])
+
+    @property
+    def rows(self) -> Array:
+        return effective_rows(self.weights.sum(axis=1), self._by_class(self._counts[SQUARED]).sum(axis=1))
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        squared = self._by_class(self._counts[SQUARED])
+        expected = self._by_class(self._sums[FULL]).sum(axis=0)
+        return Outcomes(self.weights.sum(axis=0), squared.sum(axis=0), expected, self.weights[1], squared[1])
+
+    @property
+    def reached(self) -> Array:
+        """False and true positives as the threshold falls through the bins, from none."""
+        return np.cumsum(np.pad(self.weights[:, ::-1], ((0, 0), (1, 0))), axis=1)
+
+    def histograms(self) -> dict[int, Histogram]:
+        """Of each class that has rows."""
+        odds = (np.array([self._bins, self._bins + 1]) << _SHIFT).astype(np.uint32).view(np.float32).astype(np.float64)
+        low, high = self._low + (self._high - self._low) * np.nan_to_num(odds / (1 + odds), nan=1.0)
+        return {side: Histogram(low, high, weight) for side, weight in enumerate(self.weights) if weight.any()}
+
+
+def _cell(score: Array, outcome: Array, low: float, high: float) -> Array:
+    """Bin × 2 + class. Bins are the leading bits of the odds within the range, so they are finest at its two ends."""
+    odds = np.subtract(high, score)
+    bits = np.divide(score - low, odds, out=odds).astype(np.float32).view(np.uint32)
+    bits >>= _SHIFT - 1
+    bits &= _CELLS - 2
+    bits |= outcome.astype(np.uint32)
+    return np.asarray(bits)
+
+
+def curves(scored: Mapping[str, Scores]) -> Iterator[Chart]:
+    """ROC and precision-recall, which need rows of both classes."""
+    roc, precision_recall = [], []
+    for model, scores in scored.items():
+        false, true = scores.reached
+        if not (false[-1] and true[-1]):
+            return
+        recall, precision = true / true[-1], true / (true + false)
+        roc.append(_curve(model, false / false[-1], recall))
+        # A threshold's precision holds over the recall that it adds, as in average precision.
+        gains = np.flatnonzero(np.diff(recall) > 0)
+        steps = np.column_stack([recall[gains], recall[gains + 1]]).ravel()
+        precision_recall.append(_curve(model, steps, np.repeat(precision[gains + 1], 2)))
+    if not roc:
+        return
+    yield Chart(
+        title="ROC curve",
+        caption="Each threshold is a point. Nearer the top left is better.",
+        x_label="false positive rate",
+        y_label="true positive rate",
+        traces=[_chance(0.0, 1.0), *roc],
+    )
+    yield Chart(
+        title="Precision-recall curve",
+        caption="Nearer the top right is better. Guessing gives the share of positives.",
+        x_label="recall",
+        y_label="precision",
+        traces=[_chance(*[float(precision[-1])] * 2), *precision_recall],
+    )
+
+
+def _chance(start: float, end: float) -> Trace:
+    return Trace(name="chance", mark="reference", x=[0.0, 1.0], y=[start, end])
+
+
+def _curve(model: str, x: Array, y: Array) -> Trace:
+    """Thinned to points evenly spaced along its length."""
+    if len(x) > _CURVE_POINTS:
+        length = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
+        kept = np.unique(length.searchsorted(np.linspace(0, length[-1], _CURVE_POINTS)))
+        x, y = x[kept], y[kept]
+    return Trace(name=model, model=model, x=positions(x), y=rounded(y))
+
+
+def distributions(scored: Mapping[str, Scores], x_label: str) -> Chart:
+    histograms = {(model, side): each for model, scores in scored.items() for side, each in scores.histograms().items()}
+    middles = round_grid(list(histograms.values()), 0.002)
+    traces = [
+        Trace(
+            name=f"{model}, {('negatives', 'positives')[side]}",
+            model=model,
+            mark="steps",
+            x=positions(middles),
+            y=rounded(bars(each, middles)),
+        )
+        for (model, side), each in histograms.items()
+    ]
+    return Chart(
+        title="Score distributions",
+        caption="The less the two classes overlap, the better the model tells them apart.",
+        x_label=x_label,
+        y_label="share of the class",
+        traces=traces,
+    )
+
+
+def against_threshold(model: str, scores: Scores, chosen: float | None) -> Chart:
+    thresholds = round_grid(list(scores.histograms().values()), 0.001, _THRESHOLDS)
+    means = scores.outcomes.expected / scores.outcomes.weight
+    tolerance = (thresholds[1] - thresholds[0]) * 1e-6  # a score at the threshold is positive
+    false, true = scores.reached[:, len(means) - means.searchsorted(thresholds - tolerance)]
+    negatives, positives = scores.weights.sum(axis=1)
+    values = {
+        "precision": true / (true + false),
+        "recall": true / positives,
+        "f1": 2 * true / (true + false + positives),
+        "specificity": 1 - false / negatives,
+    }
+    return Chart(
+        title=f"Metrics against the threshold: {model}",
+        caption="A higher threshold trades recall for precision.",
+        x_label="threshold",
+        y_label="value",
+        traces=[Trace(name=name, x=positions(thresholds), y=rounded(each)) for name, each in values.items()],
+        rules=[] if chosen is None else [Rule(axis="x", value=chosen, label=f"in use: {number(chosen)}")],
+    )
+
+
+def on_inversion(model: str, scores: Scores, positive: str) -> Iterator[Finding]:
+    false, true = scores.reached
+    area, (negatives, positives) = np.trapezoid(true / true[-1], false / false[-1]), scores.rows
+    by_chance = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))
+    if 0.5 - area > np.clip(3 * by_chance, 0.05, 0.3):
+        message = (
+            f"The scores of {model} look inverted: positives tend to score lower than negatives. Check that they are "
+            f"scores for the class {positive}, and that `positive` is right. They were not flipped."
+        )
+        yield Finding("inverted_scores", message, model, prominent=True)

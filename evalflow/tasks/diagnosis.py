@@ -1,0 +1,42 @@
+"""What a task's charts and findings are made from, and what they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from evalflow.data.rows import Rows
+from evalflow.data.slicing import Slicing
+from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.terms import Array, Term, Value
+from evalflow.result.figures import Figure
+from evalflow.result.records import Finding
+from evalflow.spec.sections import EvaluationSpec
+
+Spec = TypeVar("Spec", bound=EvaluationSpec, covariant=True)
+
+
+@dataclass
+class Diagnosis:
+    figures: list[Figure] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class WholeDataset(Generic[Spec]):
+    """All rows, with a summary for each model.
+
+    Like a formula, `diagnose` is first called with placeholders. So it should ask for all that it needs before it
+    calls `read`, as each further request costs a pass over the rows.
+    """
+
+    spec: Spec
+    rows: Rows
+    series: Slicing | None  # by series, where the config names them
+    plain: dict[str | None, Summary]  # without buckets, for large tallies
+    shared: dict[str | None, Summary]  # as metrics see it, so that what they have computed costs nothing more
+    count: Callable[[Term], Array]  # the rows that meet a condition, whatever their weights
+
+    def read(self, result: Value) -> Value:
+        """The value of a summary's result: a number, or for a tally an array."""
+        next(iter(self.plain.values())).wait()
+        return result[FULL, 0]

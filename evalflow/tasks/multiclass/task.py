@@ -1,0 +1,161 @@
+"""Task `multiclass`: one of several classes is predicted, as a label or with probabilities."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from evalflow.core.columns import TARGET, model_column
+from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.labels import (
+    MAX_CLASSES,
+    in_order,
+    is_numeric,
+    read_labels,
+    refuse_case_twins,
+    without_empty_spellings,
+)
+from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.table import LazyTable
+from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import DataError, listing
+from evalflow.fitting.forms import EstimatorModel
+from evalflow.spec.models import Prediction
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.classification import agreement
+from evalflow.tasks.classification.class_scores import ClassScores, class_terms
+from evalflow.tasks.classification.forms import Label, Logits, Probabilities
+from evalflow.tasks.classification.labels import encode_labels, target_input
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.multiclass import label_metrics, probability_metrics
+from evalflow.tasks.multiclass.label_sets import refuse_label_sets
+from evalflow.tasks.task import Task
+
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
+
+
+class PredictedLabel(Prediction):
+    """The predicted class."""
+
+    gives_only_labels = True
+
+
+class Multiclass(Task[EvaluationSpec]):
+    name = "multiclass"
+    model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel)
+    metrics = (agreement, label_metrics, probability_metrics)
+    default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
+
+    def inputs(self, spec: EvaluationSpec, columns_of: ColumnLister) -> list[Input]:
+        return [
+            *_label_inputs(spec).values(),
+            *(column for each in _scores(spec, columns_of) for column in each.columns),
+        ]
+
+    def role_columns(
+        self, spec: EvaluationSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
+    ) -> RoleColumns:
+        columns = _label_inputs(spec)
+        scores = _scores(spec, columns_of)
+        found = read_labels(table, list(columns.values()))
+        named = [label for each in scores for label in each.classes]
+        labels = without_empty_spellings(found, columns[TARGET], table, named=named)
+        actual = in_order(labels[columns[TARGET]].values())
+        scores = [each.settled(table, actual) for each in scores]
+        classes = in_order(
+            [
+                *(label for found in labels.values() for label in found.values()),
+                *(label for each in scores for label in each.classes),
+            ]
+        )
+        if known:  # its classes keep their positions, and any that only these rows have come after
+            classes = list(dict.fromkeys([*known.classes, *classes]))
+        for column in columns.values():
+            refuse_label_sets(column, in_order(labels[column].values()), classes)
+        refuse_case_twins(classes, "the target and the models")
+        if len(classes) > MAX_CLASSES:
+            raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")
+        for column in columns.values():
+            _refuse_strangers(column, in_order(labels[column].values()), actual)
+        roles = RoleColumns(classes=tuple(classes))
+        encode_labels(roles, columns, labels, table.schema)
+        for each in scores:
+            each.encode(roles, table.schema, actual)
+        return roles
+
+    def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+        assert model is not None
+        terms = {"target": Term(TARGET)}
+        if scored := class_terms(rows, model):
+            terms |= {"class_scores": scored[0], "probabilities": scored[1]}
+            terms["prediction"] = _predicted(rows, model, scored[0])
+        if (label := model_column(model, "label")) in rows.table.schema:
+            terms["prediction"] = Term(label)
+        only_labels = NotApplicableError("the model gives labels, not probabilities")
+        lacking = dict.fromkeys(("probabilities", "class_scores"), only_labels)
+        return Roles(terms, lacking, rows.classes, gives_labels_as_named=True)
+
+    def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
+        outputs = {"prediction": roles["target"]}
+        if "probabilities" in roles.terms:
+            outputs["probabilities"] = apply(np.ones_like, roles["probabilities"]) / len(roles.classes)
+        return roles.with_terms(outputs)
+
+    def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+        from evalflow.tasks.multiclass.diagnostics import diagnose
+
+        return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.multiclass.hints import hints
+
+        return hints(found)
+
+
+def _refuse_strangers(column: Input, predicted: list[str], actual: list[str]) -> None:
+    """Another coding of the classes, or scores in place of labels, would only look like a poor model."""
+    remedy = "Use the same labels in both; name scores under `probabilities`."
+    if len(predicted) > 1 and actual and not set(predicted) & set(actual):
+        raise DataError(
+            f"{column.subject} has the labels {listing(predicted)}, and none is among the target's "
+            f"{listing(actual)}. {remedy}"
+        )
+    fractions = [label for label in predicted if is_numeric(label) and "." in label]
+    if fractions and actual and all(is_numeric(label) and "." not in label for label in actual):
+        raise DataError(
+            f"{column.subject} holds fractions ({listing(fractions)}), but the target's labels are whole numbers. "
+            f"{remedy}"
+        )
+
+
+def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:
+    return {TARGET: target_input(spec)} | {
+        model_column(name, "label"): Input(model.columns[model.form], "label", model.joined_dataset)
+        for name, model in spec.models.items()
+        if model.gives_only_labels
+    }
+
+
+def _scores(spec: EvaluationSpec, columns_of: ColumnLister) -> list[ClassScores]:
+    return [scores for name in spec.models if (scores := ClassScores.of(name, spec, columns_of))]
+
+
+def _predicted(rows: Rows, model: str, scores: Term) -> Term:
+    """The class with the highest score. Of tied ones, the first in the model's list, or else in sorted order."""
+    (column,), positions = scores.columns, np.array(rows.class_positions.get(model, ()))
+    if scores.function is None or rows.table.schema[column] != pl.Array:
+        return apply(_first_highest, scores)
+    class_at = np.argsort(positions)[(positions < 0).sum() :]
+    return apply(np.take, class_at, apply(_first_highest, Term(column)))
+
+
+def _first_highest(scores: Array) -> Array:
+    if scores.flags.c_contiguous:
+        return np.asarray(scores.argmax(axis=1))
+    # argmax would first copy the columns into rows; this reads them as they lie.
+    classes = scores.shape[1]
+    countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))
+    return np.asarray(classes - ((scores == scores.max(axis=1, keepdims=True)) * countdown).max(axis=1).astype(np.intp))

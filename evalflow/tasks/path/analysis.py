@@ -1,0 +1,119 @@
+"""Fits an evaluation's path models to one covariance matrix, reading the rows in batches."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from evalflow.core.batches import all_batches
+from evalflow.data.rows import Rows
+from evalflow.errors import ConfigError
+from evalflow.fitting.columns import unusable
+from evalflow.fitting.fits import FitFailure, PathFit
+from evalflow.fitting.interface import FitRequest, Fitted
+from evalflow.fitting.remarks import CAUSES, on_failure, on_widening
+from evalflow.fitting.sample import Floats
+from evalflow.fitting.values import Lookup, Subjects, fit_values
+from evalflow.result.records import Comparison, Finding
+from evalflow.sources.dataset import Wanted
+from evalflow.tasks.path.estimate import fit_paths
+from evalflow.tasks.path.figures import likelihood_ratio_table, path_figures
+from evalflow.tasks.path.forms import PathsModel
+from evalflow.tasks.path.moments import Moments
+from evalflow.tasks.path.nesting import PathModel, compare
+from evalflow.tasks.path.structure import Structure
+
+_OF_MISFIT = ("fit.chi2", "fit.cfi", "fit.tli", "fit.rmsea", "fit.srmr")
+
+_METHOD = (
+    "Path models are fitted by maximum likelihood to the covariance matrix, and take the rows as independent. "
+    "The likelihood is conditional on the exogenous variables."
+)
+
+
+def analyse_paths(request: FitRequest) -> Fitted:
+    spec = request.spec
+    rows = request.rows
+    models = {name: model for name, model in spec.models.items() if isinstance(model, PathsModel)}
+    structures = {name: Structure.of(model.paths, model.covariances) for name, model in models.items()}
+    variables = list(dict.fromkeys(name for structure in structures.values() for name in structure.variables))
+    _refuse_saturated(request, {name for name, structure in structures.items() if not structure.df})
+    moments = _scan(rows, variables)
+    metrics = request.metrics
+    fitted = Fitted(method=[_METHOD])
+    good: dict[str, PathModel] = {}
+    for name, structure in structures.items():
+        own = moments.select([variables.index(variable) for variable in structure.variables])
+        batches = None if models[name].errors else partial(_batches, rows, structure.variables)
+        try:
+            fit = fit_paths(structure, own, spec.intervals.confidence, batches)
+        except FitFailure as failure:
+            fitted.values[name] = fit_values(metrics, PathFit, failure, _subjects(structure))
+            fitted.findings.append(on_failure(name, failure))
+            continue
+        good[name] = PathModel(structure, fit)
+        fitted.values[name] = fit_values(metrics, PathFit, fit, _subjects(structure))
+        fitted.method.append(_on_errors(name, fit))
+        if fit.widened_for:
+            fitted.findings.append(on_widening(name, fit.widened_for))
+        fitted.figures += path_figures(name, structure, fit, Lookup(fitted.values[name]))
+        if fit.df == 0:
+            message = f"{name} is saturated: it fits any data perfectly, so its fit indices say nothing."
+            fitted.findings.append(Finding("saturated", message, name, prominent=name != spec.baseline))
+    for found in compare(good, spec.baseline):
+        if isinstance(found, Comparison):
+            fitted.comparisons.append(found)
+        else:
+            fitted.findings.append(found)
+    if fitted.comparisons:
+        df = {name: structure.df for name, structure in structures.items()}
+        fitted.figures.insert(0, likelihood_ratio_table(fitted.comparisons, df))
+    return fitted
+
+
+def _refuse_saturated(request: FitRequest, saturated: set[str]) -> None:
+    for gate, metric, judged in request.gates:
+        if metric.name in _OF_MISFIT and saturated.issuperset(judged):
+            raise ConfigError(
+                f"The gate on {gate.metric} cannot fail: {judged[0]!r} is saturated, so it fits any data perfectly. "
+                "Remove an arrow or a covariance, or gate on an effect or on fit.bic."
+            )
+
+
+def _subjects(structure: Structure) -> Subjects:
+    partners = structure.named(structure.covariances)
+    return {
+        "outcome": [(name,) for name in structure.outcomes],
+        "cause": structure.named(structure.arrows),
+        "ancestor": structure.named(structure.reachable()),
+        "partner": partners + [(other, one) for one, other in partners],
+        "variable": list(itertools.permutations(structure.variables, 2)),
+    }
+
+
+def _on_errors(name: str, fit: PathFit) -> str:
+    if not fit.widened_for:
+        return f"The standard errors and tests of {name} are classical, and take the error terms as normal."
+    which = "" if np.isfinite(fit.error_df["direct"]).any() else "the standardized values and covariances of "
+    scaled = f" Its chi-square is divided by {fit.chi2_scale:.3g} for tests." if fit.chi2_scale > 1 else ""
+    return f"The standard errors of {which}{name} are robust (HC3), since {CAUSES[fit.widened_for]}.{scaled}"
+
+
+def _batches(rows: Rows, variables: list[str]) -> Iterator[Floats]:
+    frame = rows.frame.select(pl.col(Wanted(name, "number").alias).cast(pl.Float64) for name in variables)
+    return (batch.to_numpy() for batch in all_batches(frame, 32_768) if batch.height)
+
+
+def _scan(rows: Rows, variables: list[str]) -> Moments:
+    wanted = [Wanted(name, "number") for name in variables]
+    total = Moments(0, np.zeros(len(wanted)), np.zeros((len(wanted), len(wanted))))
+    for batch in _batches(rows, variables):
+        with np.errstate(all="ignore"):
+            total += Moments.of(batch)
+    for each, variance in zip(wanted, np.diag(total.products), strict=True):
+        if not np.isfinite(variance):
+            in_range = pl.col(each.alias).cast(pl.Float64).abs() < 1e100
+            raise unusable(rows, each, ~in_range.fill_null(False), "has no finite value")
+    return total

@@ -1,0 +1,162 @@
+"""The diagram and the tables of one path model."""
+
+import itertools
+
+import numpy as np
+
+from evalflow.errors import counted
+from evalflow.fitting.figures import limits
+from evalflow.fitting.fits import PathFit, two_sided_p
+from evalflow.fitting.values import Lookup
+from evalflow.result.figures import Arrow, Diagram, Figure, Table
+from evalflow.result.records import Comparison
+from evalflow.tasks.path.structure import Structure
+from evalflow.tasks.path.tracing import tracer
+
+MOST_CHAINS = 20  # for each pair of variables
+
+
+def path_figures(model: str, structure: Structure, fit: PathFit, values: Lookup) -> list[Figure]:
+    tables = [
+        _paths(structure, fit, values),
+        _effects(structure, fit, values),
+        _explained(structure, values),
+        _correlations(fit),
+        _chains(structure, fit),
+    ]
+    figures: list[Figure] = [_diagram(structure, fit, values), *(table for table in tables if table.rows)]
+    for figure in figures:
+        figure.section = f"Fit of {model}"
+    return figures
+
+
+def likelihood_ratio_table(tests: list[Comparison], df: dict[str, int]) -> Table:
+    return Table(
+        title="Likelihood-ratio tests",
+        section="Nested models",
+        caption="A small p says that the fuller model's further paths are needed.",
+        columns=["Restricted", "Fuller", "Chi-square", "df", "p"],
+        rows=[
+            [
+                *sorted((test.model, test.baseline), key=lambda name: -df[name]),
+                abs(test.value or 0.0),
+                abs(df[test.model] - df[test.baseline]),
+                test.p_value,
+            ]
+            for test in tests
+        ],
+    )
+
+
+def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
+    arrows = [
+        Arrow(
+            source=pair[0],
+            target=pair[1],
+            value=values.number("standardized", *pair),
+            p_value=values.number("p_value", *pair),
+        )
+        for pair in structure.named(structure.arrows)
+    ]
+    for one, other in structure.named(structure.two_headed):
+        covariance, correlation = (fit.read(name, one, other) for name in ("error_covariance", "error_correlation"))
+        p_value = (
+            two_sided_p(covariance.value / covariance.std_error, covariance.df or np.inf)
+            if covariance.std_error
+            else None
+        )
+        arrows.append(
+            Arrow(source=one, target=other, value=_shown(correlation.value), p_value=p_value, two_headed=True)
+        )
+    return Diagram(
+        title="Path diagram",
+        caption="Standardized coefficients. Two-headed arrows are correlations, and dashed ones have p above 0.05. "
+        "An error term's number is its path, √(1 − R²).",
+        variables=structure.variables,
+        arrows=arrows,
+        errors={name: fit.read("standardized_error", name, name).value ** 0.5 for name in structure.outcomes},
+    )
+
+
+def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
+    statistic = "z" if np.isinf(fit.error_df["direct"]).all() else "t"
+    rest = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "Standardized": "standardized"}
+    return Table(
+        title="Path coefficients",
+        caption=f"Maximum likelihood estimates from {fit.rows:,} rows.",
+        columns=["Path", "Coefficient", *limits(fit.confidence), *rest],
+        rows=[
+            [
+                " → ".join(pair),
+                *values.with_interval("coefficient", *pair),
+                *(values.number(name, *pair) for name in rest.values()),
+            ]
+            for pair in structure.named(structure.arrows)
+        ],
+    )
+
+
+def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
+    return Table(
+        title="Direct, indirect and total effects",
+        caption="In the variables' own units. The interval is that of the indirect effect.",
+        columns=["Effect", "Direct", "Indirect", *limits(fit.confidence), "Total", "Standardized total"],
+        rows=[
+            [
+                " → ".join(pair),
+                values.number("direct_effect", *pair),
+                *values.with_interval("indirect_effect", *pair),
+                values.number("total_effect", *pair),
+                values.number("standardized_total_effect", *pair),
+            ]
+            for pair in structure.named(structure.reachable())
+        ],
+    )
+
+
+def _explained(structure: Structure, values: Lookup) -> Table:
+    return Table(
+        title="Explained variance",
+        columns=["Variable", "R²", "Residual variance"],
+        rows=[
+            [name, values.number("r2", name), values.number("residual_variance", name)] for name in structure.outcomes
+        ],
+    )
+
+
+def _correlations(fit: PathFit) -> Table:
+    implied = fit.estimates["correlation"]
+    return Table(
+        title="Observed and implied correlations",
+        caption="A large difference points to a missing path.",
+        columns=["Between", "And", "Observed", "Implied", "Difference"],
+        rows=[
+            [one, other, *map(_shown, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
+            for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2)
+        ],
+    )
+
+
+def _chains(structure: Structure, fit: PathFit) -> Table:
+    between, rows = tracer(structure, fit, MOST_CHAINS), list[list[str | int | float | None]]()
+    for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2):
+        pair, (strongest, number, total) = f"{one}, {other}", between(i, j)
+        rows += [[pair, " ".join(chain.steps), _shown(chain.product), None] for chain in strongest]
+        if number > len(strongest):
+            rest = total - sum(chain.product for chain in strongest)
+            rows.append([pair, counted(number - len(strongest), "weaker chain"), _shown(rest), None])
+        if number:
+            rows[-1][-1] = _shown(total)
+    return Table(
+        title="Wright's tracing rules",
+        caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
+        "pair's chains add up to its implied correlation. "
+        "A two-headed arrow at an error brings that error's path with it.",
+        columns=["Pair", "Chain", "Product", "Implied correlation"],
+        rows=rows,
+    )
+
+
+def _shown(correlation: float) -> float:
+    """So that an exact zero is not shown as 1e-17."""
+    return float(correlation) if abs(correlation) > 1e-9 else 0.0

@@ -1,0 +1,156 @@
+"""Metrics of predicted numbers."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Term, Value
+from evalflow.errors import ConfigError
+from evalflow.metrics.definition import Share, metric
+from evalflow.metrics.formulas import quantile, target_variance
+
+_CONSTANT = "the target is constant"
+_SMALLEST_SQUARE = 1e-290  # floats lose digits below 1e-308, and then round to 0
+
+
+@metric("regression", better="lower", range=(0, None))
+def mse(data: Summary) -> Value:
+    """Mean squared error."""
+    value = data.mean(np.square(data.error))
+    if (is_tiny := value < _SMALLEST_SQUARE).any():  # rare, so only then is the second sum asked for
+        data.undefined_where(is_tiny & (mae(data) > 0), "the errors are too small to square; rescale them")
+    return value
+
+
+@metric("regression", better="lower", range=(0, None))
+def rmse(data: Summary) -> Value:
+    """Root mean squared error, in the target's units."""
+    return np.sqrt(mse(data))
+
+
+@metric("regression", better="lower", range=(0, None))
+def mae(data: Summary) -> Value:
+    """Mean absolute error."""
+    return data.mean(abs(data.error))
+
+
+@metric("regression", better="higher", range=(None, 1), undefined=_CONSTANT)
+def r2(data: Summary) -> Value:
+    """1 − mse / the target's variance: 0 is no better than the mean, and less is worse."""
+    return 1 - mse(data) / target_variance(data)
+
+
+@metric(
+    "regression",
+    better="higher",
+    range=(None, 1),
+    undefined=f"{_CONSTANT}, or rows ≤ features + 1",
+    exempt=["repeated_rows"],
+)
+def adjusted_r2(data: Summary, features: Annotated[int, Field(ge=0)] | None = None) -> Value:
+    """1 − (1 − r2)(n − 1) / (n − features − 1). `features` defaults to the model's `n_features`."""
+    features = data.roles.n_features if features is None else features
+    if features is None:
+        reason = "its number of features is unknown; write adjusted_r2(features=...), or set the model's `n_features`"
+        raise NotApplicableError(reason, refuse_as=ConfigError)
+    data.undefined_where(data.rows <= features + 1, f"{features} features need more than {features + 1} rows")
+    return 1 - (1 - r2(data)) * (data.rows - 1) / (data.rows - features - 1)
+
+
+@metric("regression", better="higher", range=(None, 1), undefined=_CONSTANT)
+def explained_variance(data: Summary) -> Value:
+    """1 − the errors' variance / the target's variance. Unlike r2, it forgives a constant bias."""
+    return 1 - data.variance(data.error) / target_variance(data)
+
+
+@metric("regression", better="lower", range=(0, None), undefined="the target's mean is 0")
+def nrmse(data: Summary) -> Value:
+    """rmse divided by the absolute value of the target's mean."""
+    return rmse(data) / abs(data.mean(data.target))
+
+
+@metric("regression", better="lower", range=(0, None), undefined="a target or a prediction is −1 or less")
+def rmsle(data: Summary) -> Value:
+    """rmse between log(1 + prediction) and log(1 + target)."""
+    return np.sqrt(data.mean(np.square(np.log1p(data.prediction) - np.log1p(data.target))))
+
+
+@metric("regression", better="lower", range=(0, None), undefined="a target is 0")
+def mape(data: Summary) -> Value:
+    """Mean of |error| / |target|, as a fraction."""
+    return data.mean(abs(data.error) / abs(data.target))
+
+
+@metric("regression", better="lower", range=(0, 2))
+def smape(data: Summary) -> Value:
+    """Mean of 2|error| / (|target| + |prediction|), from 0 to 2. Predicting 0 for 0 counts as 0."""
+    size = abs(data.target) + abs(data.prediction)
+    return data.mean(2 * abs(data.error) / (size + (size == 0)))
+
+
+@metric("regression", better="lower", range=(0, None), undefined="every target is 0")
+def wape(data: Summary) -> Value:
+    """The sum of |error| over the sum of |target|."""
+    return mae(data) / data.mean(abs(data.target))
+
+
+@metric("regression", ideal=0)
+def bias(data: Summary) -> Value:
+    """Mean of prediction − target."""
+    return data.mean(data.error)
+
+
+@metric("regression", ideal="level", range=(0, 1))
+def coverage(data: Summary) -> Value:
+    """The share of targets within the model's prediction interval, ends included.
+
+    In a comparison, nearer to the model's nominal `level` is better. A row with `lower` above `upper` is not covered.
+    """
+    inside = (data.lower <= data.target) & (data.target <= data.upper)
+    return data.share(data.total(inside), data.total())
+
+
+@metric("regression", better="lower", range=(0, None))
+def median_absolute_error(data: Summary) -> Value:
+    """Median of |error|."""
+    return quantile(data, abs(data.error), 0.5)
+
+
+@metric("regression", better="lower", range=(0, None), interval=False)
+def max_error(data: Summary) -> Value:
+    """The largest |error|."""
+    return data.maximum(abs(data.error))
+
+
+@metric("regression", better="lower", range=(0, None))
+def pinball(data: Summary, quantile: Share = 0.5) -> Value:
+    """Mean loss of a predicted quantile: `quantile` for each unit too low, 1 − `quantile` for each too high.
+
+    It scores the prediction. Where models have prediction intervals, the prediction stands for the median only, and
+    `lower` and `upper` for the quantiles that `level` gives: 0.1 and 0.9 at the level 0.8.
+    """
+    error = _predicted_quantile(data, quantile) - data.target
+    return data.mean(np.maximum(-quantile * error, (1 - quantile) * error))
+
+
+def _predicted_quantile(data: Summary, share: float) -> Term:
+    if share == 0.5 or not data.roles.beside_intervals:
+        return data.prediction
+    level = data.roles.level
+    if level is not None and math.isclose(abs(2 * share - 1), level):
+        return data.upper if share > 0.5 else data.lower
+    if "lower" not in data.roles.terms:
+        cause = "another model has a prediction interval and this one has none, so its prediction may be no quantile"
+    elif level is None:
+        cause = "its `lower` and `upper` have no `level`, such as 0.8 for the quantiles 0.1 and 0.9"
+    else:
+        cause = f"its `lower` and `upper` are the quantiles {(1 - level) / 2:g} and {(1 + level) / 2:g}"
+    remedy = (
+        f"give each model an interval with `level: {abs(2 * share - 1):g}`, or name each model's {share:g} quantile "
+        "as its `prediction`, in an evaluation without intervals"
+    )
+    raise NotApplicableError(f"{cause}; {remedy}", refuse_as=ConfigError)

@@ -1,0 +1,60 @@
+"""Whether residuals look normal."""
+
+import numpy as np
+
+from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.terms import Value
+from evalflow.intervals.distributions import chi_square_p
+from evalflow.metrics.definition import metric
+from evalflow.metrics.formulas import residual
+from evalflow.metrics.weighted_tests import needs_enough_rows
+
+_CONSTANT = "the residuals are constant"
+
+
+@metric(
+    "regression",
+    better="lower",
+    range=(0, None),
+    interval=False,
+    undefined=_CONSTANT,
+    by_series=True,
+    exempt=["repeated_rows"],
+)
+def jarque_bera(data: Summary) -> Value:
+    """n/6 × (skewness² + (kurtosis − 3)²/4) of the residuals, or of the series.
+
+    With weights, each of the two terms has its own effective n, as the design may have favoured extreme rows.
+    """
+    second, third, fourth = data.moments(residual(data), 4)
+    data.undefined_where(second <= 0, _CONSTANT)
+    skewness = third / second**1.5
+    excess_kurtosis = fourth / second**2 - 3
+    rows_for_skewness, rows_for_kurtosis = _effective_rows(data, second)
+    return rows_for_skewness * skewness**2 / 6 + rows_for_kurtosis * excess_kurtosis**2 / 24
+
+
+def _effective_rows(data: Summary, variance: Value) -> tuple[Value, Value]:
+    """Kish's, with each row counting for as much as it adds to the variance of the skewness, and of the kurtosis."""
+    if data.grouping.own_weight is None:
+        return data.rows, data.rows
+    needs_enough_rows(data)
+    z = (residual(data) - data.per_row(data.mean(residual(data)))) / data.per_row(np.sqrt(variance))
+    # A row's influences on the two, where the residuals are normal: the third and the fourth Hermite polynomial.
+    for_skewness, for_kurtosis = (data.total(np.square(each)) for each in (z**3 - 3 * z, z**4 - 6 * z**2 + 3))
+    weight = data.total()
+    return weight * for_skewness[FULL] / for_skewness[SQUARED], weight * for_kurtosis[FULL] / for_kurtosis[SQUARED]
+
+
+@metric(
+    "regression",
+    better="higher",
+    range=(0, 1),
+    interval=False,
+    undefined=_CONSTANT,
+    by_series=True,
+    exempt=["repeated_rows"],
+)
+def jarque_bera_p(data: Summary) -> Value:
+    """The p-value of `jarque_bera` on 2 degrees of freedom. A small one speaks against normality."""
+    return chi_square_p(jarque_bera(data), 2)

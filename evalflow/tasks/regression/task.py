@@ -1,0 +1,84 @@
+"""Task `regression`: a number is predicted."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
+
+from evalflow.core.columns import TARGET, model_column
+from evalflow.data.checks import Check
+from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.table import LazyTable
+from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.terms import Term
+from evalflow.fitting.offered import fit_metrics_for
+from evalflow.metrics.definition import Metric
+from evalflow.spec.models import ModelSpec
+from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.regression import metrics as of_errors
+from evalflow.tasks.regression import normality
+from evalflow.tasks.regression.forms import MODEL_FORMS
+from evalflow.tasks.task import Task
+
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
+
+_OUTPUTS = ("prediction", "lower", "upper")
+
+
+class Regression(Task[EvaluationSpec]):
+    name = "regression"
+    refused_keys: ClassVar[tuple[str, ...]] = ()
+    model_forms: ClassVar[Sequence[type[ModelSpec]]] = MODEL_FORMS
+    metrics: ClassVar[Sequence[Metric | ModuleType]] = (of_errors, normality, *fit_metrics_for(MODEL_FORMS))
+    default_metrics: ClassVar[Sequence[str]] = ("rmse", "mae", "r2", "adjusted_r2", "bias", "coverage")
+
+    def role_columns(
+        self, spec: EvaluationSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
+    ) -> RoleColumns:
+        roles = super().role_columns(spec, table, columns_of, known)
+        numbers = self.numbers(spec)
+        for model in spec.models:
+            lower = numbers.get(model_column(model, "lower"))
+            upper = numbers.get(model_column(model, "upper"))
+            if lower and upper:
+                roles.checks.append(_not_swapped(lower, upper))
+        return roles
+
+    def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+        schema = rows.table.schema
+        columns = {"target": TARGET} | {role: model_column(model or "", role) for role in _OUTPUTS}
+        no_interval = NotApplicableError("the model has no prediction interval (`lower` and `upper`)")
+        return Roles(
+            {role: Term(column) for role, column in columns.items() if column in schema},
+            lacking={"lower": no_interval, "upper": no_interval},
+            beside_intervals=any(model_column(name, "lower") in schema for name in spec.models),
+        )
+
+    def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
+        above_zero = abs(roles["target"]) * (0.5 + noise) + noise
+        return roles.with_terms(dict.fromkeys(_OUTPUTS, above_zero))
+
+    def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+        from evalflow.tasks.regression.diagnostics import diagnose
+
+        return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.regression.hints import hints_for_numbers
+
+        return hints_for_numbers(found, "the target is a number", specificity=0)
+
+
+def _not_swapped(lower: Input, upper: Input) -> Check:
+    """Quantiles that are fitted apart cross now and then. Only ends that are never in order have been swapped."""
+    width = (upper.values - lower.values).fill_nan(None)
+    return Check(
+        (width < 0).any() & ~(width > 0).any(),
+        lower.subject,
+        f"is above {upper.column!r}",
+        "It is below it in none: swap `lower` and `upper`.",
+        confirm=width < 0,
+    )
