@@ -93,7 +93,9 @@ class Guarded:
 
     def _is_result(self, part: Any, term: Term) -> bool:
         """A result that went through a list is a plain array again, but no table of constants is used elementwise."""
-        is_candidate = isinstance(part, Result) or (isinstance(part, np.ndarray) and is_elementwise(term.function))
+        is_candidate = isinstance(part, GuardedArray) or (
+            isinstance(part, np.ndarray) and is_elementwise(term.function)
+        )
         return is_candidate and part.shape[:2] == self.frame
 
     def _results_in(self, term: Term) -> Iterator[Array]:
@@ -117,7 +119,7 @@ class Guarded:
         return apply(term.function, *map(bind, term.arguments), **options)
 
 
-class Result(np.ndarray):
+class GuardedArray(np.ndarray):
     """An array by replicate and slice, and perhaps by class. It refuses what would mix its slices or its replicates."""
 
     frame: Frame
@@ -177,14 +179,14 @@ def _arguments_of(function: Any, arguments: Any, options: Any) -> dict[str, Any]
 
 def _as_result(value: Any, frame: Frame) -> Any:
     if isinstance(value, np.ndarray) and _holds(value.shape, frame):
-        result = value.view(Result)
+        result = value.view(GuardedArray)
         result.frame = frame
         return result
     return _each(value, partial(_as_result, frame=frame))
 
 
 def _plain(value: Any) -> Any:
-    return value.view(np.ndarray) if isinstance(value, Result) else _each(value, _plain)
+    return value.view(np.ndarray) if isinstance(value, GuardedArray) else _each(value, _plain)
 
 
 def _each(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -10,9 +10,9 @@ import numpy as np
 
 from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.runs import Piece, Run, choose_bounds, sort_by_key, to_keys
+from evalflow.engine.runs import Piece, SortedRun, choose_bounds, sort_by_key, to_keys
 from evalflow.engine.steps import StepQuery, Steps
-from evalflow.engine.terms import Array, Batch, Term, apply, count_uses
+from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
 _BLOCK_ROWS = 1 << 17
 
@@ -76,11 +76,11 @@ def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
     return max(min(rows // 8, 1 << 18), rows // 256, _BLOCK_ROWS, 4 * table), max(_BLOCK_ROWS, 2 * table)
 
 
-def _marks(runs: list[Run]) -> Array:
+def _marks(runs: list[SortedRun]) -> Array:
     return np.concatenate([np.empty(0, np.int64), *(run.marks for run in runs)])
 
 
-def _cut(runs: list[Run], bounds: Array) -> list[list[Piece]]:
+def _cut(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:
     cuts = [run.cut(bounds) for run in runs]
     return [[cut[index] for cut in cuts if cut[index].stop > cut[index].start] for index in range(len(bounds) + 1)]
 
@@ -147,7 +147,7 @@ def _scan(
         for index, keys, tags, weights in _blocks(ranking, stretch, only_key, block_rows):
             grouping, queries = asked[index]
             steps = Steps(keys, tags, weights, above[index], totals[index], grouping.buckets)
-            batch = Batch(steps.column, uses[index])
+            batch = TermEvaluator(steps.column, uses[index])
             for key, query in queries.items():
                 values = [batch[term] if isinstance(term, Term) else term for term in query.terms]
                 query.add(states[index][key], steps, *values)

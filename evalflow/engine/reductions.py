@@ -79,7 +79,7 @@ class PowerSums(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class CentralMoments:
     """Powers are taken about a value of the slice itself: raw squares near 1e8 would cancel to noise."""
 
     code: Term
@@ -116,7 +116,7 @@ def shift_powers(sums: Array, by: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class AllValues:
     """Every row's value, in order. The one summary that grows with the rows."""
 
     value: Term

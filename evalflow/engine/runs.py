@@ -56,7 +56,7 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
     return [keys, *(column.take(order) for column in columns[1:])]
 
 
-class Shelf:
+class RunStorage:
     """Keeps arrays in memory up to a budget, and after that in a nameless file, which no error can leave behind."""
 
     def __init__(self, folder: Path, budget: int) -> None:
@@ -92,7 +92,7 @@ class Shelf:
 
 
 class _Spilled(NamedTuple):
-    shelf: Shelf
+    storage: RunStorage
     offset: int
     dtype: np.dtype[Any]
 
@@ -101,7 +101,7 @@ def _read(column: Array | _Spilled, start: int, stop: int) -> Array:
     if not isinstance(column, _Spilled):
         return column[start:stop]
     values = np.empty(stop - start, column.dtype)
-    column.shelf.read_into(values, column.offset + start * column.dtype.itemsize)
+    column.storage.read_into(values, column.offset + start * column.dtype.itemsize)
     return values
 
 
@@ -124,13 +124,13 @@ class Piece:
         return (self.stop - self.start) * sum(column.dtype.itemsize for column in self.columns)
 
 
-class Run:
+class SortedRun:
     """A batch, sorted by its first column."""
 
-    def __init__(self, columns: Sequence[Array], shelf: Shelf | None) -> None:
+    def __init__(self, columns: Sequence[Array], storage: RunStorage | None) -> None:
         ordered = sort_by_key(columns)
         self.rows, self.marks = len(ordered[0]), ordered[0][::_MARK_STEP].copy()
-        self._columns = shelf.keep(ordered) if shelf else ordered
+        self._columns = storage.keep(ordered) if storage else ordered
 
     def cut(self, bounds: Array) -> list[Piece]:
         """The pieces before, between and after ascending keys."""

@@ -15,8 +15,8 @@ from evalflow.core.batches import all_batches
 from evalflow.core.workers import Workers, map_on_threads
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
-from evalflow.engine.runs import Run, Shelf
-from evalflow.engine.terms import Array, Batch, Term, count_uses
+from evalflow.engine.runs import RunStorage, SortedRun
+from evalflow.engine.terms import Array, Term, TermEvaluator, count_uses
 
 SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
 BATCH_ROWS = 1 << 18
@@ -24,7 +24,7 @@ _BATCH_CELLS = 1 << 22  # a batch of class probabilities is this many numbers at
 
 
 @dataclass
-class Plan:
+class PassPlan:
     """What the next pass must compute."""
 
     reductions: dict[Hashable, Reduction] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Source:
     keep: Term | None = None  # leaves out the rows where it is false
 
 
-def scan(plan: Plan, source: Source) -> dict[Hashable, Any]:
+def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     """The states of the plan's reductions by their keys, and answers by (ranking's key, grouping, query's key)."""
     workers = source.workers
     # Longer runs keep the number of pieces (runs × stretches) in hand.
@@ -52,8 +52,8 @@ def scan(plan: Plan, source: Source) -> dict[Hashable, Any]:
     def report(rows_done: int) -> None:
         source.progress(rows_done / source.rows / (2 if rankings else 1))
 
-    with closing(Shelf(source.scratch, SORT_MEMORY)) as shelf:
-        local = (None, None) if workers.remote else (shelf, report)  # a cluster spills by itself
+    with closing(RunStorage(source.scratch, SORT_MEMORY)) as storage:
+        local = (None, None) if workers.remote else (storage, report)  # a cluster spills by itself
         jobs = [(part, source.keep, reductions, rankings, batch_rows, *local) for part in source.parts]
         reduced = workers.map(_reduce_part, jobs)
         merged = None
@@ -80,7 +80,7 @@ def _reduce_part(
     reductions: list[Reduction],
     rankings: list[Ranking],
     batch_rows: int,
-    shelf: Shelf | None,
+    storage: RunStorage | None,
     report: Callable[[int], None] | None,
 ) -> list[Any]:
     """The merged states (None if the part has no rows), followed by the runs of each ranking."""
@@ -88,15 +88,15 @@ def _reduce_part(
     terms = [term for each in (*(r.terms for r in reductions), *ranked) for term in each if term is not None]
     uses, columns = count_uses(terms), sorted(set().union(*(term.columns for term in terms)))
 
-    def reduce_batch(frame: pl.DataFrame) -> tuple[int, list[Any], list[Run]]:
-        batch = Batch(partial(_to_numpy, frame), uses)
+    def reduce_batch(frame: pl.DataFrame) -> tuple[int, list[Any], list[SortedRun]]:
+        batch = TermEvaluator(partial(_to_numpy, frame), uses)
         with np.errstate(all="ignore"):
             states = [
                 each.reduce(*(None if term is None else batch[term] for term in each.terms)) for each in reductions
             ]
-            return len(frame), states, [Run([batch[term] for term in each], shelf) for each in ranked]
+            return len(frame), states, [SortedRun([batch[term] for term in each], storage) for each in ranked]
 
-    merged, runs, rows_done = None, [list[Run]() for _ in rankings], 0
+    merged, runs, rows_done = None, [list[SortedRun]() for _ in rankings], 0
     frames = _batches(part, columns, keep, batch_rows)
     for rows, states, new_runs in map_on_threads(reduce_batch, (frame for frame in frames if len(frame))):
         with np.errstate(all="ignore"):
@@ -114,7 +114,7 @@ def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: in
         return
     for frame in all_batches(part.select(sorted({*columns, *keep.columns})), rows):
         with np.errstate(all="ignore"):
-            kept = Batch(partial(_to_numpy, frame), count_uses([keep]))[keep]
+            kept = TermEvaluator(partial(_to_numpy, frame), count_uses([keep]))[keep]
         yield frame.filter(kept)
 
 

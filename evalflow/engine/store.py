@@ -13,7 +13,7 @@ import numpy as np
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.ranking import Ranking
 from evalflow.engine.reductions import Reduction
-from evalflow.engine.scan import Plan, Source, scan
+from evalflow.engine.scan import PassPlan, Source, scan
 from evalflow.engine.steps import StepQuery
 from evalflow.engine.terms import Term
 from evalflow.errors import PluginError
@@ -29,13 +29,21 @@ class PendingError(Exception):
 
 
 @dataclass
-class Store:
+class SummaryStore:
     """The summaries computed so far, and those asked for."""
 
     source: Source
     waiting: bool = False  # whether the formula now running has been given a placeholder
     _results: dict[Hashable, Any] = field(default_factory=dict)
-    _plan: Plan = field(default_factory=Plan)
+    _plan: PassPlan = field(default_factory=PassPlan)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
+        """What several formulas derive from the same summaries. `make` must wait for them, as `Summary.values` does."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        shared: Outcome = self._shared[key]
+        return shared
 
     def reduced(self, reduction: Reduction) -> Any:
         """The reduction's state, or None until the next pass."""
@@ -71,7 +79,7 @@ class Store:
                     outcomes[key] = outcome
             if len(outcomes) == len(jobs):
                 return {key: outcomes[key] for key in jobs}
-            plan, self._plan = self._plan, Plan()
+            plan, self._plan = self._plan, PassPlan()
             self._results |= scan(plan, self.source)
         raise PluginError(
             f"A metric still asks for new terms after {_MOST_ROUNDS} passes. Its terms must not be random."

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.reductions import Maximum, Moments, Reduction, Sums, Values, shift_powers
+from evalflow.engine.reductions import AllValues, CentralMoments, Maximum, Reduction, Sums, shift_powers
 from evalflow.engine.remarks import Remarks
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step, StepQuery
-from evalflow.engine.store import PendingError, Store
+from evalflow.engine.store import PendingError, SummaryStore
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
 
@@ -35,7 +35,7 @@ class Summary:
     its axes (replicate, slice) give every slice and its interval from the same line of code.
     """
 
-    def __init__(self, store: Store, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
+    def __init__(self, store: SummaryStore, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
         self._store, self.grouping = store, grouping
         self.roles = roles if threshold is None else replace(roles, threshold=threshold)
         self.remarks = Remarks(trials=np.full(grouping.size, np.inf))
@@ -137,7 +137,7 @@ class Summary:
         """Central moments from the second to `order`, as the first axis."""
         grouping = self.grouping.finer or self.grouping
         shape = grouping.size, grouping.buckets
-        state = self._reduced(Moments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
+        state = self._reduced(CentralMoments(grouping.code, grouping.slot, term, grouping.weight, shape, order))
         if state is None:
             return self._placeholder(before=(order - 1,))
         if self.grouping.finer:
@@ -194,7 +194,7 @@ class Summary:
 
     def values(self, *terms: Term) -> list[Array]:
         """Every row's value of each term. For metrics that declare `needs_all_rows`."""
-        states = [self._reduced(Values(term)) for term in terms]
+        states = [self._reduced(AllValues(term)) for term in terms]
         self.wait()
         for batches in states:
             batches[:] = [np.concatenate(batches) if len(batches) > 1 else batches[0]]

@@ -136,7 +136,7 @@ def count_uses(terms: Iterable[Term]) -> Counter[str]:
     return uses
 
 
-class Batch:
+class TermEvaluator:
     """Computes terms over some rows. A result is kept until its last use, so that memory stays in the cache."""
 
     def __init__(self, column: Callable[[str], Array], uses: Counter[str]) -> None:

@@ -2,20 +2,20 @@ import numpy as np
 import pytest
 
 from evalflow.engine.derivatives import derivative
-from evalflow.engine.terms import Batch, Term, apply, count_uses
+from evalflow.engine.terms import Term, TermEvaluator, apply, count_uses
 
 X, Y = Term("x"), Term("y")
 COLUMNS = {"x": np.array([0.5, 2.0, 3.5]), "y": np.array([1.0, 1.5, 4.0])}
 
 
 def compute(term, columns=COLUMNS):
-    return Batch(columns.get, count_uses([term]))[term]
+    return TermEvaluator(columns.get, count_uses([term]))[term]
 
 
 def test_a_shared_part_is_computed_once():
     reads = []
     terms = [abs(X - 1) + 1, abs(X - 1) * 2]
-    batch = Batch(lambda name: reads.append(name) or COLUMNS[name], count_uses(terms))
+    batch = TermEvaluator(lambda name: reads.append(name) or COLUMNS[name], count_uses(terms))
     assert [batch[term].tolist() for term in terms] == [[1.5, 2, 3.5], [1, 2, 5]]
     assert reads == ["x"]
 

@@ -17,7 +17,13 @@ from evalflow.tasks.classification.label_reports import (
     on_labels,
     what_is_counted,
 )
-from evalflow.tasks.classification.score_charts import Scores, against_threshold, curves, distributions, on_inversion
+from evalflow.tasks.classification.score_charts import (
+    ScoreHistogram,
+    against_threshold,
+    curves,
+    distributions,
+    on_inversion,
+)
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 
 _CELL_NAMES = [["true negative", "false positive, Type I error"], ["false negative, Type II error", "true positive"]]
@@ -55,9 +61,9 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     return Diagnosis(figures, findings)
 
 
-def _scores(whole: WholeDataset[BinarySpec], data: Summary) -> Scores:
+def _scores(whole: WholeDataset[BinarySpec], data: Summary) -> ScoreHistogram:
     score = data.roles.terms.get("probability", data.score)
-    return Scores(data, score, data.target, whole.rows.ranges.get(score.key, (0, 1)))
+    return ScoreHistogram(data, score, data.target, whole.rows.ranges.get(score.key, (0, 1)))
 
 
 def _gives_labels(data: Summary) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
 from evalflow.engine.terms import Array
 from evalflow.result.numbers import numbers
 
@@ -68,16 +69,12 @@ def bars(histogram: Histogram, middles: Array) -> Array:
     return np.diff(histogram.share_below(np.append(middles - half, middles[-1] + half)))
 
 
-def effective_rows(weight: Array, squared: Array) -> Array:
-    return np.asarray(weight**2 / squared)
-
-
 def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Array]:
     """Join consecutive bins into groups of about equal weight: their effective rows, and the mean of each total."""
-    count = np.fmin(np.fmax(np.sqrt(effective_rows(weight.sum(), squared.sum())) // 1.5, 1), most)
+    count = np.fmin(np.fmax(np.sqrt(effective_size(weight.sum(), squared.sum())) // 1.5, 1), most)
     group = ((np.cumsum(weight) - weight / 2) / weight.sum() * count).astype(np.intp)
     weights, squares, *sums = (np.bincount(group, each) for each in (weight, squared, *totals))
-    rows = effective_rows(weights, squares)
+    rows = effective_size(weights, squares)
     shown = rows > FEWEST_ROWS - 0.01
     return [rows[shown], *(each[shown] / weights[shown] for each in sums)]
 

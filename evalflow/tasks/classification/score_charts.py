@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number
 from evalflow.engine.summary import FULL, SQUARED, Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.result.figures import Chart, Rule, Trace
 from evalflow.result.records import Finding
-from evalflow.tasks.charts.binning import Histogram, bars, effective_rows, positions, round_grid, rounded
+from evalflow.tasks.charts.binning import Histogram, bars, positions, round_grid, rounded
 from evalflow.tasks.classification.calibration_charts import Outcomes
 
 _SHIFT = 17  # leaves a float32's exponent and six more bits
@@ -19,7 +20,7 @@ _CURVE_POINTS = 120
 _THRESHOLDS = 60
 
 
-class Scores:
+class ScoreHistogram:
     """Arrays have a value for each occupied bin, ascending. Nothing may be read before the summary's `wait()`."""
 
     def __init__(self, data: Summary, score: Term, outcome: Term, span: tuple[float, float]) -> None:
@@ -41,7 +42,7 @@ class Scores:
 
     @property
     def rows(self) -> Array:
-        return effective_rows(self.weights.sum(axis=1), self._by_class(self._counts[SQUARED]).sum(axis=1))
+        return effective_size(self.weights.sum(axis=1), self._by_class(self._counts[SQUARED]).sum(axis=1))
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -71,7 +72,7 @@ def _cell(score: Array, outcome: Array, low: float, high: float) -> Array:
     return np.asarray(bits)
 
 
-def curves(scored: Mapping[str, Scores]) -> Iterator[Chart]:
+def curves(scored: Mapping[str, ScoreHistogram]) -> Iterator[Chart]:
     """ROC and precision-recall, which need rows of both classes."""
     roc, precision_recall = [], []
     for model, scores in scored.items():
@@ -115,7 +116,7 @@ def _curve(model: str, x: Array, y: Array) -> Trace:
     return Trace(name=model, model=model, x=positions(x), y=rounded(y))
 
 
-def distributions(scored: Mapping[str, Scores], x_label: str) -> Chart:
+def distributions(scored: Mapping[str, ScoreHistogram], x_label: str) -> Chart:
     histograms = {(model, side): each for model, scores in scored.items() for side, each in scores.histograms().items()}
     middles = round_grid(list(histograms.values()), 0.002)
     traces = [
@@ -137,7 +138,7 @@ def distributions(scored: Mapping[str, Scores], x_label: str) -> Chart:
     )
 
 
-def against_threshold(model: str, scores: Scores, chosen: float | None) -> Chart:
+def against_threshold(model: str, scores: ScoreHistogram, chosen: float | None) -> Chart:
     thresholds = round_grid(list(scores.histograms().values()), 0.001, _THRESHOLDS)
     means = scores.outcomes.expected / scores.outcomes.weight
     tolerance = (thresholds[1] - thresholds[0]) * 1e-6  # a score at the threshold is positive
@@ -159,7 +160,7 @@ def against_threshold(model: str, scores: Scores, chosen: float | None) -> Chart
     )
 
 
-def on_inversion(model: str, scores: Scores, positive: str) -> Iterator[Finding]:
+def on_inversion(model: str, scores: ScoreHistogram, positive: str) -> Iterator[Finding]:
     false, true = scores.reached
     area, (negatives, positives) = np.trapezoid(true / true[-1], false / false[-1]), scores.rows
     by_chance = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))

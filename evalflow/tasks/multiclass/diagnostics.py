@@ -21,7 +21,7 @@ from evalflow.tasks.classification.label_reports import (
     on_labels,
     what_is_counted,
 )
-from evalflow.tasks.classification.score_charts import Scores
+from evalflow.tasks.classification.score_charts import ScoreHistogram
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.multiclass.probability_metrics import top_k_credit
 
@@ -46,7 +46,9 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     counts = {str(model): class_counts(data) for model, data in whole.shared.items()}
     top_k = {model: _top_k(data) for model, data in scored.items()}
     confidence = {
-        model: Scores(data, of_class(data.probabilities, data.prediction), data.prediction == data.target, (0, 1))
+        model: ScoreHistogram(
+            data, of_class(data.probabilities, data.prediction), data.prediction == data.target, (0, 1)
+        )
         for model, data in scored.items()
     }
     matrices = {model: _matrix(data, counts[model]) for model, data in plain.items()}

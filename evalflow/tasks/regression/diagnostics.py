@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number, percent
 from evalflow.engine.summary import FULL, SQUARED, Summary
 from evalflow.engine.terms import Array, apply
@@ -58,7 +59,7 @@ class _Residuals:
 
     @property
     def rows(self) -> float:
-        return float(binning.effective_rows(*self._by_error[[FULL, SQUARED], 0].sum(axis=1)))
+        return float(effective_size(*self._by_error[[FULL, SQUARED], 0].sum(axis=1)))
 
     @property
     def can_be_drawn(self) -> bool:

@@ -14,13 +14,13 @@ _PLAUSIBLE = 1.2  # standard errors by which the lag-1 autocorrelation may be of
 _LULLS = 40  # standard errors to add for a series that is only one memory long
 
 
-class Allowance(NamedTuple):
+class AutocorrelationErrors(NamedTuple):
     standard_error: Array
     bias_below: Array
     bias_above: Array
 
 
-def for_autocorrelation(observed: Array, first: Array, rows: Array, lag: int) -> Allowance:
+def for_autocorrelation(observed: Array, first: Array, rows: Array, lag: int) -> AutocorrelationErrors:
     """For the `observed` autocorrelation at `lag`. `first` is the one at lag 1."""
     off = _PLAUSIBLE * np.sqrt((1 - first**2) / rows)
     strongest = 1 - 1 / rows
@@ -29,7 +29,9 @@ def for_autocorrelation(observed: Array, first: Array, rows: Array, lag: int) ->
     # How far the estimate falls short of the truth (Marriott and Pope, 1954).
     at_lag = observed + plausible**lag - first**lag
     shortfall = ((lag + 2) * at_lag + (1 - observed) * (1 + plausible) / (1 - plausible)) / rows
-    return Allowance(np.sqrt(variance), np.maximum(-shortfall.min(axis=0), 0), np.maximum(shortfall.max(axis=0), 0))
+    return AutocorrelationErrors(
+        np.sqrt(variance), np.maximum(-shortfall.min(axis=0), 0), np.maximum(shortfall.max(axis=0), 0)
+    )
 
 
 def for_mean_size(first: Array, rows: Array, variance_if_independent: Array) -> Array:
