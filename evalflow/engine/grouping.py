@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evalflow.engine.terms import Array, Term
 
 # What a bucket is made of: independent rows, whole clusters, or a stretch of time.
 Unit = Literal["row", "cluster", "time"]
+
+
+class TimeLayout(NamedTuple):
+    """How buckets lie in time. Neighbouring buckets are neighbours in time, unless the slice is a single moment."""
+
+    lasts_a_while: Array  # by slice
+    # By bucket and slice: its moment, from 0, in a slice that is cut within its few moments; elsewhere −1.
+    moment: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +29,7 @@ class Grouping:
     weight: Term | None = None  # all that the row counts for, its frequency included
     frequency: Term | None = None  # the independent rows that it stands for
     unit: Unit = "row"
-    in_time_order: Array | bool = False  # by slice: whether neighbouring buckets are neighbours in time
+    time_layout: TimeLayout | None = None  # where the unit is time
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
     # Another grouping with the same buckets. The whole dataset's sums are then that one's, added up.
     finer: "Grouping | None" = None

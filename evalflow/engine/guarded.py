@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from evalflow.engine.replicates import FULL, LEFT_OUT
 from evalflow.engine.row_wise import is_elementwise
-from evalflow.engine.summary import FULL, LEFT_OUT, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 
 Frame = tuple[int, int]  # the numbers of replicates and of slices

@@ -145,7 +145,7 @@ def in_order(data: Summary, *needed: Term) -> Ordered:
     weight = [] if grouping.weight is None else [grouping.weight]
     # Whatever came a pass later would make the formula run twice.
     for code in grouping.code, _NO_SLICING:
-        data._store.reduced(_Shelf(code))
+        data.store.reduced(_Shelf(code))
     data.occupied  # noqa: B018
     *_, last = data.values(grouping.code, Term(SERIES), Term(TIME), grouping.slot, *needed, *weight)
     segments = _segments(data, grouping.code)
@@ -153,7 +153,7 @@ def in_order(data: Summary, *needed: Term) -> Ordered:
 
 
 def _segments(data: Summary, code: Term) -> Segments:
-    shelf: list[Segments] = data._store.reduced(_Shelf(code))
+    shelf: list[Segments] = data.store.reduced(_Shelf(code))
     if not shelf:
         series, times = data.values(Term(SERIES), Term(TIME))
         codes = np.zeros_like(series) if code is _NO_SLICING else data.values(code)[0]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evalflow.engine.occupancy import units_filling
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
@@ -35,6 +36,7 @@ class Resampled(NamedTuple):
     df: Array
     skew: Any = 0.0
     of_sections: Any = 0.0  # by bucket: about how far the value moves without the bucket's section
+    rows_behind: Any = np.inf  # about how many rows give the value, where it has none without them
 
 
 class _OneSlice(NamedTuple):
@@ -42,10 +44,12 @@ class _OneSlice(NamedTuple):
     df: float
     skew: float
     of_blocks: Array
+    rows_behind: float
 
 
 def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> Resampled:
-    grouping, occupied = data.grouping, data.occupied
+    grouping = data.grouping
+    occupied = data.occupied
     weights = [] if grouping.weight is None else [grouping.weight]
     if weights and "sample_weight" not in inspect.signature(function).parameters:
         raise NotApplicableError(
@@ -56,12 +60,15 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
     else:
         output = data.probabilities if "probabilities" in data.roles.terms else data.roles[uses]
     slots, truth, predicted, *others = data.values(grouping.slot, data.target, output, *weights, *data.roles.order)
-    weight, order = others[: len(weights)], others[len(weights) :]
+    weight = others[: len(weights)]
+    order = others[len(weights) :]
     if data.roles.gives_labels_as_named:
         classes = _class_values(data.classes, in_column_order=uses != "prediction")
-        truth, predicted = classes[truth], classes[predicted] if uses == "prediction" else predicted
+        truth = classes[truth]
+        predicted = classes[predicted] if uses == "prediction" else predicted
     elif data.classes:
-        truth, predicted = truth.astype(np.int64), predicted.astype(np.int64 if uses == "prediction" else np.float64)
+        truth = truth.astype(np.int64)
+        predicted = predicted.astype(np.int64 if uses == "prediction" else np.float64)
 
     def call_once(rows: Array) -> float:
         with warnings.catch_warnings(action="ignore"):
@@ -81,8 +88,9 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         df=np.ones(grouping.size),
         skew=np.zeros(grouping.size),
         of_sections=np.zeros(occupied.shape),
+        rows_behind=np.full(grouping.size, np.inf),
     )
-    in_time_order = np.broadcast_to(grouping.in_time_order, grouping.size)
+    in_time_order = grouping.time_layout.lasts_a_while if grouping.time_layout else np.zeros(grouping.size, dtype=bool)
     codes, buckets = np.divmod(slots, grouping.buckets)
     by_slice = np.split(np.lexsort([*order, codes]), np.cumsum(np.bincount(codes, minlength=grouping.size))[:-1])
     for index, rows in enumerate(by_slice):
@@ -92,14 +100,20 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
             data.undefined_where(np.arange(grouping.size) == index, str(error).partition("\n")[0])
             continue
         if (units := int(occupied[:, index].sum())) > 1:
-            blocks = max(int(np.sqrt(units) / 1.5), min(units, 4)) if in_time_order[index] else units
+            blocks = _blocks_of_time(units) if in_time_order[index] else units
             block_of_bucket = np.maximum(np.cumsum(occupied[:, index]) - 1, 0) * blocks // units
             found = _resample(call, result.value[index], rows, block_of_bucket[buckets[rows]], blocks)
             result.deviations[:, index] = found.deviations
             result.df[index] = found.df
+            result.rows_behind[index] = found.rows_behind
             result.skew[index] = found.skew
             result.of_sections[:, index] = found.of_blocks[block_of_bucket] * occupied[:, index]
     return result
+
+
+def _blocks_of_time(buckets: int) -> int:
+    """Nothing is known of how long such a function remembers, so there are fewer than a formula gets at most."""
+    return max(int(np.sqrt(buckets) / 1.5), min(buckets, 4))
 
 
 def _class_values(classes: tuple[str, ...], *, in_column_order: bool) -> Array:
@@ -136,10 +150,14 @@ def _resample(call: Callable[[Array], float], value: float, rows: Array, blocks:
 
     usable = on_sections[np.isfinite(on_sections)]
     moves = np.nan_to_num(np.median(usable) - on_sections) / sections if len(usable) else np.zeros(sections)
-    if not tail:
-        return _OneSlice(deviations, max(df, 1.0), 0.0, moves[section_of_block])
-    skew = _TAIL_SKEW * np.sign(tail) / np.sqrt(abs(tail))
-    return _OneSlice(deviations, max(min(df, 2 * abs(tail) - 1), 1.0), skew, moves[section_of_block])
+    skew = 0.0
+    if tail:
+        skew = _TAIL_SKEW * np.sign(tail) / np.sqrt(abs(tail))
+        df = min(df, 2 * abs(tail) - 1)  # as for a sum of so many exponential draws, less one
+    # A section that lacks the rows that matter, as the positives are to recall, gives another value or none.
+    agreeing = int((on_sections == value).sum())
+    rows_behind = np.inf if agreeing == sections == len(rows) else float(units_filling(max(agreeing, 1), sections))
+    return _OneSlice(deviations, max(df, 1.0), skew, moves[section_of_block], rows_behind)
 
 
 def _tail(value: float, on_sections: Array) -> int:

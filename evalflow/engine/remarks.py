@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalflow.engine.terms import Array
+from evalflow.engine.replicates import FULL, effective_count
+from evalflow.engine.terms import Array, Value
 
 # From the number of independent trials and 1 − the confidence: the lowest and the highest value that the data allow.
 OneSidedLimits = Callable[[Array, float], tuple[Array, Array]]
@@ -25,6 +26,7 @@ class Remarks:
     reasons: list[tuple[Array, str]] = field(default_factory=list)  # where the value is undefined, and why
     trials: Any = np.inf  # the value is no surer than a proportion of so many rows
     row_step: Any = 0.0  # how far one row moves a value that counts rows
+    event_step: Any = 0.0  # how far one rare event would move a difference between two models that disagree on it
     bias_below: Any = 0.0  # added to the lower arm of the interval
     bias_above: Any = 0.0
     least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors
@@ -32,3 +34,48 @@ class Remarks:
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
     outer_limits: OuterLimits | None = None
     limits_if_infinite: OneSidedLimits | None = None
+
+
+class Remarking:
+    """The methods of a summary through which a formula makes its remarks. They take results, as formulas have them."""
+
+    remarks: Remarks
+    shape: tuple[int, int]  # of a result
+
+    def undefined_where(self, condition: Array, reason: str) -> None:
+        self.remarks.reasons.append((self._on_all_rows(condition), reason))
+
+    def share(self, part: Value, whole: Value, if_empty: str = "there are no rows") -> Value:
+        """`part / whole` for totals that count rows. Its interval stays honest at 0, at 1 and with few rows."""
+        self.undefined_where(whole <= 0, if_empty)
+        self.rests_on(whole, discrete=True)
+        return part / whole
+
+    def rests_on(self, total: Value, *, discrete: bool = False, scale: Any = 1.0) -> None:
+        """The value is no surer than a proportion of the rows in `total`.
+
+        If it is `discrete`, one more of them judged wrongly moves it by about `scale` / their number.
+        """
+        trials = effective_count(total)
+        self.remarks.trials = np.fmin(self.remarks.trials, trials)
+        if discrete:
+            self.remarks.row_step = np.fmax(self.remarks.row_step, self._on_all_rows(scale / trials))
+
+    def rests_on_events(self, step: Value) -> None:
+        """A lower chance of a rare event scores better on every row where it did not occur, which proves nothing.
+
+        So two models are not told apart until their difference is worth a few events, each of which is worth `step`.
+        """
+        self.remarks.event_step = self._on_all_rows(step)
+
+    def span(self, *, below: Value, above: Value) -> None:
+        """At two standard errors the interval reaches at least this far, whatever the replicates show."""
+        self.remarks.least_arms = self._on_all_rows(below), self._on_all_rows(above)
+
+    def widen(self, *, below: Any = 0.0, above: Any = 0.0) -> None:
+        """Lengthen the interval's arms, for a bias that resampling cannot see. Of several, the largest counts."""
+        self.remarks.bias_below = np.fmax(self.remarks.bias_below, self._on_all_rows(below))
+        self.remarks.bias_above = np.fmax(self.remarks.bias_above, self._on_all_rows(above))
+
+    def _on_all_rows(self, values: Value) -> Array:
+        return np.asarray(np.broadcast_to(values, self.shape)[FULL])

@@ -42,9 +42,8 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
     model, metric, slicing = key
     own = measured.estimates.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
     claims = [value_claim(kind, bound, own) for kind in _VALUE_BOUNDS if (bound := getattr(gate, kind)) is not None]
-    reference = (
-        measured.estimates.get((measured.baseline, metric, slicing)) if measured.baseline not in (None, model) else None
-    )
+    baseline_key = measured.baseline, metric, slicing
+    reference = None if measured.baseline in (None, model) else measured.estimates.get(baseline_key)
     name = str(measured.baseline)
     if not bounds_change(gate) or (gate.against and occasion.new_baseline):
         return Case(model, metric, slicing, own, reference, name, claims)
@@ -57,10 +56,11 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
     levels = measured.levels.get(model), measured.levels.get(model if gate.against else measured.baseline)
     difference: Difference = partial(measured.difference, key)
     if gate.against:
-        reference, name = _earlier(key, gate.against, occasion), _RUN_NAMES[gate.against]
+        reference = _earlier(key, gate.against, occasion)
+        name = _RUN_NAMES[gate.against]
     elif reference is None:
-        reference = Estimate.lacking(len(slicing.slices), _why_absent((measured.baseline, metric, slicing)))
-    if gate.against or key not in measured.estimates or (measured.baseline, metric, slicing) not in measured.estimates:
+        reference = Estimate.lacking(len(slicing.slices), _why_absent(baseline_key))
+    if gate.against or key not in measured.estimates or baseline_key not in measured.estimates:
         difference = partial(Unpaired, own, reference)
     for kind in _CHANGE_BOUNDS:
         if (allowance := getattr(gate, kind)) is not None:
@@ -69,9 +69,10 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
 
 
 def _why_absent(key: Key) -> str:
-    return (
-        "a fit has values for the whole dataset only" if key[2].spec.columns else f"model {key[0]!r} has no such value"
-    )
+    model, _, slicing = key
+    if slicing.spec.columns:
+        return "a fit has values for the whole dataset only"
+    return f"model {model!r} has no such value"
 
 
 def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion) -> Iterator[Finding]:

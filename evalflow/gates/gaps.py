@@ -12,7 +12,9 @@ from evalflow.result.records import GateStatus
 
 def judge_gap(case: Case, compared: list[int], bound: float) -> tuple[GateStatus, str, dict[str, Any]]:
     """The status, the message and the verdict's numbers, over the slices at the `compared` positions."""
-    by, values, slices = " and ".join(case.slicing.spec.names), case.own.value, case.slicing.slices
+    by = " and ".join(case.slicing.spec.names)
+    values = case.own.value
+    slices = case.slicing.slices
     if len(compared) < 2:
         return "failed", f"Fewer than two slices by {by} can be compared, so the gate checked no gap.", {}
     low, high = (pick(compared, key=values.item) for pick in (min, max))

@@ -1,9 +1,11 @@
 """A gate, with its names resolved."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from evalflow.data.slicing import Slicing
 from evalflow.metrics.ids import MetricId
+from evalflow.result.records import GateStatus, Slice, Verdict
 from evalflow.spec.sections import GateSpec
 
 
@@ -14,3 +16,18 @@ class Gate:
     metric: MetricId  # a `*` in it is not yet expanded
     models: list[str | None]  # None stands for the data itself, in a task that has no models
     slicings: list[Slicing | None]  # None stands for folds where there are none
+
+    def verdict(
+        self, model: str | None, metric: MetricId, slice: Slice, status: GateStatus, message: str, **numbers: Any
+    ) -> Verdict:
+        return Verdict(
+            name=self.name,
+            model=model,
+            metric=str(metric),
+            slice=slice,
+            status=status,
+            message=message,
+            mode=self.spec.mode,
+            severity=self.spec.severity,
+            **numbers,
+        )

@@ -1,19 +1,26 @@
 """What each mode makes of a claim, and how it tells someone who must decide."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from evalflow.core.wording import interval, number, percent
 from evalflow.errors import counted
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
 from evalflow.intervals.resampling import FEW_UNITS
-from evalflow.spec.sections import GateSpec
+from evalflow.spec.sections import Allowance, GateSpec
 
 Outcome = Literal["passed", "failed", "skipped"]
 
-_HANDFUL = 10
+_HANDFUL = 10  # rows; fewer give too rough an interval to go by
+# A breach is caught four times in five once it passes the critical distance by z(0.8) / z(0.975), or 0.4, of it.
+_REACH_OF_POWER = 1.4
+
+
+class ErrorRates(NamedTuple):
+    interval: float  # 1 − the confidence of the intervals that are reported
+    each_check: float  # in a lenient gate, the share of that which falls to one check
 
 
 @dataclass(frozen=True)
@@ -24,22 +31,22 @@ class Reading:
     low: float
     high: float
     bound: float
-    margin: float
-    worst: float  # the margin at the unkind end of the interval
-    best: float  # and at the kind end; in a lenient gate, with the allowance for its many checks
+    margin: float  # from the value to the bound; negative on the wrong side
+    worst_margin: float  # at the unkind end of the interval
+    best_margin: float  # at the kind end; in a lenient gate, with the allowance for its many checks
     unvarying: bool
     rows_aside: int = 0  # outliers without which the claim was proved, or its breach shown
     times_needed: float = math.inf  # so many times the rows would settle a strict gate
 
 
-def read(claim: Claim, alpha: float, alpha_each: float) -> list[Reading]:
+def read(claim: Claim, rates: ErrorRates) -> list[Reading]:
     columns = (
         claim.value,
-        *claim.limits(alpha),
+        *claim.limits(rates.interval),
         claim.bound,
         claim.margin,
-        claim.worst_margin(alpha),
-        claim.best_margin(alpha_each),
+        claim.worst_margin(rates.interval),
+        claim.best_margin(rates.each_check),
         claim.unvarying,
     )
     return [Reading(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
@@ -48,8 +55,8 @@ def read(claim: Claim, alpha: float, alpha_each: float) -> list[Reading]:
 def is_in_doubt(mode: str, reading: Reading) -> bool:
     """Whether the estimate says one thing, and the width of its interval makes the gate say the other."""
     if mode == "strict":
-        return reading.worst < 0 < reading.margin
-    return mode == "lenient" and reading.margin < 0 <= reading.best
+        return reading.worst_margin < 0 < reading.margin
+    return mode == "lenient" and reading.margin < 0 <= reading.best_margin
 
 
 def decide(mode: str, reading: Reading, rows: int) -> tuple[Outcome, str]:
@@ -60,23 +67,23 @@ def decide(mode: str, reading: Reading, rows: int) -> tuple[Outcome, str]:
         return _lenient(reading)
     if reading.margin >= 0:
         return "passed", ""
-    return "failed", "This is within noise: the interval reaches the allowed side." if reading.best >= 0 else ""
+    return "failed", "This is within noise: the interval reaches the allowed side." if reading.best_margin >= 0 else ""
 
 
 def too_few_to_tell(reading: Reading, rests_on: float) -> bool:
-    """Of a point gate that passed. The interval of a mere handful of rows is itself too rough to go by."""
-    is_proved = reading.worst >= 0 and not reading.unvarying
+    """Of a point gate that passed."""
+    is_proved = reading.worst_margin >= 0 and not reading.unvarying
     return round(rests_on) < (_HANDFUL if is_proved else FEW_UNITS)
 
 
 def _strict(reading: Reading, rows: int) -> tuple[Outcome, str]:
-    if reading.best < 0:
+    if reading.best_margin < 0:
         return "failed", "The model is shown to be worse than the bound allows."
     if reading.unvarying:
         return "failed", "These rows do not vary at all, and are too few for that to prove anything. Add rows."
-    if math.isnan(reading.worst):
+    if math.isnan(reading.worst_margin):
         return "failed", "These rows give no interval, so nothing is shown: they are too few, or an extreme decides."
-    if reading.worst < 0:
+    if reading.worst_margin < 0:
         return "failed", _rows_needed(reading, rows)
     if reading.rows_aside:
         return "passed", (
@@ -99,16 +106,15 @@ def _rows_needed(reading: Reading, rows: int) -> str:
 
 
 def _lenient(reading: Reading) -> tuple[Outcome, str]:
-    if math.isnan(reading.best):
+    if math.isnan(reading.best_margin):
         return "skipped", "The data are too few for an interval, so they cannot show a breach."
-    if reading.best < 0:
+    if reading.best_margin < 0:
         rows = counted(reading.rows_aside, "row")
         aside = f", and without the {rows} most against the model" if reading.rows_aside else ""
         return "failed", f"The data show a breach, even allowing for the number of checks{aside}."
-    if reading.worst >= 0:
+    if reading.worst_margin >= 0:
         return "passed", ""
-    # A breach is caught about four times in five once it passes the critical distance by 0.4 of it.
-    unseen = 1.4 * (reading.best - reading.margin)
+    unseen = _REACH_OF_POWER * (reading.best_margin - reading.margin)
     return (
         "passed",
         f"No breach is shown, but with these rows a drop of up to about {float(f'{unseen:.2g}'):g} beyond the bound "
@@ -118,33 +124,42 @@ def _lenient(reading: Reading) -> tuple[Outcome, str]:
 
 def state(case: Case, claim: Claim, reading: Reading, index: int, gate: GateSpec) -> str:
     """The numbers: `roc_auc is 0.79 (0.76 to 0.82), below the minimum 0.8.`"""
-    value, bound, holds = reading.value, number(reading.bound, beside=reading.value), reading.margin >= 0
-    if reading.margin == 0:
-        value = reading.bound
-    limits = (None, None) if math.isnan(reading.low) else (reading.low, reading.high)
+    if reading.margin == 0:  # but for rounding
+        reading = replace(reading, value=reading.bound)
     if claim.kind in ("min", "max"):
-        around = interval(*limits, beside=reading.bound)
-        relation = (
-            ("meeting" if holds else "below") + " the minimum"
-            if claim.is_floor
-            else ("within" if holds else "above") + " the maximum"
-        )
-        return (
-            f"{case.metric} is {number(value, beside=reading.bound)}{f' ({around})' if around else ''}, {relation} "
-            f"{bound}."
-        )
+        return _state_value(case, claim, reading)
+    return _state_change(case, claim, reading, index, getattr(gate, claim.kind))
+
+
+def _state_value(case: Case, claim: Claim, reading: Reading) -> str:
+    holds = reading.margin >= 0
+    if claim.is_floor:
+        relation = "meeting the minimum" if holds else "below the minimum"
+    else:
+        relation = "within the maximum" if holds else "above the maximum"
+    value = number(reading.value, beside=reading.bound) + _in_brackets(reading.low, reading.high, reading.bound)
+    return f"{case.metric} is {value}, {relation} {number(reading.bound, beside=reading.value)}."
+
+
+def _state_change(case: Case, claim: Claim, reading: Reading, index: int, allowance: Allowance) -> str:
+    """A change is said in words and without a sign: a degradation of −0.02 reads "better by 0.02"."""
     assert case.reference is not None
-    allowance, own, other = getattr(gate, claim.kind), case.own.value[index], case.reference.value[index]
+    own = case.own.value[index]
+    other = case.reference.value[index]
+    values = f"{number(own, beside=other)} against {number(other, beside=own)} for {case.reference_name}"
+
+    is_negative = reading.value < 0
+    direction = "better" if claim.is_floor != is_negative else "worse"
+    beside = -reading.bound if is_negative else reading.bound
+    low, high = (-reading.high, -reading.low) if is_negative else (reading.low, reading.high)
+    change = f"{direction} by {number(abs(reading.value), beside=beside)}" if reading.value else "no change"
+
+    bound = number(reading.bound, beside=reading.value)
     if allowance.relative:
         bound += f" ({percent(allowance.amount)})"
-    words = ("better", "worse") if claim.is_floor else ("worse", "better")
-    shown, beside = (value, reading.bound) if value >= 0 else (-value, -reading.bound)
-    if value < 0 and limits[0] is not None:
-        limits = -reading.high, -reading.low
-    around = interval(*limits, beside=beside)
-    change = f"{words[value < 0]} by {number(shown, beside=beside)}" if value else "no change"
     demand = f"it must be better by at least {bound}" if claim.is_floor else f"it may be worse by at most {bound}"
-    return (
-        f"{case.metric} is {number(own, beside=other)} against {number(other, beside=own)} for {case.reference_name}: "
-        f"{change}{f' ({around})' if around else ''}; {demand}."
-    )
+    return f"{case.metric} is {values}: {change}{_in_brackets(low, high, beside)}; {demand}."
+
+
+def _in_brackets(low: float, high: float, beside: float) -> str:
+    return "" if math.isnan(low) else f" ({interval(low, high, beside=beside)})"

@@ -13,6 +13,7 @@ import numpy as np
 from evalflow.engine.terms import Array
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
+from evalflow.gates.modes import ErrorRates
 from evalflow.intervals.estimates import Estimate
 
 _OUTLYING = 4  # robust standard deviations; normal data has no such bucket, so ordinary verdicts take no second look
@@ -34,13 +35,13 @@ class Shown(NamedTuple):
 
 
 def look_past_outliers(
-    case: Case, position: int, in_doubt: Array, without: Without, *, to_prove: bool, alpha: float, alpha_each: float
+    case: Case, position: int, in_doubt: Array, without: Without, rates: ErrorRates, *, to_prove: bool
 ) -> Shown:
     """Tries to prove the claim at `position`, or else to show its breach, in the slices that are `in_doubt`."""
     side = 1 if to_prove else -1  # of the bound, where the estimate lies
 
     def deciding_limit(claim: Claim) -> Array:
-        return claim.worst_margin(alpha) if to_prove else claim.best_margin(alpha_each)
+        return claim.worst_margin(rates.interval) if to_prove else claim.best_margin(rates.each_check)
 
     whole = claim = case.claims[position]
     shown = Shown(np.zeros(len(in_doubt)), *np.full((3, len(in_doubt)), np.nan))
@@ -65,7 +66,7 @@ def look_past_outliers(
         in_doubt = in_doubt & (side * claim.margin <= side * whole.margin)
         limit = deciding_limit(claim)
         is_shown = in_doubt & ((limit >= 0) & ~claim.unvarying if to_prove else limit < 0)
-        for kept, found in zip(shown, (rows_aside, limit, *claim.limits(alpha)), strict=True):
+        for kept, found in zip(shown, (rows_aside, limit, *claim.limits(rates.interval)), strict=True):
             kept[is_shown] = found[is_shown]
         in_doubt = in_doubt & ~is_shown
     return shown

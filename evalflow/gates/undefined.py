@@ -18,6 +18,14 @@ def lacks_a_value(case: Case) -> Array:
     return lacking
 
 
+def is_infinite_by_chance(case: Case, alpha: float) -> Array:
+    """By slice: whether the estimate is infinite, and yet the data rule out no value at all."""
+    if not isinstance(case.own, Estimate):
+        return np.zeros(len(case.own.value), dtype=bool)
+    low, high = case.own.limits_if_infinite(alpha)
+    return np.asarray(np.isinf(low) & np.isinf(high))
+
+
 def breach_without_value(case: Case, alpha: float) -> dict[int, str]:
     """An infinite estimate is undefined, yet its one finite limit may lie beyond a bound. By slice, the sentence."""
     if not isinstance(case.own, Estimate):
@@ -35,8 +43,9 @@ def breach_without_value(case: Case, alpha: float) -> dict[int, str]:
 
 
 def judge_undefined(
-    gate: GateSpec, case: Case, index: int, is_targets_doing: bool, breach: str | None
+    gate: GateSpec, case: Case, index: int, is_no_fault: bool, breach: str | None
 ) -> tuple[GateStatus, str]:
+    """`is_no_fault` says that the target, or chance, has left the value undefined, and not the model."""
     own = case.own.undefined[index]
     other = case.reference.undefined[index] if case.reference and _compares(case) else None
     # Missing history is no property of a slice's data, and no setting excuses it.
@@ -52,7 +61,7 @@ def judge_undefined(
         return "failed", message
     # Nothing can be shown to be worse than a baseline that has no value.
     only_compares = all(claim.kind not in ("min", "max") for claim in case.claims)
-    shows_no_breach = is_targets_doing or (only_compares and other)
+    shows_no_breach = is_no_fault or (only_compares and other)
     skips = gate.on_undefined == "skip" or (gate.mode == "lenient" and shows_no_breach)
     return "skipped" if skips else "failed", message
 

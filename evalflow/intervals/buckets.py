@@ -10,7 +10,7 @@ from evalflow.core.columns import CLUSTER, ID_HASH, PIECE, ROW
 from evalflow.data.hashing import mix, stable_hash
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
-from evalflow.engine.grouping import Unit
+from evalflow.engine.grouping import TimeLayout, Unit
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.timeline import Timeline, stretch_of_time
 
@@ -26,7 +26,7 @@ class Bucketing(NamedTuple):
 
     bucket: Term
     size: int  # the number of buckets
-    in_time_order: Array | bool = False  # by slice: whether neighbouring buckets are neighbours in time
+    time_layout: TimeLayout | None = None
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class BucketPlan:
         count = min(max(_power_of_two_below(room), FEWEST_BUCKETS), self.most)
         if self.timeline:
             spans = slicing.times[self.timeline.column]
-            bucket, in_time_order = stretch_of_time(self.timeline, spans, code, self.random, count)
-            return Bucketing(bucket, count, in_time_order)
+            bucket, time_layout = stretch_of_time(self.timeline, spans, code, self.random, count)
+            return Bucketing(bucket, count, time_layout)
         if self.own_bucket and self.own_bucket.size <= count:
             return self.own_bucket
         return Bucketing(apply(_top_bits, self.random, count.bit_length() - 1), count)

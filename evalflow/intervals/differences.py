@@ -16,6 +16,7 @@ from evalflow.intervals.resampling import Resampling
 # The simulation of few disagreements in benchmarks/uncertainty holds these two.
 _FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
 _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
+_MOST_LOG_RATIO = 7  # of two models' chances of an event that was not seen: a thousandfold
 _HIGHEST_CORRELATION = 0.5  # the simulations of the median hold this one
 
 
@@ -49,6 +50,8 @@ class Paired:
         above = high - self.value
         if self._own.may_have_long_tails:
             below, above = self._allow_for_long_tails(below, above, alpha, t)
+        if np.any(self._own.event_step):
+            below, above = np.maximum([below, above], self._unseen_events_arm(alpha))
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
         limits = self.value - below, self.value + above
@@ -65,6 +68,7 @@ class Paired:
             return no_limits(self.value)[0]
         # The standard error that the limits take at a difference of 0.
         error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._row_step))
+        error = np.maximum(error, self._unseen_events_arm(0.05) / critical(0.05))
         error = np.hypot(error, np.sqrt(np.where(self.value > 0, *self._unseen_variance)))
         return np.where(self.value == 0, 1.0, two_sided_p(self.value / error, self._df))
 
@@ -101,7 +105,8 @@ class Paired:
     @cached_property
     def _row_step(self) -> Array:
         """How far one more row of disagreement might move the difference."""
-        own, other = self._own, self._other
+        own = self._own
+        other = self._other
         one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
         is_constant = self._spread.error == 0
         if own.counts_rows:
@@ -115,6 +120,12 @@ class Paired:
     def _unseen_variance(self) -> Array:
         """Down and up. What could raise the baseline would lower the difference."""
         return np.asarray(self._own.unseen_variance + self._other.unseen_variance[::-1] * self.times**2)
+
+    def _unseen_events_arm(self, alpha: float) -> Array:
+        """How far events that did not occur could move the difference. Models that hardly differ, they hardly part."""
+        unseen = -np.log(alpha / 2)  # the exact limit of a Poisson count of 0
+        difference = abs(self.model.value - self.baseline.value)
+        return np.asarray(np.fmin(unseen * self._own.event_step, _MOST_LOG_RATIO * difference))
 
     def _allow_for_long_tails(self, below: Array, above: Array, alpha: float, t: Array) -> tuple[Array, Array]:
         spread = self._spread
@@ -130,7 +141,8 @@ class Paired:
 
     def _join_correlated(self, own_arm: Array, other_arm: Array) -> Array:
         """Zou and Donner's sum of two arms, for estimates that move together."""
-        own, other = self._own.spread.error, self._other.spread.error * self.times
+        own = self._own.spread.error
+        other = self._other.spread.error * self.times
         apart = self._spread.error
         correlation = (own / other + other / own - apart / own * apart / other) / 2
         # The correlation is rough, and must not shrink the interval to nothing.

@@ -37,7 +37,8 @@ def chi_square_p(statistic: Array, df: Any) -> Array:
 def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
     from scipy.special import betaincinv
 
-    hits, misses = share * trials, (1 - share) * trials
+    hits = share * trials
+    misses = (1 - share) * trials
     low = np.where(hits > 0, betaincinv(hits, misses + 1, alpha / 2), 0.0)
     return low, np.where(misses > 0, 1 - betaincinv(misses, hits + 1, alpha / 2), 1.0)
 

@@ -123,6 +123,7 @@ class Estimate:
         unseen_share = 1 - (alpha / 2) ** (1 / self.resampling.independent_trials)  # as in Clopper and Pearson
         arm = unseen_share * abs(self.value - self.best_value)  # their errors are taken to be twice the others'
         if_flawless = self.if_wrong.whole * unseen_share**self.if_wrong.power if self.if_wrong else np.nan
+        arm = np.where(self.value == 0, np.nan, arm)  # a sum of nothing does not show how large its terms would be
         return np.where(self.value == self.best_value, if_flawless, arm)
 
     def _between_two_bounds(self, known: Resampling, alpha: float, t: Array) -> Limits:

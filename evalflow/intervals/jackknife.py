@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
+from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array
-from evalflow.intervals.serial import long_run_variance
+from evalflow.intervals.serial import few_moments_variance, long_run_variance
 
 
 class Spread(NamedTuple):
@@ -44,20 +46,20 @@ class Deviations:
 
     values: Array
     occupied: Array  # which buckets hold rows
-    in_time_order: Array | bool = False  # by slice
+    time_layout: TimeLayout | None = None  # where the buckets are of time
     # A gate reads the same difference for each of its limits.
     _of_differences: dict[Hashable, Spread] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_replicates(
-        cls, replicates: Array, value: Array, occupied: Array, in_time_order: Array | bool
+        cls, replicates: Array, value: Array, occupied: Array, time_layout: TimeLayout | None
     ) -> "Deviations":
         buckets = occupied.sum(axis=0)
         moved = np.where(occupied, replicates - value, 0)
         moved -= moved.sum(axis=0) / buckets * occupied
         moved *= np.where(buckets > 1, np.sqrt((buckets - 1) / buckets), np.nan)
         moved[abs(moved) < 2e-15 * abs(value)] = 0  # rounding, where no bucket differs from another
-        return cls(moved, occupied, in_time_order)
+        return cls(moved, occupied, time_layout)
 
     @property
     def by_bucket(self) -> Array:
@@ -79,14 +81,18 @@ class Deviations:
         largest, scaled = _in_units_of_largest(self.values)
         squares = np.square(scaled)
         variance = squares.sum(axis=0)
-        influential = np.square(variance) / np.einsum("ij,ij->j", squares, squares)
+        influential = influential_buckets(squares)
         skew = -np.einsum("ij,ij->j", squares, scaled) / variance**1.5  # leaving out an extreme moves away from it
         df = _satterthwaite(buckets, influential)
         blocks = buckets
-        if np.any(self.in_time_order):
-            serial = long_run_variance(scaled, self.occupied)
-            variance = np.where(self.in_time_order, serial.variance, variance)
-            blocks = np.where(self.in_time_order, serial.blocks, buckets)
+        if self.time_layout:
+            in_time = long_run_variance(scaled, self.occupied)
+            variance = np.where(self.time_layout.lasts_a_while, in_time.variance, variance)
+            blocks = np.where(self.time_layout.lasts_a_while, in_time.blocks, buckets)
+        if self.time_layout and (has_few_moments := self.time_layout.moment[0] >= 0).any():
+            by_moment = few_moments_variance(scaled, self.occupied, self.time_layout.moment)
+            variance = np.where(has_few_moments, by_moment.variance, variance)
+            blocks = np.where(has_few_moments, by_moment.blocks, blocks)
         df = np.maximum(np.fmin(df, blocks - 1), 1)
         return Spread(largest * np.sqrt(variance), df, buckets, blocks, influential, largest, skew)
 
@@ -122,6 +128,11 @@ class ResampledDeviations(Deviations):
         return Spread(
             error, self.df * every_slice, buckets, buckets, np.inf * every_slice, largest, self.skew * every_slice
         )
+
+
+def influential_buckets(squares: Array) -> Array:
+    """About how many buckets make up a sum of squares: all if they are equal, and 1 if one outweighs the rest."""
+    return effective_size(squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares))
 
 
 def widest(spreads: list[Spread]) -> Spread:

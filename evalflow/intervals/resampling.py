@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from evalflow.engine.grouping import Unit
+from evalflow.engine.occupancy import units_filling
 from evalflow.engine.remarks import Remarks
 from evalflow.engine.terms import Array
-from evalflow.intervals.jackknife import Deviations, ResampledDeviations, Spread, widest
+from evalflow.intervals.jackknife import Deviations, ResampledDeviations, Spread, influential_buckets, widest
 
 FEW_UNITS = 30  # the usual rule of thumb for trusting a normal approximation
 # Normal data spread their variance over a third of the buckets, and squared errors over a fifteenth. Well below that,
@@ -26,7 +27,7 @@ class Resampling:
     range: tuple[float, float]
     sampled_rows: Array
     effective_rows: Array  # Kish's
-    heavy_buckets: Array  # about how many would make up the variance for their weights alone
+    bucket_weights: Array  # by bucket and slice
     times_the_rows: Array | float = 1.0  # above 1 to foresee what more rows would show
 
     @cached_property
@@ -50,6 +51,10 @@ class Resampling:
     @property
     def row_step(self) -> Array:
         return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.times_the_rows)
+
+    @property
+    def event_step(self) -> Array:
+        return np.asarray(self.remarks.event_step / self.times_the_rows)
 
     @property
     def least_arms(self) -> Array:
@@ -81,10 +86,8 @@ class Resampling:
         trials = np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.times_the_rows))
         if self.unit != "cluster":
             return np.asarray(trials)
-        # Clusters share buckets at random, so their number follows from how many buckets stay empty.
         occupied = self.deviations[0].occupied
-        filled_share = np.minimum(occupied.sum(axis=0), len(occupied) - 0.5) / len(occupied)
-        clusters = -len(occupied) * np.log1p(-filled_share)
+        clusters = units_filling(occupied.sum(axis=0), len(occupied))
         return np.asarray(np.fmin(trials, clusters * self.times_the_rows))
 
     @cached_property
@@ -94,7 +97,9 @@ class Resampling:
 
     def is_led_by_outliers(self, spread: Spread) -> Array:
         """Whether very few buckets make up the variance, fewer than uneven weights explain."""
-        weights_explain = np.maximum(_INFLUENTIAL_PER_ROOT * np.sqrt(3 * self.heavy_buckets), 2)
+        # With normal errors, a third of the buckets that are heavy by their weights alone would make up the variance.
+        heavy_buckets = influential_buckets(np.square(self.bucket_weights / self.bucket_weights.max(axis=0)))
+        weights_explain = np.maximum(_INFLUENTIAL_PER_ROOT * np.sqrt(3 * heavy_buckets), 2)
         enough = np.minimum(_INFLUENTIAL_PER_ROOT * np.sqrt(spread.buckets), weights_explain)
         return np.asarray(spread.influential < enough)
 
@@ -110,7 +115,8 @@ class Resampling:
         if not (self.counts_rows or self.remarks.is_near_normal):
             return np.asarray(np.maximum(np.fmin(spread.df, self.trials - 1), 1))
         # Score and exact intervals already allow for few events, but not for few clusters or blocks of time.
-        is_dependent = self.unit == "cluster" or self.deviations[0].in_time_order
+        time_layout = self.deviations[0].time_layout
+        is_dependent = time_layout.lasts_a_while if time_layout else self.unit == "cluster"
         df = np.where(is_dependent, spread.blocks - 1, np.inf)
         if self.remarks.is_near_normal:
             df = np.fmin(df, self.effective_rows * self.times_the_rows - 1)

@@ -15,10 +15,12 @@ _BLOCK_IN_MEMORIES = 20  # a block is so many times as long as the series rememb
 _BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow swings that lag 1 does not show
 _HIGHEST_CORRELATION = 0.98  # keeps the memory finite
 
+_LEAST_SHARE = 0.02  # of a slice; a few stray rows of another day are no moment of their own
+
 
 class LongRun(NamedTuple):
     variance: Array
-    blocks: Array
+    blocks: Array  # the independent sums that the variance rests on
 
 
 def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
@@ -44,3 +46,24 @@ def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
 def _lag_one_correlation(series: Array) -> Array:
     observed = np.nan_to_num((series[1:] * series[:-1]).sum(axis=0) / np.square(series).sum(axis=0))
     return np.asarray(np.clip(observed, 0, _HIGHEST_CORRELATION))
+
+
+def few_moments_variance(deviations: Array, occupied: Array, moment: Array) -> LongRun:
+    """For slices of two or three moments: the variance between them, where it exceeds that within.
+
+    Only the excess rests on so few moments. So the degrees of freedom are many where the moments agree, and fall to
+    their number less one where they plainly differ (Satterthwaite, 1946).
+    """
+    buckets = occupied.sum(axis=0)
+    within = np.square(deviations).sum(axis=0)
+    between = np.zeros(len(buckets))
+    moments = np.zeros(len(buckets))
+    for index in np.unique(moment[moment >= 0]):
+        is_its = occupied & (moment == index)
+        share = is_its.sum(axis=0) / buckets
+        counts = (share > _LEAST_SHARE) & (share < 1)
+        between += np.where(counts, np.square((deviations * is_its).sum(axis=0)) / (1 - share), 0)
+        moments += counts
+    differ = (moments > 1) & (between > within)
+    df = np.where(differ, (moments - 1) * np.square(between / (between - within)), np.inf)
+    return LongRun(np.where(differ, between, within), np.minimum(df + 1, buckets))

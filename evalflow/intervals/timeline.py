@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
+from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array, Term, apply
 
 # The rows of one moment, such as a day, are alike, so they stay together. But two or three moments would give
-# Student's t a critical value of 13 or 4. A slice with so few is cut within its moments instead.
+# Student's t a critical value of 13 or 4, even if they did not differ. A slice with so few is cut within its moments,
+# and `few_moments_variance` sees how much they do.
 _FEWEST_MOMENTS = 3.5
 
 
@@ -37,11 +40,11 @@ class Timeline:
         stop = _cells(last, self.times) + 1
         total = np.append(0, np.cumsum(self.shares))
         squares = np.append(0, np.cumsum(np.square(self.shares)))
-        return np.asarray(np.square(total[stop] - total[start]) / (squares[stop] - squares[start]))
+        return effective_size(total[stop] - total[start], squares[stop] - squares[start])
 
 
-def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, count: int) -> tuple[Term, Array]:
-    """Each row's bucket, from its slice's first and last time; and which slices have more than one moment."""
+def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, count: int) -> tuple[Term, TimeLayout]:
+    """Each row's bucket, of `count`. `spans` has each slice's first and last time."""
     first, last = spans.T
     lasts_a_while = first < last
     layout = timeline.times, timeline.shares, timeline.gaps
@@ -50,11 +53,17 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     splits_moments = timeline.moments_between(first, last) < _FEWEST_MOMENTS
 
     chance = (random >> 11) * 2.0**-53  # uniform from 0 to 1
-    within_moment = apply(np.where, apply(np.take, splits_moments, code), chance, 0.5) if splits_moments.any() else 0.5
+    within_moment: Term | float = 0.5
+    if splits_moments.any():
+        within_moment = apply(np.where, apply(np.take, splits_moments, code), chance, 0.5)
     position = apply(_share_before, timeline.term, within_moment, *layout)
-    return apply(
-        _bucket, position, chance, code, np.where(lasts_a_while, starts, np.nan), lengths, count
-    ), lasts_a_while
+    bucket = apply(_bucket, position, chance, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
+
+    middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
+    cells = np.minimum(np.cumsum(timeline.shares).searchsorted(middles), len(timeline.shares) - 1)
+    # A short slice of a large dataset also has few sampled times, but those are not moments that many rows share.
+    has_few_moments = lasts_a_while & splits_moments & (timeline.gaps[cells] == 0).all(axis=0)
+    return bucket, TimeLayout(lasts_a_while, np.where(has_few_moments, cells - cells[0], -1))
 
 
 def _cells(time: Array, times: Array) -> Array:

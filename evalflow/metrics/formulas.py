@@ -6,8 +6,9 @@ import numpy as np
 
 from evalflow.data.labels import canonical
 from evalflow.engine.remarks import OuterLimits
+from evalflow.engine.replicates import FULL
 from evalflow.engine.steps import Step
-from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import suggest
 from evalflow.intervals.distributions import chi_square_p

@@ -6,10 +6,12 @@ import numpy as np
 
 from evalflow.data.inputs import Input
 from evalflow.data.slicing import Slicing
+from evalflow.engine.occupancy import units_filling
 from evalflow.engine.plain_functions import Resampled
+from evalflow.engine.replicates import FULL, LEFT_OUT
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.store import PendingError
-from evalflow.engine.summary import FULL, LEFT_OUT, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import EvalflowError, PluginError
 from evalflow.intervals.estimates import Estimate
@@ -17,13 +19,13 @@ from evalflow.intervals.jackknife import Deviations, ResampledDeviations
 from evalflow.intervals.resampling import Resampling
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.measurements import Key
-from evalflow.pipeline.views import Views
+from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import BUILT_IN, Registry
 
 _NO_ROWS = "no row has both a target and a prediction"
 
 
-def estimate(views: Views, key: Key, registry: Registry) -> Estimate | NotApplicableError:
+def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate | NotApplicableError:
     """A job for the store, which calls it until it has had all that it asks for."""
     model, metric_id, slicing = key
     metric = metric_id.metric
@@ -31,7 +33,7 @@ def estimate(views: Views, key: Key, registry: Registry) -> Estimate | NotApplic
     # Adding a float64 widens a float32 column.
     given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
     arguments = {each.keyword: given.pop(each.name) for each in metric.own_parameters if each.name in given}
-    summaries = views.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
+    summaries = summariser.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
     try:
         results = [metric.formula(data, **arguments) for data in summaries]
         for data in summaries:
@@ -64,16 +66,28 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric) -
 
     if grouping.bucket is None:
         return Estimate(value, undefined, _rests_on(data, metric), data.reads_model)
+    deviations = tuple(_deviations(result, value, each) for result, each in zip(results, summaries, strict=True))
+    is_at_an_end = (value == metric.range[0]) | (value == metric.range[1])
+    if is_at_an_end.any() and np.isinf(data.remarks.trials).all():
+        data.remarks.trials = np.where(is_at_an_end, _rows_behind(results[0], data), np.inf)
     resampling = Resampling(
-        deviations=tuple(_deviations(result, value, each) for result, each in zip(results, summaries, strict=True)),
+        deviations=deviations,
         unit=grouping.unit,
         remarks=data.remarks,
         range=metric.range,
         sampled_rows=grouping.rows,
         effective_rows=data.effective_rows[FULL],
-        heavy_buckets=data.heavy_buckets,
+        bucket_weights=data.replicates.weights,
     )
     return Estimate(value, undefined, _rests_on(data, metric), data.reads_model, resampling, _best_value(metric))
+
+
+def _rows_behind(result: Any, data: Summary) -> Array:
+    """A recall of 1 rests on the positives alone. Where the formula has not said so, its sums show it."""
+    if isinstance(result, Resampled):
+        return np.asarray(result.rows_behind)
+    fewest = data.replicates.fewest_buckets()
+    return np.where(fewest < data.occupied.sum(axis=0), units_filling(fewest, data.grouping.buckets), np.inf)
 
 
 def _value_of(result: Any) -> Array:
@@ -85,11 +99,10 @@ def _value_of(result: Any) -> Array:
 
 
 def _deviations(result: Any, value: Array, data: Summary) -> Deviations:
-    in_time_order = data.grouping.in_time_order
     if not isinstance(result, Resampled):
-        return Deviations.of_replicates(result[LEFT_OUT], value, data.occupied, in_time_order)
+        return Deviations.of_replicates(result[LEFT_OUT], value, data.occupied, data.grouping.time_layout)
     return ResampledDeviations(
-        result.deviations, data.occupied, in_time_order, result.df, result.skew, result.of_sections
+        result.deviations, data.occupied, data.grouping.time_layout, result.df, result.skew, result.of_sections
     )
 
 
@@ -107,14 +120,14 @@ def _best_value(metric: Metric) -> float:
     return end if np.isfinite(end) else 0.0
 
 
-def count_disagreements(views: Views, slicing: Slicing, model: str | None, baseline: str) -> Array:
+def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Array:
     """In each slice, the rows on which the two models' outputs differ."""
-    own = views.roles[model].terms
-    other = views.roles[baseline].terms
-    rows = views.plain[slicing].rows
+    own = summariser.roles[model].terms
+    other = summariser.roles[baseline].terms
+    rows = summariser.plain[slicing].rows
     for role in ("class_scores", "score", "prediction"):
         if role in own and role in other:
-            return np.asarray(rows - views.count(slicing, apply(_agrees, own[role], other[role])))
+            return np.asarray(rows - summariser.count(slicing, apply(_agrees, own[role], other[role])))
     return rows.copy()
 
 

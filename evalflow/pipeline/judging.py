@@ -26,6 +26,6 @@ def judge(measured: Measured, occasion: Occasion) -> Judged:
         Gate(name, spec, plan.metric_of(spec), plan.models_of(spec), sliced.gated_slicings(spec))
         for name, spec in zip(names, plan.spec.gates, strict=True)
     ]
-    second_look = Remeasuring(plan, measured.views, measured.measurements)
+    second_look = Remeasuring(plan, measured.summariser, measured.measurements)
     verdicts, findings = judge_gates(gates, measured.measurements, occasion, second_look)
     return Judged(measured, verdicts, findings)

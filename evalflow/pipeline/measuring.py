@@ -19,7 +19,7 @@ from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline.estimating import count_disagreements, estimate
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.stand_ins import allow_for_unseen_errors
-from evalflow.pipeline.views import Views, open_views
+from evalflow.pipeline.summariser import Summariser, open_summariser
 from evalflow.plugins.registry import BUILT_IN
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 
@@ -31,13 +31,13 @@ class Measured:
     sliced: Sliced
     measurements: Measurements
     diagnosis: Diagnosis
-    views: Views  # for a gate that asks for a second look
+    summariser: Summariser  # for a gate that asks for a second look
 
 
 def measure(sliced: Sliced, scratch: Path) -> Measured:
     plan = sliced.plan
     confidence = plan.spec.intervals.confidence
-    views = open_views(sliced, scratch, partial(plan.progress, f"{plan.name}: measuring"))
+    summariser = open_summariser(sliced, scratch, partial(plan.progress, f"{plan.name}: measuring"))
     measured = Measurements(
         whole=sliced.whole,
         baseline=plan.spec.baseline,
@@ -51,17 +51,17 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     ]
     _refuse_too_many_values(sliced, len(set(of_rows)))
     formulas: dict[Hashable, Callable[[], Any]] = {
-        (model, metric, slicing): partial(estimate, views, (model, metric, slicing), plan.registry)
+        (model, metric, slicing): partial(estimate, summariser, (model, metric, slicing), plan.registry)
         for metric in of_rows
         for slicing in _slicings_for(metric, sliced)
         for model in sliced.roles
     }
-    disagreements = disagreement_jobs(views, measured.baseline, sliced.slicings)
-    positives = _positives_jobs(sliced, views)
+    disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
+    positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
-    jobs["diagnosis"] = partial(_diagnose, sliced, views)
+    jobs["diagnosis"] = partial(_diagnose, sliced, summariser)
     try:
-        outcomes = views.store.settle(jobs)
+        outcomes = summariser.store.settle(jobs)
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
         origins = {each: plan.registry.origin(each.metric) for each in sliced.plan.metrics}
         if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != BUILT_IN]):
@@ -73,24 +73,26 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     measured.disagreements = {key: outcomes[key] for key in disagreements}
     measured.positives = {key: outcomes[key] for key in positives}
     for asked, is_named in sliced.plan.metrics.items():
-        for each in measured.expansions[asked] if asked.metric.uses != "fit" else ():
+        if asked.metric.uses == "fit":
+            continue
+        for each in measured.expansions[asked]:
             _keep(each, is_named, outcomes, sliced, measured)
     measured.model_blind = {
         key[1] for key, each in measured.estimates.items() if isinstance(each, Estimate) and not each.reads_model
     }
-    measured.estimates |= allow_for_unseen_errors(measured.estimates, views, sliced.rows, plan.registry)
+    measured.estimates |= allow_for_unseen_errors(measured.estimates, summariser, sliced.rows, plan.registry)
     _keep_fit_values(sliced, measured)
-    return Measured(sliced, measured, outcomes["diagnosis"], views)
+    return Measured(sliced, measured, outcomes["diagnosis"], summariser)
 
 
-def _diagnose(sliced: Sliced, views: Views) -> Diagnosis:
+def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:
     if not sliced.roles:  # every fit failed
         return Diagnosis()
     plain, shared = (
-        {model: views.summaries(model, sliced.whole, resampled=resampled)[0] for model in sliced.roles}
+        {model: summariser.summaries(model, sliced.whole, resampled=resampled)[0] for model in sliced.roles}
         for resampled in (False, True)
     )
-    count = partial(views.count, sliced.whole)
+    count = partial(summariser.count, sliced.whole)
     return sliced.plan.task.diagnose(WholeDataset(sliced.plan.spec, sliced.rows, sliced.series, plain, shared, count))
 
 
@@ -127,8 +129,9 @@ def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sl
         for model in sliced.roles
         if isinstance(found := outcomes[model, metric, whole], NotApplicableError)
     }
-    for model, reason in lacking.items() if is_named else ():
-        if reason.refuse_as or len(lacking) == len(sliced.plan.models):
+    applies_to_none = len(lacking) == len(sliced.plan.models)
+    for model, reason in lacking.items():
+        if is_named and (reason.refuse_as or applies_to_none):
             raise (reason.refuse_as or ConfigError)(f"{metric} does not apply to model {model!r}: {reason}.")
     if not is_named and sliced.roles and len(lacking) == len(sliced.roles):
         return
@@ -142,7 +145,8 @@ def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sl
 
 
 def _keep_fit_values(sliced: Sliced, measured: Measurements) -> None:
-    whole, alpha = sliced.whole, 1 - sliced.plan.spec.intervals.confidence
+    whole = sliced.whole
+    alpha = 1 - sliced.plan.spec.intervals.confidence
     named = [
         each
         for asked in sliced.plan.metrics
@@ -163,22 +167,22 @@ def _keep_fit_values(sliced: Sliced, measured: Measurements) -> None:
 
 
 def disagreement_jobs(
-    views: Views, baseline: str | None, slicings: list[Slicing]
+    summariser: Summariser, baseline: str | None, slicings: list[Slicing]
 ) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
-    if baseline is None or baseline not in views.roles:
+    if baseline is None or baseline not in summariser.roles:
         return {}
     return {
-        (model, slicing): partial(count_disagreements, views, slicing, model, baseline)
-        for model in views.roles
+        (model, slicing): partial(count_disagreements, summariser, slicing, model, baseline)
+        for model in summariser.roles
         if model != baseline
         for slicing in slicings
     }
 
 
-def _positives_jobs(sliced: Sliced, views: Views) -> dict[Slicing, Callable[[], Array]]:
+def _positives_jobs(sliced: Sliced, summariser: Summariser) -> dict[Slicing, Callable[[], Array]]:
     if not any(gate.min_positives for gate in sliced.plan.spec.gates):
         return {}
-    return {slicing: partial(views.count, slicing, Term(TARGET) == 1) for slicing in sliced.slicings}
+    return {slicing: partial(summariser.count, slicing, Term(TARGET) == 1) for slicing in sliced.slicings}
 
 
 def _refuse_too_many_values(sliced: Sliced, metrics: int) -> None:

@@ -63,7 +63,8 @@ def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
 
 def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     """Signs that a model names the wrong column."""
-    baseline, target = measured.baseline, sliced.plan.spec.target
+    baseline = measured.baseline
+    target = sliced.plan.spec.target
     for model, roles in sliced.roles.items():
         same = measured.disagreements.get((model, sliced.whole), [1])[0] == 0
         if same and _decide_alike(sliced, roles, sliced.roles[baseline]):
@@ -91,7 +92,8 @@ def _decide_alike(sliced: Sliced, own: Roles, other: Roles) -> bool:
 
 
 def _on_rows(sliced: Sliced) -> Iterator[Finding]:
-    whole, rows = sliced.whole, sliced.rows
+    whole = sliced.whole
+    rows = sliced.rows
     if rows.dropped:
         share = rows.dropped / (rows.count + rows.dropped)
         message = (

@@ -48,7 +48,8 @@ def record(judged: Judged) -> Evaluation:
 
 
 def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:
-    alpha, records = 1 - sliced.plan.spec.intervals.confidence, list[MetricValue]()
+    alpha = 1 - sliced.plan.spec.intervals.confidence
+    records = list[MetricValue]()
     for (model, metric, slicing), estimate in measured.estimates.items():
         low, high = estimate.limits(alpha)
         columns = (
@@ -64,11 +65,9 @@ def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:
 
 
 def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
-    alpha, baseline, records = (
-        1 - sliced.plan.spec.intervals.confidence,
-        measured.baseline,
-        list(sliced.fitted.comparisons),
-    )
+    alpha = 1 - sliced.plan.spec.intervals.confidence
+    baseline = measured.baseline
+    records = list(sliced.fitted.comparisons)
     tested = {(each.model, each.metric) for each in records}
     for key in measured.estimates:
         model, metric, slicing = key

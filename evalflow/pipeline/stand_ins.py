@@ -14,7 +14,7 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.estimates import Estimate, IfWrong, Stated
 from evalflow.metrics.measurements import Key
 from evalflow.pipeline.estimating import estimate
-from evalflow.pipeline.views import Views
+from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import Registry
 
 _NUMBERS = ("prediction", "lower", "upper")
@@ -32,7 +32,7 @@ def right_where(roles: Roles, condition: Term) -> Roles:
 
 
 def allow_for_unseen_errors(
-    estimates: Mapping[Key, Estimate | Stated], views: Views, rows: Rows, registry: Registry
+    estimates: Mapping[Key, Estimate | Stated], summariser: Summariser, rows: Rows, registry: Registry
 ) -> dict[Key, Estimate]:
     """Rows without any error do not show how large one would be, so it is taken to span the whole target.
 
@@ -45,8 +45,10 @@ def allow_for_unseen_errors(
     error = highest - lowest or abs(highest) or 1.0
 
     def moved_by(errors: Term | float) -> dict[Key, Array]:
-        spoiled = replace(views, roles={model: _shifted(roles, errors) for model, roles in views.roles.items()})
-        found = views.store.settle({key: partial(estimate, spoiled, key, registry) for key in flawless})
+        spoiled = replace(
+            summariser, roles={model: _shifted(roles, errors) for model, roles in summariser.roles.items()}
+        )
+        found = summariser.store.settle({key: partial(estimate, spoiled, key, registry) for key in flawless})
         return {key: abs(getattr(found[key], "value", np.nan) - each.value) for key, each in flawless.items()}
 
     on_all = moved_by(error)

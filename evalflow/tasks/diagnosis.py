@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
-from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.replicates import FULL
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value
 from evalflow.result.figures import Figure
 from evalflow.result.records import Finding

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from evalflow.engine.remarks import OneSidedLimits
+from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.steps import Step
-from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import Count, metric
@@ -22,6 +23,7 @@ _NO_FIT = "the target has only one class, or the probabilities are constant or s
 _FEW_GROUPS = "the probabilities form fewer than 3 groups, or a group expects no positives or no negatives"
 _ALL_HALF = "every probability is 0, 0.5 or 1"
 _NEWTON_STEPS = 30
+_FEW_EVENTS = 10  # the usual least for one coefficient of a logistic regression
 _BANDS = 16  # of the log-odds, one unit wide, within which weights are taken to depend on the outcome alone
 
 
@@ -42,36 +44,63 @@ def _log_odds(data: Summary) -> Term:
 
 
 def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:
-    """(Intercept, slope) of the logistic regression of the target on the log-odds, by Newton's method.
+    """(Intercept, slope) of the logistic regression of the target on the log-odds (Cox, 1958), by Newton's method.
 
     Each step is a pass over the rows. The last, taken in every replicate, gives the interval.
     """
-    log_odds, rate = _log_odds(data), data.mean(data.target)
-    centre, spread = data.mean(log_odds), data.variance(log_odds)
-    centre, rate = data.settled(centre), data.settled(rate)
-    active = (rate > 0) & (rate < 1) & (data.settled(spread) > 0 if free_slope else True)
-    x, solution = log_odds - data.per_row(centre), np.full((2, *spread.shape), np.nan)
+    log_odds = _log_odds(data)
+    of_rate = data.mean(data.target)
+    of_centre = data.mean(log_odds)
+    variance = data.settled(data.variance(log_odds))
+    rate = data.settled(of_rate)
+    centre = data.settled(of_centre)
+    centred = log_odds - data.per_row(centre)
+
     # Start near a calibrated model, but flat enough for the likelihood to be curved, so that steps do not overshoot.
-    slope = np.minimum(2 / np.sqrt(spread[FULL]), 1) if free_slope else np.ones_like(rate)
+    slope = np.minimum(2 / np.sqrt(variance), 1) if free_slope else np.ones_like(rate)
     level = np.log(rate / (1 - rate))
+    solution = np.full((2, *data.shape), np.nan)
+    is_open = (rate > 0) & (rate < 1) & (variance > 0 if free_slope else True)
     for _ in range(_NEWTON_STEPS):
-        fitted = 1 / (1 + np.exp(-data.per_row(level) - data.per_row(slope) * x))
-        miss, curve = data.target - fitted, fitted * (1 - fitted)
-        g0, h00 = data.mean(miss), data.mean(curve)
-        if free_slope:
-            g1, h01, h11 = data.mean(miss * x), data.mean(curve * x), data.mean(curve * x * x)
-            step = np.array([h11 * g0 - h01 * g1, h00 * g1 - h01 * g0]) / (h00 * h11 - h01**2)
-        else:
-            step = np.array([g0 / h00, 0 * g0])
-        data.wait()
-        size = np.hypot(step[0, FULL], step[1, FULL] * np.sqrt(spread[FULL]))
-        done = active & (size < 1e-6)  # the step after it would be about 1e-12
-        solution[..., done] = (np.array([level, slope])[:, None] + step)[..., done]
-        if not (active := active & ~done & np.isfinite(size)).any():
+        step = _newton_step(data, centred, level, slope, free_slope=free_slope)
+        size = np.hypot(step[0, FULL], step[1, FULL] * np.sqrt(variance))
+        is_done = is_open & (size < 1e-6)  # the step after it would be about 1e-12
+        solution[..., is_done] = (np.array([level, slope])[:, None] + step)[..., is_done]
+        is_open = is_open & ~is_done & np.isfinite(size)
+        if not is_open.any():
             break
-        level, slope = np.array([level, slope]) + np.where(active, step[:, FULL] / np.maximum(size / 2, 1), 0)
+        damped = step[:, FULL] / np.maximum(size / 2, 1)
+        level, slope = np.array([level, slope]) + np.where(is_open, damped, 0)
     data.remarks.is_near_normal = True
+    if free_slope:
+        data.remarks.limits_if_infinite = _limits_if_separated(data, rate, rises=(variance > 0) & (slope > 0))
     return solution[0] - solution[1] * centre, solution[1]
+
+
+def _newton_step(data: Summary, centred: Term, level: Array, slope: Array, *, free_slope: bool) -> Value:
+    """In the level and in the slope, as the first axis."""
+    fitted = 1 / (1 + np.exp(-data.per_row(level) - data.per_row(slope) * centred))
+    residual = data.target - fitted
+    curvature = fitted * (1 - fitted)
+    level_score = data.mean(residual)
+    level_information = data.mean(curvature)
+    if not free_slope:
+        data.wait()
+        return np.array([level_score / level_information, 0 * level_score])
+    slope_score = data.mean(residual * centred)
+    shared_information = data.mean(curvature * centred)
+    slope_information = data.mean(curvature * centred * centred)
+    data.wait()
+    in_level = slope_information * level_score - shared_information * slope_score
+    in_slope = level_information * slope_score - shared_information * level_score
+    return np.array([in_level, in_slope]) / (level_information * slope_information - shared_information**2)
+
+
+def _limits_if_separated(data: Summary, rate: Array, rises: Array) -> OneSidedLimits:
+    """A sound model may well rank a handful of positives above all negatives. That rules out no slope."""
+    is_chance = rises & (np.minimum(rate, 1 - rate) * data.rows[FULL] < _FEW_EVENTS)
+    limits = np.where(is_chance, -np.inf, np.nan), np.where(is_chance, np.inf, np.nan)
+    return lambda _trials, _alpha: limits
 
 
 def _limits_with_one_class(data: Summary) -> OneSidedLimits:

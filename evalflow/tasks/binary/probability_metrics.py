@@ -7,6 +7,8 @@ from evalflow.engine.terms import Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.tasks.classification.scoring import allow_for_unseen_rows, mean_log_loss
 
+_EVENTS_UNSEEN = 3  # by the rule of three
+
 
 def _rows_of_rarer_class(data: Summary) -> Value:
     return data.tally(data.target, 2).min(axis=-1) / data.total() * data.effective_rows
@@ -22,9 +24,11 @@ def log_loss(data: Summary) -> Value:
 @metric("binary", uses="probability", better="lower", range=(0, 1))
 def brier(data: Summary) -> Value:
     """Mean of (probability − target)²."""
-    return allow_for_unseen_rows(
-        data, data.mean(np.square(data.probability - data.target)), 1.0, _rows_of_rarer_class(data)
-    )
+    loss = data.mean(np.square(data.probability - data.target))
+    rare_rows = _rows_of_rarer_class(data)
+    # An event counts for about as much as its probability, which the rarer class's share stands for.
+    data.rests_on_events(np.maximum(rare_rows, _EVENTS_UNSEEN) / np.square(data.effective_rows))
+    return allow_for_unseen_rows(data, loss, 1.0, rare_rows)
 
 
 @metric("binary", uses="probability", better="higher", range=(None, 1), undefined="the target has only one class")
@@ -32,4 +36,7 @@ def mcfadden_r2(data: Summary) -> Value:
     """1 − log_loss / the log loss of always predicting the share of positives."""
     shares = data.tally(data.target, 2)
     shares = shares / shares.sum(axis=-1, keepdims=True)
-    return 1 + log_loss(data) / (shares * np.log(shares)).sum(axis=-1)
+    of_the_share = -(shares * np.log(shares)).sum(axis=-1)
+    value = 1 - log_loss(data) / of_the_share
+    data.rests_on_events(1 / data.effective_rows / of_the_share)
+    return value

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from evalflow.engine.replicates import FULL
 from evalflow.engine.steps import Step
-from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import arms_as_slope

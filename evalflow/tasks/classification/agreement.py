@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.replicates import FULL
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
 from evalflow.metrics.definition import SHARED, metric
 from evalflow.metrics.formulas import mean_over_classes

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalflow.core.wording import percent
-from evalflow.engine.summary import FULL, Confusion, Summary
+from evalflow.engine.replicates import FULL
+from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Array
 from evalflow.errors import listing
 from evalflow.result.figures import Table

@@ -7,7 +7,8 @@ import numpy as np
 
 from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number
-from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.replicates import FULL, SQUARED
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.result.figures import Chart, Rule, Trace
 from evalflow.result.records import Finding

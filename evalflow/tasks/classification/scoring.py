@@ -5,8 +5,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.steps import Step
-from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.formulas import EPSILON
 
@@ -17,6 +18,7 @@ NEGATIVES_BELOW = 1 - (Step.false_positives - Step.tied_negatives / 2) / Step.ne
 
 def mean_log_loss(data: Summary, of_true_class: Term, rare_rows: Value = np.inf) -> Value:
     loss = -data.mean(np.log(apply(np.clip, of_true_class, EPSILON, 1 - EPSILON)))
+    data.rests_on_events(1 / data.effective_rows)  # the total of a difference is a log likelihood ratio
     return allow_for_unseen_rows(data, loss, np.log(data.rows + 1), rare_rows)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from evalflow.core.columns import TARGET, model_column
 from evalflow.core.wording import number
+from evalflow.engine.replicates import FULL
 from evalflow.engine.roles import NotApplicableError
-from evalflow.engine.summary import FULL, Summary
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, apply
 from evalflow.result.figures import Chart, Figure, Trace
 from evalflow.result.records import Finding

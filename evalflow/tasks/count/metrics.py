@@ -8,6 +8,7 @@ from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import target_variance
+from evalflow.tasks.count.rare_events import one_event, unseen_events
 
 # In a supplied column this is a data error, but a fitted straight line can predict anything.
 _IMPOSSIBLE = "a predicted mean is 0 or less"
@@ -17,17 +18,24 @@ _ROUNDED = 0.005  # an exposure of a third may be saved as 0.333
 @metric("count", better="lower", range=(0, None), undefined=_IMPOSSIBLE)
 def poisson_deviance(data: Summary) -> Value:
     """Mean of 2(y ln(y / μ) − (y − μ)) for a count y and its predicted mean μ, with 0 ln 0 = 0."""
-    return data.mean(apply(_deviance, data.target, data.prediction))
+    deviance = data.mean(apply(_deviance, data.target, data.prediction))
+    data.rests_on_events(2 * one_event(data))  # the total of a difference is twice a log likelihood ratio
+    deviance_of_an_event = 2 * np.log(data.rows + 1)  # where about one was expected in all
+    data.widen(above=unseen_events(data) * one_event(data) * deviance_of_an_event)
+    return deviance
 
 
 @metric("count", better="higher", range=(None, 1), undefined=f"the target is constant, or {_IMPOSSIBLE}")
 def d2(data: Summary) -> Value:
     """1 − poisson_deviance / that of predicting the target's mean: the share of the deviance explained."""
-    deviance, mean = poisson_deviance(data), data.mean(data.target)
+    deviance = poisson_deviance(data)
+    mean = data.mean(data.target)
     target_variance(data)
     # A replicate's own mean lowers the deviance about the slice's mean by the deviance between the two.
     about_slice_mean = data.mean(apply(_deviance, data.target, data.per_row(mean)))
-    return 1 - deviance / (about_slice_mean - _deviance(mean, data.settled(mean)))
+    null_deviance = about_slice_mean - _deviance(mean, data.settled(mean))
+    data.rests_on_events(2 * one_event(data) / null_deviance)
+    return 1 - deviance / null_deviance
 
 
 @metric("count", better="lower", range=(0, None), interval=False, undefined=_IMPOSSIBLE)
@@ -50,6 +58,8 @@ def dispersion(data: Summary) -> Value:
     mean = data.mean(_squared_pearson_residual(data))
     if "exposure" in data.roles.terms:  # that is a mean over units of exposure, and this is one over rows
         mean = mean / data.mean(1 / data.roles["exposure"])
+    # An event adds 1 / μ to its row. The mean of that over rows, weighted by μ, is 1 / their mean count.
+    data.widen(above=unseen_events(data) * one_event(data) / data.mean(data.prediction))
     return mean * (rows / free)
 
 

@@ -7,10 +7,13 @@ from evalflow.data.checks import column_check
 from evalflow.data.inputs import ColumnLister
 from evalflow.data.rows import RoleColumns
 from evalflow.data.table import LazyTable
+from evalflow.fitting.offered import fit_metrics_for
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.count import metrics as of_counts
+from evalflow.tasks.count.rare_events import OF_ERRORS
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.regression import normality
 from evalflow.tasks.regression.task import Regression
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ _IMPOSSIBLE = "Give each count's predicted mean, which is above 0 (not its logar
 
 class Count(Regression):
     name = "count"
-    metrics = (of_counts, *Regression.metrics)
+    metrics = (of_counts, *OF_ERRORS, normality, *fit_metrics_for(Regression.model_forms))
     default_metrics = ("poisson_deviance", "d2", "dispersion", "pearson_chi2", "rmse", "mae", "bias", "coverage")
 
     def role_columns(

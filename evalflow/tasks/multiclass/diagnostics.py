@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evalflow.core.wording import percent
-from evalflow.engine.summary import FULL, Confusion, Summary
+from evalflow.engine.replicates import FULL
+from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Array, apply
 from evalflow.metrics.formulas import of_class
 from evalflow.result.figures import Chart, Figure, Heatmap, Table, Trace

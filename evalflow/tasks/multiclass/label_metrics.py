@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from evalflow.engine.summary import FULL, Confusion, Summary
+from evalflow.engine.replicates import FULL
+from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Value
 from evalflow.metrics.definition import Metric, metric
 from evalflow.metrics.formulas import mean_over_classes, position_of_class

@@ -8,7 +8,8 @@ import numpy as np
 
 from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number, percent
-from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.replicates import FULL, SQUARED
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, apply
 from evalflow.errors import counted
 from evalflow.result.figures import Chart, Figure, Rule, Trace

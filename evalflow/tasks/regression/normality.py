@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evalflow.engine.summary import FULL, SQUARED, Summary
+from evalflow.engine.replicates import FULL, SQUARED
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
 from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import metric

@@ -24,7 +24,7 @@ MAX_SLICES_BY_CLASSES = 500_000
 
 
 @dataclass(frozen=True)
-class Views:
+class Summariser:
     store: SummaryStore
     roles: dict[str | None, Roles]
     plain: dict[Slicing, Grouping]  # without buckets
@@ -46,8 +46,8 @@ class Views:
         counts = self.store.reduced(Sums(grouping.code, amount, grouping.size))
         return np.zeros(grouping.size) if counts is None else np.round(counts / grouping.copies, 6)
 
-    def of_some_rows(self, slicing: Slicing, keep: Term) -> "Views":
-        """One slicing's views of the rows where `keep` holds. They stay in their buckets."""
+    def of_some_rows(self, slicing: Slicing, keep: Term) -> "Summariser":
+        """One slicing's summaries of the rows where `keep` holds. They stay in their buckets."""
         some = replace(self, store=SummaryStore(replace(self.store.source, keep=keep)))
         rows = some.store.settle({"rows": lambda: some.count(slicing)})["rows"]
         plain = replace(self.plain[slicing], rows=rows)
@@ -55,7 +55,7 @@ class Views:
         return replace(some, plain={slicing: plain}, resampled={slicing: resampled})
 
 
-def open_views(sliced: Sliced, scratch: Path, progress: Callable[[float], None]) -> Views:
+def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], None]) -> Summariser:
     rows = sliced.rows
     intervals = sliced.plan.spec.intervals
     plans = plan_buckets(rows, intervals.seed) if intervals.enabled else []
@@ -78,16 +78,16 @@ def open_views(sliced: Sliced, scratch: Path, progress: Callable[[float], None])
         plain[slicing] = Grouping(code, None, 1, slicing.rows, weight, frequency, copies=slicing.copies)
         resampled[slicing] = []
         for plan in plans:
-            bucket, count, in_time_order = plan.of(slicing, code, classes)
+            bucket, count, time_layout = plan.of(slicing, code, classes)
             resampled[slicing].append(
-                replace(plain[slicing], bucket=bucket, buckets=count, unit=plan.unit, in_time_order=in_time_order)
+                replace(plain[slicing], bucket=bucket, buckets=count, unit=plan.unit, time_layout=time_layout)
             )
     _share_whole(list(resampled.values()))
 
     table = rows.table.pipe(lambda part: part.with_columns(**columns))
     width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else 1
     source = Source(table.parts, rows.stored, width, table.workers, scratch, progress)
-    return Views(SummaryStore(source), sliced.roles, plain, resampled)
+    return Summariser(SummaryStore(source), sliced.roles, plain, resampled)
 
 
 def _refuse_huge_table(slicing: Slicing, classes: int) -> None:

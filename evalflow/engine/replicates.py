@@ -1,0 +1,108 @@
+"""Turns sums by bucket into replicates: the sum of all rows, and the sums with each bucket left out in turn."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalflow.core.effective_size import effective_size
+from evalflow.engine.grouping import Grouping
+from evalflow.engine.reductions import Reduction, Sums
+from evalflow.engine.steps import StepQuery
+from evalflow.engine.store import SummaryStore
+from evalflow.engine.terms import Array, Term, Value, apply
+
+# The first axis of every result.
+FULL = 0  # all rows
+SQUARED = 1  # all rows, with squared weights: for effective numbers of rows
+LEFT_OUT = slice(2, None)  # each bucket left out in turn
+
+
+class Replicates:
+    """Asks the store for one grouping's sums, and notes what was asked. A sum that is not there yet is NaN."""
+
+    def __init__(self, store: SummaryStore, grouping: Grouping) -> None:
+        self.store = store
+        self.grouping = grouping
+        self.shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)  # replicates by slices
+        self.terms_read: list[Term] = []
+        self._sums_read: list[tuple[Term | None, Term | None, int]] = []
+
+    def reduced(self, reduction: Reduction) -> Any:
+        self.terms_read += [term for term in reduction.terms if term is not None]
+        return self.store.reduced(reduction)
+
+    def ranked(self, score: Term, positive: Term | bool, query: StepQuery) -> Any:
+        self.terms_read += [term for term in (score, positive) if isinstance(term, Term)]
+        return self.store.ranked(score, positive, self.grouping, query)
+
+    @cached_property
+    def weights(self) -> Value:
+        """By bucket and slice."""
+        return self._by_bucket(None, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
+
+    def sums(self, term: Term | None, category: Term | None, size: int, *, with_squared: bool) -> Value:
+        """The weighted sum of a term, by replicate, slice and category."""
+        self._sums_read.append((term, category, size))
+        table = self._by_bucket(term, category, size, self.grouping.weight, self.grouping.buckets)
+        weights = self.weights
+        squared_weight = self.grouping.squared_weight if with_squared else None
+        squared = None if squared_weight is None else self._by_bucket(term, category, size, squared_weight, 1)
+        if self.store.waiting:
+            return self.placeholder(after=(size,))
+        sums = self.leave_out(table)
+        if self.grouping.bucket is not None:  # scaled up, so that every replicate stands for the whole slice
+            whole = weights.sum(axis=0)
+            sums[LEFT_OUT] *= (whole / (whole - weights))[..., None]
+        if squared is not None:
+            sums[SQUARED] = squared[0]
+        return sums
+
+    def leave_out(self, by_bucket: Value) -> Value:
+        sums = np.empty((self.shape[0], *by_bucket.shape[1:]))
+        sums[FULL] = sums[SQUARED] = by_bucket.sum(axis=0)
+        if self.grouping.bucket is not None:
+            np.subtract(sums[FULL], by_bucket, out=sums[LEFT_OUT])
+        return sums
+
+    def placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Value:
+        return np.broadcast_to(np.nan, (*before, *self.shape, *after))
+
+    def fewest_buckets(self) -> Array:
+        """By slice: of the sums that were read and are not 0, the fewest buckets that make one up."""
+        fewest = (self.weights > 0).sum(axis=0)
+        for term, category, size in self._sums_read:
+            table = self._by_bucket(term, category, size, self.grouping.weight, self.grouping.buckets)
+            buckets = np.count_nonzero(table, axis=0)
+            fewest = np.minimum(fewest, np.where(buckets > 0, buckets, fewest[:, None]).min(axis=1))
+        return np.asarray(fewest)
+
+    def _by_bucket(
+        self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int
+    ) -> Value:
+        """Sums by bucket, slice and category."""
+        grouping = self.grouping.finer or self.grouping
+        cell = grouping.slot if buckets > 1 else grouping.code
+        if category is not None:
+            index = apply(_as_index, category, size)
+            cell = index if grouping.size * buckets == 1 else cell * size + index
+        amount = term
+        if weight is not None:
+            amount = weight if term is None else term * weight
+        state = self.reduced(Sums(cell, amount, grouping.size * buckets * size))
+        if state is None:
+            return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))
+        table = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
+        return table.sum(axis=1, keepdims=True) if self.grouping.finer else table
+
+
+def effective_count(total: Value) -> Value:
+    """Kish's effective number of the rows in a total."""
+    return effective_size(total[FULL], total[SQUARED])
+
+
+def _as_index(category: Array, size: int) -> Array:
+    index = category.astype(np.intp, copy=False)
+    if index.view(np.uintp).max() >= size:  # it would be counted in another slice
+        raise ValueError(f"a category of tally() is not between 0 and {size - 1}")
+    return index

@@ -1,0 +1,211 @@
+"""The checks of one case: a verdict for each of its slices."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalflow.core.wording import number, slice_name, too_few_sentence
+from evalflow.data.slicing import find_slice
+from evalflow.engine.terms import Array
+from evalflow.errors import counted, suggest
+from evalflow.gates import modes, undefined
+from evalflow.gates.advice import times_the_rows_needed
+from evalflow.gates.cases import Case, bounds_change, build_case
+from evalflow.gates.gaps import judge_gap
+from evalflow.gates.gate import Gate
+from evalflow.gates.modes import ErrorRates, Reading
+from evalflow.gates.occasion import Occasion
+from evalflow.gates.outliers import look_past_outliers
+from evalflow.gates.second_look import SecondLook
+from evalflow.intervals.estimates import Estimate
+from evalflow.metrics.measurements import Key, Measurements
+from evalflow.result.records import GateStatus, Verdict
+
+_WORST_FIRST = ("failed", "skipped", "passed")
+
+
+@dataclass(frozen=True)
+class Checks:
+    """One gate on one model, metric and slicing. An `index` is a slice's position in that slicing."""
+
+    gate: Gate
+    key: Key
+    measured: Measurements
+    occasion: Occasion
+    second_look: SecondLook | None
+
+    @cached_property
+    def case(self) -> Case:
+        return self._case_from(self.measured)
+
+    @property
+    def count(self) -> int:
+        """How many tests it makes, among which a lenient gate shares its error rate."""
+        has_a_value = ~np.isnan(self.case.own.value)
+        return len(self.case.claims) * int((self._is_judged & has_a_value).sum())
+
+    def verdicts(self, rates: ErrorRates) -> Iterator[Verdict]:
+        spec = self.gate.spec
+        case = self.case
+        if spec.slices.one and not self._selected:
+            yield self._on_absent_slice(spec.slices.one)
+        readings = [self._readings(position, rates) for position in range(len(case.claims))]
+        excluded = {index: ("skipped", why) for index, why in self._too_small.items()} | self._without_a_value(rates)
+        starts_record = bounds_change(spec) and spec.against and self.occasion.new_baseline
+        for index in self._selected:
+            if index in excluded:
+                if case.claims or starts_record or case.slicing.spec.columns:
+                    yield self._on_slice(index, *excluded[index])
+            elif case.claims:
+                yield self._by_worst_bound(index, [of_claim[index] for of_claim in readings])
+            elif starts_record:
+                value = f"{case.metric} is {number(case.own.value[index])}."
+                yield self._on_slice(
+                    index, "passed", f"{value} This run is the new baseline, so there is nothing to compare."
+                )
+        if spec.max_gap is not None and case.slicing.spec.columns:
+            compared = [index for index in self._selected if index not in excluded]
+            status, message, numbers = judge_gap(case, compared, spec.max_gap)
+            yield self.gate.verdict(case.model, case.metric, {}, status, message, **numbers)
+
+    # Which slices are judged
+
+    @cached_property
+    def _selected(self) -> list[int]:
+        slices = self.case.slicing.slices
+        if not self.gate.spec.slices.one:
+            return list(range(len(slices)))
+        index = find_slice(self.gate.spec.slices.one, slices)
+        return [] if index is None else [index]
+
+    @cached_property
+    def _too_small(self) -> dict[int, str]:
+        """With the reason for each."""
+        spec = self.gate.spec
+        slicing = self.case.slicing
+        # Rows that lack only a prediction count, so that a model cannot shrink a slice by abstaining.
+        labelled = slicing.rows + slicing.dropped - slicing.no_target
+        positives = self.measured.positives.get(slicing)
+        reasons = {}
+        for index in self._selected:
+            if (rows := int(labelled[index])) < spec.min_rows:
+                reasons[index] = f"Skipped: {counted(rows, 'row')}, fewer than min_rows {spec.min_rows:,}."
+            elif positives is not None and (found := round(positives[index])) < spec.min_positives:
+                reasons[index] = (
+                    f"Skipped: {counted(found, 'positive')}, fewer than min_positives {spec.min_positives:,}."
+                )
+        return reasons
+
+    @cached_property
+    def _is_judged(self) -> Array:
+        is_judged = np.zeros(len(self.case.slicing.slices), dtype=bool)
+        is_judged[[index for index in self._selected if index not in self._too_small]] = True
+        return is_judged
+
+    def _without_a_value(self, rates: ErrorRates) -> dict[int, tuple[Any, str]]:
+        case = self.case
+        lacking = self._is_judged & undefined.lacks_a_value(case)
+        if not lacking.any():
+            return {}
+        own_lacking = lacking & np.isnan(case.own.value)
+        is_no_fault = undefined.is_infinite_by_chance(case, rates.each_check)
+        may_skip = self.gate.spec.mode == "lenient" and case.metric.metric.uses != "fit"
+        if self.second_look and may_skip and own_lacking.any():
+            is_no_fault = is_no_fault | self.second_look.undefined_for_any_model(self.key, own_lacking)
+        breaches = undefined.breach_without_value(case, rates.each_check)
+        return {
+            index: undefined.judge_undefined(self.gate.spec, case, index, is_no_fault[index], breaches.get(index))
+            for index in np.flatnonzero(lacking).tolist()
+        }
+
+    # Their numbers
+
+    def _case_from(self, measured: Measurements) -> Case:
+        return build_case(self.gate.spec, self.key, measured, self.occasion)
+
+    def _readings(self, position: int, rates: ErrorRates) -> list[Reading]:
+        """Of the claim at that position, on every slice."""
+        readings = modes.read(self.case.claims[position], rates)
+        if self.second_look:
+            readings = self._without_outliers(readings, position, rates, self.second_look)
+        if self.gate.spec.mode == "strict":
+            readings = self._with_rows_needed(readings, position, rates)
+        return readings
+
+    def _without_outliers(
+        self, readings: list[Reading], position: int, rates: ErrorRates, second_look: SecondLook
+    ) -> list[Reading]:
+        def without(slices: Array, set_aside: Sequence[Array]) -> tuple[Case, Array]:
+            measured, rows_aside = second_look.without(self.key, slices, set_aside)
+            return self._case_from(measured), rows_aside
+
+        to_prove = self.gate.spec.mode == "strict"
+        in_doubt = self._is_judged & [modes.is_in_doubt(self.gate.spec.mode, each) for each in readings]
+        shown = look_past_outliers(self.case, position, in_doubt, without, rates, to_prove=to_prove)
+        # A floor is proved by the lower limit, and breached by the upper one.
+        deciding_end = "low" if self.case.claims[position].is_floor == to_prove else "high"
+        readings = list(readings)
+        for index in np.flatnonzero(shown.rows_aside):
+            changes = {
+                "worst_margin" if to_prove else "best_margin": shown.margin_limit[index],
+                deciding_end: getattr(shown, deciding_end)[index],
+            }
+            readings[index] = replace(readings[index], rows_aside=round(shown.rows_aside[index]), **changes)
+        return readings
+
+    def _with_rows_needed(self, readings: list[Reading], position: int, rates: ErrorRates) -> list[Reading]:
+        cannot_tell = self._is_judged & [each.worst_margin < 0 <= each.best_margin for each in readings]
+        if not cannot_tell.any():
+            return readings
+        needed = times_the_rows_needed(
+            lambda times: self._case_from(self.measured.with_more_rows(self.key, times)).claims[position],
+            self.case.claims[position].margin,
+            rates.interval,
+        )
+        return [replace(each, times_needed=times) for each, times in zip(readings, needed.tolist(), strict=True)]
+
+    # Their verdicts
+
+    def _by_worst_bound(self, index: int, readings: list[Reading]) -> Verdict:
+        spec = self.gate.spec
+        rows = int(self.case.slicing.rows[index])
+        decisions = [modes.decide(spec.mode, reading, rows) for reading in readings]
+        worst = min(range(len(readings)), key=lambda at: (_WORST_FIRST.index(decisions[at][0]), readings[at].margin))
+        status, advice = decisions[worst]
+        claim = self.case.claims[worst]
+        reading = readings[worst]
+
+        message = f"{modes.state(self.case, claim, reading, index, spec)} {advice}".strip()
+        too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
+        if too_few:
+            message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows)}"
+        numbers = {name: getattr(reading, name) for name in ("value", "low", "high", "bound", "margin")}
+        finite = {name: value for name, value in numbers.items() if math.isfinite(value)}
+        return self._on_slice(index, status, message, kind=claim.kind, too_few=too_few, **finite)
+
+    def _too_few(self, index: int, reading: Reading) -> int | None:
+        """About how many rows the value rests on, if they are too few to tell."""
+        own = self.case.own
+        if self.case.metric.metric.uses == "nothing":  # a count of rows is exact
+            return None
+        rests_on = own.rests_on if isinstance(own, Estimate) and own.rests_on is not None else self.case.slicing.rows
+        rows = float(rests_on[index])
+        return max(round(rows), 1) if modes.too_few_to_tell(reading, rows) else None
+
+    def _on_absent_slice(self, wanted: dict[str, str | None]) -> Verdict:
+        name = slice_name(wanted)
+        message = (
+            f"The slice {name} is absent from the data. {suggest(name, map(slice_name, self.case.slicing.slices))}"
+        )
+        return self.gate.verdict(self.case.model, self.case.metric, wanted, "failed", message.strip(), rows=0)
+
+    def _on_slice(self, index: int, status: GateStatus, message: str, **numbers: Any) -> Verdict:
+        case = self.case
+        rows = int(case.slicing.rows[index])
+        return self.gate.verdict(
+            case.model, case.metric, case.slicing.slices[index], status, message, rows=rows, **numbers
+        )
