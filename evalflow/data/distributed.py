@@ -26,7 +26,7 @@ from evalflow.sources.expressions import has_windows
 from evalflow.sources.files import Files, shown
 from evalflow.sources.numbers import marks_shown
 from evalflow.sources.scans import field_at
-from evalflow.sources.table import Table as Cells
+from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
 
 _PART_ROWS = 4_000_000
@@ -60,7 +60,7 @@ class _Share:
     wanted: list[Wanted]
     files: Files | None  # a query has none
 
-    def open(self) -> tuple[Dataset, Cells]:
+    def open(self) -> tuple[Dataset, SourceTable]:
         return sources.open_with_cells(self.name, self.spec, self.wanted, scratch=Path(gettempdir()), files=self.files)
 
     def locate(self, row: int) -> str:
@@ -130,7 +130,7 @@ def _parse(share: _Share) -> tuple[pl.DataFrame, _Facts]:
     return frame, _Facts(dataset.describe(), frame.schema, _has_decimal_commas(cells, labels))
 
 
-def _has_decimal_commas(cells: Cells, labels: set[str]) -> bool:
+def _has_decimal_commas(cells: SourceTable, labels: set[str]) -> bool:
     for column, dtype in cells.frame.collect_schema().items():
         if column not in labels and holds_text(dtype):
             text = cells.frame.select(cell=field_at((column,)).cast(pl.String))

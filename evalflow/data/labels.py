@@ -10,13 +10,12 @@ import polars as pl
 from evalflow.data.inputs import Input
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, listing
+from evalflow.sources import missing
 
 MAX_CLASSES = 10_000
 
-# How R, pandas and SQL write an empty cell. A dataset's `missing` replaces all but the first two.
-_NOT_A_NUMBER = frozenset({"NaN", "nan"})
-_EMPTY_SPELLINGS = _NOT_A_NUMBER | {"NA", "N/A", "#N/A", "NULL", "null", "None", "<NA>"}
-# Among words, these are also the names of classes: North America, not applicable, no fault.
+# Among words, these spellings of a missing value are also the names of classes: North America, not applicable,
+# no fault.
 _ALSO_CLASSES = frozenset({"NA", "N/A", "None"})
 
 _TRUTH_WORDS = ("true", "false", "yes", "no")
@@ -80,7 +79,7 @@ def without_empty_spellings(
         _refuse_doubtful(labels, target, named, most_classes)
     present = {}
     for column, found in labels.items():
-        empty = (_NOT_A_NUMBER if column.name in table.declared else _EMPTY_SPELLINGS).difference(named)
+        empty = (missing.NOT_A_NUMBER if column.name in table.declared else missing.SPELLINGS).difference(named)
         present[column] = {value: label for value, label in found.items() if label not in empty}
     return present
 
@@ -90,7 +89,7 @@ def _refuse_doubtful(
 ) -> None:
     """Read as a class, rows that lack both values would count as correct. Read as missing, a class would vanish."""
     actual = set(labels[target].values())
-    others = actual - _EMPTY_SPELLINGS.difference(named)
+    others = actual - missing.SPELLINGS.difference(named)
     if len(others) >= most_classes or all(is_numeric(each) or each in _TRUTH_WORDS for each in others):
         return
     predicted = {label for column, found in labels.items() if column != target for label in found.values()}

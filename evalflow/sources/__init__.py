@@ -17,7 +17,7 @@ from evalflow.sources.failures import reading, source_of
 from evalflow.sources.files import Files, find_files
 from evalflow.sources.snapshot import one_version_of_each
 from evalflow.sources.staging import keep
-from evalflow.sources.table import Request, Table, matches
+from evalflow.sources.table import Request, SourceTable, matches
 from evalflow.spec.sections import DatasetSpec
 
 __all__ = [
@@ -36,7 +36,7 @@ _TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel"}
 
 class _TextReader(Protocol):
     def names(self, path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]: ...
-    def read(self, request: Request, paths: list[str]) -> Table: ...
+    def read(self, request: Request, paths: list[str]) -> SourceTable: ...
 
 
 def _text_reader(files: Files) -> _TextReader:
@@ -56,7 +56,7 @@ def watched_files(name: str, spec: DatasetSpec) -> Files:
     return files
 
 
-def _read(request: Request, frame: object, files: Files | None) -> Table:
+def _read(request: Request, frame: object, files: Files | None) -> SourceTable:
     if frame is not None:
         return frames.read(request, frame)
     if files is None:
@@ -85,7 +85,7 @@ def open_with_cells(
     scratch: Path,
     frame: object = None,
     files: Files | None = None,
-) -> tuple[Dataset, Table]:
+) -> tuple[Dataset, SourceTable]:
     """The dataset, and its cells as the source has them. `files` are those to read, if not all of the dataset's."""
     if frame is not None:
         spec = spec.model_copy(update={"path": [], "database": None})
@@ -129,7 +129,7 @@ def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collect
         return scans.names_in(delta.scan(name, spec)[0])
     if files.format in _TEXT_READERS:
         return _text_reader(files).names(files.paths[0], spec, expected)
-    return scans.names_in(scans.scan(files.paths[:1], files.format, spec))
+    return scans.names_in(scans.scan(files.paths[:1], files.format, spec, expected))
 
 
 def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected: Collection[str] = ()) -> list[str]:

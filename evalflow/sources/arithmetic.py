@@ -4,6 +4,7 @@ Left to itself, Polars lets whole numbers wrap around, and divides by a constant
 so that 70 / 100 is above 0.7.
 """
 
+import sys
 from collections.abc import Callable
 
 import polars as pl
@@ -31,6 +32,8 @@ OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
 
 # Every decimal of this many digits survives as a Float32 (C's FLT_DIG).
 _FLOAT32_DIGITS = 6
+# A Float64 of this size has no bit left for a fraction.
+_NO_FRACTIONS_FROM = 2.0**52
 
 
 def is_number(dtype: pl.DataType) -> bool:
@@ -69,3 +72,15 @@ def calculate(operator: str, left: pl.Expr, right: pl.Expr, *, are_whole: bool) 
         # As in SQL, nothing is divided by 0. Adding a 0 for each row keeps Polars from seeing a constant.
         right = pl.when(right != 0).then(right) + pl.col(ROW) * 0
     return operation(left, right)
+
+
+def rounded(number: pl.Expr, places: int) -> pl.Expr:
+    """Halves go away from zero, as in SQL. 1.005 is a half at two places, though its float is a little less."""
+    scale = pl.lit(10.0 ** min(places, sys.float_info.max_10_exp))
+    size = number.abs()
+    units_below = (size * scale).floor()
+    half_way = calculate("/", units_below + 0.5, scale, are_whole=False)
+    units = units_below + (size >= half_way).cast(pl.Float64)
+    nearest = calculate("/", units, scale, are_whole=False)
+    signed = pl.when((number < 0) & (units > 0)).then(-nearest).otherwise(nearest)
+    return pl.when(units_below < _NO_FRACTIONS_FROM).then(signed).otherwise(number)

@@ -12,9 +12,8 @@ from evalflow.sources import convert
 from evalflow.sources.column import Column
 from evalflow.sources.convert_time import as_clock, as_time
 from evalflow.sources.dataset import Kind, Wanted
-from evalflow.sources.missing import without_missing
 from evalflow.sources.numbers import to_number
-from evalflow.sources.table import Table
+from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
 
 if TYPE_CHECKING:
@@ -75,7 +74,7 @@ class Assembly:
         inputs = {column: self._key(column, "text", derived) for column in expression.inputs}
         self._steps[key] = _Step(key, expression, inputs)
 
-    def build(self, table: Table) -> tuple[pl.LazyFrame, bool]:
+    def build(self, table: SourceTable) -> tuple[pl.LazyFrame, bool]:
         """The dataset's columns, and whether any of them has to be computed."""
         frame = table.frame.rename(self._sources).with_row_index(ROW)
         frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
@@ -89,7 +88,9 @@ class Assembly:
             }
 
         if self._spec.missing:
-            frame = frame.with_columns(**{each.key: without_missing(each) for each in columns(self._sources).values()})
+            frame = frame.with_columns(
+                **{each.key: convert.without_missing(each) for each in columns(self._sources).values()}
+            )
             judged = dict.fromkeys(judged, frame)
         for step in self._steps.values():
             inputs = list(columns(step.inputs).values())
@@ -127,7 +128,7 @@ def _kept(frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame.filter(KEPT) if KEPT in frame.collect_schema() else frame
 
 
-def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column], table: Table) -> None:
+def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column], table: SourceTable) -> None:
     """A last row that says Total and adds up the rows above it would be scored as one more case."""
     for rows in table.totalled:
         if len(rows) < 3 or kept.filter(pl.col(ROW) == rows[-1]).collect().is_empty():

@@ -7,8 +7,8 @@ import polars as pl
 
 from evalflow.core.columns import ROW
 from evalflow.errors import DataError
-from evalflow.sources.numbers import is_missing
-from evalflow.sources.table import Table, and_more, quoted
+from evalflow.sources.missing import is_missing
+from evalflow.sources.table import SourceTable, and_more, quoted
 from evalflow.spec.sections import DatasetSpec
 
 SAMPLED_ROWS = 1000
@@ -24,7 +24,7 @@ class Column:
     key: str  # in `rows`
     dtype: pl.DataType
     rows: pl.LazyFrame  # the rows that count: those that a filter leaves out may hold anything
-    table: Table
+    table: SourceTable
     spec: DatasetSpec
 
     @property
@@ -40,6 +40,9 @@ class Column:
         """The cells to judge the column by. Of a categorical column, each distinct one is enough."""
         cells = self.rows.select(self.cells)
         return cells if self.dtype == pl.String else cells.unique()
+
+    def distinct_text(self) -> pl.Series:
+        return self.values.select(self.text.drop_nulls().unique()).collect().to_series()
 
     def sample(self) -> list[str]:
         cells = self.rows.select(self.text.drop_nulls()).head(SAMPLED_ROWS).collect().to_series()

@@ -1,9 +1,11 @@
 """Gives a column the type that its role asks for. Every choice is made for the whole column."""
 
+import math
+
 import polars as pl
 
 from evalflow.errors import DataError
-from evalflow.sources import numbers
+from evalflow.sources import missing, numbers
 from evalflow.sources.column import Column, holds_text
 from evalflow.sources.numbers import Mark
 
@@ -99,7 +101,7 @@ def as_text(column: Column) -> pl.Expr:
 
 def starts_as_numbers(column: Column) -> bool:
     """Whether most of the first cells are numbers, and none is a code like 007. This needs no pass over the data."""
-    cells = [cell for cell in column.sample() if cell.lower() not in numbers.MISSING]
+    cells = [cell for cell in column.sample() if not missing.spells_missing(cell)]
     if all(map(numbers.is_plain_number, cells)):
         return bool(cells)
     if not any(character.isdigit() for cell in cells for character in cell):
@@ -116,7 +118,7 @@ def holds_codes(column: Column) -> bool:
 def as_number_if_numeric(column: Column) -> pl.Expr | None:
     if not holds_text(column.dtype):
         return as_number(column) if column.dtype.is_numeric() or column.dtype == pl.Null else None
-    is_unknown = all(cell.lower() in numbers.MISSING for cell in column.sample())
+    is_unknown = all(missing.spells_missing(cell) for cell in column.sample())
     if not (is_unknown or starts_as_numbers(column)) or holds_codes(column):
         return None
     mark = _decimal_mark(column)
@@ -148,6 +150,25 @@ def as_vector(column: Column) -> pl.Expr:
     inside = column.text.str.extract(r"^\s*[\[({]([^\[\](){}]*)[\])}]\s*$")
     # An item of its own stands for what is missing between two commas, so that the later ones keep their class.
     items = inside.str.replace_all(r",\s*,", ",?,").str.extract_all(r"[^\s,;\"']+")
-    vector = items.list.eval(pl.element().replace(["null", "None", "NULL", "NA"], "NaN").cast(pl.Float64, strict=False))
+    item = pl.element().replace(sorted(missing.SPELLINGS), "NaN")
+    vector = items.list.eval(item.cast(pl.Float64, strict=False))
     complete = pl.when(vector.list.drop_nulls().list.len() == vector.list.len()).then(vector)
     return column.checked(complete, "is not a list of numbers, such as [0.1, 0.9]. Mend the cell.")
+
+
+def without_missing(column: Column) -> pl.Expr:
+    """Empties the cells that the dataset's `missing` names. A number is meant however it is stored: -999 is -999.0."""
+    spellings = [spelling.strip() for spelling in column.spec.missing or ()]
+    codes = pl.Series(spellings).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    if holds_text(column.dtype) or column.dtype == pl.Date:
+        text = column.text.str.strip_chars()
+        is_missing = text.is_in(spellings)
+        if any(map(math.isfinite, codes)):
+            number = text.str.replace(r",(0{1,2})$", ".$1").cast(pl.Float64, strict=False)
+            is_missing |= number.is_in(codes).fill_null(False) & ~numbers.is_code(text)
+    elif column.dtype.is_numeric() and codes:
+        precision = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
+        is_missing = column.cells.cast(precision).is_in(pl.Series(codes, dtype=precision).implode())
+    else:
+        return column.cells
+    return pl.when(~is_missing).then(column.cells)

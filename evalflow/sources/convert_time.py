@@ -44,10 +44,15 @@ def as_clock(column: Column) -> pl.Expr:
     return _as_days_if_whole(column, read_times(column).clock)
 
 
+def follows_date_format(column: Column) -> bool:
+    """Whole numbers do too, since 20260131 may be stored as one."""
+    return bool(column.spec.date_format) and (holds_text(column.dtype) or column.dtype.is_integer())
+
+
 def _as_steps(column: Column) -> pl.Expr | None:
     """The column's numbers, if it counts time in years, steps or seconds."""
     dtype = column.dtype
-    if column.spec.date_format and (holds_text(dtype) or dtype.is_integer()):
+    if follows_date_format(column):
         return None
     if dtype.is_integer():  # nanoseconds since 1970 do not fit a float
         return column.cells.cast(pl.Int64) if dtype == pl.Int128 else column.cells
@@ -74,13 +79,14 @@ def read_times(column: Column) -> Times:
 
 
 def _as_given(column: Column) -> Times:
-    dtype, cells = column.dtype, column.cells
+    dtype = column.dtype
+    cells = column.cells
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return Times(cells.dt.replace_time_zone(None), _in_utc(cells))
     if dtype in (pl.Date, pl.Datetime):
         has_instants = utc_key(column.key) in column.rows.collect_schema()
         return Times(cells, pl.col(utc_key(column.key)) if has_instants else None)
-    if column.spec.date_format and (holds_text(dtype) or dtype.is_integer()):
+    if column.spec.date_format and follows_date_format(column):
         return _in_named_format(column, column.spec.date_format)
     if not holds_text(dtype):
         raise column.wrong_type("dates, times or numbers")
@@ -142,7 +148,7 @@ def _in_named_format(column: Column, spelling: str) -> Times:
 
 def _in_any_format(column: Column, example: str) -> pl.Expr:
     """Take the order of day and month that reads every cell, and refuse to choose between two that do."""
-    cells = column.values.select(column.text.drop_nulls().unique()).collect().to_series()
+    cells = column.distinct_text()
     readings = {order: dates.to_datetime(cells, order) for order in dates.likely_orders(example)}
     best, *others = sorted(readings, key=lambda order: readings[order].null_count())
 

@@ -12,7 +12,7 @@ from evalflow.sources import database_server, sqlite_file
 from evalflow.sources.cells import text_cells, value_at
 from evalflow.sources.failures import source_of
 from evalflow.sources.staging import Batch, Origin, stage
-from evalflow.sources.table import STAND_IN, Request, Table, matches, position_of
+from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of
 from evalflow.spec.sections import DatasetSpec
 
 _BATCH_ROWS = 50_000
@@ -42,7 +42,7 @@ def _field(column: str, columns: list[str], place: str) -> tuple[int, list[str]]
     return position_of(column, columns, place), []
 
 
-def read(request: Request) -> Table:
+def read(request: Request) -> SourceTable:
     digest = hashlib.sha256()
     place = f"The query of dataset {request.name!r}"
     with _execute(request.spec) as (columns, fetch):

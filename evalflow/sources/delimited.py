@@ -11,7 +11,7 @@ from evalflow.sources.csv_layout import Layout, find_layout
 from evalflow.sources.files import fingerprint, partitions, shown
 from evalflow.sources.numbers import is_plain_number, takes_points_as_decimal
 from evalflow.sources.staging import Batch, Origin, stage
-from evalflow.sources.table import STAND_IN, Request, Table, matches, position_of
+from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of
 from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks
 from evalflow.spec.sections import DatasetSpec
 
@@ -20,7 +20,7 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
     return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
 
 
-def read(request: Request, paths: list[str]) -> Table:
+def read(request: Request, paths: list[str]) -> SourceTable:
     try:
         return _Reader(request, parses_numbers=True).read(paths)
     except NotPlainNumbersError:
@@ -62,7 +62,7 @@ class _Reader:
         self._layouts: list[Layout] = []
         self._dtypes: dict[str, pl.DataType] = {}
 
-    def read(self, paths: list[str]) -> Table:
+    def read(self, paths: list[str]) -> SourceTable:
         request = self._request
         table = stage(map(self._open, paths), request.scratch, lambda: fingerprint(paths, request.spec))
         first = self._layouts[0]

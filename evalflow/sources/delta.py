@@ -8,7 +8,7 @@ from evalflow.sources.files import shown
 from evalflow.sources.scans import select, whole_table
 from evalflow.sources.snapshot import current
 from evalflow.sources.storage_options import StorageOptions
-from evalflow.sources.table import Request, Table
+from evalflow.sources.table import Request, SourceTable
 from evalflow.spec.paths import is_url
 from evalflow.spec.sections import DatasetSpec
 
@@ -42,7 +42,7 @@ def _scan_latest(path: str, spec: DatasetSpec) -> tuple[pl.LazyFrame, str]:
         return frame, f"delta-version:{table.metadata().id}@{table.version()}"
 
 
-def read(request: Request) -> Table:
+def read(request: Request) -> SourceTable:
     place = shown(request.spec.path[0])
     frame, version = scan(request.name, request.spec)
     return whole_table(select(frame, request.columns, place), place, lambda: version)

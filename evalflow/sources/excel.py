@@ -17,7 +17,7 @@ from evalflow.sources.files import fingerprint, open_bytes, shown
 from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, says_total
 from evalflow.sources.sheet_layout import Merge, SheetLayout, cell_name
 from evalflow.sources.staging import Batch, Origin, cells_with_commas, stage
-from evalflow.sources.table import STAND_IN, Request, Table, matches, position_of, tidy
+from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of, tidy
 from evalflow.spec.sections import DatasetSpec
 
 # A sheet is loaded as one rectangle, at about 80 bytes a cell, empty or not. Past this size, a tenth must be filled.
@@ -120,7 +120,7 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
         return _Book(path, spec).choose(spec.sheet, expected).names
 
 
-def read(request: Request, paths: list[str]) -> Table:
+def read(request: Request, paths: list[str]) -> SourceTable:
     sample: list[str] = []
     origins = (_open(request, path, sample) for path in paths)
     table = stage(origins, request.scratch, lambda: fingerprint(paths, request.spec))

@@ -23,7 +23,7 @@ def has_windows(spec: DatasetSpec) -> bool:
 @dataclass(frozen=True)
 class Expression:
     label: str  # for messages
-    tree: sql_tree.Node
+    tree: sql_tree.SqlNode
     inputs: list[str]
     has_window: bool
     spec: DatasetSpec
@@ -45,13 +45,13 @@ class Expression:
         if self.tree.form == "column" and columns[0].dtype.is_numeric():
             reading = reading or "stored"
         try:
-            values, dtype = writer.computed(writer.write(self.tree, reading))
+            values, dtype = writer.steps.computed(writer.write(self.tree, reading))
             results = {key: values}
-            if dtype in (pl.Date, pl.Datetime) and writer.has_instants(self.tree):
-                results[utc_key(key)] = writer.computed(writer.write(self.tree, "utc"))[0]
+            if dtype in (pl.Date, pl.Datetime) and writer.types.has_instants(self.tree):
+                results[utc_key(key)] = writer.steps.cells(writer.write(self.tree, "utc"))
         except (pl.exceptions.PolarsError, ValueError, RecursionError) as error:
             raise ConfigError(f"{self.label} cannot be computed: {self._explained(error)}.") from None
-        return writer.frame.with_columns(**results).select(*frame.collect_schema(), *results)
+        return writer.steps.frame.with_columns(**results).select(*frame.collect_schema(), *results)
 
     def _explained(self, error: Exception) -> str:
         if isinstance(error, RecursionError):

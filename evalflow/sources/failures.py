@@ -17,6 +17,9 @@ _UNREADABLE: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, OSErr
 
 _TOO_MANY_ROWS = re.compile(r"maximum length reached|from `u128` to `u32` failed in column ._POLARS_TMP")
 _UNKNOWN_ZONE = re.compile(r"unable to parse time zone: ('[^']*')")
+# Polars names columns by the keys that they have here, which a user has never seen.
+_IN_INTERNAL_COLUMN = re.compile(r""" (in|for) column ['"`]evalflow:[\w:]+['"`]""")
+_INTERNAL_COLUMN = re.compile(r"evalflow:(step:|derived:)?\d+(:utc)?")
 _URL = re.compile(r"(?P<scheme>[\w+.-]+://)(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _OPTIONS = re.compile(r"\?(?=[\w-]+=)")
 
@@ -36,6 +39,7 @@ def cause(error: BaseException, spec: DatasetSpec) -> str:
     secrets = Secrets()
     secrets.note_part(spec.model_dump(include={"path", "database", "storage_options"}), ("datasets", "this"))
     text = " ".join(secrets.hide_credentials(str(error)).strip().split("\n\n")[0].split())
+    text = _INTERNAL_COLUMN.sub("...", _IN_INTERNAL_COLUMN.sub("", text))
     return (text[:500] or type(error).__name__).rstrip(".")
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalflow.errors import DataError
 from evalflow.sources import scans
-from evalflow.sources.table import Request, Table, folded, position_of
+from evalflow.sources.table import Request, SourceTable, folded, position_of
 
 _FINGERPRINTED_CELLS = 4_000_000
 _ROWS_FOR_NAMES = 1000
@@ -32,7 +32,7 @@ def names(frame: Any) -> list[str]:
     return scans.names_in(frame) if isinstance(frame, pl.LazyFrame) else list(_pandas_names(frame))
 
 
-def read(request: Request, frame: Any) -> Table:
+def read(request: Request, frame: Any) -> SourceTable:
     place = f"Dataset {request.name!r}"
     lazy = frame if isinstance(frame, pl.LazyFrame) else _from_pandas(frame, request.columns, place)
     selected = scans.select(lazy, request.columns, place)

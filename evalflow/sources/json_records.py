@@ -15,7 +15,7 @@ from evalflow.sources.cells import text_cells, value_at
 from evalflow.sources.files import fingerprint, open_bytes, partitions, shown
 from evalflow.sources.scans import field_at
 from evalflow.sources.staging import Batch, Origin, stage
-from evalflow.sources.table import MOST_COUNTED, STAND_IN, Request, Table, folded, matches, position_of, quoted
+from evalflow.sources.table import MOST_COUNTED, STAND_IN, Request, SourceTable, folded, matches, position_of, quoted
 from evalflow.sources.text import decoding, parse_blocks, read_blocks, read_chunks, whole_lines
 from evalflow.spec.sections import DatasetSpec
 
@@ -153,7 +153,7 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
         return [*map(".".join, _File(path, spec).key_paths(expected)), *partitions(path, spec)]
 
 
-def read(request: Request, paths: list[str]) -> Table:
+def read(request: Request, paths: list[str]) -> SourceTable:
     origins = (_open(request, path) for path in paths)
     return stage(origins, request.scratch, lambda: fingerprint(paths, request.spec))
 

@@ -10,7 +10,6 @@ from evalflow.spec.sections import DatasetSpec
 
 Mark = Literal[".", ","]
 
-MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _PLAIN = re.compile(r"\s*([+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?|NA)?\s*", re.ASCII)
 # Reads as a fraction with one decimal mark, and as thousands with the other.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -45,10 +44,6 @@ def settle_mark(written: str, separator: str | None, marks: set[str]) -> Mark | 
 
 def takes_points_as_decimal(spec: DatasetSpec, separator: str, cells: Iterable[str]) -> bool:
     return (spec.decimal or settle_mark(".", separator, marks_shown(cells))) == "."
-
-
-def is_missing(text: pl.Expr) -> pl.Expr:
-    return text.is_null() | text.str.strip_chars().str.to_lowercase().is_in(MISSING)
 
 
 def is_code(text: pl.Expr) -> pl.Expr:

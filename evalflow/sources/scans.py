@@ -1,18 +1,22 @@
 """Sources that have types of their own, and stay lazy: Parquet and Arrow IPC."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from evalflow.core.columns import ROW
+from evalflow.errors import DataError
 from evalflow.sources import remote
 from evalflow.sources.arrow_types import as_meant
 from evalflow.sources.failures import unreadable
 from evalflow.sources.files import Files, fingerprint, open_bytes, partitions, shown
 from evalflow.sources.parts import stack
 from evalflow.sources.storage_options import StorageOptions
-from evalflow.sources.table import Request, Table, matches, position_of
+from evalflow.sources.table import Request, SourceTable, matches, position_of
 from evalflow.spec.paths import is_url
 from evalflow.spec.sections import DatasetSpec
 
@@ -55,8 +59,8 @@ def _count(frame: pl.LazyFrame) -> int:
     return int(frame.select(pl.len()).collect().item())
 
 
-def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> Table:
-    return Table(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
+def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> SourceTable:
+    return SourceTable(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
 
 
 def _is_ipc_stream(path: str, spec: DatasetSpec) -> bool:
@@ -72,6 +76,10 @@ def _read_ipc_stream(path: str, spec: DatasetSpec) -> pl.LazyFrame:
         return pl.read_ipc_stream(stream.read()).lazy()
 
 
+def _storage_options(path: str, spec: DatasetSpec) -> dict[str, Any] | None:
+    return StorageOptions.of(spec).for_polars() if is_url(path) else None
+
+
 def _scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named: bool = False) -> pl.LazyFrame:
     """The columns that the files hold themselves and, if `named`, the file of each row."""
     if file_format == "ipc" and _is_ipc_stream(paths[0], spec):
@@ -83,13 +91,57 @@ def _scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named
         glob=False,
         hive_partitioning=False,  # Polars would take every folder up to the root, and let it overwrite a column
         include_file_paths=_FILE if named else None,
-        storage_options=StorageOptions.of(spec).for_polars() if is_url(paths[0]) else None,
+        storage_options=_storage_options(paths[0], spec),
         credential_provider=None,
     )
 
 
-def scan(paths: list[str], file_format: str, spec: DatasetSpec) -> pl.LazyFrame:
-    """Scan files that share a schema. Partition values stay text, so that `zip=010` keeps its zero."""
+def scan(paths: list[str], file_format: str, spec: DatasetSpec, expected: Collection[str]) -> pl.LazyFrame:
+    """Scan files that share a schema. pandas' index is looked for only if an `expected` column is not stored."""
+    frame = _scan_with_partitions(paths, file_format, spec)
+    names = names_in(frame)
+    absent = [column for column in expected if not matches(column, names)]
+    if not absent or file_format != "parquet":
+        return frame
+    indexes = []
+    for path in paths:
+        index = _range_indexes(path, spec, absent)
+        if not index:
+            return frame
+        indexes.append(index)
+    files = (_scan_with_partitions([path], file_format, spec) for path in paths)
+    return pl.concat(map(_with_ranges, files, indexes), how="diagonal")
+
+
+def _range_indexes(path: str, spec: DatasetSpec, columns: Collection[str]) -> dict[str, range]:
+    """Those of the columns that pandas saved as an evenly spaced index: in the file's metadata, and not in its rows."""
+    metadata = pl.read_parquet_metadata(path, storage_options=_storage_options(path, spec), credential_provider=None)
+    try:
+        ranges = {
+            str(index["name"]): range(index["start"], index["stop"], index["step"])
+            for index in json.loads(metadata["pandas"])["index_columns"]
+            if isinstance(index, dict) and index["name"] is not None
+        }
+    except (KeyError, TypeError, ValueError):  # pandas did not write the file
+        return {}
+    ranges = {name: values for name, values in ranges.items() if matches(name, list(columns))}
+    for name, values in ranges.items():
+        if len(values) != _count(_scan_stored([path], "parquet", spec)):
+            raise DataError(
+                f"{shown(path)} has {name!r} only as a pandas index, which no longer fits its rows. "
+                "Save it as a column, with `reset_index()`."
+            )
+    return ranges
+
+
+def _with_ranges(frame: pl.LazyFrame, ranges: Mapping[str, range]) -> pl.LazyFrame:
+    position = pl.col(ROW).cast(pl.Int64)
+    columns = [(values.start + values.step * position).alias(name) for name, values in ranges.items()]
+    return frame.with_row_index(ROW).with_columns(columns).drop(ROW)
+
+
+def _scan_with_partitions(paths: list[str], file_format: str, spec: DatasetSpec) -> pl.LazyFrame:
+    """Partition values stay text, so that `zip=010` keeps its zero."""
     keys = list(partitions(paths[0], spec))
     if keys:  # a file's own column wins
         stored = names_in(_scan_stored(paths[:1], file_format, spec))
@@ -109,11 +161,14 @@ def _layout(path: str, file_format: str, spec: DatasetSpec) -> tuple[pl.Schema, 
         return _scan_stored([path], file_format, spec).collect_schema(), list(partitions(path, spec))
 
 
-def read_files(request: Request, files: Files) -> Table:
+def read_files(request: Request, files: Files) -> SourceTable:
     spec = request.spec
     # Runs of like files are scanned together. Between runs, columns may differ in order and in width.
     runs = [list(run) for _, run in groupby(files.paths, lambda path: _layout(path, files.format, spec))]
-    parts = {shown(run[0]): select(scan(run, files.format, spec), request.columns, shown(run[0])) for run in runs}
+    parts = {}
+    for run in runs:
+        place = shown(run[0])
+        parts[place] = select(scan(run, files.format, spec, request.columns), request.columns, place)
     frame = stack(parts, spec)
 
     def locate(row: int) -> str:
@@ -124,4 +179,4 @@ def read_files(request: Request, files: Files) -> Table:
             row -= rows
         return f"{shown(files.paths[-1])}, row {row + 1}"
 
-    return Table(frame, _count(frame), locate, lambda: fingerprint(files.paths, spec))
+    return SourceTable(frame, _count(frame), locate, lambda: fingerprint(files.paths, spec))

@@ -25,13 +25,13 @@ Form = Literal[
 
 
 @dataclass(frozen=True)
-class Node:
+class SqlNode:
     form: Form
     word: str
-    parts: tuple["Node", ...] = ()
+    parts: tuple["SqlNode", ...] = ()
 
     @property
-    def values(self) -> list["Node"]:
+    def values(self) -> list["SqlNode"]:
         """Of a list: what stands between its commas and keywords."""
         return [part for part in self.parts if part.form != "word" or part.word.upper() in _CONSTANTS]
 
@@ -96,7 +96,7 @@ def has_window(sql: str) -> bool:
     return ("OVER", "(") in pairwise(words)
 
 
-def parse(sql: str, columns: Collection[str]) -> Node:
+def parse(sql: str, columns: Collection[str]) -> SqlNode:
     """Raises ValueError at a form of SQL that is not known here."""
     parser = _Parser(sql, columns)
     tree = parser.expression()
@@ -108,14 +108,14 @@ def _unquoted(token: str) -> str:
     return token[1:-1].replace(token[0] * 2, token[0]) if token[0] in "'\"`" else token
 
 
-def _operation(operator: str, *parts: Node) -> Node:
-    return Node("operation", operator, parts)
+def _operation(operator: str, *parts: SqlNode) -> SqlNode:
+    return SqlNode("operation", operator, parts)
 
 
-def _cast(form: Form, value: Node, type_name: str) -> Node:
+def _cast(form: Form, value: SqlNode, type_name: str) -> SqlNode:
     if value.form == "text" and type_name.startswith(("TIMESTAMP", "DATETIME")):
-        return Node("moment", value.word)
-    return Node(form, type_name, (value,))
+        return SqlNode("moment", value.word)
+    return SqlNode(form, type_name, (value,))
 
 
 class _Parser:
@@ -144,7 +144,7 @@ class _Parser:
         if not self._accept(word):
             raise ValueError(f"{self._peek() or 'its end'} is not supported in that place")
 
-    def expression(self, above: int = 0) -> Node:
+    def expression(self, above: int = 0) -> SqlNode:
         """A value, with every operator after it that binds more tightly than `above`."""
         value = self._value()
         while True:
@@ -156,7 +156,7 @@ class _Parser:
             if is_negated:
                 value = _operation("NOT", value)
 
-    def _continued(self, left: Node, operator: str) -> Node:
+    def _continued(self, left: SqlNode, operator: str) -> SqlNode:
         strength = _STRENGTH[operator]
         if operator == "::":
             return _cast("cast", left, self._type_name())
@@ -178,25 +178,25 @@ class _Parser:
         if operator in ("AND", "OR") and (left.form, left.word) == ("operation", operator):
             return _operation(operator, *left.parts, right)  # flat, since programs write long chains of these
         if self._accept("ESCAPE"):
-            right = Node("list", "", (right, Node("word", f"ESCAPE {self._take()[0]}")))
+            right = SqlNode("list", "", (right, SqlNode("word", f"ESCAPE {self._take()[0]}")))
         return _operation(operator, left, right)
 
-    def _test(self, left: Node) -> Node:
+    def _test(self, left: SqlNode) -> SqlNode:
         operator = "IS NOT" if self._accept("NOT") else "IS"
         if self._accept("DISTINCT"):
             self.expect("FROM")
             return _operation(f"{operator} DISTINCT FROM", left, self.expression(_STRENGTH["IS"]))
-        return _operation(operator, left, Node("word", self._take()[0].upper()))
+        return _operation(operator, left, SqlNode("word", self._take()[0].upper()))
 
-    def _value(self) -> Node:
+    def _value(self) -> SqlNode:
         token = self._take()
         written, word = token[0], token[0].upper()
         if token["moment"]:
-            return Node("moment", _unquoted(written[written.index("'") :]))
+            return SqlNode("moment", _unquoted(written[written.index("'") :]))
         if token["text"]:
-            return Node("text", _unquoted(written))
+            return SqlNode("text", _unquoted(written))
         if token["number"]:
-            return Node("number", written)
+            return SqlNode("number", written)
         if word == "(" or word == "[":
             inside = self._list(word)
             return inside.parts[0] if word == "(" and len(inside.parts) == 1 else inside
@@ -209,29 +209,29 @@ class _Parser:
         if token["name"] and self._peek() == "(":
             return self._call(word.lower())
         if token["name"] and _unquoted(written) in self._columns:
-            return Node("column", _unquoted(written))
-        return Node("word", written)
+            return SqlNode("column", _unquoted(written))
+        return SqlNode("word", written)
 
-    def _signed(self, sign: str) -> Node:
+    def _signed(self, sign: str) -> SqlNode:
         value = self.expression(_STRENGTH["*"])
         if sign == "+":
             return value
         if value.form == "number" and not value.word.startswith("-"):
-            return Node("number", f"-{value.word}")
-        return _operation("-", Node("number", "0"), value)
+            return SqlNode("number", f"-{value.word}")
+        return _operation("-", SqlNode("number", "0"), value)
 
-    def _case(self) -> Node:
+    def _case(self) -> SqlNode:
         subject = None if self._peek() == "WHEN" else self.expression()
         parts = []
         while self._accept("WHEN"):
             condition = self.expression()
             self.expect("THEN")
             parts += [condition if subject is None else _operation("=", subject, condition), self.expression()]
-        parts.append(self.expression() if self._accept("ELSE") else Node("word", "NULL"))
+        parts.append(self.expression() if self._accept("ELSE") else SqlNode("word", "NULL"))
         self.expect("END")
-        return Node("case", "", tuple(parts))
+        return SqlNode("case", "", tuple(parts))
 
-    def _call(self, function: str) -> Node:
+    def _call(self, function: str) -> SqlNode:
         self.expect("(")
         if function in ("cast", "try_cast", "safe_cast"):
             value = self.expression()
@@ -242,31 +242,33 @@ class _Parser:
         if function == "position":  # its IN is not the operator
             sought = self.expression(_STRENGTH["IN"])
             self.expect("IN")
-            return Node("call", "strpos", (Node("list", "(", (*self._list("(").parts, Node("word", ","), sought)),))
-        field = [Node("word", self._take()[0]), Node("word", self._take()[0])] if function == "extract" else []
-        parts = [Node("list", "(", (*field, *self._list("(").parts))]
+            return SqlNode(
+                "call", "strpos", (SqlNode("list", "(", (*self._list("(").parts, SqlNode("word", ","), sought)),)
+            )
+        field = [SqlNode("word", self._take()[0]), SqlNode("word", self._take()[0])] if function == "extract" else []
+        parts = [SqlNode("list", "(", (*field, *self._list("(").parts))]
         while self._peek() in _SUFFIXES:
-            parts.append(Node("word", self._take()[0]))
-            parts.append(self._list("(") if self._accept("(") else Node("word", self._take()[0]))
+            parts.append(SqlNode("word", self._take()[0]))
+            parts.append(self._list("(") if self._accept("(") else SqlNode("word", self._take()[0]))
             if self._accept("("):  # WITHIN GROUP (...)
                 parts.append(self._list("("))
         if function == "date" and len(parts[0].parts) == 1:  # Polars' own takes text only
-            return Node("cast", "DATE", parts[0].parts)
-        return Node("call", function, tuple(parts))
+            return SqlNode("cast", "DATE", parts[0].parts)
+        return SqlNode("call", function, tuple(parts))
 
-    def _list(self, opener: str) -> Node:
+    def _list(self, opener: str) -> SqlNode:
         """Values and keywords, down to the closing bracket. The opening one has been taken."""
-        parts: list[Node] = []
+        parts: list[SqlNode] = []
         while not self._accept(_CLOSERS[opener]):
             follows_value = bool(parts) and parts[-1].form != "word"
             is_column = self._peek() and self._tokens[self._at][0] in self._columns and self._peek(1) != "BY"
             if self._peek() in _FRAME_WORDS and (follows_value or not is_column):
-                parts.append(Node("word", self._words_until(")")))
+                parts.append(SqlNode("word", self._words_until(")")))
             elif follows_value or (self._peek() in _OPENING_WORDS and not is_column):
-                parts.append(Node("word", self._take()[0]))
+                parts.append(SqlNode("word", self._take()[0]))
             else:
                 parts.append(self.expression())
-        return Node("list", opener, tuple(parts))
+        return SqlNode("list", opener, tuple(parts))
 
     def _words_until(self, closer: str) -> str:
         words = []

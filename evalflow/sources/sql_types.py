@@ -2,23 +2,26 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timezone
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, get_args
 
 import polars as pl
 
-from evalflow.sources import arithmetic, convert, dates, numbers
+from evalflow.errors import DataError
+from evalflow.sources import arithmetic, convert, dates, missing, numbers
 from evalflow.sources.column import Column, holds_text
-from evalflow.sources.convert_time import as_clock, read_times
-from evalflow.spec.sections import DatasetSpec
+from evalflow.sources.convert_time import as_clock, follows_date_format, read_times
 
-# A `code` is text that could be a number, as 007 could. `other` is a list, a duration or the like.
-Type = Literal["number", "code", "text", "time", "truth", "other"]
-# `clock` and `utc` are the two values of a time. `stored` leaves a number as narrow as it is.
-Reading = Literal["number", "stored", "text", "clock", "utc", "truth", "presence"]
+# A `code` is text that could be a number, as 007 could. A time of day counts as a `duration`. `other` is a list
+# or the like.
+Type = Literal["number", "code", "text", "time", "duration", "truth", "other"]
+# `clock` and `utc` are the two values of a time. `stored` leaves a number as narrow as it is. A `label` is text in
+# which 2.0 is 2. `presence` tells only whether a cell is missing.
+Reading = Literal["number", "stored", "text", "label", "clock", "utc", "truth", "presence"]
 
 USUAL_READING: dict[Type | None, Reading] = {"number": "number", "time": "clock", "truth": "truth"}
 _NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *")
+_WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
 
 
 def is_number(text: str) -> bool:
@@ -36,12 +39,16 @@ def type_of(dtype: pl.DataType) -> Type | None:
         return "number"
     if dtype in (pl.Date, pl.Datetime):
         return "time"
-    return "truth" if dtype == pl.Boolean else "text" if holds_text(dtype) else "other"
+    if dtype in (pl.Duration, pl.Time):
+        return "duration"
+    if dtype == pl.Boolean:
+        return "truth"
+    return "text" if holds_text(dtype) else "other"
 
 
 def suggested_type(column: Column) -> Type | None:
     """What the cells of a column of text look like. None if they are all missing."""
-    sample = [cell for cell in column.sample() if cell.lower() not in numbers.MISSING]
+    sample = [cell for cell in column.sample() if not missing.spells_missing(cell)]
     if not sample:
         return None
     if all(map(is_truth, sample)):
@@ -57,14 +64,17 @@ def suggested_type(column: Column) -> Type | None:
 def read(column: Column, reading: Reading) -> pl.Expr:
     """A column that has a type of its own keeps it, where the reading would make no sense."""
     own = type_of(column.dtype)
-    if own in (None, "other"):
+    if own in (None, "duration", "other"):
         return column.cells
-    if own == "time" or (own == "text" and reading in ("clock", "utc")):
+    may_spell_times = own == "text" or follows_date_format(column)
+    if own == "time" or (may_spell_times and reading in ("clock", "utc")):
         return _as_time(column, reading)
+    if reading == "label":
+        return _as_labels(column)
     if reading == "text":
         return convert.as_text(column).cast(pl.String) if own == "text" else _as_stored(column).cast(pl.String)
     if reading == "presence" and own == "text":
-        return pl.when(~numbers.is_missing(column.text)).then(column.cells)
+        return pl.when(~missing.is_missing(column.text)).then(column.cells)
     if reading == "truth":
         return column.cells if own == "truth" else _as_truth(column)
     if own == "text":
@@ -80,12 +90,15 @@ def _as_stored(column: Column) -> pl.Expr:
 def _as_time(column: Column, reading: Reading) -> pl.Expr:
     if reading == "utc" and (instants := read_times(column).utc) is not None:
         return instants
-    return as_clock(column).cast(pl.String) if reading == "text" else as_clock(column)
+    if reading != "text":
+        return as_clock(column)
+    has_zone = isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone
+    return (convert.as_text(column) if has_zone else as_clock(column)).cast(pl.String)
 
 
 def _as_number(column: Column) -> pl.Expr:
     """Whole numbers stay whole, so that long ids keep every digit and 7 is not written as 7.0."""
-    if all(cell.lstrip("+-").isdigit() or cell.lower() in numbers.MISSING for cell in column.sample()):
+    if all(cell.lstrip("+-").isdigit() or missing.spells_missing(cell) for cell in column.sample()):
         for dtype in (pl.Int64, pl.Int128):
             whole = column.text.str.strip_chars().cast(dtype, strict=False)
             if not column.ask(column.is_unread(whole).any()):
@@ -100,19 +113,56 @@ def _as_truth(column: Column) -> pl.Expr:
     return column.checked(truth, "is neither true nor false. Compare the column with a value, as in `age > 30`.")
 
 
-def moment(text: str, spec: DatasetSpec) -> datetime | None:
-    """A quoted date or time, with its offset if it has one. None if it is none, or could be either of two."""
-    text = text.strip()
-    with suppress(ValueError):
-        if re.match(r"\d{4}-\d\d-", text):
-            return datetime.fromisoformat(text)
-    if spec.date_format and dates.fits(text, spec.date_format):
-        return datetime.strptime(text, spec.date_format)
-    if not dates.looks_like_date(text):
-        return None
-    readings = {dates.to_datetime(pl.Series([text]), order).item() for order in dates.likely_orders(text)} - {None}
-    if len(readings) != 1:
-        return None
-    clock: datetime = readings.pop()
-    offset = pl.select(dates.offset_of(pl.lit(text))).item()
-    return clock if offset is None else clock.replace(tzinfo=timezone(offset))
+def is_readable(column: Column, reading: Reading) -> pl.Expr:
+    """Whether a cell, taken alone, could be read in this way."""
+    if reading == "truth":
+        return column.text.str.strip_chars().str.to_lowercase().is_in(["true", "false", "0", "1"])
+    if reading not in ("clock", "utc"):
+        return numbers.in_either_style(column.text).is_not_null()
+    cells = column.distinct_text()
+    readings = [dates.to_datetime(cells, order) for order in get_args(dates.Order)]
+    if column.spec.date_format:
+        readings.append(pl.select(dates.with_format(pl.lit(cells), column.spec.date_format)).to_series())
+    is_time = pl.select(pl.coalesce(readings).is_not_null()).to_series()
+    return column.text.is_in(cells.filter(is_time).implode())
+
+
+def has_instants(column: Column) -> bool:
+    """Whether a column of times says their zone or offset. Its other cells are refused where they are needed."""
+    with suppress(DataError):
+        return read_times(column).utc is not None
+    readable = replace(column, rows=column.rows.filter(is_readable(column, "clock")))
+    return read_times(readable).utc is not None
+
+
+def as_label(quoted: str) -> str:
+    return re.sub(_WHOLE_WITH_POINT, r"\1", quoted)
+
+
+def _as_labels(column: Column) -> pl.Expr:
+    """pandas writes 2 as 2.0 in any column that has a gap."""
+    return convert.as_text(column).cast(pl.String).str.replace(_WHOLE_WITH_POINT, "$1")
+
+
+def refuse_other_spellings(column: Column, quoted_numbers: list[str]) -> None:
+    """If '0.50' is sought and the cells say 0.5, they differ as text but would be equal in a source that has types."""
+    labels = _as_labels(column)
+    number = numbers.in_either_style(column.text)
+    sought = [float(quoted) for quoted in quoted_numbers]
+    equal_cells = column.values.filter(number.is_in(sought)).select(label=labels, number=number).unique().collect()
+    for quoted in quoted_numbers:
+        spellings = equal_cells.filter(pl.col("number") == float(quoted))["label"].to_list()
+        if as_label(quoted) in spellings:
+            continue
+        # Two long ids may be equal as floats, and are different numbers all the same.
+        others = [cell for cell in spellings if not (_is_plain_whole(cell) and _is_plain_whole(as_label(quoted)))]
+        if others:
+            raise column.refuse(
+                labels.is_in(others),
+                f"equals {quoted!r} as a number, but not as text. Leave out the quotes to compare numbers, or write "
+                f'`"{column.name}"::text` to compare text.',
+            )
+
+
+def _is_plain_whole(text: str) -> bool:
+    return re.fullmatch(r"-?[1-9]\d*", text) is not None

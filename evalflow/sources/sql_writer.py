@@ -1,94 +1,58 @@
 """Writes a parsed expression as SQL again, with each column in the type that its place calls for.
 
-Text has no types, so `age > 30` reads numbers and `zip = '010'` reads text. Values that meet, as the two sides of a
-comparison or the branches of a CASE do, share one type. The steps on the way are kept as columns of the frame.
+Text has no types, so `age > 30` reads numbers and `zip = '010'` reads text.
+
+A value is needed only in the rows that pass its guards: the conditions of the CASE, AND or OR that lead to it. So in
+`age <> 'unknown' AND age > 30`, the word is never asked to be a number.
 """
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from functools import cache
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from evalflow.core.columns import KEPT
-from evalflow.sources import arithmetic, dates, sql_types
-from evalflow.sources.column import Column, holds_text
-from evalflow.sources.convert_time import read_times
-from evalflow.sources.sql_tree import COMPARISONS, MATCHES, ORDERINGS, Node
-from evalflow.sources.sql_types import USUAL_READING, Reading, Type
+from evalflow.errors import DataError
+from evalflow.sources import arithmetic, sql_functions, sql_times, sql_types
+from evalflow.sources.column import Column
+from evalflow.sources.sql_functions import ARGUMENTS, CHOICES, CUTTING_FUNCTIONS, NOW, QUANTIFIERS, REAL_FUNCTIONS
+from evalflow.sources.sql_inference import TypeInference
+from evalflow.sources.sql_steps import Steps
+from evalflow.sources.sql_tree import COMPARISONS, MATCHES, ORDERINGS, SqlNode
+from evalflow.sources.sql_types import USUAL_READING, Reading
 from evalflow.spec.sections import DatasetSpec
 
-_REAL_FUNCTIONS = "cbrt exp ln log log10 log1p log2 pow power sqrt acos acosd asin asind"
-_NUMBER_FUNCTIONS = (
-    "abs avg ceil ceiling floor median round sign stddev stddev_samp stdev sum trunc var var_samp variance"
-)
-_TEXT_FUNCTIONS = (
-    "bit_length char_length character_length concat concat_ws date datetime ends_with initcap length lower ltrim "
-    "normalize octet_length regexp_like replace reverse rtrim starts_with string_to_array strpos strptime time "
-    "timestamp trim upper"
-)
-_TIME_FUNCTIONS = "date_part date_trunc extract strftime year quarter month week day hour minute second"
-_ARGUMENTS: dict[str, Reading] = {
-    **dict.fromkeys(f"{_REAL_FUNCTIONS} {_NUMBER_FUNCTIONS}".split(), "number"),
-    **dict.fromkeys(_TEXT_FUNCTIONS.split(), "text"),
-    **dict.fromkeys(_TIME_FUNCTIONS.split(), "clock"),
-}
-# These take a text, and then places in it.
-_CUTTING_FUNCTIONS = ("left", "right", "lpad", "rpad", "repeat", "split_part", "substr", "substring")
-# These give one of their arguments: which ones it may be.
-_CHOICES = {
-    **dict.fromkeys(("coalesce", "ifnull", "nullif", "greatest", "least"), slice(None)),
-    **dict.fromkeys(("min", "max", "first", "last", "first_value", "last_value", "nth_value"), slice(1)),
-    **dict.fromkeys(("lag", "lead"), slice(None, None, 2)),
-    "if": slice(1, None),
-}
-_QUANTIFIERS = ("any", "all", "some")  # these look like functions, but have no value of their own
-_NAME_OR_NUMBER = re.compile(r'"[^"]*"|-?[\d.e]+')
-_NOW = ("now", "current_timestamp")
+Guards = tuple[str, ...]  # conditions in SQL, none of which is ever null
+_EVERY_ROW: Guards = ()
+_NO_ROW: Guards = ("FALSE",)
 
 
 class Writer:
     def __init__(self, frame: pl.LazyFrame, columns: Iterable[Column], spec: DatasetSpec) -> None:
-        self.frame = frame
-        # Each step is tried on an empty row first. That gives its type, and finds a faulty expression at once.
-        self._example = pl.DataFrame(schema=frame.collect_schema()).clear(1)
         self._columns = {column.name: column for column in columns}
         self._spec = spec
-        self.write = cache(self._write)
-        self._type = cache(self._find_type)
-        self.has_instants = cache(self._has_instants)
+        self._guards = _EVERY_ROW
+        self._written: dict[tuple[SqlNode, Reading | None, Guards], str] = {}
+        self._whole_column = cache(self._read_whole_column)
+        self.steps = Steps(frame)
+        self.types = TypeInference(self._columns, spec, self._computed_dtype)
 
-    def computed(self, sql: str) -> tuple[pl.Expr, pl.DataType]:
-        """The value of some SQL, and its type."""
-        if _NAME_OR_NUMBER.fullmatch(sql):
-            cells = pl.sql_expr(sql)
-            return cells, self._example.select(cells).dtypes[0]
-        # Only a whole query knows its columns' types, and so can add days to a date.
-        name = f"evalflow:step:{self._example.width}"
-        query = f'SELECT *, ({sql}) AS "{name}" FROM self'
-        self._example = self._example.lazy().sql(query).collect()
-        self.frame = self.frame.sql(query)
-        return pl.col(name), self._example.schema[name]
-
-    def _named(self, cells: pl.Expr) -> str:
-        """SQL that stands for these cells."""
-        if cells.meta.is_column():
-            return f'"{cells.meta.output_name()}"'
-        name = f"evalflow:step:{self._example.width}"
-        self._example = self._example.with_columns(cells.alias(name))
-        self.frame = self.frame.with_columns(cells.alias(name))
-        return f'"{name}"'
-
-    def _write(self, node: Node, reading: Reading | None = None) -> str:
+    def write(self, node: SqlNode, reading: Reading | None = None) -> str:
         """`reading` is what the node's place asks for, if anything."""
-        if reading is None and self._choices(node) != [node]:
-            reading = self._shared_reading([node])
+        key = (node, reading, self._guards)
+        if key not in self._written:
+            self._written[key] = self._write(node, reading)
+        return self._written[key]
+
+    def _write(self, node: SqlNode, reading: Reading | None) -> str:
+        if reading is None and self.types.choices(node) != [node]:
+            reading = self.types.shared_reading([node])
         match node.form:
             case "column":
-                usual = USUAL_READING.get(self._type(node), "text")
-                return self._named(sql_types.read(self._columns[node.word], reading or usual))
+                return self._column(node.word, reading or USUAL_READING.get(self.types.type_of(node), "text"))
             case "number":
                 return _number(node.word)
             case "text" | "moment":
@@ -96,220 +60,247 @@ class Writer:
             case "list":
                 return self._list(node, {})
             case "call":
-                return self._call(node, reading)
-            case "cast" | "try_cast":
+                has_window = any(part.word.upper() == "OVER" for part in node.parts)
+                with self._needed_in(_EVERY_ROW if has_window else self._guards):
+                    return self._call(node, reading)
+            case "cast":
                 return self._cast(node, reading)
+            case "try_cast":
+                with self._needed_in(_NO_ROW):
+                    return self._cast(node, reading)
             case "case":
                 return self._case(node, reading)
             case "operation":
                 return self._operation(node, reading)
-        return self._now() if reading == "utc" and node.word.lower() in _NOW else node.word
+        return self._now() if reading == "utc" and node.word.lower() in NOW else node.word
 
-    # Types
+    def _computed_dtype(self, node: SqlNode) -> pl.DataType:
+        with self._needed_in(_NO_ROW):
+            return self.steps.computed(self.write(node))[1]
 
-    def _choices(self, node: Node) -> list[Node]:
-        """The values of which this node gives one. A time that is moved by an interval is still that kind of time."""
-        if node.form == "case":
-            values = [*node.parts[1::2], node.parts[-1]]
-        elif node.form == "call" and node.word in _CHOICES:
-            values = node.parts[0].values[_CHOICES[node.word]]
-        elif _is_cast_to_time(node) or (node.form == "operation" and node.word in ("+", "-")):
-            times = [part for part in node.parts if self._holds_times(part)]
-            if len(times) != 1:
-                return [node]
-            values = times
-        else:
-            return [node]
-        return [choice for value in values for choice in self._choices(value)]
+    # Guards
 
-    def _holds_times(self, node: Node) -> bool:
-        return any(self._type(choice) == "time" for choice in self._choices(node))
+    @contextmanager
+    def _needed_in(self, guards: Guards) -> Iterator[None]:
+        outer = self._guards
+        self._guards = guards
+        try:
+            yield
+        finally:
+            self._guards = outer
 
-    def _find_type(self, node: Node) -> Type | None:
-        """Of a node that makes no choice. None for a quoted value, whose type is that of what it meets."""
-        if node.form == "column":
-            column = self._columns[node.word]
-            return sql_types.suggested_type(column) if self._is_untyped(node) else sql_types.type_of(column.dtype)
-        if node.form in ("number", "moment"):
-            return "number" if node.form == "number" else "time"
-        if node.form == "text":
-            return None
-        is_interval = node.form == "word" and node.word.upper().startswith("INTERVAL")
-        if is_interval or node.form == "list" or (node.form == "call" and node.word in _QUANTIFIERS):
-            return "other"
-        dtype = self.computed(self.write(node))[1]
-        return "other" if getattr(dtype, "time_zone", None) else sql_types.type_of(dtype)
+    def _write_guarded(self, node: SqlNode, reading: Reading | None, guards: Iterable[str]) -> str:
+        with self._needed_in(_NO_ROW if self._guards == _NO_ROW else (*self._guards, *guards)):
+            return self.write(node, reading)
 
-    def _is_untyped(self, node: Node) -> bool:
-        return node.form == "column" and holds_text(self._columns[node.word].dtype)
-
-    def _shared_reading(self, nodes: Sequence[Node], operator: str | None = None) -> Reading:
-        """One reading for values that meet: in a comparison by this operator, or else in a choice."""
-        choices = [choice for node in nodes for choice in self._choices(node)]
-        known = {self._type(choice) for choice in choices if not self._is_untyped(choice)} - {None}
-        suggested = {self._type(choice) for choice in choices if self._is_untyped(choice)} - {None}
-        quoted = [choice.word for choice in choices if choice.form == "text"]
-        is_ordered = operator in ORDERINGS
-
-        if "time" in known or (not known and suggested == {"time"} and self._are_moments(quoted, is_ordered)):
-            quickest_first = sorted(nodes, key=lambda node: node.form == "column")
-            return "utc" if operator and all(map(self.has_instants, quickest_first)) else "clock"
-        if "other" in known:
-            return "number" if suggested == {"number"} else "text" if suggested else "stored"
-        # A choice between a number and a word gives text. A comparison of the two is a mistake, which should show.
-        has_words = bool(suggested & {"code", "text"}) or not all(map(sql_types.is_number, quoted))
-        if "number" in known and (operator or not has_words):
-            return "number"
-        is_truth = "truth" in known or suggested == {"truth"}
-        if is_truth and known | suggested <= {"truth", "number"} and all(map(sql_types.is_truth, quoted)):
-            return "truth"
-        if not known and "number" in suggested and suggested <= {"number", "code", "truth"}:
-            # As text, 10 comes before 5. But = '1.10' may mean a version, which 1.1 is not.
-            is_numeric = (is_ordered or not quoted) if operator else not has_words
-            return "number" if is_numeric else "text"
-        return "text"
-
-    def _are_moments(self, quoted: list[str], is_ordered: bool) -> bool:
-        """Dates that are spelled in any other way than ISO's cannot be ordered as text."""
-        return all(
-            sql_types.moment(text, self._spec) or (is_ordered and dates.looks_like_date(text)) for text in quoted
-        )
-
-    def _has_instants(self, node: Node) -> bool:
-        """Whether the node's times say their zone or offset."""
-        choices = [choice for choice in self._choices(node) if choice.word.upper() != "NULL" or choice.form != "word"]
-        if choices != [node]:
-            return bool(choices) and all(map(self.has_instants, choices))
-        if node.form == "column":
-            return self._type(node) == "time" and read_times(self._columns[node.word]).utc is not None
-        if node.form in ("text", "moment"):
-            moment = sql_types.moment(node.word, self._spec)
-            return moment is not None and moment.tzinfo is not None
-        return node.word.lower() in _NOW
+    def _is_needed(self) -> pl.Expr:
+        """Whether a row passes the guards and, if it has been applied yet, the dataset's filter."""
+        is_needed = self.steps.cells(" AND ".join(self._guards)) if self._guards else pl.lit(True)
+        return is_needed & pl.col(KEPT) if self.steps.is_filtered else is_needed
 
     # Values
 
-    def _quoted(self, node: Node, reading: Reading | None) -> str:
+    def _read_whole_column(self, name: str, reading: Reading) -> str | DataError:
+        """The error is returned so that it is cached too: finding it takes a pass over the rows."""
+        try:
+            return self.steps.named(sql_types.read(self._columns[name], reading))
+        except DataError as error:
+            return error
+
+    def _column(self, name: str, reading: Reading) -> str:
+        whole = self._whole_column(name, reading)
+        if isinstance(whole, str):
+            return whole
+        if self._guards == _EVERY_ROW:
+            raise whole
+        # Readable cells stay in even where they are not needed, since they show the decimal mark or the date order.
+        column = self._columns[name]
+        is_judged = self._is_needed() | sql_types.is_readable(column, reading)
+        rows = self.steps.frame.filter(KEPT) if self.steps.is_filtered else self.steps.frame
+        return self.steps.named(sql_types.read(replace(column, rows=rows.filter(is_judged)), reading))
+
+    def _quoted(self, node: SqlNode, reading: Reading | None) -> str:
         if node.form == "moment" or reading in ("clock", "utc"):
-            moment = self._moment(node.word, reading)
-            return self._named(pl.lit(moment.date() if moment.time() == time() else moment))
+            moment = sql_times.comparable_moment(node.word, self._spec, in_utc=reading == "utc")
+            return self.steps.named(pl.lit(moment.date() if moment.time() == time() else moment))
         if reading == "number" and sql_types.is_number(node.word):
             return _number(node.word.strip())
         if reading == "truth" and sql_types.is_truth(node.word):
             return node.word
-        return "'" + node.word.replace("'", "''") + "'"
-
-    def _moment(self, text: str, reading: Reading | None) -> datetime:
-        moment = sql_types.moment(text, self._spec)
-        if moment is None:
-            raise ValueError(f"{text!r} is not clearly a date. Write it as '2026-01-31' or '2026-01-31 13:05:00'")
-        if moment.tzinfo is None:
-            return moment
-        zone = None if reading == "utc" else self._spec.timezone
-        if reading != "utc" and zone is None and moment.utcoffset():
-            raise ValueError(
-                f"{text!r} has an offset from UTC, but the times that it meets have none. "
-                "Set `timezone` on the dataset, or leave the offset out"
-            )
-        return moment.astimezone(ZoneInfo(zone) if zone else UTC).replace(tzinfo=None)
+        text = sql_types.as_label(node.word) if reading == "label" else node.word
+        return "'" + text.replace("'", "''") + "'"
 
     def _now(self) -> str:
-        return self._named(pl.lit(datetime.now(UTC).replace(tzinfo=None)))
+        return self.steps.named(pl.lit(datetime.now(UTC).replace(tzinfo=None)))
 
-    def _list(self, node: Node, written: dict[Node, str]) -> str:
+    def _list(self, node: SqlNode, written: dict[SqlNode, str]) -> str:
         """`written` has the SQL of those values that are not read in their usual way."""
         words: list[str] = []
         for part in node.parts:
-            is_ordered = "ORDER" in map(str.upper, words) and part.form != "word"
-            words.append(
-                written.get(part) or self.write(part, "utc" if is_ordered and self.has_instants(part) else None)
-            )
-        return node.word + " ".join(words) + {"(": ")", "[": "]", "": ""}[node.word]
+            is_sort_key = "ORDER" in map(str.upper, words) and part.form != "word"
+            reading: Reading | None = "utc" if is_sort_key and self.types.has_instants(part) else None
+            words.append(written.get(part) or self.write(part, reading))
+        closer = {"(": ")", "[": "]", "": ""}[node.word]
+        return node.word + " ".join(words) + closer
 
-    def _case(self, node: Node, reading: Reading | None) -> str:
+    def _case(self, node: SqlNode, reading: Reading | None) -> str:
         *branches, otherwise = node.parts
-        whens = [
-            f"WHEN {self.write(condition, 'truth')} THEN {self.write(value, reading)}"
-            for condition, value in zip(branches[::2], branches[1::2], strict=True)
-        ]
-        return f"CASE {' '.join(whens)} ELSE {self.write(otherwise, reading)} END"
+        whens = []
+        no_earlier_branch: list[str] = []
+        for condition, value in zip(branches[::2], branches[1::2], strict=True):
+            when = self._write_guarded(condition, "truth", no_earlier_branch)
+            then = self._write_guarded(value, reading, [*no_earlier_branch, _holds(when)])
+            whens.append(f"WHEN {when} THEN {then}")
+            no_earlier_branch.append(_fails(when))
+        return f"CASE {' '.join(whens)} ELSE {self._write_guarded(otherwise, reading, no_earlier_branch)} END"
 
-    def _cast(self, node: Node, reading: Reading | None) -> str:
+    # Casts
+
+    def _cast(self, node: SqlNode, reading: Reading | None) -> str:
         (value,) = node.parts
-        # REAL has 64 bits in SQLite. A zone in the type would only hide the clock.
-        type_name = "DOUBLE" if node.word in ("REAL", "FLOAT4") else node.word
-        if _is_cast_to_time(node) and self._holds_times(value):
+        if sql_functions.is_cast_to_timestamp(node) and self.types.holds_times(value):
+            # A zone in the type would only hide the clock.
             return f"CAST({self.write(value, 'utc' if reading == 'utc' else 'clock')} AS TIMESTAMP)"
-        is_to_text = re.match(r"TEXT|STRING|VARCHAR|CHAR", type_name)
-        sql = self.write(value, "text" if is_to_text else None)
-        lenient = f"TRY_CAST({sql} AS {type_name})"
-        if node.form == "try_cast":
+        type_name = "DOUBLE" if node.word in ("REAL", "FLOAT4") else node.word  # REAL has 64 bits in SQLite
+        sql = self.write(value, self._reading_for_cast(node))
+        if (places := sql_functions.decimal_places(type_name)) is not None:
+            sql = self._rounded(sql, places) or sql
+        strict = f"CAST({sql} AS {type_name})"
+        lenient = f"TRY_{strict}"
+        if self._guards == _NO_ROW:
             return lenient
-        if KEPT not in self._example.columns:
-            return f"CAST({sql} AS {type_name})"
-        # Only a row that passes the filter can make the cast fail.
-        kept = f'CASE WHEN "{KEPT}" THEN {sql} END'
-        return f"COALESCE(CAST({kept} AS {type_name}), {lenient})"
+        if self._guards == _EVERY_ROW and not self.steps.is_filtered:
+            return strict
+        # Only a row that needs the value can make the cast fail.
+        needed = f"CASE WHEN {self.steps.named(self._is_needed())} THEN {sql} END"
+        return f"COALESCE(CAST({needed} AS {type_name}), {lenient})"
 
-    def _call(self, node: Node, reading: Reading | None) -> str:
-        function, arguments = node.word, node.parts[0].values
-        if function in _NOW and reading == "utc":
-            return self._now()
-        if function in ("div", "mod") and len(arguments) == 2:
-            return self._arithmetic("//" if function == "div" else "%", *arguments)
-        written = {value: self._argument(node, value, reading) for value in arguments}
-        clauses = " ".join(map(self.write, node.parts[1:]))
-        sql = f"{function}{self._list(node.parts[0], written)} {clauses}"
-        if function in _QUANTIFIERS:
+    def _reading_for_cast(self, cast: SqlNode) -> Reading | None:
+        (value,) = cast.parts
+        wanted = sql_functions.cast_reading(cast)
+        if wanted == "number" and self.types.holds_times(value):
+            return "utc" if self.types.has_instants(value) else "clock"
+        if wanted == "clock" and value.form == "column":
+            self.types.refuse_numbers_as_times([value])
+        return wanted if wanted == "text" or value.form == "column" else None
+
+    def _rounded(self, sql: str, places: int) -> str | None:
+        """None for what is not a number with a fraction, which may be left to Polars."""
+        cells, dtype = self.steps.computed(sql)
+        if not arithmetic.is_number(dtype) or arithmetic.is_whole(dtype):
+            return None
+        return self.steps.named(arithmetic.rounded(arithmetic.widened(cells, dtype), places))
+
+    # Functions
+
+    def _call(self, node: SqlNode, reading: Reading | None) -> str:
+        if (sql := self._own_function(node, reading)) is not None:
             return sql
-        cells, dtype = self.computed(sql)
-        return self._named(cells.fill_nan(None) if dtype.is_float() else cells)
+        function = node.word
+        argument_list, *clauses = node.parts
+        written = {value: self._argument(node, value, reading) for value in argument_list.values}
+        sql = f"{function}{self._list(argument_list, written)} {' '.join(map(self.write, clauses))}"
+        if function in QUANTIFIERS:
+            return sql
+        cells, dtype = self.steps.computed(sql)
+        return self.steps.named(cells.fill_nan(None) if dtype.is_float() else cells)
 
-    def _argument(self, call: Node, value: Node, reading: Reading | None) -> str:
-        function, arguments = call.word, call.parts[0].values
-        if function in _CHOICES:
-            if value in arguments[_CHOICES[function]]:
-                return self.write(value, reading)
-            return self.write(value, "truth" if function == "if" else None)
-        if function in _CUTTING_FUNCTIONS:
+    def _own_function(self, call: SqlNode, reading: Reading | None) -> str | None:
+        """The SQL of a call that Polars would answer otherwise than a database does. None for any other."""
+        arguments = call.parts[0].values
+        match call.word, arguments:
+            case function, _ if function in NOW and reading == "utc":
+                return self._now()
+            case "div", [dividend, divisor]:
+                return self._arithmetic("//", dividend, divisor)
+            case "mod", [dividend, divisor]:
+                return self._arithmetic("%", dividend, divisor)
+            case "if", [_, _, _]:
+                return self._case(SqlNode("case", "", tuple(arguments)), reading)
+            case "round", [number]:
+                return self._rounded(self.write(number, "number"), 0)
+            case "round", [number, places] if places.form == "number" and places.word.isdigit():
+                return self._rounded(self.write(number, "number"), int(places.word))
+            case "log", [_, _]:
+                raise ValueError(
+                    "`log` with two arguments is ambiguous, since tools differ on which is the base. "
+                    "Write `ln(x) / ln(b)` for the base b, or use `ln`, `log2` or `log10`"
+                )
+            case "strftime", [times, time_format] if time_format.form == "text":
+                return self._strftime(times, time_format.word)
+            case "extract" | "date_part", [*_, times] if _time_field(call) == "timezone":
+                return self.steps.named(sql_times.offset_seconds(*self._clock_and_utc(times)))
+        return None
+
+    def _strftime(self, times: SqlNode, time_format: str) -> str | None:
+        fields = sql_times.zone_fields(time_format)
+        # As in SQLite, %s takes a time without a zone to be in UTC.
+        if not fields or (fields == {"%s"} and not self.types.has_instants(times)):
+            return None
+        clock, utc = self._clock_and_utc(times)
+        return self.steps.named(sql_times.strftime(time_format, clock, utc, self.types.zone_of(times)))
+
+    def _clock_and_utc(self, times: SqlNode) -> tuple[pl.Expr, pl.Expr]:
+        if not self.types.has_instants(times):
+            raise ValueError("it asks for the zone of times that have none. Save them with their zone or offset")
+        return self.steps.cells(self.write(times, "clock")), self.steps.cells(self.write(times, "utc"))
+
+    def _argument(self, call: SqlNode, value: SqlNode, reading: Reading | None) -> str:
+        function = call.word
+        arguments = call.parts[0].values
+        if function in CHOICES:
+            return self.write(value, reading if value in arguments[CHOICES[function]] else None)
+        if function in CUTTING_FUNCTIONS:
             return self.write(value, "text" if value == arguments[0] else None)
-        wanted = None if value.form == "text" else _ARGUMENTS.get(function)
-        if wanted == "clock" and call.parts[0].parts[0].word.lower() == "epoch" and self.has_instants(value):
+        wanted = None if value.form == "text" else ARGUMENTS.get(function)
+        if wanted == "clock" and _time_field(call) == "epoch" and self.types.has_instants(value):
             wanted = "utc"
-        if function != "sum" and function not in _REAL_FUNCTIONS.split():
+        if function != "sum" and function not in REAL_FUNCTIONS:
             return self.write(value, wanted)
         # Whole numbers could wrap around here.
-        cells, dtype = self.computed(self.write(value, wanted))
+        cells, dtype = self.steps.computed(self.write(value, wanted))
         if not arithmetic.is_number(dtype):
-            return self._named(cells)
-        return self._named(cells.cast(pl.Int128 if function == "sum" and arithmetic.is_whole(dtype) else pl.Float64))
+            return self.steps.named(cells)
+        stays_whole = function == "sum" and arithmetic.is_whole(dtype)
+        return self.steps.named(cells.cast(pl.Int128 if stays_whole else pl.Float64))
 
     # Operators
 
-    def _operation(self, node: Node, reading: Reading | None) -> str:
-        operator, parts = node.word, node.parts
+    def _operation(self, node: SqlNode, reading: Reading | None) -> str:
+        operator = node.word
         if operator == "NOT":
-            return f"(NOT {self.write(parts[0], 'truth')})"
+            return f"(NOT {self.write(node.parts[0], 'truth')})"
         if operator in ("AND", "OR"):
-            return "(" + f" {operator} ".join(self.write(part, "truth") for part in parts) + ")"
-        left, right = parts
+            return self._chain(node)
+        left, right = node.parts
         if operator == "IN":
-            shared = self._shared_reading([left, *right.values], operator)
+            shared = self.types.shared_reading([left, *right.values], operator)
             return f"({self.write(left, shared)} IN ({', '.join(self.write(each, shared) for each in right.values)}))"
-        if operator in ("+", "-") and any(map(self._holds_times, parts)):
+        if operator in ("+", "-") and any(map(self.types.holds_times, node.parts)):
             return self._time_arithmetic(node, reading)
         if operator in arithmetic.OPERATORS:
             return self._arithmetic(operator, left, right)
-        way = self._operand_reading(node)
-        return f"({self.write(left, way)} {operator} {self.write(right, way)})"
+        operand_reading = self._operand_reading(node)
+        return f"({self.write(left, operand_reading)} {operator} {self.write(right, operand_reading)})"
 
-    def _operand_reading(self, node: Node) -> Reading | None:
-        operator, (left, right) = node.word, node.parts
+    def _chain(self, node: SqlNode) -> str:
+        """Conditions joined by AND or by OR. Each is needed only where those before it leave the answer open."""
+        leaves_open = _holds if node.word == "AND" else _fails
+        conditions: list[str] = []
+        guards: list[str] = []
+        for part in node.parts:
+            conditions.append(self._write_guarded(part, "truth", guards))
+            guards.append(leaves_open(conditions[-1]))
+        return "(" + f" {node.word} ".join(conditions) + ")"
+
+    def _operand_reading(self, node: SqlNode) -> Reading | None:
+        operator = node.word
+        left, right = node.parts
         if operator in ("IS", "IS NOT") and right.word != "NULL":
             return "truth"
         if operator in ("IS", "IS NOT"):
             # Among words, NA is a word.
-            return "presence" if self._is_untyped(left) and self._type(left) != "text" else None
+            return "presence" if self.types.is_untyped(left) and self.types.type_of(left) != "text" else None
         if operator in (*MATCHES, "||"):
             return "text"
         if operator not in (*COMPARISONS, *ORDERINGS):
@@ -318,34 +309,42 @@ class Writer:
         columns = [self._columns[part.word] for part in node.parts if part.form == "column"]
         if "number" in (left.form, right.form) and any(column.dtype == pl.Float32 for column in columns):
             return "stored"
-        return self._shared_reading(node.parts, operator)
+        return self.types.shared_reading(node.parts, operator)
 
-    def _time_arithmetic(self, node: Node, reading: Reading | None) -> str:
+    def _time_arithmetic(self, node: SqlNode, reading: Reading | None) -> str:
         """The time between two instants does not depend on their clocks."""
-        is_time = [self._holds_times(part) or part.form == "text" for part in node.parts]
-        if all(is_time):
-            reading = self._shared_reading(node.parts, node.word)
-        way: Reading = "utc" if reading == "utc" else "clock"
-        left, right = (
-            self.write(part, way if timed else None) for part, timed in zip(node.parts, is_time, strict=True)
-        )
+        times = [part for part in node.parts if self.types.holds_times(part) or part.form == "text"]
+        if len(times) == 2:
+            reading = self.types.shared_reading(times, node.word)
+        time_reading: Reading = "utc" if reading == "utc" else "clock"
+        left, right = (self.write(part, time_reading if part in times else None) for part in node.parts)
         return f"({left} {node.word} {right})"
 
-    def _arithmetic(self, operator: str, *parts: Node) -> str:
-        sides = [self.computed(self.write(part, "number")) for part in parts]
-        left, right = (cells for cells, _ in sides)
-        if all(arithmetic.is_number(dtype) for _, dtype in sides):
-            are_whole = all(arithmetic.is_whole(dtype) for _, dtype in sides)
-            left, right = (arithmetic.widened(cells, dtype) for cells, dtype in sides)
-            return self._named(arithmetic.calculate(operator, left, right, are_whole=are_whole))
-        return f"({self._named(left)} {operator} {self._named(right)})"
+    def _arithmetic(self, operator: str, left_node: SqlNode, right_node: SqlNode) -> str:
+        left, left_type = self.steps.computed(self.write(left_node, "number"))
+        right, right_type = self.steps.computed(self.write(right_node, "number"))
+        if not (arithmetic.is_number(left_type) and arithmetic.is_number(right_type)):
+            return f"({self.steps.named(left)} {operator} {self.steps.named(right)})"
+        are_whole = arithmetic.is_whole(left_type) and arithmetic.is_whole(right_type)
+        left = arithmetic.widened(left, left_type)
+        right = arithmetic.widened(right, right_type)
+        return self.steps.named(arithmetic.calculate(operator, left, right, are_whole=are_whole))
+
+
+def _holds(condition: str) -> str:
+    return f"COALESCE({condition}, FALSE)"
+
+
+def _fails(condition: str) -> str:
+    return f"(NOT {_holds(condition)})"
+
+
+def _time_field(call: SqlNode) -> str:
+    """The `hour` of `EXTRACT(hour FROM t)` or of `date_part('hour', t)`."""
+    return call.parts[0].parts[0].word.lower()
 
 
 def _number(written: str) -> str:
     """Without an exponent, Polars takes 1.0 for a decimal, and keeps only a few digits of what is computed from it."""
     is_decimal = "." in written and "e" not in written.lower()
     return f"{written}e0" if is_decimal else written
-
-
-def _is_cast_to_time(node: Node) -> bool:
-    return node.form in ("cast", "try_cast") and node.word.startswith(("TIMESTAMP", "DATETIME"))

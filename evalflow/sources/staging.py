@@ -11,7 +11,7 @@ import polars as pl
 from evalflow.core.batches import all_batches
 from evalflow.core.spill import writing_temporary_file
 from evalflow.errors import DataError
-from evalflow.sources.table import Table, and_more
+from evalflow.sources.table import SourceTable, and_more
 
 IN_MEMORY_BYTES = 384 << 20
 _PART_BYTES = 64 << 20
@@ -38,7 +38,7 @@ class Origin:
     batches: Iterable[Batch]
 
 
-class Store:
+class RowStore:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._held: list[pl.DataFrame] = []
@@ -86,7 +86,7 @@ def _size(frame: pl.DataFrame) -> float:
 
 def keep(frame: pl.LazyFrame, rows: int, scratch: Path) -> pl.LazyFrame:
     """Compute a frame once, so that its cells are not parsed again on every pass."""
-    store = Store(scratch)
+    store = RowStore(scratch)
     for batch in all_batches(frame) if rows > 100_000 else [frame.collect()]:
         store.add(batch)
     return store.frame()
@@ -121,9 +121,9 @@ def cells_with_commas(frame: pl.DataFrame) -> list[str]:
     return [cell for row in frame.head(100).rows() for cell in row if isinstance(cell, str) and "," in cell]
 
 
-def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], str]) -> Table:
+def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], str]) -> SourceTable:
     """Read everything before reporting a fault, so that the message can say how many there are."""
-    store, places, totalled = Store(scratch), _Places(), []
+    store, places, totalled = RowStore(scratch), _Places(), []
     sample: list[str] = []
     first_fault, faults = ("", ""), 0
     for origin in origins:
@@ -141,4 +141,6 @@ def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], st
             totalled.append(range(start, places.rows))
     if faults:
         raise DataError(f"{first_fault[0]}{and_more(faults, 'line')}: {first_fault[1]}")
-    return Table(store.frame(), places.rows, places.locate, fingerprint, is_text=True, sample=sample, totalled=totalled)
+    return SourceTable(
+        store.frame(), places.rows, places.locate, fingerprint, is_text=True, sample=sample, totalled=totalled
+    )

@@ -27,7 +27,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     """The requested columns, under the config's spelling, before they get the types of their roles."""
 
     frame: pl.LazyFrame

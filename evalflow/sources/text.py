@@ -75,6 +75,13 @@ def _with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
 
 
+def _without_byte_order_marks(lines: bytes) -> bytes:
+    """Where files were joined end to end, each one's mark starts a line."""
+    if codecs.BOM_UTF8[:1] not in lines:  # one byte is sought many times faster than three
+        return lines
+    return lines.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+
+
 def whole_lines(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
     """The same text in blocks that each end in a line feed."""
     rest = b""
@@ -86,11 +93,11 @@ def whole_lines(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
                 "Check that it is a table with one row on each line, or save it as Parquet."
             )
         if end:
-            yield rest + memoryview(chunk)[:end]
+            yield _without_byte_order_marks(rest + memoryview(chunk)[:end])
             rest = b""
         rest += chunk[end:]
     if rest:
-        yield rest + b"\n"
+        yield _without_byte_order_marks(rest + b"\n")
 
 
 def read_blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:

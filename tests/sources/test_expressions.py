@@ -82,7 +82,8 @@ def test_expressions_on_typed_data(read):
     ("condition", "error", "message"),
     [
         ("age >", ConfigError, "`filter` of dataset 'scored' is not a SQL expression"),
-        ("id::int > 1", DataError, "Check the dataset's `filter`"),
+        ("id::int > 1", DataError, "line 2, column 'id'.*'a' is not a number"),
+        ("trim(id)::int > 1", DataError, "Check the dataset's `filter`"),
         ("age > avg(age)", ConfigError, r"Put OVER \(\) after"),
         ("age > 'five'", ConfigError, "cannot be computed"),
         ("day >= '01/02/2026'", ConfigError, "'01/02/2026' is not clearly a date"),

@@ -302,7 +302,7 @@ def test_more_rows_than_polars_can_count(read, tmp_path):
 
 def test_staged_rows_lie_in_files_without_a_name(tmp_path, monkeypatch):
     monkeypatch.setattr(staging, "IN_MEMORY_BYTES", 1)
-    store = staging.Store(tmp_path)
+    store = staging.RowStore(tmp_path)
     for row in range(150):
         store.add(pl.DataFrame({"y": [row]}))
     assert store.frame().collect()["y"].to_list() == list(range(150))
