@@ -1,20 +1,35 @@
-"""Answers questions about ranked scores, stretch by stretch, exactly and in bounded memory."""
+"""Answers queries about ranked scores, such as ROC AUC, exactly and in bounded memory.
 
+1. The pass over the rows (scan.py) has made a sorted run of each batch. All are cut into the same stretches (runs.py).
+2. Each stretch is weighed. That gives the weight above each stretch, after which the stretches are independent.
+3. Each stretch is sorted and read in blocks. A block's steps (steps.py) are added to each query (step_queries.py).
+4. Each query joins the stretches' states into its answer.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.runs import Piece, SortedRun, choose_bounds, sort_by_key, to_keys
-from evalflow.engine.steps import StepQuery, Steps
+from evalflow.engine.runs import Piece, SortedRun, choose_bounds
+from evalflow.engine.sorting import sort_by_key, to_keys
+from evalflow.engine.step_queries import StepQuery
+from evalflow.engine.steps import Steps, to_cells
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
-_BLOCK_ROWS = 1 << 17
+# These sizes bear on speed and memory. Of a result they can move only the rounding.
+_BLOCK_ROWS = 1 << 17  # 1 MiB an array: small enough for the processor's cache, large enough to hide Python's overhead
+_STRETCH_ROWS = 1 << 18  # a stretch is sorted at once, which slows down as it outgrows the cache
+_FEWEST_STRETCHES = 8  # one for each thread, unless a stretch would then be less than a block
+_MOST_STRETCHES = 256  # every stretch cuts a piece from every run, and each piece costs time
+
+Stretch = list[list[Piece]]  # for each part of the dataset, the pieces of its runs
 
 
 @dataclass(eq=False)
@@ -28,127 +43,158 @@ class Ranking:
 
     @property
     def terms(self) -> list[Term]:
-        """The columns of a run: the key, a tag for each grouping, and the weight if there is one."""
-        tags = [apply(_tag, each.slot, self.positive, each.size * each.buckets) for each in self.queries]
-        return [apply(to_keys, self.score), *tags, *([] if self.weight is None else [self.weight])]
+        """The columns of a run: the key, the row's cell in each grouping, and the weight if there is one."""
+        key = apply(to_keys, self.score)
+        cells = [apply(to_cells, each.slot, self.positive, each.size * each.buckets) for each in self.queries]
+        return [key, *cells] if self.weight is None else [key, *cells, self.weight]
 
 
-def _tag(slot: Array, positive: Array, slots: int) -> Array:
-    tags: Array = slot.astype(np.uint16 if slots <= 1 << 15 else np.uint32)
-    tags += tags
-    tags += positive
-    return tags
+class RankedAnswer(NamedTuple):
+    value: Any  # what the query's `join` gives
+    weights: Array  # by slice, bucket and class
 
 
-def answer(ranking: Ranking, runs: list[Any], rows: int, workers: Workers) -> Iterator[tuple[Grouping, str, Any]]:
-    """Each query's answer, with the table of weights under the key "". `runs` has a handle for each part."""
+class _Position(NamedTuple):
+    """What a stretch needs to know of the others. The lists hold, for each grouping, weights by class and slice."""
+
+    above: list[Array]  # of the stretches of higher scores
+    totals: list[Array]  # of all stretches
+    only_key: int | None  # if all of the stretch's rows are tied
+
+
+class _Block(NamedTuple):
+    """Consecutive rows of a sorted stretch, as one grouping sees them."""
+
+    grouping: int  # its place in the ranking's queries
+    keys: Array
+    cells: Array
+    weights: Array | None
+
+
+def answer(
+    ranking: Ranking, runs: list[Any], rows: int, workers: Workers
+) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
+    """Each query's grouping, key and answer. `runs` has a handle to the sorted runs of each part of the dataset."""
     stretch_rows, block_rows = _sizes(ranking, rows)
-    marks = np.concatenate(workers.gather(workers.map(_marks, [(each,) for each in runs])))
-    bounds = choose_bounds(marks, -(-rows // stretch_rows))
-    cuts = workers.map(_cut, [(each, bounds) for each in runs])
-    stretches = [workers.map(getitem, [(cut, index) for cut in cuts]) for index in range(len(bounds) + 1)]
+    samples = workers.gather(workers.map(_sampled_keys, [(of_part,) for of_part in runs]))
+    bounds = choose_bounds(np.concatenate(samples), math.ceil(rows / stretch_rows))
+    cut_parts = workers.map(_cut, [(of_part, bounds) for of_part in runs])
+    stretches = [workers.map(getitem, [(part, index) for part in cut_parts]) for index in range(len(bounds) + 1)]
 
-    tables = workers.gather(workers.map(_weigh, [(ranking, stretch) for stretch in stretches]))
-    by_grouping = list(zip(*tables, strict=True))
-    reached = [
-        np.cumsum([np.zeros((2, len(each[0])))] + [t.sum(axis=1).T for t in each], axis=0) for each in by_grouping
-    ]
-    only_keys = [
-        None,
-        *(int(low) if high == low + 1 else None for low, high in pairwise(bounds)),
-        None,
-    ]
-    jobs = [
-        (ranking, stretch, only_key, block_rows, [each[index] for each in reached], [each[-1] for each in reached])
-        for index, (stretch, only_key) in enumerate(zip(stretches, only_keys, strict=False))
-    ]
-    states = workers.gather(workers.map(_scan, jobs))
+    weights_by_stretch = workers.gather(workers.map(_weigh, [(ranking, stretch) for stretch in stretches]))
+    weights_by_grouping = list(zip(*weights_by_stretch, strict=True))
+
+    positions = _positions(weights_by_grouping, bounds)
+    jobs = [(ranking, stretch, position, block_rows) for stretch, position in zip(stretches, positions, strict=True)]
+    states_by_stretch = workers.gather(workers.map(_scan, jobs))
 
     for index, (grouping, queries) in enumerate(ranking.queries.items()):
-        yield grouping, "", np.sum(by_grouping[index], axis=0)
+        weights = weights_by_grouping[index]
+        all_weights = np.sum(weights, axis=0)
         for key, query in queries.items():
-            yield grouping, key, query.join([state[index][key] for state in states], by_grouping[index])
+            states = [of_stretch[index][key] for of_stretch in states_by_stretch]
+            yield grouping, key, RankedAnswer(query.join(states, weights), all_weights)
 
 
 def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
-    """The rows sorted at once, and those scanned at once. Each must outweigh the tables that it fills."""
-    table = max(grouping.size * grouping.buckets for grouping in ranking.queries)
-    return max(min(rows // 8, 1 << 18), rows // 256, _BLOCK_ROWS, 4 * table), max(_BLOCK_ROWS, 2 * table)
+    """The rows of a stretch, and those of a block."""
+    # Each block and each stretch fills a table of all cells, which must not cost more than its rows do.
+    cells = 2 * max(grouping.size * grouping.buckets for grouping in ranking.queries)
+    block_rows = max(_BLOCK_ROWS, cells)
+    preferred = min(rows // _FEWEST_STRETCHES, _STRETCH_ROWS)
+    stretch_rows = max(preferred, rows // _MOST_STRETCHES, _BLOCK_ROWS, 2 * cells)
+    return stretch_rows, block_rows
 
 
-def _marks(runs: list[SortedRun]) -> Array:
-    return np.concatenate([np.empty(0, np.int64), *(run.marks for run in runs)])
+def _sampled_keys(runs: list[SortedRun]) -> Array:
+    no_keys = np.empty(0, np.int64)  # a part may have no rows
+    return np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
 
 
 def _cut(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:
-    cuts = [run.cut(bounds) for run in runs]
-    return [[cut[index] for cut in cuts if cut[index].stop > cut[index].start] for index in range(len(bounds) + 1)]
+    """For each stretch, the pieces of these runs that have rows in it."""
+    cut_runs = [run.cut(bounds) for run in runs]
+    return [[pieces[index] for pieces in cut_runs if pieces[index].rows] for index in range(len(bounds) + 1)]
 
 
 def _read(pieces: Sequence[Piece], column: int) -> Array:
     return np.concatenate([piece.read(column) for piece in pieces])
 
 
-def _weigh(ranking: Ranking, stretch: list[list[Piece]]) -> list[Array]:
+def _weigh(ranking: Ranking, stretch: Stretch) -> list[Array]:
     """For each grouping, the stretch's weight by slice, bucket and class."""
     tables = [np.zeros((grouping.size, grouping.buckets, 2)) for grouping in ranking.queries]
-    pieces = [piece for part in stretch for piece in part]
+    pieces = [piece for of_part in stretch for piece in of_part]
     # A stretch of one very common score can be of any size, so it is read a few pieces at a time.
-    blocks = np.cumsum([piece.stop - piece.start for piece in pieces]) // max(_BLOCK_ROWS, *(t.size for t in tables))
-    for block in np.unique(blocks):
-        some = pieces[blocks.searchsorted(block) : blocks.searchsorted(block, side="right")]
-        weights = None if ranking.weight is None else _read(some, -1)
+    block_rows = max(_BLOCK_ROWS, *(table.size for table in tables))
+    block_of_piece = np.cumsum([piece.rows for piece in pieces]) // block_rows
+    for block in np.unique(block_of_piece):
+        in_block = pieces[block_of_piece.searchsorted(block) : block_of_piece.searchsorted(block, side="right")]
+        weights = None if ranking.weight is None else _read(in_block, -1)
         for column, table in enumerate(tables, start=1):
-            table += np.bincount(_read(some, column), weights, table.size).reshape(table.shape)
+            table += np.bincount(_read(in_block, column), weights, table.size).reshape(table.shape)
     return tables
 
 
-def _blocks(
-    ranking: Ranking, stretch: list[list[Piece]], only_key: int | None, block_rows: int
-) -> Iterator[tuple[int, Array, Array, Any]]:
-    """(grouping's index, keys, tags, weights) of sorted blocks. No group of tied scores is split."""
-    if only_key is not None:
-        for index, table in enumerate(_weigh(ranking, stretch)):
-            if len(tags := np.flatnonzero(table)):
-                yield index, np.full(len(tags), only_key), tags, table.take(tags)
-        return
-    if not (pieces := [piece for part in stretch for piece in part]):
+def _positions(weights_by_grouping: Sequence[Sequence[Array]], bounds: Array) -> Iterator[_Position]:
+    """Each stretch's position, from what `_weigh` found in all of them."""
+    cumulative = []  # for each grouping, the weight above each stretch and then in all, by class and slice
+    for tables in weights_by_grouping:
+        by_class_and_slice = [table.sum(axis=1).T for table in tables]
+        cumulative.append(np.cumsum([np.zeros_like(by_class_and_slice[0]), *by_class_and_slice], axis=0))
+    totals = [of_grouping[-1] for of_grouping in cumulative]
+    for index, (low, high) in enumerate(pairwise([None, *bounds.tolist(), None])):
+        above = [of_grouping[index] for of_grouping in cumulative]
+        is_one_key = low is not None and high == low + 1
+        yield _Position(above, totals, only_key=low if is_one_key else None)
+
+
+def _scan(ranking: Ranking, stretch: Stretch, position: _Position, block_rows: int) -> list[dict[str, Any]]:
+    """For each grouping, the state of each of its queries over one stretch."""
+    asked = list(ranking.queries.items())
+    states: list[dict[str, Any]] = []
+    uses = []
+    for grouping, queries in asked:
+        states.append({key: query.start(grouping.size, grouping.buckets) for key, query in queries.items()})
+        uses.append(count_uses(term for query in queries.values() for term in query.terms if isinstance(term, Term)))
+    above = [weights.copy() for weights in position.above]  # `Steps` adds each block to them
+
+    if position.only_key is None:
+        blocks = _sorted_blocks(ranking, stretch, block_rows)
+    else:
+        blocks = _tied_blocks(ranking, stretch, position.only_key)
+    with np.errstate(all="ignore"):
+        for index, keys, cells, weights in blocks:
+            grouping, queries = asked[index]
+            steps = Steps(keys, cells, weights, above[index], position.totals[index], grouping.buckets)
+            evaluator = TermEvaluator(steps.column, uses[index])
+            for key, query in queries.items():
+                values = [evaluator[term] if isinstance(term, Term) else term for term in query.terms]
+                query.add(states[index][key], steps, *values)
+    return states
+
+
+def _sorted_blocks(ranking: Ranking, stretch: Stretch, block_rows: int) -> Iterator[_Block]:
+    pieces = [piece for of_part in stretch for piece in of_part]
+    if not pieces:
         return
     columns = [_read(pieces, column) for column in range(len(pieces[0].columns))]
-    keys, *others = sort_by_key(columns) if len(pieces) > 1 else columns
-    del columns
+    if len(pieces) > 1:
+        columns = sort_by_key(columns)
+    keys = columns[0]
     start = 0
     while start < len(keys):
-        stop = int(keys.searchsorted(keys[min(start + block_rows, len(keys)) - 1], side="right"))
-        weights = None if ranking.weight is None else others[-1][start:stop]
+        last_key = keys[min(start + block_rows, len(keys)) - 1]
+        stop = int(keys.searchsorted(last_key, side="right"))  # tied rows stay in one block
+        weights = None if ranking.weight is None else columns[-1][start:stop]
         for index in range(len(ranking.queries)):
-            yield index, keys[start:stop], others[index][start:stop], weights
+            yield _Block(index, keys[start:stop], columns[1 + index][start:stop], weights)
         start = stop
 
 
-def _scan(
-    ranking: Ranking,
-    stretch: list[list[Piece]],
-    only_key: int | None,
-    block_rows: int,
-    above: list[Array],
-    totals: list[Array],
-) -> list[dict[str, Any]]:
-    asked = list(ranking.queries.items())
-    above = [each.copy() for each in above]
-    states: list[dict[str, Any]] = [
-        {key: query.start(each.size, each.buckets) for key, query in queries.items()} for each, queries in asked
-    ]
-    uses = [
-        count_uses(term for query in queries.values() for term in query.terms if isinstance(term, Term))
-        for _, queries in asked
-    ]
-    with np.errstate(all="ignore"):
-        for index, keys, tags, weights in _blocks(ranking, stretch, only_key, block_rows):
-            grouping, queries = asked[index]
-            steps = Steps(keys, tags, weights, above[index], totals[index], grouping.buckets)
-            batch = TermEvaluator(steps.column, uses[index])
-            for key, query in queries.items():
-                values = [batch[term] if isinstance(term, Term) else term for term in query.terms]
-                query.add(states[index][key], steps, *values)
-    return states
+def _tied_blocks(ranking: Ranking, stretch: Stretch, key: int) -> Iterator[_Block]:
+    """Where all rows have one score, those of a cell count as one row with all their weight."""
+    for index, table in enumerate(_weigh(ranking, stretch)):
+        cells = np.flatnonzero(table)
+        if len(cells):
+            yield _Block(index, np.full(len(cells), key), cells, table.take(cells))

@@ -8,7 +8,7 @@ import numpy as np
 from evalflow.core.effective_size import effective_size
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.reductions import Reduction, Sums
-from evalflow.engine.steps import StepQuery
+from evalflow.engine.step_queries import StepQuery
 from evalflow.engine.store import SummaryStore
 from evalflow.engine.terms import Array, Term, Value, apply
 

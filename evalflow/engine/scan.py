@@ -1,6 +1,6 @@
 """One pass over the rows, which serves every summary that formulas have asked for."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,12 +15,17 @@ from evalflow.core.batches import all_batches
 from evalflow.core.workers import Workers, map_on_threads
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
-from evalflow.engine.runs import RunStorage, SortedRun
+from evalflow.engine.run_storage import RunStorage
+from evalflow.engine.runs import SortedRun
 from evalflow.engine.terms import Array, Term, TermEvaluator, count_uses
 
-SORT_MEMORY = 320 << 20  # bytes of sorted runs kept in memory; the rest goes to disk
-BATCH_ROWS = 1 << 18
-_BATCH_CELLS = 1 << 22  # a batch of class probabilities is this many numbers at most
+# Bytes of sorted runs that stay in memory; the rest goes to disk. A row of a run takes 10 bytes or more, so this holds
+# 10 million rows for two models with a few slicings.
+SORT_MEMORY = 320 << 20
+BATCH_ROWS = 1 << 18  # 2 MiB a column: small enough for the processor's cache, large enough to hide Python's overhead
+_MOST_RUNS = 256  # each batch becomes a run, and every stretch cuts a piece from it, so many rows take longer batches
+_MOST_BATCH_ROWS = 1 << 20  # every thread holds a batch and its terms, so this bounds the memory
+_MOST_BATCH_NUMBERS = 1 << 22  # the same bound for class probabilities, which are many numbers a row: 32 MiB
 
 
 @dataclass
@@ -33,42 +38,58 @@ class PassPlan:
 
 @dataclass(frozen=True)
 class Source:
+    """The rows that a pass reads, and where it runs."""
+
     parts: list[Any]  # handles to lazy frames
     rows: int
     width: int  # numbers in a row's widest column
     workers: Workers
-    scratch: Path
-    progress: Callable[[float], None]
+    scratch: Path  # the folder for sorted runs that outgrow the memory
+    progress: Callable[[float], None]  # is told the share of the pass that is done
     keep: Term | None = None  # leaves out the rows where it is false
 
 
 def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     """The states of the plan's reductions by their keys, and answers by (ranking's key, grouping, query's key)."""
     workers = source.workers
-    # Longer runs keep the number of pieces (runs × stretches) in hand.
-    batch_rows = min(max(BATCH_ROWS, source.rows // 256 if plan.rankings else 0), 1 << 20, _BATCH_CELLS // source.width)
-    reductions, rankings = list(plan.reductions.values()), list(plan.rankings.values())
+    reductions = list(plan.reductions.values())
+    rankings = list(plan.rankings.values())
+    batch_rows = _batch_rows(plan, source)
+    reading_share = 0.5 if rankings else 1.0  # of the time; answering the rankings takes about as long again
 
     def report(rows_done: int) -> None:
-        source.progress(rows_done / source.rows / (2 if rankings else 1))
+        source.progress(reading_share * rows_done / source.rows)
 
     with closing(RunStorage(source.scratch, SORT_MEMORY)) as storage:
-        local = (None, None) if workers.remote else (storage, report)  # a cluster spills by itself
+        # Neither a file nor a callback can travel to a cluster, which spills by itself.
+        local = (None, None) if workers.remote else (storage, report)
         jobs = [(part, source.keep, reductions, rankings, batch_rows, *local) for part in source.parts]
-        reduced = workers.map(_reduce_part, jobs)
+        reduced_parts = workers.map(_reduce_part, jobs)
+
+        def from_each_part(index: int) -> list[Any]:
+            """Handles to one item of what `_reduce_part` gives, so that the runs stay where they are."""
+            return workers.map(getitem, [(part, index) for part in reduced_parts])
+
         merged = None
-        for handle in workers.map(getitem, [(each, 0) for each in reduced]):
-            merged = _merge(reductions, merged, workers.gather([handle])[0])
+        for handle in from_each_part(0):
+            [states] = workers.gather([handle])  # one part at a time, as the states may be large
+            merged = _merge(reductions, merged, states)
         results = dict(zip(plan.reductions, merged or [], strict=True))
-        for index, (ranking_key, ranking) in enumerate(plan.rankings.items()):
-            runs = workers.map(getitem, [(each, index + 1) for each in reduced])
-            for grouping, key, result in answer(ranking, runs, source.rows, workers):
-                results[ranking_key, grouping, key] = result
-            source.progress((1 + (index + 1) / len(rankings)) / 2)
+
+        for number, (ranking_key, ranking) in enumerate(plan.rankings.items(), start=1):
+            for grouping, query_key, result in answer(ranking, from_each_part(number), source.rows, workers):
+                results[ranking_key, grouping, query_key] = result
+            source.progress(reading_share + (1 - reading_share) * number / len(rankings))
     return results
 
 
+def _batch_rows(plan: PassPlan, source: Source) -> int:
+    rows = max(BATCH_ROWS, source.rows // _MOST_RUNS) if plan.rankings else BATCH_ROWS
+    return min(rows, _MOST_BATCH_ROWS, _MOST_BATCH_NUMBERS // source.width)
+
+
 def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
+    """Each reduction's state over two sets of rows. None stands for no rows."""
     if first is None or second is None:
         return second if first is None else first
     return [reduction.merge(*pair) for reduction, *pair in zip(reductions, first, second, strict=True)]
@@ -83,29 +104,37 @@ def _reduce_part(
     storage: RunStorage | None,
     report: Callable[[int], None] | None,
 ) -> list[Any]:
-    """The merged states (None if the part has no rows), followed by the runs of each ranking."""
-    ranked = [ranking.terms for ranking in rankings]
-    terms = [term for each in (*(r.terms for r in reductions), *ranked) for term in each if term is not None]
-    uses, columns = count_uses(terms), sorted(set().union(*(term.columns for term in terms)))
+    """The merged states (None if the part has no rows), followed by the sorted runs of each ranking."""
+    terms_by_ranking = [ranking.terms for ranking in rankings]
+    terms = [term for reduction in reductions for term in reduction.terms if term is not None]
+    terms += [term for of_ranking in terms_by_ranking for term in of_ranking]
+    uses = count_uses(terms)
+    columns = sorted({column for term in terms for column in term.columns})
 
     def reduce_batch(frame: pl.DataFrame) -> tuple[int, list[Any], list[SortedRun]]:
-        batch = TermEvaluator(partial(_to_numpy, frame), uses)
-        with np.errstate(all="ignore"):
-            states = [
-                each.reduce(*(None if term is None else batch[term] for term in each.terms)) for each in reductions
-            ]
-            return len(frame), states, [SortedRun([batch[term] for term in each], storage) for each in ranked]
+        evaluator = TermEvaluator(partial(_to_numpy, frame), uses)
 
-    merged, runs, rows_done = None, [list[SortedRun]() for _ in rankings], 0
-    frames = _batches(part, columns, keep, batch_rows)
-    for rows, states, new_runs in map_on_threads(reduce_batch, (frame for frame in frames if len(frame))):
+        def values_of(wanted: Sequence[Term | None]) -> list[Any]:
+            return [None if term is None else evaluator[term] for term in wanted]
+
+        with np.errstate(all="ignore"):
+            states = [reduction.reduce(*values_of(reduction.terms)) for reduction in reductions]
+            new_runs = [SortedRun(values_of(of_ranking), storage) for of_ranking in terms_by_ranking]
+        return len(frame), states, new_runs
+
+    merged = None
+    runs_by_ranking: list[list[SortedRun]] = [[] for _ in rankings]
+    rows_done = 0
+    frames = (frame for frame in _batches(part, columns, keep, batch_rows) if len(frame))
+    for rows, states, new_runs in map_on_threads(reduce_batch, frames):
         with np.errstate(all="ignore"):
             merged = _merge(reductions, merged, states)
-        for of_ranking, run in zip(runs, new_runs, strict=True):
-            of_ranking.append(run)
+        for runs, run in zip(runs_by_ranking, new_runs, strict=True):
+            runs.append(run)
+        rows_done += rows
         if report:
-            report(rows_done := rows_done + rows)
-    return [merged, *runs]
+            report(rows_done)
+    return [merged, *runs_by_ranking]
 
 
 def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: int) -> Iterator[pl.DataFrame]:

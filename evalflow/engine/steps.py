@@ -1,15 +1,27 @@
-"""The steps of a ROC curve, and the two things that formulas ask of them: a mean and a peak."""
+"""The steps of a ROC curve: what is counted as the threshold falls from the highest score to the lowest.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A *step* is some consecutive rows of one slice, in descending order of score. Its threshold is its last row's score.
+A step ends at each positive, on both sides of a group of tied scores, and with the slice. The thresholds in between
+add only negatives, so no mean over positives and no corner of the curve lies there. For example:
+
+    score            .9  .8  .7 | .6 | .5  .5 | .2
+    class             -   -   + |  - |  +   - |  -
+    true_positives            1 |  1 |      2 |  2
+    false_positives           2 |  3 |      4 |  5
+    tied_negatives            0 |  0 |      1 |  0
+
+A formula is written in the terms of `Step`, and `Steps` computes them. step_queries.py reduces them to a metric.
+"""
+
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalflow.engine.derivatives import derivative, is_number
-from evalflow.engine.runs import to_scores
+from evalflow.engine.sorting import to_scores
 from evalflow.engine.terms import Array, Term
+
+NEGATIVE = 0  # the places of the classes on an axis of classes
+POSITIVE = 1
 
 
 class Step:
@@ -25,184 +37,123 @@ class Step:
     slice = Term("step:slice")
 
 
+def to_cells(slot: Array, positive: Array, slots: int) -> Array:
+    """Each row's *cell*: its place in a flattened table by slice, bucket and class. It is sorted with the score."""
+    cells: Array = slot.astype(np.uint16 if 2 * slots <= 1 << 16 else np.uint32)
+    cells += cells
+    cells += positive
+    return cells
+
+
 class Steps:
-    """The steps within a block of rows sorted by key. Axes are (class, ...), the negatives first.
+    """The steps within one block of sorted rows: those of the block's first slice, then those of its second, ..."""
 
-    A step ends at each positive, around each group of tied scores, and where a slice ends. The thresholds in between
-    add only negatives, so no mean over positives and no corner of the curve lies there.
-    """
+    def __init__(self, keys: Array, cells: Array, weights: Array | None, above: Array, totals: Array, buckets: int):
+        """`above` and `totals` are weights by class and slice: of the rows before this block, and of all rows.
 
-    def __init__(self, keys: Array, tags: Array, weights: Array | None, above: Array, totals: Array, buckets: int):
-        """`tags` are slot × 2 + class. `above` and `totals` are each slice's weight before this block, and in all."""
-        slices, ties = totals.shape[1], keys[1:] == keys[:-1]
-        self._keys, self._order, last_rows = keys, None, np.array([len(keys) - 1])
+        `above` is brought up to date in place, for the next block.
+        """
+        self._keys = keys
+        self._totals = totals
+        self._order: Array | None = None  # the places in `keys` of the rows, once they are grouped by slice
+        slice_shift = buckets.bit_length()  # a slice has 2 × buckets cells, which is a power of two
+
+        ties = keys[1:] == keys[:-1]  # whether each row is tied with the next
         self.has_ties = bool(ties.any())
-        if slices > 1:
-            codes = (tags >> buckets.bit_length()).astype(np.min_scalar_type(slices))
-            self._order = np.argsort(codes, kind="stable")
-            tags, weights = tags.take(self._order), None if weights is None else weights.take(self._order)
-            codes = tags >> buckets.bit_length()
-            last_rows = np.append(np.flatnonzero(codes[1:] != codes[:-1]), last_rows)
+        last_rows = np.array([len(keys) - 1])  # of each slice
+        if (slice_count := totals.shape[1]) > 1:
+            # A stable sort keeps the order of scores within each slice. Of short integers, it is a radix sort.
+            self._order = np.argsort((cells >> slice_shift).astype(np.min_scalar_type(slice_count)), kind="stable")
+            cells = cells.take(self._order)
+            weights = None if weights is None else weights.take(self._order)
+            slice_of_row = cells >> slice_shift
+            last_rows = np.append(np.flatnonzero(slice_of_row[1:] != slice_of_row[:-1]), last_rows)
             if self.has_ties:
                 keys = keys.take(self._order)
                 ties = keys[1:] == keys[:-1]
                 ties[last_rows[:-1]] = False
-        self.tags, self.weights, self._totals = tags.astype(np.intp), weights, totals
-        positive = (tags & 1).astype(bool)
 
-        self._tied_to_previous = np.concatenate([[False], ties, [False, False]])
-        ends = positive | self._tied_to_previous[:-2] | self._tied_to_previous[2:]
-        ends &= ~self._tied_to_previous[1:-1]
-        ends[last_rows] = True
-        self._end_rows = np.flatnonzero(ends)
-        self.count = len(self._end_rows)
-        # Each row's place in a table of step by class: twice the ends before it, plus its class.
-        moves = np.diff(positive.view(np.int8), prepend=np.int8(0))
-        moves[1:] += ends[:-1].view(np.int8) * 2
-        self.cells = moves.astype(np.intp)
-        np.cumsum(self.cells, out=self.cells)
-        self.added = np.bincount(self.cells, weights, 2 * self.count).reshape(-1, 2).T
+        # By row.
+        self.cells = cells.astype(np.intp)
+        self.weights = weights
+        is_positive = (cells & 1).astype(bool)
+        self._tied_to_previous = np.concatenate([[False], ties, [False, False]])  # with two places past the last row
+        is_end = _ends_of_steps(is_positive, self._tied_to_previous, last_rows)
+        self.step_and_class = _places_by_step_and_class(is_positive, is_end)
+        self._end_rows = np.flatnonzero(is_end)
 
-        self.slices = self.tags[last_rows] >> buckets.bit_length()
+        # By slice, of those that have rows in this block.
+        self.slices = self.cells[last_rows] >> slice_shift
         stops = self._end_rows.searchsorted(last_rows) + 1
-        self.lengths = np.diff(stops, prepend=0)
-        self.starts = stops - self.lengths
-        self.reached = [self.running(self.added[side], above[side]) for side in (0, 1)]
+        self._lengths = np.diff(stops, prepend=0)
+        self.starts = stops - self._lengths  # each slice's first step
 
-    def running(self, amounts: Array, carried: Array) -> Array:
-        """Cumulative sums within each slice, which continue from `carried` and bring it up to date."""
-        sums = np.cumsum(amounts).astype(np.float64, copy=False)
-        before = np.concatenate([[0], sums[self.starts[1:] - 1]])
-        sums += self.spread(carried[self.slices] - before)
-        carried[self.slices] = sums[self.starts + self.lengths - 1]
+        # By class and step.
+        self.count = len(self._end_rows)
+        self._in_step = np.bincount(self.step_and_class, weights, 2 * self.count).reshape(-1, 2).T
+        self._false_positives = self.cumulative(self._in_step[NEGATIVE], above[NEGATIVE])
+        self._true_positives = self.cumulative(self._in_step[POSITIVE], above[POSITIVE])
+
+    def cumulative(self, of_steps: Array, carried: Array) -> Array:
+        """Cumulative sums within each slice. They go on from `carried`, which is brought up to date in place."""
+        sums = np.cumsum(of_steps).astype(np.float64, copy=False)
+        of_earlier_slices = np.concatenate([[0], sums[self.starts[1:] - 1]])
+        sums += self.spread(carried[self.slices] - of_earlier_slices)
+        carried[self.slices] = sums[self.starts + self._lengths - 1]
         return sums
 
     def spread(self, of_slices: Array) -> Array:
-        """A value for each step, from one for each slice in the block."""
-        return of_slices if len(of_slices) == 1 else np.repeat(of_slices, self.lengths)
+        """A value for each step, from one for each slice in the block. That of a lone slice is left to broadcast."""
+        return of_slices if len(of_slices) == 1 else np.repeat(of_slices, self._lengths)
 
-    def sum_by_slice(self, amounts: Array) -> Array:
-        return np.asarray(np.add.reduceat(amounts, self.starts))
+    def sum_by_slice(self, of_steps: Array) -> Array:
+        return np.asarray(np.add.reduceat(of_steps, self.starts))
 
     @cached_property
-    def positives(self) -> Array:
-        return np.ascontiguousarray(self.added[1], dtype=np.float64)
+    def tied_positives(self) -> Array:
+        """The weight of each step's positives, all of which are at its threshold."""
+        return np.ascontiguousarray(self._in_step[POSITIVE], dtype=np.float64)
 
     @cached_property
     def is_tie(self) -> Array:
+        """Whether the step is a group of tied scores. Only then do its negatives count as tied."""
         return self._tied_to_previous.take(self._end_rows)
 
     def column(self, name: str) -> Array:
-        match name.removeprefix("step:"):
-            case "score":
-                return to_scores(
-                    self._keys.take(self._end_rows if self._order is None else self._order[self._end_rows])
-                )
-            case "true_positives" | "false_positives" as kind:
-                return self.reached[kind == "true_positives"]
-            case "positives" | "negatives" as kind:
-                return self.spread(self._totals[int(kind == "positives"), self.slices])
-            case "tied_positives":
-                return self.positives
-            case "tied_negatives":
-                return np.asarray(self.added[0] * self.is_tie if self.has_ties else [0.0])
+        """The values of the term of `Step` that has this key."""
+        match name:
+            case Step.score.key:
+                rows = self._end_rows if self._order is None else self._order[self._end_rows]
+                return to_scores(self._keys.take(rows))
+            case Step.true_positives.key:
+                return self._true_positives
+            case Step.false_positives.key:
+                return self._false_positives
+            case Step.tied_positives.key:
+                return self.tied_positives
+            case Step.tied_negatives.key:
+                return np.asarray(self._in_step[NEGATIVE] * self.is_tie if self.has_ties else [0.0])
+            case Step.positives.key:
+                return self.spread(self._totals[POSITIVE, self.slices])
+            case Step.negatives.key:
+                return self.spread(self._totals[NEGATIVE, self.slices])
         return self.spread(self.slices)
 
 
-class MeanState(NamedTuple):
-    total: Array  # of the term, over each slice's positives
-    influence: Array  # the change in `total` from each bucket's rows, by (slice, bucket, class), less what is owed
-    owed: Array  # by class and slice: the change for each unit of weight here, or above
-    general: Array  # by class and slice: the change for each unit of weight anywhere
+def _ends_of_steps(is_positive: Array, tied_to_previous: Array, last_rows: Array) -> Array:
+    """Whether each row is the last of its step."""
+    continues_tie = tied_to_previous[:-2]
+    tied_to_next = tied_to_previous[1:-1]
+    precedes_tie = tied_to_previous[2:]
+    is_end: Array = is_positive | continues_tie | precedes_tie
+    is_end &= ~tied_to_next  # no threshold parts equal scores
+    is_end[last_rows] = True
+    return is_end
 
 
-@dataclass(frozen=True, eq=False)
-class MeanOverPositives:
-    """The sum of a term over the positives, with each bucket's influence on it: for ROC AUC, DeLong's placements."""
-
-    value: Term
-    with_influence: bool
-
-    @cached_property
-    def terms(self) -> Sequence[Any]:
-        by = (
-            Step.false_positives,
-            Step.true_positives,
-            Step.tied_negatives,
-            Step.tied_positives,
-            Step.negatives,
-            Step.positives,
-        )
-        return self.value, *(derivative(self.value, each.key) for each in by if self.with_influence)
-
-    def start(self, slices: int, buckets: int) -> MeanState:
-        return MeanState(np.zeros(slices), np.zeros((slices, buckets, 2)), np.zeros((2, slices)), np.zeros((2, slices)))
-
-    def add(self, state: MeanState, steps: Steps, value: Array, *slopes: Any) -> None:
-        state.total[steps.slices] += steps.sum_by_slice(steps.positives * value)
-        if not self.with_influence:
-            return
-        influence = np.empty((steps.count, 2))
-        for side in (0, 1):
-            own: Any = value if side else 0.0
-            by_reached, by_tied, by_total = slopes[side::2]
-            if _varies(by_reached):
-                # A row moves its own step and all below: that is all steps (owed), less those above.
-                moved = steps.positives * by_reached
-                moved -= steps.running(moved, state.owed[side])
-                own = moved + own if side else moved
-            if _varies(by_tied) and (side or steps.has_ties):
-                own = own + steps.positives * by_tied * (side or steps.is_tie)
-            if _varies(by_total):
-                state.general[side, steps.slices] += steps.sum_by_slice(steps.positives * by_total)
-            influence[:, side] = own
-        of_rows = influence.take(steps.cells, mode="wrap")  # the quickest mode; no cell is out of range
-        if steps.weights is not None:
-            of_rows *= steps.weights
-        state.influence.reshape(-1)[:] += np.bincount(steps.tags, of_rows, state.influence.size)
-
-    def join(self, states: Sequence[MeanState], tables: Sequence[Array]) -> tuple[Array, Array]:
-        """The total and the influences, from those of consecutive stretches and their tables of weight."""
-        owed, influence = sum(state.general for state in states), np.zeros_like(states[0].influence)
-        for state, table in zip(reversed(states), reversed(tables), strict=True):
-            owed = owed + state.owed
-            influence += state.influence + table * np.transpose(owed)[:, None, :]
-        return np.sum([state.total for state in states], axis=0), influence
-
-
-def _varies(slope: Any) -> bool:
-    return isinstance(slope, np.ndarray) or not is_number(slope, 0)
-
-
-class PeakState(NamedTuple):
-    value: Array
-    score: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Peak:
-    """The largest value of a term in each slice, and the highest threshold that gives it."""
-
-    value: Term
-
-    @property
-    def terms(self) -> Sequence[Any]:
-        return self.value, Step.score
-
-    def start(self, slices: int, buckets: int) -> PeakState:
-        return PeakState(np.full(slices, -np.inf), np.full(slices, np.inf))
-
-    def add(self, state: PeakState, steps: Steps, value: Array, score: Array) -> None:
-        best = np.fmax.reduceat(value, steps.starts)
-        better = best > state.value[steps.slices]
-        if better.any():
-            at_best = np.maximum.reduceat(np.where(value == steps.spread(best), score, -np.inf), steps.starts)
-            state.value[steps.slices[better]], state.score[steps.slices[better]] = best[better], at_best[better]
-
-    def join(self, states: Sequence[PeakState], tables: Sequence[Array]) -> PeakState:
-        values, scores = np.array(states).transpose(1, 0, 2)
-        best = values.argmax(axis=0), np.arange(values.shape[1])
-        return PeakState(values[best], scores[best])
-
-
-StepQuery = MeanOverPositives | Peak
+def _places_by_step_and_class(is_positive: Array, is_end: Array) -> Array:
+    """2 × step + class for each row. The changes from row to row fit in bytes, so only their sum needs a wide array."""
+    changes = np.diff(is_positive.view(np.int8), prepend=np.int8(0))
+    changes[1:] += is_end[:-1].view(np.int8) * 2
+    places = changes.astype(np.intp)
+    return np.cumsum(places, out=places)

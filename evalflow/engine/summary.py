@@ -12,7 +12,8 @@ from evalflow.engine.remarks import Remarking, Remarks
 from evalflow.engine.replicates import FULL, Replicates, effective_count
 from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
-from evalflow.engine.steps import MeanOverPositives, Peak, PeakState, Step
+from evalflow.engine.step_queries import MeanOverPositives, Peak, PeakState
+from evalflow.engine.steps import Step
 from evalflow.engine.store import PendingError, SummaryStore
 from evalflow.engine.terms import Array, Term, Value, apply
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from evalflow.engine import ranking, runs, scan
+from evalflow.engine import ranking, run_storage, runs, scan, sorting
 from evalflow.errors import EvalflowError
 from tests.helpers import evaluate, record
 
@@ -38,7 +38,7 @@ def shrink(monkeypatch):
     def apply():
         monkeypatch.setattr(scan, "BATCH_ROWS", 500)
         monkeypatch.setattr(scan, "SORT_MEMORY", 10_000)
-        monkeypatch.setattr(runs, "_MARK_STEP", 8)
+        monkeypatch.setattr(runs, "_SAMPLE_EVERY", 8)
         monkeypatch.setattr(ranking, "_sizes", lambda *_: (400, 90))
 
     return apply
@@ -62,12 +62,12 @@ def test_spilled_stretches_give_exact_values_and_the_same_intervals(kind, weight
 
 @given(st.lists(st.floats(allow_nan=False), max_size=60))
 def test_keys_sort_as_the_scores_descend(scores):
-    keys, rows = runs.sort_by_key([runs.to_keys(np.array(scores)), np.arange(len(scores))])
-    assert runs.to_scores(keys).tolist() == [scores[row] for row in rows] == sorted(scores, reverse=True)
+    keys, rows = sorting.sort_by_key([sorting.to_keys(np.array(scores)), np.arange(len(scores))])
+    assert sorting.to_scores(keys).tolist() == [scores[row] for row in rows] == sorted(scores, reverse=True)
 
 
 def test_nothing_is_left_on_disk_after_an_error(shrink, monkeypatch, tmp_path):
-    spilled, spill = [], runs._Spilled
+    spilled, spill = [], run_storage.Spilled
 
     def fail(*_):
         assert spilled and not any(tmp_path.iterdir())
@@ -75,7 +75,7 @@ def test_nothing_is_left_on_disk_after_an_error(shrink, monkeypatch, tmp_path):
 
     shrink()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(runs._Spilled, "__new__", lambda *each: spilled.append(each) or tuple.__new__(spill, each[1:]))
+    monkeypatch.setattr(spill, "__new__", lambda *each: spilled.append(each) or tuple.__new__(spill, each[1:]))
     monkeypatch.setattr(ranking, "_scan", fail)
     with pytest.raises(EvalflowError, match="MemoryError"):
         measure(sample("distinct"))

@@ -1,0 +1,58 @@
+"""Sorts rows by descending score, in memory. A score is sorted as its *key*: an integer that loses none of its bits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalflow.engine.terms import Array
+
+_KEY_BITS = 64
+_ALL_BUT_THE_SIGN = np.iinfo(np.int64).max
+
+
+def to_keys(scores: Array) -> Array:
+    """Integers that ascend as the scores descend."""
+    negated = np.subtract(0.0, scores, dtype=np.float64)  # 0.0 − x is never −0.0, so both zeros get one key
+    return _reverse_negatives(negated.view(np.int64))
+
+
+def to_scores(keys: Array) -> Array:
+    scores: Array = 0.0 - _reverse_negatives(keys).view(np.float64)
+    return scores
+
+
+def _reverse_negatives(bits: Array) -> Array:
+    """Read as integers, positive floats are in order and negative ones in reverse. Flipping their bits mends that."""
+    flipped: Array = bits >> (_KEY_BITS - 1)  # all ones for a negative, else all zeros
+    flipped &= _ALL_BUT_THE_SIGN
+    flipped ^= bits
+    return flipped
+
+
+def sort_by_key(columns: Sequence[Array]) -> list[Array]:
+    """Sort columns by the first. Equal keys keep their order.
+
+    Each key is packed with its row's number into one integer, since a plain sort is twice as fast as argsort.
+    """
+    keys = columns[0]
+    if len(keys) < 2:
+        return list(columns)
+    lowest = keys.min()
+    key_bits = (int(keys.max()) - int(lowest)).bit_length()
+    row_bits = (len(keys) - 1).bit_length()
+    lost_bits = max(key_bits + row_bits - _KEY_BITS, 0)  # the key's last bits make room for the row's number
+
+    packed = (keys - lowest).view(np.uint64)
+    packed >>= lost_bits
+    packed <<= row_bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    order = packed.view(np.int64)
+
+    keys = keys.take(order)
+    if lost_bits and (keys[1:] < keys[:-1]).any():  # some keys differ in the lost bits alone
+        mended = np.argsort(keys, kind="stable")  # quick, as they are nearly in order
+        keys = keys.take(mended)
+        order = order.take(mended)
+    return [keys, *(column.take(order) for column in columns[1:])]
