@@ -16,6 +16,7 @@ from evalflow.spec.sections import EvaluationSpec
 
 LIKELIHOODS = ("fit.log_likelihood", "fit.aic", "fit.bic")
 ONLY_ROBUST = "This model has robust errors wherever the data need them. Remove `errors: hc3`."
+_RESERVED = f"{INTERCEPT!r} and {RESIDUAL!r} are reserved names. Rename the column with the dataset's `columns`."
 
 ErrorKind = Literal["classical", "hc3"]
 ERRORS_KEY: Any = key(None, "The kind of standard error. Default: as the data need.")
@@ -57,11 +58,15 @@ class FeatureModel(FittedModel):
         yield from _repeated(self.features)
         if INTERCEPT in self.features:
             yield Problem(_RESERVED)
-        known = [*self.terms, *columns_of(self.terms)]
+        columns = columns_of(self.terms)
         for index, column in enumerate(self.categorical):
-            if column not in known:
-                message = f"There is no feature {column!r}. {suggest(column, known)}"
-                yield Problem(message, ("categorical", index), is_absence=True)
+            if column in columns:
+                continue
+            if column in self.terms:
+                message = f"{column!r} is an interaction. List those of its columns that are categories."
+            else:
+                message = f"There is no feature {column!r}. {suggest(column, columns)}"
+            yield Problem(message, ("categorical", index), is_absence=True)
 
 
 class EstimatorModel(FeatureModel):
@@ -87,11 +92,10 @@ class RegressionModel(FeatureModel):
     def why_incomparable(self, metric: str, baseline: ModelSpec) -> str | None:
         if not isinstance(baseline, RegressionModel):
             return None
-        pair = self, baseline
-        if metric in (*LIKELIHOODS, "fit.deviance") and sum(isinstance(each, PoissonModel) for each in pair) == 1:
+        only_one_is_poisson = isinstance(self, PoissonModel) != isinstance(baseline, PoissonModel)
+        if metric in (*LIKELIHOODS, "fit.deviance") and only_one_is_poisson:
             return "one is of counts and the other of a normal variable. Gate an out-of-fold metric."
-        own, other = (sorted(each.features) if isinstance(each, MultilevelModel) else None for each in pair)
-        if metric == "fit.log_likelihood" and own != other:
+        if metric == "fit.log_likelihood" and _restricted_to(self) != _restricted_to(baseline):
             return "a restricted likelihood compares only multilevel models with the same features. Gate fit.aic."
         return None
 
@@ -123,7 +127,9 @@ class PoissonModel(RegressionModel):
 
     @property
     def wanted(self) -> list[Wanted]:
-        return [*self.wanted_features, *([Wanted(self.exposure, "number")] if self.exposure else [])]
+        if self.exposure:
+            return [*self.wanted_features, Wanted(self.exposure, "number")]
+        return self.wanted_features
 
     def problems(self, evaluation: EvaluationSpec) -> Iterator[Problem]:
         yield from super().problems(evaluation)
@@ -181,7 +187,14 @@ def wanted_for_fitting(spec: EvaluationSpec) -> list[Wanted]:
     return list(dict.fromkeys(wanted))
 
 
-_RESERVED = f"{INTERCEPT!r} and {RESIDUAL!r} are reserved names. Rename the column with the dataset's `columns`."
+def _restricted_to(model: RegressionModel) -> set[frozenset[tuple[str, bool]]] | None:
+    """The fixed effects that a REML likelihood depends on: each term's columns, and whether each is `categorical`."""
+    if not isinstance(model, MultilevelModel):
+        return None
+    return {
+        frozenset((column, column in model.categorical) for column in split_feature(feature))
+        for feature in model.features
+    }
 
 
 def _repeated(features: list[str]) -> Iterator[Problem]:
