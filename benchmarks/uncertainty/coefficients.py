@@ -16,7 +16,7 @@ from evalflow.fitting import metrics as regression_values
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import Undefined
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
-from evalflow.fitting.linear import Logistic, Poisson
+from evalflow.fitting.glm import Logistic, Poisson
 from evalflow.fitting.multilevel import Multilevel
 from evalflow.fitting.ols import Ols
 from evalflow.fitting.sample import Factor, Sample

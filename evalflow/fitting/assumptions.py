@@ -13,7 +13,7 @@ import numpy as np
 from evalflow.fitting.basis import row_blocks
 from evalflow.fitting.fits import skewed_upper_tail
 from evalflow.fitting.sample import Floats, Indices
-from evalflow.fitting.sandwich import EXACT_FIT, Scores, by_cluster
+from evalflow.fitting.sandwich import EXACT_FIT, EstimatingEquations, by_cluster
 from evalflow.intervals.distributions import chi_square_p
 
 # Generous, since a false alarm only widens the intervals, and a miss narrows them.
@@ -47,13 +47,13 @@ class _Rows(NamedTuple):
     df: Floats  # each row's share of the residual degrees of freedom: 1 − leverage
 
 
-def _rows_of(scores: Scores) -> Iterator[_Rows]:
-    inverse = np.linalg.inv(scores.information)
-    variances = scores.term_variances(inverse)
-    for at in row_blocks(scores.basis):
-        influence = scores.basis[at] @ inverse
-        leverage = np.einsum("ij,ij->i", influence, scores.basis[at]) * scores.precision[at]
-        shares = np.square(influence @ scores.to_terms.T) * scores.precision[at, None] / variances
+def _rows_of(equations: EstimatingEquations) -> Iterator[_Rows]:
+    inverse = np.linalg.inv(equations.information)
+    variances = equations.term_variances(inverse)
+    for at in row_blocks(equations.basis):
+        influence = equations.basis[at] @ inverse
+        leverage = np.einsum("ij,ij->i", influence, equations.basis[at]) * equations.precision[at]
+        shares = np.square(influence @ equations.to_terms.T) * equations.precision[at, None] / variances
         yield _Rows(at, shares, 1 - leverage)
 
 
@@ -67,60 +67,60 @@ def sum_of_squares(weights: Floats, squares: Floats, df: Floats) -> Floats:
     return np.array([(squares - df) @ scaled, 2 * df @ squared, 8 * df @ (squared * scaled)])
 
 
-def has_unequal_variance(scores: Scores, dispersion: float) -> bool:
+def has_unequal_variance(equations: EstimatingEquations, dispersion: float) -> bool:
     """For least squares: whether the rows that decide some coefficient vary more than the others do."""
-    rows, terms = scores.basis.shape
+    rows, terms = equations.basis.shape
     cumulants = np.zeros((3, terms))
-    for block in _rows_of(scores):
+    for block in _rows_of(equations):
         beyond_pooled = block.shares - block.df[:, None] / (rows - terms)
-        cumulants += sum_of_squares(beyond_pooled, np.square(scores.residual[block.at]) / dispersion, block.df)
+        cumulants += sum_of_squares(beyond_pooled, np.square(equations.residual[block.at]) / dispersion, block.df)
     return any_rejects(excess_p(cumulants, rows), first_is_intercept=True)
 
 
-def is_overdispersed(scores: Scores) -> bool:
+def is_overdispersed(equations: EstimatingEquations) -> bool:
     """For Poisson's counts, by Dean and Lawless's (1989) statistic: over all rows, and over those of each term."""
-    rows, terms = scores.basis.shape
+    rows, terms = equations.basis.shape
     if rows == terms:
         return False
     cumulants = np.zeros((3, terms + 1))
-    for block in _rows_of(scores):
-        residual = scores.residual[block.at]
-        mean = scores.precision[block.at]
+    for block in _rows_of(equations):
+        residual = equations.residual[block.at]
+        mean = equations.precision[block.at]
         weights = np.column_stack([block.shares, block.df / (rows - terms)])
         cumulants += sum_of_squares(weights, residual * (residual - 1) / mean, block.df)
         cumulants[2] += 4 / mean @ (np.square(weights) * weights)  # small counts are more skewed than a normal variable
     return any_rejects(excess_p(cumulants, rows), first_is_intercept=True)
 
 
-def misses_probabilities(scores: Scores, probability: Floats) -> bool:
+def misses_probabilities(equations: EstimatingEquations, probability: Floats) -> bool:
     """For a logistic fit, whose variance can be wrong only where its probabilities are.
 
     A squared residual less its variance is (1 − 2p) times the residual, so the statistic is linear in the residuals.
     The fit forces the part of it that lies along the terms to be zero, so that part is taken out first.
     """
-    terms = scores.basis.shape[1]
+    terms = equations.basis.shape[1]
     tilt = 1 - 2 * probability
     products = np.zeros((terms, terms))
-    for block in _rows_of(scores):
-        products += scores.basis[block.at].T @ (block.shares * tilt[block.at, None])
-    along_terms = np.linalg.solve(scores.information, products)
+    for block in _rows_of(equations):
+        products += equations.basis[block.at].T @ (block.shares * tilt[block.at, None])
+    along_terms = np.linalg.solve(equations.information, products)
 
     cumulants = np.zeros((3, terms))
-    for block in _rows_of(scores):
-        variance = scores.precision[block.at]
-        weights = block.shares * (tilt[block.at] / variance)[:, None] - scores.basis[block.at] @ along_terms
+    for block in _rows_of(equations):
+        variance = equations.precision[block.at]
+        weights = block.shares * (tilt[block.at] / variance)[:, None] - equations.basis[block.at] @ along_terms
         squared = np.square(weights)
         skew = variance * tilt[block.at]
-        cumulants += np.array([scores.residual[block.at] @ weights, variance @ squared, skew @ (squared * weights)])
+        cumulants += np.array([equations.residual[block.at] @ weights, variance @ squared, skew @ (squared * weights)])
     return any_rejects(excess_p(cumulants, len(probability)), first_is_intercept=True)
 
 
-def groups_differ_more(scores: Scores, group: Indices, covariance: Floats) -> bool:
+def groups_differ_more(equations: EstimatingEquations, group: Indices, covariance: Floats) -> bool:
     """For a multilevel fit: whether some coefficient varies between the groups more than its error allows."""
-    plain = by_cluster(scores, group, jackknife=False)
-    jackknife = by_cluster(scores, group, jackknife=True)
+    plain = by_cluster(equations, group, jackknife=False)
+    jackknife = by_cluster(equations, group, jackknife=True)
     # CR1 errs low about as far as CR3 errs high.
-    observed = np.sqrt(scores.term_variances(plain.covariance) * scores.term_variances(jackknife.covariance))
-    ratio = observed / scores.term_variances(covariance)
+    observed = np.sqrt(equations.term_variances(plain.covariance) * equations.term_variances(jackknife.covariance))
+    ratio = observed / equations.term_variances(covariance)
     p_values = np.where(plain.unreliable, 1.0, chi_square_p(ratio * plain.design_df, plain.design_df))
     return any_rejects(p_values, first_is_intercept=True)

@@ -12,6 +12,8 @@ Array = NDArray[np.float64]
 
 INTERCEPT = "intercept"
 RESIDUAL = "residual"
+# Residuals that are this small a share of the largest target are only rounding.
+PERFECT_FIT = 1e-13
 
 # A formula's arguments. Their annotations say what it is reported for.
 Term = Annotated[str, "term"]

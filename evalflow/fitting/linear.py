@@ -1,49 +1,42 @@
-"""Logistic and Poisson regression, and what OLS shares with them, on the likelihoods of statsmodels' GLM."""
+"""What OLS, logistic and Poisson regression share: predictions, deviances and the choice of standard errors."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
 
-from evalflow.errors import import_extra, listing
-from evalflow.fitting import assumptions
-from evalflow.fitting.basis import Basis, involved, null_space
+from evalflow.fitting.basis import Basis
 from evalflow.fitting.design import Design
-from evalflow.fitting.fits import FitFailure, LinearFit, LogisticFit, OlsFit, PoissonFit, are_whole
+from evalflow.fitting.families import Family
+from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit
 from evalflow.fitting.forms import RegressionModel
 from evalflow.fitting.sample import Floats, Sample
-from evalflow.fitting.sandwich import Scores
+from evalflow.fitting.sandwich import EstimatingEquations
 from evalflow.fitting.standard_errors import Errors, RobustErrors
 
 CLASSICAL = "classical, and take the rows as independent"
-MOST_ITERATIONS = 100
-# Newton's method squares the error at each step, so the result of a step this small is exact to about 1e-10.
-_LAST_STEP = 1e-5
-# A fit to this many of the rows is a cheap start that saves about half of the passes over all of them.
-_ROWS_FOR_A_START = 30_000
 
 
 class Linear:
-    """A model with a canonical link. Making one fits it, or raises FitFailure."""
+    """A generalized linear model with a canonical link. Making one fits it, or raises FitFailure.
 
-    family_name: str
+    `matrix` is the design matrix on an orthonormal basis, and `solution` holds the coefficients on that basis.
+    Overflows raise no warning here: trial steps have them, and what is wrong with a solution is named by the checks.
+    """
+
+    family: Family
     result: type[LinearFit]
 
     def __init__(self, spec: RegressionModel, design: Design, sample: Sample, confidence: float) -> None:
-        self.spec, self.design, self.sample, self.confidence = spec, design, sample, confidence
-        self.glm = import_extra(
-            "statsmodels.genmod.generalized_linear_model", extra="fit", purpose=f"`fit: {spec.fit}`"
-        )
-        self.family = getattr(self.glm.families, self.family_name)()
+        self.spec = spec
+        self.design = design
+        self.sample = sample
+        self.confidence = confidence
         self.weight = sample.relative_weight
         matrix = design.matrix(sample)
         self.basis = Basis.of(matrix, design.terms, self.weight)
         self.matrix = self.basis.project(matrix)
-        with _quietly():
+        with np.errstate(all="ignore"):
             self.solution = self._solve()
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
@@ -51,8 +44,10 @@ class Linear:
         return {"prediction": self._mean(matrix, None if sample.predicts_rate else sample.exposure)}
 
     def describe(self) -> LinearFit:
-        target, weight, to_terms = self.sample.target, self._weights, self.basis.to_terms
-        with _quietly():
+        target = self.sample.target
+        weight = self._weights
+        to_terms = self.basis.to_terms
+        with np.errstate(all="ignore"):
             return self.result(
                 rows=len(target),
                 confidence=self.confidence,
@@ -74,9 +69,9 @@ class Linear:
                 null_weight=float(len(target) - weight @ weight / len(target)),
                 basis=self.matrix,
                 variance=self.family.variance(self.fitted),
-                deviance=float(self.family.deviance(target, self.fitted, weight)),
-                null_deviance=float(self.family.deviance(target, self._null_mean(), weight)),
-                parameters=len(self.solution) + (self.result is OlsFit),
+                deviance=self._deviance,
+                null_deviance=float(weight @ self.family.unit_deviance(target, self.family.link(self._null_mean()))),
+                parameters=len(self.solution) + (self.result is OlsFit),  # its variance is one too
                 log_likelihood=self._log_likelihood(),
             )
 
@@ -86,10 +81,26 @@ class Linear:
 
     @cached_property
     def errors(self) -> Errors:
-        with _quietly():
+        with np.errstate(all="ignore"):
             if lacking := self._lacking_errors():
                 return replace(self._classical_errors(), missing=lacking)
             return self._textbook_errors() if self.spec.errors else self._errors_as_needed()
+
+    def _solve(self) -> Floats:
+        raise NotImplementedError
+
+    def _log_likelihood(self) -> float:
+        """Read only where the rows have no weights."""
+        raise NotImplementedError
+
+    @cached_property
+    def _linear_predictor(self) -> Floats:
+        offset = 0.0 if self.sample.exposure is None else np.log(self.sample.exposure)
+        return np.asarray(self.matrix @ self.solution + offset)
+
+    @cached_property
+    def _deviance(self) -> float:
+        return float(self._weights @ self.family.unit_deviance(self.sample.target, self._linear_predictor))
 
     def _classical_errors(self) -> Errors:
         return Errors(self._dispersion * np.linalg.inv(self._information), self._term_df, CLASSICAL)
@@ -120,13 +131,13 @@ class Linear:
 
     @cached_property
     def _robust(self) -> RobustErrors:
-        floor = self._cautious_dispersion * self._scores.expected_covariance()
-        return RobustErrors(self._scores, self.design.terms, floor, self._term_df)
+        floor = self._cautious_dispersion * self._equations.expected_covariance()
+        return RobustErrors(self._equations, self.design.terms, floor, self._term_df)
 
     @cached_property
-    def _scores(self) -> Scores:
+    def _equations(self) -> EstimatingEquations:
         precision = self._precision
-        return Scores(
+        return EstimatingEquations(
             basis=self.matrix,
             residual=self._weights * (self.sample.target - self.fitted),
             precision=precision,
@@ -140,7 +151,7 @@ class Linear:
         """n − Σ weight × leverage, which times the dispersion is the expected sum of the weighted squared residuals."""
         if self.weight is None:
             return len(self.sample) - len(self.solution)
-        return float(len(self.sample) - np.trace(self._information @ self._scores.expected_covariance()))
+        return float(len(self.sample) - np.trace(self._information @ self._equations.expected_covariance()))
 
     @property
     def _weights(self) -> Floats:
@@ -148,6 +159,7 @@ class Linear:
 
     @property
     def _precision(self) -> Floats:
+        """Each row's weight in the information: the working weights of iteratively reweighted least squares."""
         return np.asarray(self._weights * self.family.variance(self.fitted))
 
     @cached_property
@@ -172,115 +184,29 @@ class Linear:
         return np.full(len(self.solution), float(self._df))
 
     def _lacking_errors(self) -> dict[str, str]:
+        """The terms that can have no standard error of any kind, and why."""
         return {}
 
-    def _log_likelihood(self) -> float:
-        return float(self.family.loglike(self.sample.target, self.fitted))
-
     def _mean(self, matrix: Floats, exposure: Floats | None = None) -> Floats:
-        with _quietly():
-            mean: Floats = self.family.fitted(matrix @ self.solution)
+        with np.errstate(all="ignore"):
+            mean = self.family.mean(matrix @ self.solution)
         return mean if exposure is None else mean * exposure
 
     def _null_mean(self) -> Floats:
+        """The fitted values of the null model, which has only the intercept and the exposure."""
         exposure = np.ones(len(self.sample)) if self.sample.exposure is None else self.sample.exposure
         return np.asarray(exposure * (self._weights @ self.sample.target) / (self._weights @ exposure))
 
-    def _model(self, rows: slice) -> Any:
-        """statsmodels' model of some of the rows."""
-        terms = self.matrix.shape[1]
-
-        class FullRank(self.glm.GLM):  # type: ignore[name-defined,misc]
-            def initialize(self) -> None:
-                """The basis has full rank; finding that out again would cost as much as the fit."""
-                self.df_model, self.df_resid = terms - 1, len(self.endog) - terms
-
-        exposure = None if self.sample.exposure is None else self.sample.exposure[rows]
-        target, weights = self.sample.target[rows], self._weights[rows]
-        return FullRank(target, self.matrix[rows], self.family, exposure=exposure, var_weights=weights, hasconst=True)
-
     def _null_solution(self) -> Floats:
-        exposure = 1.0 if self.sample.exposure is None else self.sample.exposure[0]
-        start = np.zeros(self.matrix.shape[1])
-        start[0] = self.family.link(self._null_mean()[0] / exposure)
-        return start
-
-    def _solve(self) -> Floats:
-        if (stride := len(self.sample) // _ROWS_FOR_A_START) > 3:
-            with suppress(FitFailure):
-                return self._maximise(slice(None), self._maximise(slice(None, None, stride), self._null_solution()))
-        return self._maximise(slice(None), self._null_solution())
-
-    def _maximise(self, rows: slice, solution: Floats) -> Floats:
-        """Newton's method with step halving, which unlike IRLS cannot overshoot on an outlying row."""
-        model, converged = self._model(rows), False
-        self._refuse_constant_target(model.endog)
-        for _ in range(MOST_ITERATIONS):
-            step = newton_step(model, solution, -model.hessian(solution, scale=1.0, observed=False))
-            while np.abs(step).max() > 0.1 and not model.loglike(solution + step) >= model.loglike(solution):
-                step /= 2
-            solution = solution + step
-            if converged := np.abs(step).max() < _LAST_STEP:
-                break
-        self._refuse_separation(model, solution)
-        if not converged:
-            raise FitFailure("non_convergence", f"non-convergence: no solution after {MOST_ITERATIONS} iterations")
+        first_exposure = 1.0 if self.sample.exposure is None else self.sample.exposure[0]
+        null_rate = self._null_mean()[:1] / first_exposure
+        solution = np.zeros(self.matrix.shape[1])
+        solution[:1] = self.family.link(null_rate)
         return solution
 
-    def _refuse_constant_target(self, target: Floats) -> None:
-        if not target.any() or (isinstance(self, Logistic) and target.all()):
-            raise FitFailure("separation", "separation: every row has the same outcome")
 
-    def _refuse_separation(self, model: Any, solution: Floats) -> None:
-        """The likelihood has no maximum if some direction moves only rows that are already predicted with certainty."""
-        mean, at_edge = model.predict(solution), model.endog == 0 if isinstance(self, Poisson) else True
-        certain = at_edge & (np.abs(model.endog - mean) < 1e-8)
-        if not certain.any():
-            return
-        rest = model.exog[~certain]
-        free = self.basis.rotation @ null_space(rest.T @ rest / len(mean)) * self.basis.spread[:, None]
-        if free.size:
-            culprits = listing(involved(free[1:], self.design.terms[1:]), most=8)
-            raise FitFailure(
-                "separation",
-                f"separation: the outcome of {certain.sum():,} of {len(mean):,} rows follows from {culprits}",
-            )
-
-
-class Logistic(Linear):
-    family_name, result = "Binomial", LogisticFit
-
-    def predict(self, sample: Sample) -> dict[str, Floats]:
-        return {"score": super().predict(sample)["prediction"]}
-
-    def _failed_assumption(self) -> str | None:
-        return "misfit" if assumptions.misses_probabilities(self._scores, self.fitted) else None
-
-
-class Poisson(Linear):
-    family_name, result = "Poisson", PoissonFit
-
-    def _failed_assumption(self) -> str | None:
-        return "overdispersion" if assumptions.is_overdispersed(self._scores) else None
-
-    @property
-    def _cautious_dispersion(self) -> float:
-        """As for quasi-Poisson errors, since a small group can lack the large counts that would show its spread."""
-        squares = self._weights @ np.square(self.sample.target - self.fitted)
-        dispersion = float(squares / (self._weights @ self.fitted)) * len(self.sample) / max(self._residual_weight, 1)
-        # A target that is no count has no natural scale.
-        return max(dispersion, 1.0) if are_whole(self.sample.target) or not dispersion else dispersion
-
-
-def newton_step(model: Any, solution: Floats, curvature: Floats) -> Floats:
-    slope = model.score(solution, scale=1.0)
-    if not (np.isfinite(curvature).all() and np.isfinite(slope).all()):
+def newton_step(score: Floats, information: Floats) -> Floats:
+    """`score` is the log-likelihood's gradient. Under separation the information is singular, hence `lstsq`."""
+    if not (np.isfinite(information).all() and np.isfinite(score).all()):
         raise FitFailure("non_convergence", "non-convergence: the likelihood overflows")
-    return np.asarray(np.linalg.lstsq(curvature, slope, rcond=1e-15)[0])
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Trial steps overflow on their way to a solution. What is wrong with the solution is named by the checks here."""
-    with np.errstate(all="ignore"), catch_warnings(action="ignore"):
-        yield
+    return np.asarray(np.linalg.lstsq(information, score, rcond=1e-15)[0])

@@ -9,11 +9,11 @@ from evalflow.errors import counted
 from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis
 from evalflow.fitting.design import Design
-from evalflow.fitting.fits import FitFailure, MultilevelFit
+from evalflow.fitting.fits import PERFECT_FIT, FitFailure, MultilevelFit
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.reml import Likelihood
 from evalflow.fitting.sample import Floats, Indices, Sample
-from evalflow.fitting.sandwich import Scores, cross_products
+from evalflow.fitting.sandwich import EstimatingEquations, cross_products
 from evalflow.fitting.standard_errors import Errors, RobustErrors, widest
 
 
@@ -35,7 +35,7 @@ class Multilevel:
         # Fitting what least squares leaves over keeps the cross-products free of cancellation.
         start = fixed.T @ sample.target / len(sample)
         left_over = sample.target - fixed @ start
-        if left_over.std() <= 1e-13 * np.abs(sample.target).max():
+        if left_over.std() <= PERFECT_FIT * np.abs(sample.target).max():
             raise FitFailure("singular_fit", "singular fit: the features leave no variance to explain")
         self.likelihood = Likelihood.of(fixed, random, left_over, sample.group.dense())
         self.theta = self.likelihood.maximise()
@@ -94,16 +94,16 @@ class Multilevel:
             return self._widened(own, self.sample.group.dense())
 
     def _widened(self, own: Errors, group: Indices) -> Errors:
-        scores = self._independent_scores(group)
-        robust = RobustErrors(scores, self.design.terms, own.covariance, own.df)
+        equations = self._whitened_equations(group)
+        robust = RobustErrors(equations, self.design.terms, own.covariance, own.df)
         needed = [robust.for_times(self.sample.times, group, "groups")]
-        if not needed[0] and assumptions.groups_differ_more(scores, group, own.covariance):
+        if not needed[0] and assumptions.groups_differ_more(equations, group, own.covariance):
             needed.append(robust.widened_by_cluster(group, "group_differences", "groups"))
-        if assumptions.has_unequal_variance(scores, self.profile.residual_variance):
+        if assumptions.has_unequal_variance(equations, self.profile.residual_variance):
             needed.append(robust.widened_by_row("heteroscedasticity"))
         return widest(needed) or own
 
-    def _independent_scores(self, group: Indices) -> Scores:
+    def _whitened_equations(self, group: Indices) -> EstimatingEquations:
         """The fit as least squares, on rows that would be independent if the model were right.
 
         A group's covariance is I + AAᵀ. Its inverse root is I − A f(AᵀA) Aᵀ, with f(λ) = 1 / (1 + λ + √(1 + λ)).
@@ -118,7 +118,7 @@ class Multilevel:
             data -= loading[:, None] * shared[group, effect]
         basis = data[:, :-1]
         ones = np.ones(len(basis))
-        return Scores(basis, data[:, -1], ones, ones, basis.T @ basis, self.basis.to_terms)
+        return EstimatingEquations(basis, data[:, -1], ones, ones, basis.T @ basis, self.basis.to_terms)
 
     def _fixed_part(self, sample: Sample) -> Floats:
         return self.basis.project(self.design.matrix(sample)) @ self.solution

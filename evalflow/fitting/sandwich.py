@@ -19,7 +19,7 @@ _UNSEEN_SKEW = 1.5
 _NUMBERS_AT_ONCE = 4_000_000
 
 
-class Scores(NamedTuple):
+class EstimatingEquations(NamedTuple):
     """A fit's estimating equations: Σ basis × residual = 0, whose derivative is Σ basis × basis × precision."""
 
     basis: Floats
@@ -47,15 +47,15 @@ class Sandwich(NamedTuple):
     df: Floats  # fewer still, where a few large residuals make up the error
 
 
-def by_row(scores: Scores) -> Sandwich:
+def by_row(equations: EstimatingEquations) -> Sandwich:
     """HC3. A row that the model fits exactly, whatever its value, says nothing of the terms that it moves."""
-    influence = scores.basis @ np.linalg.inv(scores.information)
-    unexplained = 1 - np.einsum("ij,ij->i", influence, scores.basis) * scores.precision
+    influence = equations.basis @ np.linalg.inv(equations.information)
+    unexplained = 1 - np.einsum("ij,ij->i", influence, equations.basis) * equations.precision
     exact = unexplained < EXACT_FIT
-    shares = _as_shares(np.square(influence @ scores.to_terms.T) * scores.variance[:, None])
-    influence *= (scores.residual / np.where(exact, np.inf, unexplained))[:, None]
+    shares = _as_shares(np.square(influence @ equations.to_terms.T) * equations.variance[:, None])
+    influence *= (equations.residual / np.where(exact, np.inf, unexplained))[:, None]
     design_df = _design_df(shares)
-    on_terms = influence @ scores.to_terms.T
+    on_terms = influence @ equations.to_terms.T
     return Sandwich(
         covariance=influence.T @ influence,
         unreliable=shares[exact].sum(axis=0) > EXACT_FIT,
@@ -64,25 +64,25 @@ def by_row(scores: Scores) -> Sandwich:
     )
 
 
-def by_cluster(scores: Scores, cluster: Indices, *, jackknife: bool) -> Sandwich:
+def by_cluster(equations: EstimatingEquations, cluster: Indices, *, jackknife: bool) -> Sandwich:
     """CR1, as Stata and R's sandwich have it for linear models; or CR3, which leaves out each cluster in turn."""
-    rows, terms = scores.basis.shape
-    inverse = np.linalg.inv(scores.information)
-    totals = totals_by(cluster, scores.basis * scores.residual[:, None])
+    rows, terms = equations.basis.shape
+    inverse = np.linalg.inv(equations.information)
+    totals = totals_by(cluster, equations.basis * equations.residual[:, None])
     count = len(totals)
     if jackknife:
-        shifts = _shifts_without(scores, cluster, totals)
+        shifts = _shifts_without(equations, cluster, totals)
         correction = (count - 1) / count
     else:
         shifts = totals @ inverse
         correction = count / max(count - 1, 1) * (rows - 1) / max(rows - terms, 1)
-    row_variances = np.square(scores.basis @ (scores.to_terms @ inverse).T) * scores.variance[:, None]
+    row_variances = np.square(equations.basis @ (equations.to_terms @ inverse).T) * equations.variance[:, None]
     design_df = _design_df(_as_shares(totals_by(cluster, row_variances)))
     return Sandwich(
         covariance=correction * shifts.T @ shifts,
         unreliable=design_df < FEWEST_CLUSTERS - 1 - 1e-9,
         design_df=design_df,
-        df=np.fmin(design_df, _observed_df(shifts @ scores.to_terms.T)),
+        df=np.fmin(design_df, _observed_df(shifts @ equations.to_terms.T)),
     )
 
 
@@ -124,17 +124,17 @@ def totals_by(cluster: Indices, matrix: Floats) -> Floats:
     return np.column_stack([np.bincount(cluster, column) for column in matrix.T])
 
 
-def _shifts_without(scores: Scores, cluster: Indices, totals: Floats) -> Floats:
+def _shifts_without(equations: EstimatingEquations, cluster: Indices, totals: Floats) -> Floats:
     """How far the coefficients move when each cluster is left out."""
-    terms = scores.basis.shape[1]
+    terms = equations.basis.shape[1]
     # The ridge keeps a direction that only one cluster informs from being singular; its total is zero there.
-    information = scores.information + np.eye(terms) * 1e-12 * np.trace(scores.information)
+    information = equations.information + np.eye(terms) * 1e-12 * np.trace(equations.information)
     step = max(_NUMBERS_AT_ONCE // terms**2, 1)
     shifts = np.empty_like(totals)
     for first in range(0, len(totals), step):
         rows = (cluster >= first) & (cluster < first + step)
         own = cross_products(
-            cluster[rows] - first, scores.basis[rows] * scores.precision[rows, None], scores.basis[rows]
+            cluster[rows] - first, equations.basis[rows] * equations.precision[rows, None], equations.basis[rows]
         )
         shifts[first : first + step] = np.linalg.solve(information - own, totals[first : first + step, :, None])[..., 0]
     return shifts

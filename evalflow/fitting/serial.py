@@ -7,7 +7,7 @@ from scipy import special
 
 from evalflow.fitting.assumptions import FALSE_ALARMS
 from evalflow.fitting.sample import Floats, Indices
-from evalflow.fitting.sandwich import Scores, totals_by
+from evalflow.fitting.sandwich import EstimatingEquations, totals_by
 
 # Fewer blocks cost degrees of freedom. Shorter ones miss the correlation across their ends.
 _FEWEST_BLOCKS = 8
@@ -15,12 +15,12 @@ _MOST_BLOCKS = 32
 _TIMES_IN_A_BLOCK = 64
 
 
-def time_blocks(scores: Scores, time: np.ndarray, cluster: Indices | None = None) -> Indices | None:
+def time_blocks(equations: EstimatingEquations, time: np.ndarray, cluster: Indices | None = None) -> Indices | None:
     """Each row's block of consecutive times, or None if the rows show no dependence. A time of NaN is near no other."""
     has_time = ~np.isnan(time)
     distinct, moment = np.unique(time[has_time], return_inverse=True)
     times = len(distinct)
-    by_row = (scores.basis * scores.residual[:, None])[has_time]
+    by_row = (equations.basis * equations.residual[:, None])[has_time]
     if times < 2 or not _are_dependent(by_row, moment, None if cluster is None else cluster[has_time]):
         return None
     count = min(max(times // _TIMES_IN_A_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, times)

@@ -13,7 +13,7 @@ import numpy as np
 
 from evalflow.fitting import sandwich, serial
 from evalflow.fitting.sample import Floats, Indices
-from evalflow.fitting.sandwich import Sandwich, Scores
+from evalflow.fitting.sandwich import EstimatingEquations, Sandwich
 
 # Each of these lets a test at 5% reject about 5.5% of the time: an error in 1 / df, and a variance that is too small.
 _DF_TOLERANCE = 0.01
@@ -38,29 +38,29 @@ class Errors:
 class RobustErrors:
     """The robust errors that one fit can have."""
 
-    scores: Scores
+    equations: EstimatingEquations
     terms: list[str]
     floor: Floats  # the covariance if the rows were independent, and varied as the model says
     df: Floats  # of each term in that case
 
     def hc3(self) -> Errors:
-        return self._of_rows(sandwich.by_row(self.scores))
+        return self._of_rows(sandwich.by_row(self.equations))
 
     def clustered(self, cluster: Indices, *, jackknife: bool) -> Errors:
-        robust = sandwich.by_cluster(self.scores, cluster, jackknife=jackknife)
+        robust = sandwich.by_cluster(self.equations, cluster, jackknife=jackknife)
         return self._of_clusters(robust, cluster, "clusters", jackknife)
 
     def widened_by_row(self, cause: str) -> Errors:
-        robust = sandwich.by_row(self.scores)
+        robust = sandwich.by_row(self.equations)
         return self._widened(self._of_rows(robust), robust, cause)
 
     def widened_by_cluster(self, cluster: Indices, cause: str, noun: str = "clusters") -> Errors:
-        robust = sandwich.by_cluster(self.scores, cluster, jackknife=True)
+        robust = sandwich.by_cluster(self.equations, cluster, jackknife=True)
         return self._widened(self._of_clusters(robust, cluster, noun, jackknife=True), robust, cause)
 
     def for_weights(self) -> Errors:
         """HC3, widened if a term rests on few rows."""
-        robust = sandwich.by_row(self.scores)
+        robust = sandwich.by_row(self.equations)
         plain = self._of_rows(robust)
         rests_on_few = ((robust.design_df < _FEW_ROWS) | (robust.df < _FEW_LARGE_RESIDUALS))[~robust.unreliable].any()
         return self._widened(plain, robust, "few_rows") if rests_on_few else plain
@@ -68,16 +68,16 @@ class RobustErrors:
     def for_clusters(self, cluster: Indices) -> Errors:
         """CR1, which is right only if the clusters count about equally for each term. Otherwise CR3, widened."""
         plain = self.clustered(cluster, jackknife=False)
-        robust = sandwich.by_cluster(self.scores, cluster, jackknife=True)
+        robust = sandwich.by_cluster(self.equations, cluster, jackknife=True)
         has_fewer_df = 1 / robust.design_df - 1 / plain.df > _DF_TOLERANCE
-        ratio = self.scores.term_variances(robust.covariance) / self.scores.term_variances(plain.covariance)
+        ratio = self.equations.term_variances(robust.covariance) / self.equations.term_variances(plain.covariance)
         if not (has_fewer_df | (ratio > _VARIANCE_TOLERANCE))[~robust.unreliable].any():
             return plain
         return self._widened(self._of_clusters(robust, cluster, "clusters", jackknife=True), robust, "uneven_clusters")
 
     def for_times(self, times: Iterable[np.ndarray], cluster: Indices | None, noun: str = "clusters") -> Errors | None:
         """None unless rows that are near in time are alike, beyond what sharing a cluster explains."""
-        cuts = (serial.time_blocks(self.scores, time, cluster) for time in times)
+        cuts = (serial.time_blocks(self.equations, time, cluster) for time in times)
         return widest(self._in_blocks(blocks, cluster, noun) for blocks in cuts if blocks is not None)
 
     def _in_blocks(self, blocks: Indices, cluster: Indices | None, noun: str) -> Errors:

@@ -16,8 +16,9 @@ from evalflow.fitting.figures import regression_figures
 from evalflow.fitting.fits import RESIDUAL, FitFailure
 from evalflow.fitting.folds import Fold
 from evalflow.fitting.forms import EstimatorModel, FeatureModel, MultilevelModel, RegressionModel
+from evalflow.fitting.glm import Logistic, Poisson
 from evalflow.fitting.interface import FitRequest, Fitted
-from evalflow.fitting.linear import Linear, Logistic, Poisson
+from evalflow.fitting.linear import Linear
 from evalflow.fitting.multilevel import Multilevel
 from evalflow.fitting.ols import Ols
 from evalflow.fitting.plan import plan_folds

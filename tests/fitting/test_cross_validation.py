@@ -210,7 +210,7 @@ def test_folds_that_split_clusters_are_pointed_out():
     assert "split_clusters" in findings(evaluate(ROWS, OLS, cluster="nest", **MASS, **BY_COLUMN))
 
 
-@pytest.mark.parametrize("example", ["flights", "path", "multilevel"])
+@pytest.mark.parametrize("example", ["flights", "path", "ols", "logistic", "poisson", "multilevel"])
 def test_these_runs_import_neither_statsmodels_nor_scikit_learn(example):
     code = "import sys, evalflow; evalflow.run(sys.argv[1]); print({'statsmodels', 'sklearn'} & set(sys.modules))"
     done = subprocess.run(

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from evalflow.errors import ConfigError, DataError
-from evalflow.fitting import linear
+from evalflow.fitting import glm
 from tests.fitting.support import evaluate, values
 from tests.helpers import findings
 
@@ -72,7 +72,7 @@ def test_a_failed_fit_is_named_and_fails_its_gates(case):
 
 
 def test_non_convergence(monkeypatch):
-    monkeypatch.setattr(linear, "MOST_ITERATIONS", 1)
+    monkeypatch.setattr(glm, "MOST_ITERATIONS", 1)
     assert_fails_every_gate(LOGISTIC, DATA, "non_convergence", "non-convergence")
 
 

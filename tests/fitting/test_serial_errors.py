@@ -9,7 +9,7 @@ from scipy import signal, special, stats
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import wald
 from evalflow.fitting.forms import RegressionModel
-from evalflow.fitting.linear import Logistic, Poisson
+from evalflow.fitting.glm import Logistic, Poisson
 from evalflow.fitting.ols import Ols
 from evalflow.fitting.sample import Sample
 from tests.fitting.support import evaluate, values
