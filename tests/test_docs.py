@@ -10,6 +10,7 @@ from evalflow.config.loader import load
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "configs" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEED_A_PLUGIN = ("plugins.md", "new-tasks.md")  # tests/plugins runs these
 
 
 def blocks(page, language):
@@ -20,7 +21,7 @@ CONFIGS = [
     pytest.param(text, id=f"{page.stem}-{index}")
     for page in PAGES
     for index, text in enumerate(blocks(page, "yaml"))
-    if re.search(r"^evaluations:", text, re.MULTILINE) and page.name != "plugins.md"  # tests/plugins runs that one
+    if re.search(r"^evaluations:", text, re.MULTILINE) and page.name not in NEED_A_PLUGIN
 ]
 
 

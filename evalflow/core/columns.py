@@ -22,7 +22,13 @@ PIECE = "role:piece"  # its bucket
 NO_TARGET = "role:no target"
 NO_PREDICTION = "role:no prediction"
 
+_OF_A_MODEL = "model:"
+
 
 def model_column(model: str, role: str) -> str:
     """The column of one of a model's outputs, such as its `prediction` or its `score`."""
-    return f"model:{model}:{role}"
+    return f"{_OF_A_MODEL}{model}:{role}"
+
+
+def is_model_column(column: str) -> bool:
+    return column.startswith(_OF_A_MODEL)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from evalflow.core.columns import is_model_column
 from evalflow.engine.terms import Term
 from evalflow.errors import ConfigError, EvalflowError
 
@@ -31,13 +33,12 @@ class Roles:
     # Whether any model of the evaluation has a prediction interval. If so, a prediction is a central forecast.
     beside_intervals: bool = False
     timed: bool = False  # whether the distance between two rows' times says how many rows are absent between them
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the task's own keys in the config
 
     @property
     def output_columns(self) -> set[str]:
         """The columns that hold what the model said."""
-        return {
-            column for role, term in self.terms.items() if role not in ("target", "exposure") for column in term.columns
-        }
+        return {column for term in self.terms.values() for column in term.columns if is_model_column(column)}
 
     def with_terms(self, terms: Mapping[str, Term]) -> "Roles":
         """With these in place of its own. A role that it lacks stays lacking."""

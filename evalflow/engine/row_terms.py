@@ -1,5 +1,8 @@
 """The terms that a formula builds on: what it can say of each row."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Term
 from evalflow.errors import ConfigError
@@ -59,3 +62,8 @@ class RowTerms:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.roles.classes
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The task's own keys in the config."""
+        return self.roles.settings

@@ -1,1 +1,1 @@
-"""The metric registry and the built-in metrics."""
+"""What a metric is, how its id is written, and the formulas that several tasks share."""

@@ -50,7 +50,8 @@ def _fit_request(loaded: LoadedRows) -> FitRequest:
 
 
 def _with_common_roles(roles: Roles, model: str | None, plan: EvaluationPlan, rows: Rows, fitted: Fitted) -> Roles:
-    """Adds what follows from the keys that all tasks share."""
+    """Adds what every task takes from the config in the same way."""
+    roles = replace(roles, settings=plan.task.settings(plan.spec))
     if plan.spec.exposure:
         roles = replace(roles, terms=roles.terms | {"exposure": Term(EXPOSURE)})
     if TIME in rows.table.schema:

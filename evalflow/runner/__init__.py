@@ -1,1 +1,1 @@
-"""A whole run, and what surrounds its evaluations: provenance, the output folder and notices."""
+"""A whole run: its evaluations, its provenance, and the delivery of its result to the outputs."""

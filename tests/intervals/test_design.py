@@ -197,3 +197,18 @@ def test_no_exposure_is_no_row_unless_something_happened():
     assert evaluate({"y": [1, 2, 0], "p": [1, 1, 1], "e": [1, 2, 0]}, **keys).rows == 2
     with pytest.raises(DataError, match="'e' is 0, though the target is not"):
         evaluate({"y": [1, 2, 1], "p": [1, 1, 1], "e": [1, 2, 0]}, **keys)
+
+
+@pytest.mark.parametrize("days", [2, 3])
+def test_a_few_days_are_not_taken_for_their_many_rows(days):
+    rows = days_that_differ(days, 200).with_columns(p=pl.col("p") + 3 * pl.col("day").rank("dense"))
+    error_of_daily_means = stats.sem(rows.group_by("day").agg(pl.mean("p"))["p"])
+    assert width(record(evaluate(rows, **ONE, time="day"), "bias")) > 2 * 1.96 * error_of_daily_means
+
+
+def test_a_lenient_gate_on_slices_that_are_single_clusters_fails():
+    rows = days_that_differ(40).with_columns(branch=pl.col("day").rank("dense"))
+    gate = {"metric": "bias", "max": 9, "slices": "all", "mode": "lenient"}
+    result = evaluate(rows, **ONE, cluster="branch", slices=["branch"], gates=[gate])
+    (failed,) = (each for each in result.gates if each.status == "failed")
+    assert "checked nothing by branch" in failed.message
