@@ -17,9 +17,9 @@ from evalflow.core.plugin_files import FILE_PLUGIN_PREFIX
 from evalflow.engine.versions import installed, refuse_other
 from evalflow.errors import EvalflowError, import_extra
 
-_CONNECT_SECONDS = 10
-_WORKER_SECONDS = 15
-_CLOSE_SECONDS = 3
+_CONNECT_SECONDS = 10  # a scheduler that is up accepts at once, so a wrong address should fail soon
+_WORKER_SECONDS = 15  # for the first worker to join, as it may have been started with the run
+_CLOSE_SECONDS = 3  # the work is done by then, so a goodbye is not worth a long wait
 _PULSE_SECONDS = 3  # how often a run that is waiting asks whether the cluster is still there
 SILENT_SECONDS = 30  # a busy scheduler may be slow to answer; one that is silent for this long is gone
 DESERTED_SECONDS = 45  # time enough for lost workers to be started again

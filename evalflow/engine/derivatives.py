@@ -17,7 +17,8 @@ def derivative(term: Any, column: str) -> Any:
         condition, *branches = term.arguments
         return np.where(condition, *(derivative(branch, column) for branch in branches))
     slopes = [derivative(argument, column) for argument in term.arguments]
-    first, second = term.arguments[0], term.arguments[-1]
+    first = term.arguments[0]
+    second = term.arguments[-1]
     match term.function:
         case np.add:
             return _plus(*slopes)
@@ -25,8 +26,9 @@ def derivative(term: Any, column: str) -> Any:
             return _plus(slopes[0], _times(slopes[1], -1))
         case np.multiply:
             return _plus(_times(slopes[0], second), _times(slopes[1], first))
-        case np.divide:
-            return _times(_plus(slopes[0], _times(_times(slopes[1], -1), term)), 1 / second)
+        case np.divide:  # (u / v)′ = (u′ − v′ × u / v) / v
+            through_divisor = _times(_times(slopes[1], -1), term)
+            return _times(_plus(slopes[0], through_divisor), 1 / second)
         case np.minimum | np.maximum:
             return np.where(term == first, *slopes)
     raise TypeError(
@@ -39,8 +41,13 @@ def is_number(value: Any, number: float) -> bool:
 
 
 def _plus(first: Any, second: Any) -> Any:
-    return second if is_number(first, 0) else first if is_number(second, 0) else first + second
+    """This and `_times` leave out zeros and ones, each of which would cost an operation on every step."""
+    if is_number(first, 0):
+        return second
+    return first if is_number(second, 0) else first + second
 
 
 def _times(slope: Any, factor: Any) -> Any:
-    return 0 if is_number(slope, 0) else factor if is_number(slope, 1) else slope * factor
+    if is_number(slope, 0):
+        return 0
+    return factor if is_number(slope, 1) else slope * factor

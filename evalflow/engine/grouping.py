@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from evalflow.engine.terms import Array, Term
+import numpy as np
+
+from evalflow.core.columns import ROW
+from evalflow.engine.terms import Array, Term, apply
+
+ONE_SLICE = apply(np.zeros_like, Term(ROW))  # the `code` that puts all rows in one slice
 
 # What a bucket is made of: independent rows, whole clusters, or a stretch of time.
 Unit = Literal["row", "cluster", "time"]
@@ -52,7 +57,7 @@ class Grouping:
 
     @cached_property
     def slot(self) -> Term:
-        """The row's cell in the flattened table."""
+        """The row's place in the flattened table of slices by buckets."""
         if self.bucket is None:
             return self.code
         slot: Term = self.bucket if self.size == 1 else self.code * self.buckets + self.bucket

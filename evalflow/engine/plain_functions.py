@@ -19,7 +19,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError
 
-_RESAMPLES = 64
+_RESAMPLES = 64  # each is a call of the function; so many give a standard error to about 9%
 _LARGE_SLICE = 50_000  # rows; a section then has enough of them for most functions to be about unbiased
 # A mean has half of its sections on each side of it. A value with less than this share on one side lies in a tail.
 _TAIL_SHARE = 0.25
@@ -74,9 +74,8 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         with warnings.catch_warnings(action="ignore"):
             # scikit-learn's stand-in for an undefined value must not pass for a value.
             warnings.filterwarnings("error", message=r".*(ill-defined|not defined|not well-defined)")
-            return float(
-                function(truth[rows], predicted[rows], **({"sample_weight": weight[0][rows]} if weight else {}))
-            )
+            options = {"sample_weight": weight[0][rows]} if weight else {}
+            return float(function(truth[rows], predicted[rows], **options))
 
     def call(rows: Array) -> float:
         """The repeats of a cross-validation lie side by side. Each is a sample of its own."""
@@ -92,7 +91,8 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
     )
     in_time_order = grouping.time_layout.lasts_a_while if grouping.time_layout else np.zeros(grouping.size, dtype=bool)
     codes, buckets = np.divmod(slots, grouping.buckets)
-    by_slice = np.split(np.lexsort([*order, codes]), np.cumsum(np.bincount(codes, minlength=grouping.size))[:-1])
+    ends_of_slices = np.cumsum(np.bincount(codes, minlength=grouping.size))
+    by_slice = np.split(np.lexsort([*order, codes]), ends_of_slices[:-1])
     for index, rows in enumerate(by_slice):
         try:
             result.value[index] = call(rows) if len(rows) else np.nan
@@ -127,7 +127,8 @@ def _class_values(classes: tuple[str, ...], *, in_column_order: bool) -> Array:
 
 def _resample(call: Callable[[Array], float], value: float, rows: Array, blocks: Array, count: int) -> _OneSlice:
     """`blocks` is each row's independent block, of `count`."""
-    power = _growth(call, rows[blocks < max(count * _LARGE_SLICE // len(rows), 1)])
+    few_blocks = max(count * _LARGE_SLICE // len(rows), 1)  # a sample of a large slice shows the growth as well
+    power = _growth(call, rows[blocks < few_blocks])
 
     def values_on(picks: Iterable[Array]) -> Array:
         """As if each pick were as large as the slice."""
@@ -146,7 +147,7 @@ def _resample(call: Callable[[Array], float], value: float, rows: Array, blocks:
         random = np.random.default_rng(count)  # the same for both models, so that comparisons are paired
         halves = (rows[(random.permutation(count) < count // 2)[blocks]] for _ in range(_RESAMPLES))
         deviations = _deviations(values_on(halves), (count // 2) / (count - count // 2))
-        df = 1 / (1 / (count - 1) + 1 / _RESAMPLES)
+        df = 1 / (1 / (count - 1) + 1 / _RESAMPLES)  # both the blocks and the resamples are finitely many
 
     usable = on_sections[np.isfinite(on_sections)]
     moves = np.nan_to_num(np.median(usable) - on_sections) / sections if len(usable) else np.zeros(sections)

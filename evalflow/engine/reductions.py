@@ -9,6 +9,9 @@ import numpy as np
 
 from evalflow.engine.terms import Array, Term
 
+# Where a condition holds for less than this share of rows, counting just those is quicker than adding 0s and 1s.
+_FEW_ROWS = 0.25
+
 
 class Reduction(Protocol):
     @property
@@ -34,8 +37,9 @@ class Sums:
         return self.cell, self.amount
 
     def reduce(self, cell: Array, amount: Array | None) -> Array:
-        if amount is not None and amount.dtype == bool and np.count_nonzero(amount) < len(amount) / 4:
-            cell, amount = cell.take(np.flatnonzero(amount)), None
+        if amount is not None and amount.dtype == bool and np.count_nonzero(amount) < len(amount) * _FEW_ROWS:
+            cell = cell.take(np.flatnonzero(amount))
+            amount = None
         if self.cells == 1:
             return np.array([len(cell) if amount is None else amount.sum(dtype=np.float64)], dtype=np.float64)
         return np.bincount(cell, amount, self.cells)
@@ -48,6 +52,8 @@ class Sums:
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
+    """The largest `value` in each slice."""
+
     code: Term
     value: Term
     slices: int
@@ -70,23 +76,25 @@ class PowerSums(NamedTuple):
     sums: Array  # of (value − origin) to the power 0, 1, ..., by slice and bucket
 
     def about(self, origin: Array) -> Array:
+        """The same sums about another origin."""
         return shift_powers(self.sums, np.nan_to_num(self.origin - origin)[:, None])
 
     def pooled(self) -> "PowerSums":
         """As one slice."""
-        origin = self.origin[[self.sums[0].sum(axis=1).argmax()]]
+        heaviest_slice = self.sums[0].sum(axis=1).argmax()
+        origin = self.origin[[heaviest_slice]]
         return PowerSums(origin, self.about(origin).sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
 class CentralMoments:
-    """Powers are taken about a value of the slice itself: raw squares near 1e8 would cancel to noise."""
+    """Sums of powers, about a value of the slice itself: raw squares near 1e8 would cancel to noise."""
 
     code: Term
     slot: Term
     value: Term
     weight: Term | None
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # slices and buckets
     order: int
 
     @property
@@ -95,9 +103,10 @@ class CentralMoments:
 
     def reduce(self, code: Array, slot: Array, value: Array, weight: Array | None) -> PowerSums:
         origin = np.full(self.shape[0], np.nan)
-        origin[code] = value
+        origin[code] = value  # any one value of each slice will do
         offset = value - origin.take(code)
-        power, sums = weight, [np.bincount(slot, weight, self.shape[0] * self.shape[1])]
+        power = weight
+        sums = [np.bincount(slot, weight, self.shape[0] * self.shape[1])]
         for _ in range(self.order):
             power = offset if power is None else power * offset
             sums.append(np.bincount(slot, power, len(sums[0])))
@@ -109,7 +118,7 @@ class CentralMoments:
 
 
 def shift_powers(sums: Array, by: Array) -> Array:
-    """From sums of x to each power (the first axis), the sums of (x + by) to each power."""
+    """From sums of x to each power (the first axis), the sums of (x + by) to each power: the binomial theorem."""
     return np.array(
         [sum(comb(k, j) * by ** (k - j) * sums[j] for j in range(k + 1)) for k in range(len(sums))], dtype=np.float64
     )

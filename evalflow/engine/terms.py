@@ -32,7 +32,10 @@ class Term(NDArrayOperatorsMixin):
         options: Mapping[str, Any] | None = None,
     ) -> None:
         """With a key alone, the term is the column of that name."""
-        self.key, self.function, self.arguments, self.options = key, function, arguments, options or {}
+        self.key = key
+        self.function = function
+        self.arguments = arguments
+        self.options = options or {}
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__":
@@ -76,9 +79,11 @@ class Term(NDArrayOperatorsMixin):
 
 def _numpy_call(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Term:
     """The term for a NumPy function of terms, if it is known to treat each row by itself."""
+    # Where the terms stand among the arguments: positions, and names of options.
     places = [place for place, part in [*enumerate(arguments), *options.items()] if isinstance(part, Term)]
-    is_nonzero = function is np.where and len(arguments) == 1
-    if (row_wise.is_elementwise(function) and not is_nonzero) or places == [row_wise.LOOKUPS.get(function)]:
+    gives_row_numbers = function is np.where and len(arguments) == 1
+    is_lookup = places == [row_wise.LOOKUPS.get(function)]
+    if (row_wise.is_elementwise(function) and not gives_row_numbers) or is_lookup:
         return apply(function, *arguments, **options)
     if function is np.expand_dims and options.get("axis", arguments[-1]) in (1, -1):
         return apply(function, arguments[0], axis=-1)
@@ -107,6 +112,7 @@ def _spell_function(function: Any) -> str:
 
 
 def _spell(argument: Any) -> str:
+    """An argument as part of a term's key. Terms with equal keys are taken to be equal."""
     if isinstance(argument, Term):
         return argument.key if argument.function else repr(argument.key)
     if argument is None or isinstance(argument, int | float | str | type | np.generic | np.dtype):
@@ -121,7 +127,7 @@ def _spell(argument: Any) -> str:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]
+    return hashlib.sha256(content).hexdigest()[:24]  # 96 bits, too many for two constants to collide
 
 
 def count_uses(terms: Iterable[Term]) -> Counter[str]:
@@ -140,7 +146,9 @@ class TermEvaluator:
     """Computes terms over some rows. A result is kept until its last use, so that memory stays in the cache."""
 
     def __init__(self, column: Callable[[str], Array], uses: Counter[str]) -> None:
-        self._column, self._uses, self._kept = column, uses.copy(), dict[str, Array]()
+        self._column = column
+        self._uses = uses.copy()
+        self._kept = dict[str, Array]()
 
     def __getitem__(self, term: Term) -> Array:
         values = self._kept.pop(term.key, None)
@@ -161,10 +169,11 @@ class TermEvaluator:
             row_wise.check_broadcast(list(compress(parts, is_of_rows)), constants)
             return _call(term, parts)
         values = _call(term, parts)
-        if not _is_trusted(term):
+        if not _is_trusted(term):  # a plugin's function might mix rows
 
             def on_rows(rows: slice) -> Array:
-                return _call(term, [part[rows] if cut else part for part, cut in zip(parts, is_of_rows, strict=True)])
+                paired = zip(parts, is_of_rows, strict=True)
+                return _call(term, [part[rows] if has_rows else part for part, has_rows in paired])
 
             row_wise.check_on_single_rows(term.function.__name__, values, on_rows)
         return values

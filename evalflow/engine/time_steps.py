@@ -1,83 +1,74 @@
-"""Numbers each row by its step in time, so that a lag of 7 means 7 days even where some days have no row."""
+"""Numbers each row by its step in time, so that a lag of 7 means 7 days even where some days have no row.
+
+There are three numberings. For daily rows that never fall on a weekend, and lack one Tuesday:
+
+                            Thu  Fri  Mon  Wed
+    `Segments.positions`      0    1    2    3    each row is a step
+    `by_clock`                0    1    4    6    each day is a step
+    `by_calendar`             0    1    2    4    each weekday is a step
+
+Where no segment has a gap the three agree, and the last two are None.
+"""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from evalflow.engine.segments import Segments
 from evalflow.engine.terms import Array
-
-if TYPE_CHECKING:
-    from evalflow.engine.ordered import Segments
 
 DAY = 86_400.0  # dates and times are measured in seconds
 WEEK = 7 * DAY
 
-# Months differ by 3 days in 31, and a day by an hour when the clocks change. A gap is at least twice the step.
+# Distances within this ratio are the same step. Months differ by 3 days in 31, and a day by an hour when the clocks
+# change, while a gap is at least twice the step.
 SAME_STEP = 1.5
 _OFF_STEP = 0.2  # of a step: a distance this near a whole number of steps is that number
-_LONG_GAP = 5  # steps; over more, the unequal lengths of months add up
-_MOSTLY = 0.9  # of the distances; events at random times have well under half on any grid
-_FEWEST_CYCLES = 3  # weeks or days in which a time must always be absent, to be taken for closed
+_LONG_GAP = 5  # steps; a longer gap need not be a whole number of them, as the unequal lengths of months add up
+_ON_GRID_SHARE = 0.9  # of the distances, for a segment to be regular; random times have well under half on any grid
+# A time that is absent in each of three weeks, or days, is taken for closed. The last of them may end early, as with a
+# Friday.
+_FEWEST_CYCLES = 2.5
 
 
-class Pairs(NamedTuple):
-    """Which rows have a row one lag earlier in their segment, and where that is."""
-
-    exist: Array
-    earlier: Array | int  # or just the lag, where no row is absent
-
-    def lagged(self, values: Array) -> Array:
-        """The earlier row's value; 0 where there is none."""
-        earlier = np.roll(values, self.earlier) if isinstance(self.earlier, int) else values.take(self.earlier)
-        earlier[~self.exist] = 0
-        return earlier
-
-
-def pairs_of(segments: "Segments", numbers: Array | None, lag: int) -> Pairs:
-    """`numbers` rise within each segment. Without them, each row is one step after the last."""
-    if numbers is None:
-        return Pairs(segments.positions >= lag, lag)
-    room = segments.largest(numbers) + lag + 1  # between segments, so that no lag reaches into another
-    keys = numbers + segments.spread(np.cumsum(room) - room)
-    wanted = keys - lag
-    earlier = np.maximum(np.arange(len(keys)) - lag, 0)
-    past_a_gap = np.flatnonzero(keys.take(earlier) != wanted)
-    earlier[past_a_gap] = keys.searchsorted(wanted[past_a_gap])
-    return Pairs(keys.take(earlier) == wanted, earlier)
+def time_steps_of(segments: Segments) -> "TimeSteps":
+    return segments.once("time steps", lambda: TimeSteps(segments))
 
 
 def as_numbers(times: Array) -> Array:
-    """From the first of them, which keeps the digits of large ones."""
+    """The time since the earliest, which keeps the digits of large ones."""
     elapsed = times - times.min()
-    return np.asarray(elapsed / np.timedelta64(1, "s") if times.dtype.kind in "Mm" else elapsed.astype(np.float64))
+    is_temporal = times.dtype.kind in "Mm"  # NumPy's dates and durations
+    return np.asarray(elapsed / np.timedelta64(1, "s") if is_temporal else elapsed.astype(np.float64))
 
 
 class TimeSteps:
     """The steps of each segment. One whose times lie on no grid, such as events, is counted in rows."""
 
-    def __init__(self, segments: "Segments") -> None:
+    def __init__(self, segments: Segments) -> None:
         self._segments = segments
         self.is_dated = segments.times.dtype.kind == "M"
         self._times = as_numbers(segments.times)
         self._distances = np.diff(self._times, prepend=np.nan)  # from the row before
         self._distances[segments.starts] = np.nan
         self._shortest = np.fmin.reduceat(self._distances, segments.starts)
-        self._is_uneven = np.fmax.reduceat(self._distances, segments.starts) > SAME_STEP * self._shortest
+        longest = np.fmax.reduceat(self._distances, segments.starts)
+        self._is_uneven = longest > SAME_STEP * self._shortest  # it has gaps, or no grid at all
 
     @cached_property
     def step(self) -> Array:
-        """The usual distance between neighbours that no gap parts; NaN for a single row."""
+        """Each segment's usual distance between rows with no gap between them; NaN for a single row."""
+        segments = self._segments
         step = self._shortest.copy()
         if self._is_uneven.any():
-            rows = pl.DataFrame({"segment": self._segments.spread(np.arange(len(step))), "distance": self._distances})
+            rows = pl.DataFrame({"segment": segments.spread(np.arange(len(step))), "distance": self._distances})
             distance = pl.col("distance").drop_nans()
             # The lower quartile is one step even if most rows are absent; the shortest may be a stray.
-            usual = distance.filter(distance <= SAME_STEP * distance.quantile(0.25, "lower")).median()
-            uneven = rows.filter(self._segments.spread(self._is_uneven))
-            found = uneven.group_by("segment").agg(usual)
-            step[found["segment"].to_numpy()] = found["distance"].to_numpy()
+            is_one_step = distance <= SAME_STEP * distance.quantile(0.25, "lower")
+            uneven = rows.filter(segments.spread(self._is_uneven))
+            usual = uneven.group_by("segment").agg(distance.filter(is_one_step).median())
+            step[usual["segment"].to_numpy()] = usual["distance"].to_numpy()
         return step
 
     @cached_property
@@ -85,53 +76,68 @@ class TimeSteps:
         """Whether the segment's times lie on no grid."""
         if not self._is_uneven.any():
             return self._is_uneven
-        steps = self._distances / self._segments.spread(self.step)
-        is_whole = (abs(steps - np.maximum(np.round(steps), 1)) <= _OFF_STEP) | (steps > _LONG_GAP)
-        return np.asarray(self._is_uneven & (self._segments.sum(is_whole * 1) < _MOSTLY * (self._segments.lengths - 1)))
+        segments = self._segments
+        in_steps = self._distances / segments.spread(self.step)
+        nearest_whole = np.maximum(np.round(in_steps), 1)
+        is_on_grid = (abs(in_steps - nearest_whole) <= _OFF_STEP) | (in_steps > _LONG_GAP)
+        on_grid = segments.sum(is_on_grid.astype(np.intp))
+        return np.asarray(self._is_uneven & (on_grid < _ON_GRID_SHARE * (segments.lengths - 1)))
 
     @cached_property
     def by_clock(self) -> Array | None:
         """Each row's steps since its segment began; None if no segment has a gap."""
-        segments, has_gaps = self._segments, self._is_uneven & ~self.is_irregular
+        segments = self._segments
+        has_gaps = self._is_uneven & ~self.is_irregular
         if not has_gaps.any():
             return None
-        steps = np.fmax(np.round(self._distances / segments.spread(self.step)), 1)
-        running = np.cumsum(np.where(segments.spread(has_gaps), steps, 1).astype(np.int64))
-        return np.asarray(running - segments.spread(running[segments.starts]))
+        in_steps = np.fmax(np.round(self._distances / segments.spread(self.step)), 1)
+        cumulative = np.cumsum(np.where(segments.spread(has_gaps), in_steps, 1).astype(np.int64))
+        return np.asarray(cumulative - segments.spread(cumulative[segments.starts]))
 
     @cached_property
     def by_calendar(self) -> Array | None:
         """As `by_clock`, but times that never have a row, such as weekends or nights, are no steps."""
-        if (clock := self.by_clock) is None or not self.is_dated:
+        clock = self.by_clock
+        if clock is None or not self.is_dated:
             return clock
         segments = self._segments
-        cycle = np.ones(len(self.step), dtype=np.int64)  # in steps
+        cycle = self._cycle(clock)
+        # A phase is a place in the cycle, such as Monday. It is open if the segment ever has a row there.
+        whole_cycles, phase = np.divmod(clock, segments.spread(cycle))
+        # The segments' phases are numbered on from one another, so that one search finds the open phases of all.
+        first_phase = np.cumsum(cycle) - cycle
+        open_phases, rank = np.unique(segments.spread(first_phase) + phase, return_inverse=True)
+        first_rank = open_phases.searchsorted(first_phase)
+        open_per_cycle = np.diff(first_rank, append=len(open_phases))
+        return np.asarray(whole_cycles * segments.spread(open_per_cycle) + rank - segments.spread(first_rank))
+
+    def _cycle(self, clock: Array) -> Array:
+        """The steps in a week, if the segment spans enough weeks; or else in a day, likewise; or else 1."""
+        spanned = self._segments.largest(clock) + 1
+        cycle = np.ones(len(self.step), dtype=np.int64)
         for length in DAY, WEEK:
             steps = np.round(length / self.step)
-            repeats = (steps > 1) & (segments.largest(clock) + 1 >= (_FEWEST_CYCLES - 0.5) * steps)
+            repeats = (steps > 1) & (spanned >= _FEWEST_CYCLES * steps)
             cycle = np.where(repeats & ~self.is_irregular, steps, cycle).astype(np.int64)
-        cycles, phases = np.divmod(clock, segments.spread(cycle))
-        firsts = np.cumsum(cycle) - cycle
-        open_phases, ranks = np.unique(segments.spread(firsts) + phases, return_inverse=True)
-        first_ranks = open_phases.searchsorted(firsts)
-        open_per_cycle = np.diff(first_ranks, append=len(open_phases))
-        return np.asarray(cycles * segments.spread(open_per_cycle) + ranks - segments.spread(first_ranks))
+        return cycle
 
     def for_season(self, season: int) -> Array | None:
         """The numbering in which `season` steps are one season: on weekdays alone, both 5 and 7 are a week."""
-        if (clock := self.by_clock) is None or season == 1:
+        clock = self.by_clock
+        if clock is None or season == 1:
             return self.by_calendar
         segments = self._segments
-        if self.is_dated:
-            length = season * self.step
-            is_day_or_weeks = np.isclose(length, DAY) | np.isclose(length, np.fmax(np.round(length / WEEK), 1) * WEEK)
-            return np.where(segments.spread(is_day_or_weeks), clock, np.asarray(self.by_calendar))
-        return np.where(segments.spread(self.keeps_season_in_rows(season)), segments.positions, clock)
+        if not self.is_dated:
+            return np.where(segments.spread(self.keeps_season_in_rows(season)), segments.positions, clock)
+        length = season * self.step
+        nearest_weeks = np.fmax(np.round(length / WEEK), 1) * WEEK
+        is_day_or_weeks = np.isclose(length, DAY) | np.isclose(length, nearest_weeks)
+        return np.where(segments.spread(is_day_or_weeks), clock, np.asarray(self.by_calendar))
 
     def keeps_season_in_rows(self, season: int) -> Array:
         """Whether rows `season` apart are always equally far apart, as months numbered 202411, 202412, 202501 are."""
         segments = self._segments
-        pairs = pairs_of(segments, None, season)
+        pairs = segments.pairs(season)
         apart = np.where(pairs.exist, self._times - pairs.lagged(self._times), np.nan)
         is_constant = np.fmin.reduceat(apart, segments.starts) == np.fmax.reduceat(apart, segments.starts)
         return np.asarray(is_constant & (segments.lengths > 2 * season))  # or every pair might span one gap
@@ -140,4 +146,7 @@ class TimeSteps:
     def gaps(self) -> int:
         """How often a row follows absent ones."""
         numbers = self.by_calendar
-        return 0 if numbers is None else int((np.diff(numbers)[self._segments.positions[1:] > 0] > 1).sum())
+        if numbers is None:
+            return 0
+        follows_in_segment = self._segments.positions[1:] > 0
+        return int((np.diff(numbers)[follows_in_segment] > 1).sum())

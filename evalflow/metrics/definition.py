@@ -134,7 +134,8 @@ def metric(
             raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")
 
     def declare(formula: Callable[..., Any]) -> Metric:
-        (low, high), called = range, name or formula.__name__
+        low, high = range
+        called = name or formula.__name__
         if not re.fullmatch(NAME, called):
             raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
         if next(iter(inspect.signature(formula).parameters), "") in ("y", "y_true", "truth"):
@@ -171,7 +172,8 @@ def array_metric(tasks: str | Iterable[str], **facts: Any) -> Callable[[Callable
             return data.call(function, uses=facts.get("uses", "prediction"))
 
         named = getattr(function, "func", function)  # a functools.partial has no name of its own
-        formula.__name__, formula.__doc__ = named.__name__, (inspect.getdoc(named) or "").partition("\n\n")[0]
+        formula.__name__ = named.__name__
+        formula.__doc__ = (inspect.getdoc(named) or "").partition("\n\n")[0]
         return as_metric(formula)
 
     return declare

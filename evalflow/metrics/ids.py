@@ -68,7 +68,8 @@ def split_id(text: str) -> tuple[str, dict[str, str | _Every]]:
     whole = _ID.fullmatch(text)
     if not whole:
         raise ConfigError(f"{text!r} is not a metric id. Write `name` or `name(key=value, ...)`.")
-    inside, arguments = (whole[2] or "").strip(), dict[str, str | _Every]()
+    inside = (whole[2] or "").strip()
+    arguments = dict[str, str | _Every]()
     while inside:
         match = _ARGUMENT.match(inside)
         if not match:

@@ -27,7 +27,8 @@ class Measurements:
     def difference(self, key: Key, times: Array | float = 1.0) -> Uncertain:
         """Model − `times` × baseline."""
         model, metric, slicing = key
-        own, other = self.estimates[key], self.estimates[self.baseline, metric, slicing]
+        own = self.estimates[key]
+        other = self.estimates[self.baseline, metric, slicing]
         if isinstance(own, Estimate) and isinstance(other, Estimate) and (model, slicing) in self.disagreements:
             return Paired(own, other, self.disagreements[model, slicing], times)
         return Unpaired(own, other, times)

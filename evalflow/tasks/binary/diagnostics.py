@@ -35,7 +35,8 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     counts = {str(model): class_counts(data) for model, data in whole.shared.items() if _gives_labels(data)}
     next(iter(plain.values())).wait()
 
-    classes, weighted = whole.rows.classes, bool(whole.spec.weight)
+    classes = whole.rows.classes
+    weighted = bool(whole.spec.weight)
     outcomes = {model: each.outcomes for model, each in scored.items() if "probability" in plain[model].roles.terms}
     figures: list[Figure] = [*curves(scored)]
     if outcomes:
@@ -78,7 +79,8 @@ def _confusion_matrices(
     counts: dict[str, Confusion], classes: Sequence[str], plain: dict[str, Summary], unit: str
 ) -> Iterator[Heatmap]:
     for model, (actual, _, correct) in counts.items():
-        wrong, threshold = actual - correct, _threshold(plain[model])
+        wrong = actual - correct
+        threshold = _threshold(plain[model])
         yield Heatmap(
             title=f"Confusion matrix: {model}",
             caption=unit

@@ -11,8 +11,10 @@ from evalflow.errors import ConfigError
 from evalflow.metrics.definition import NumberOrColumn, Positive, metric
 from evalflow.tasks.classification.agreement import mean_recall
 
-_NO_POSITIVES, _NO_NEGATIVES = "there are no positives", "there are no negatives"
-_NONE_SELECTED, _ALL_SELECTED = "no row is predicted positive", "no row is predicted negative"
+_NO_POSITIVES = "there are no positives"
+_NO_NEGATIVES = "there are no negatives"
+_NONE_SELECTED = "no row is predicted positive"
+_ALL_SELECTED = "no row is predicted negative"
 _NEITHER = "no row is positive or predicted so"
 
 
@@ -129,8 +131,10 @@ def cost(
     """The mean cost of a row. Each outcome costs a number, or the row's value in a column."""
     if not any(isinstance(each, Term) or each for each in (fp, fn, tp, tn)):
         raise NotApplicableError("nothing has a cost; write for example cost(fp=1, fn=5)", refuse_as=ConfigError)
-    actual, predicted = data.target == 1, data.prediction == 1
-    right, wrong = apply(np.where, actual, tp, tn), apply(np.where, actual, fn, fp)
+    actual = data.target == 1
+    predicted = data.prediction == 1
+    right = apply(np.where, actual, tp, tn)
+    wrong = apply(np.where, actual, fn, fp)
     data.rests_on(data.total(), discrete=True, scale=_typical_stake(data, wrong - right))
     return data.mean(apply(np.where, actual == predicted, right, wrong))
 

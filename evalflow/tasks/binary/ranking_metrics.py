@@ -14,14 +14,16 @@ from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import arms_as_slope
 from evalflow.tasks.classification.scoring import NEGATIVES_BELOW
 
-_ONE_CLASS, _NO_POSITIVES = "the target has only one class", "there are no positives"
+_ONE_CLASS = "the target has only one class"
+_NO_POSITIVES = "there are no positives"
 _RECALL = Step.true_positives / Step.positives
 _FALSE_POSITIVE_RATE = Step.false_positives / Step.negatives
 
 
 def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Value, Value]:
     totals = data.tally(data.target, 2)
-    negatives, positives = totals[..., 0], totals[..., 1]
+    negatives = totals[..., 0]
+    positives = totals[..., 1]
     data.undefined_where(positives <= 0, _NO_POSITIVES)
     data.rests_on(positives)
     if need_negatives:
@@ -90,11 +92,10 @@ def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: C
     )
     false_positives, true_positives = _selected(data, best.score)
     at_best = [each * data.rows / (positives + negatives) for each in (false_positives, true_positives, negatives)]
-    recall, noise = (
-        true_positives / positives,
-        np.nan_to_num((slack(*at_best) - slack(*at_best)[FULL]) / spread(*at_best)[FULL]),
-    )
-    below, above = recall[FULL] - np.maximum(low.value, 0), np.maximum(high.value, 0) - recall[FULL]
+    recall = true_positives / positives
+    noise = np.nan_to_num((slack(*at_best) - slack(*at_best)[FULL]) / spread(*at_best)[FULL])
+    below = recall[FULL] - np.maximum(low.value, 0)
+    above = np.maximum(high.value, 0) - recall[FULL]
     return recall + noise * arms_as_slope(data, below, above, moves=true_positives[FULL] > 0)
 
 

@@ -48,7 +48,8 @@ def leading_bits(values: Array) -> Array:
 
 def value_of(bins: Array, offset: float = 0.0) -> Array:
     """The middle of each bin of `leading_bits`; with an offset of ∓0.5, its edges nearer to and further from 0."""
-    sign, size = bins >> 15 << 31, np.maximum(((bins & 0x7FFF) + offset) * (1 << 16), 0).astype(np.int64)
+    sign = bins >> 15 << 31
+    size = np.maximum(((bins & 0x7FFF) + offset) * (1 << 16), 0).astype(np.int64)
     return np.asarray((sign | size).astype(np.uint32).view(np.float32), dtype=np.float64)
 
 
@@ -59,7 +60,8 @@ def round_grid(histograms: Sequence[Histogram], tail: float, most: int = _BARS) 
     least = span / most if span > 1e-30 else 1.0
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= least * (1 - 1e-9))
-    first, last = round(ends.min() / step), round(ends.max() / step)
+    first = round(ends.min() / step)
+    last = round(ends.max() / step)
     return np.arange(first, max(last, first + 1) + 1) * step
 
 

@@ -47,8 +47,10 @@ def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: s
         rows, expected, observed = each.groups(20)
         middle = (observed + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)  # Wilson's interval
         reach = _Z * np.sqrt(observed * (1 - observed) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
-        low, high = rounded(middle - reach), rounded(middle + reach)
-        x, y = positions(expected), rounded(observed)
+        low = rounded(middle - reach)
+        high = rounded(middle + reach)
+        x = positions(expected)
+        y = rounded(observed)
         traces.append(Trace(name=model, model=model, mark="points", x=x, y=y, low=low, high=high))
     return Chart(
         title="Calibration",
@@ -61,11 +63,14 @@ def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: s
 
 
 def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
-    bands, traces = list[Trace](), list[Trace]()
+    bands = list[Trace]()
+    traces = list[Trace]()
     for model, each in outcomes.items():
         rows, expected, observed = each.groups(30)
-        x, limit = positions(expected), _Z * np.sqrt(expected * (1 - expected) / rows)
-        low, high = rounded(-limit), rounded(limit)
+        x = positions(expected)
+        limit = _Z * np.sqrt(expected * (1 - expected) / rows)
+        low = rounded(-limit)
+        high = rounded(limit)
         bands = [Trace(name="chance", mark="reference", x=x, y=[None] * len(x), low=low, high=high)]
         traces.append(Trace(name=model, model=model, mark="points", x=x, y=rounded(observed - expected)))
     return Chart(
@@ -84,7 +89,8 @@ def on_calibration(outcomes: Mapping[str, Outcomes], event: str) -> Iterator[Fin
         rows, expected, observed = each.groups(10)
         if not len(rows):
             continue
-        gap, rate = observed - expected, np.average(observed, weights=rows)
+        gap = observed - expected
+        rate = np.average(observed, weights=rows)
         # Half a row of slack keeps one surprise in a group of near-certain rows from counting as proof.
         terms = (rows * gap) ** 2 / (rows * expected * (1 - expected) + 0.5)
         variance = 2 / (9 * len(rows))  # Wilson and Hilferty: the cube root of a chi-square is near normal

@@ -61,7 +61,8 @@ class ClassScores:
         return scores
 
     def _with_width(self, table: LazyTable) -> "ClassScores":
-        (column,), dtype = self.columns, table.schema[self.columns[0].name]
+        (column,) = self.columns
+        dtype = table.schema[self.columns[0].name]
         if not dtype.is_nested():
             raise DataError(
                 f"{column.subject} holds one number in a row, but model {self.model!r} needs a list with one for each "
@@ -104,7 +105,8 @@ class ClassScores:
                 f"target also has {listing(map(repr, unscored))}. Name a column for each class, or set `classes`."
             )
         if self.is_list:
-            vector, width = self.columns[0].values, len(self.classes)
+            vector = self.columns[0].values
+            width = len(self.classes)
             subject = self.columns[0].subject
             if isinstance(schema[self.columns[0].name], pl.List):
                 length = vector.list.len()
@@ -114,14 +116,18 @@ class ClassScores:
                     )
                 )
                 vector = pl.when(length == width).then(vector).list.to_array(width)
-            values, total, least = vector, vector.arr.sum(), vector.arr.min()
+            values = vector
+            total = vector.arr.sum()
+            least = vector.arr.min()
             gap = vector.is_null() | (vector.arr.count_matches(None) > 0)
         else:
             each = [column.values for column in self.columns]
             subject = f"The {self.role} of model {self.model!r} ({listing(column.column for column in self.columns)})"
             values = pl.struct(column.alias(str(index)) for index, column in enumerate(each))
-            total, least = pl.sum_horizontal(each, ignore_nulls=False), pl.min_horizontal(each)
-            vector, gap = pl.concat_arr(each), total.is_null()
+            total = pl.sum_horizontal(each, ignore_nulls=False)
+            least = pl.min_horizontal(each)
+            vector = pl.concat_arr(each)
+            gap = total.is_null()
         roles.columns[model_column(self.model, self.role)] = values
         roles.no_prediction[subject] = gap | total.is_nan()
         position = {label: index for index, label in enumerate(self.classes)}
@@ -197,7 +203,8 @@ def class_terms(rows: Rows, model: str) -> tuple[Term, Term] | None:
     """(What ranks the classes, their probabilities), both rows by classes, if the model has them."""
     for role, absent in ("probabilities", 0.0), ("logits", -np.inf):
         if (column := model_column(model, role)) in rows.table.schema:
-            values, positions = Term(column), rows.class_positions.get(model)
+            values = Term(column)
+            positions = rows.class_positions.get(model)
             if positions not in (None, tuple(range(len(rows.classes)))):
                 values = apply(_in_class_order, values, np.array(positions), absent)
             return values, values if role == "probabilities" else apply(_softmax, values)

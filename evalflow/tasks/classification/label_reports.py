@@ -28,7 +28,8 @@ def cells(counts: Array) -> list[list[float]]:
 
 
 def what_is_counted(whole: WholeDataset[EvaluationSpec]) -> str:
-    unit, repeats = "Sums of weights" if whole.spec.weight else "Rows", whole.rows.copies
+    unit = "Sums of weights" if whole.spec.weight else "Rows"
+    repeats = whole.rows.copies
     return f"{unit} (means of {repeats} repeats)" if repeats > 1 else unit
 
 
@@ -36,7 +37,8 @@ def classification_report(model: str, classes: Sequence[str], counts: Confusion,
     actual, predicted, correct = counts
     present = actual + predicted > 0
     scores = np.array([correct / predicted, correct / actual, 2 * correct / (actual + predicted)])[:, present]
-    support, defined = actual[present], np.nan_to_num(scores)
+    support = actual[present]
+    defined = np.nan_to_num(scores)
     averages = [defined.mean(axis=1), defined @ support / support.sum()]
     names = [
         *(name for name, shown in zip(classes, present, strict=True) if shown),
@@ -53,8 +55,10 @@ def classification_report(model: str, classes: Sequence[str], counts: Confusion,
 
 
 def on_labels(model: str, classes: Sequence[str], counts: Confusion) -> Iterator[Finding]:
-    total, commonest = counts.actual.sum(), int(np.argmax(counts.actual))
-    accuracy, guessing = counts.correct.sum() / total, counts.actual[commonest] / total
+    total = counts.actual.sum()
+    commonest = int(np.argmax(counts.actual))
+    accuracy = counts.correct.sum() / total
+    guessing = counts.actual[commonest] / total
     if np.count_nonzero(counts.actual) > 1 and accuracy <= guessing + _ROUNDING:
         message = (
             f"The accuracy of {model}, {percent(accuracy)}, is no better than the {percent(guessing)} of always "

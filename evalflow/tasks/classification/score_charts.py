@@ -25,9 +25,11 @@ class ScoreHistogram:
     """Arrays have a value for each occupied bin, ascending. Nothing may be read before the summary's `wait()`."""
 
     def __init__(self, data: Summary, score: Term, outcome: Term, span: tuple[float, float]) -> None:
-        self._low, self._high = float(span[0]), float(np.nextafter(span[1], np.inf))
+        self._low = float(span[0])
+        self._high = float(np.nextafter(span[1], np.inf))
         cell = apply(_cell, score, outcome, self._low, self._high)
-        self._counts, self._sums = data.tally(cell, _CELLS), data.tally(cell, _CELLS, score)
+        self._counts = data.tally(cell, _CELLS)
+        self._sums = data.tally(cell, _CELLS, score)
 
     @cached_property
     def _bins(self) -> Array:
@@ -75,12 +77,14 @@ def _cell(score: Array, outcome: Array, low: float, high: float) -> Array:
 
 def curves(scored: Mapping[str, ScoreHistogram]) -> Iterator[Chart]:
     """ROC and precision-recall, which need rows of both classes."""
-    roc, precision_recall = [], []
+    roc = []
+    precision_recall = []
     for model, scores in scored.items():
         false, true = scores.reached
         if not (false[-1] and true[-1]):
             return
-        recall, precision = true / true[-1], true / (true + false)
+        recall = true / true[-1]
+        precision = true / (true + false)
         roc.append(_curve(model, false / false[-1], recall))
         # A threshold's precision holds over the recall that it adds, as in average precision.
         gains = np.flatnonzero(np.diff(recall) > 0)
@@ -113,7 +117,8 @@ def _curve(model: str, x: Array, y: Array) -> Trace:
     if len(x) > _CURVE_POINTS:
         length = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
         kept = np.unique(length.searchsorted(np.linspace(0, length[-1], _CURVE_POINTS)))
-        x, y = x[kept], y[kept]
+        x = x[kept]
+        y = y[kept]
     return Trace(name=model, model=model, x=positions(x), y=rounded(y))
 
 
@@ -163,7 +168,8 @@ def against_threshold(model: str, scores: ScoreHistogram, chosen: float | None) 
 
 def on_inversion(model: str, scores: ScoreHistogram, positive: str) -> Iterator[Finding]:
     false, true = scores.reached
-    area, (negatives, positives) = np.trapezoid(true / true[-1], false / false[-1]), scores.rows
+    area = np.trapezoid(true / true[-1], false / false[-1])
+    negatives, positives = scores.rows
     by_chance = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))
     if 0.5 - area > np.clip(3 * by_chance, 0.05, 0.3):
         message = (

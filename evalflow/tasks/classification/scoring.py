@@ -36,7 +36,8 @@ def allow_for_unseen_rows(data: Summary, loss: Value, loss_of_one: Value, rare_r
 def calibration_error(data: Summary, probability: Term, stored: Term, outcome: Term, bins: int) -> Value:
     """`stored` is the probability in the data's own precision, which decides its bin."""
     bin_ = apply(_bin_of, stored, bins)
-    weights, misses = data.tally(bin_, bins), data.tally(bin_, bins, outcome - probability)
+    weights = data.tally(bin_, bins)
+    misses = data.tally(bin_, bins, outcome - probability)
     # What a calibrated model would show: each bin's miss is about normal, with the variance of its outcomes.
     variances = data.tally(bin_, bins, np.square(outcome - probability))[SQUARED]
     data.widen(below=np.sqrt(2 / np.pi * variances).sum(axis=-1) / weights[FULL].sum(axis=-1))

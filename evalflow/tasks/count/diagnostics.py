@@ -79,7 +79,8 @@ def _on_overdispersion(dispersions: dict[str | None, float], rows: int) -> Itera
 
 def _bar_starts(lowest: float, highest: float) -> Array:
     """One bar for each count if they fit; otherwise bars that widen toward the tail. The outer ones are open."""
-    first, reach = np.floor(lowest), np.floor(highest) - np.floor(lowest)
+    first = np.floor(lowest)
+    reach = np.floor(highest) - np.floor(lowest)
     if reach < _BARS:
         return np.asarray(first + np.arange(max(reach, 1) + 1))
     growth = np.diff(np.linspace(0, 1, _BARS + 1) ** (1 if first > reach else 4))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evalflow.engine.ordered import Ordered, Segments, in_order
+from evalflow.engine.ordered import Ordered, in_order
+from evalflow.engine.segments import Segments
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
 from evalflow.errors import counted
@@ -27,12 +28,14 @@ def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
     segments = rows.segments
     errors, bases = map(segments.arrange, data.values(error, basis))
     weights = np.ones(len(errors)) if rows.weights is None else rows.weights
+    # By series, `ratio` is first the mean |error| and then that over the naive one. `moved` is each row's influence.
     ratio, moved = _mean_with_influence(rows, abs(errors), weights)
     variance = segments.sum(np.square(moved))
     if scale is None:
         naive, naive_moved = _naive_error(rows, bases, weights, season)
         ratio = ratio / naive
         variance = variance / naive**2
+        # The quotient rule.
         moved = (moved - segments.spread(ratio) * naive_moved) / segments.spread(naive)
     else:
         rows.undefined_if_any(segments.largest(bases <= 0), "a `scale` is 0 or less")
@@ -40,17 +43,19 @@ def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
     value = rows.by_slice(share * ratio)
 
     def influence() -> Array:
-        first, length = (rows.by_slice(share * each) for each in (_likeness(segments, errors), segments.lengths))
-        lull = short_series.for_mean_size(first, length, rows.by_slice(share**2 * variance))
+        autocorrelation = rows.by_slice(share * _lag_1_autocorrelation(segments, errors))
+        length = rows.by_slice(share * segments.lengths)
+        lull = short_series.for_mean_size(autocorrelation, length, rows.by_slice(share**2 * variance))
         data.widen(above=lull)
         data.span(below=0.0, above=lull)  # where it outweighs all that the rows show, comparisons allow for it too
-        apart = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
-        return np.asarray((moved + apart) * segments.spread(share))
+        # A row also adds weight to its series, whose ratio differs from the mean over series.
+        through_weight = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
+        return np.asarray((moved + through_weight) * segments.spread(share))
 
     return rows.replicates(value, influence)
 
 
-def _likeness(segments: Segments, values: Array) -> Array:
+def _lag_1_autocorrelation(segments: Segments, values: Array) -> Array:
     """The autocorrelation of neighbouring rows; 0 for a constant."""
     centred = values - segments.spread(segments.sum(values) / segments.lengths)
     return np.nan_to_num(segments.sum(centred * segments.lagged(centred, 1)) / segments.sum(np.square(centred)))

@@ -5,26 +5,29 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from evalflow.engine.ordered import Ordered, Segments
+from evalflow.engine.ordered import Ordered
 from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.segments import Pairs, Segments
 from evalflow.engine.terms import Array
-from evalflow.engine.time_steps import DAY, SAME_STEP, WEEK, Pairs, as_numbers, pairs_of
+from evalflow.engine.time_steps import DAY, SAME_STEP, WEEK, as_numbers, time_steps_of
 from evalflow.errors import ConfigError
 
 _HOUR = DAY / 24
 # With these steps, these seasons are slips for a single step: nothing repeats every 7 weeks, or every 24 days.
 _SEASONS_OF_ONE_STEP = {(WEEK, 7), (WEEK, 168), (DAY, 24)}
 _MOST_HORIZONS = 1000  # series whose times differ by less than this part of their step are merely out of phase
+_STEP_TOLERANCE = 0.1  # of a step, which allows for the lengths of months
+_SHARED_STEP = 0.2  # of the distances; series that are stamped a few random seconds apart have fewer of any one length
 
 
 def season_pairs(rows: Ordered, season: int) -> Pairs:
     """Steps are those of the whole series: in a slice of Mondays, 7 days earlier is still the Monday before."""
     segments = rows.segments
     if not rows.data.roles.timed:
-        return pairs_of(segments, None, season)
+        return segments.pairs(season)
     whole = rows.whole_series
     _refuse_backtest(whole, season)
-    steps = whole.steps
+    steps = time_steps_of(whole)
     if season > 1 and steps.is_irregular.any():
         unknown = whole.series[steps.is_irregular & ~steps.keeps_season_in_rows(season)]
         rows.undefined_if_any(
@@ -34,26 +37,26 @@ def season_pairs(rows: Ordered, season: int) -> Pairs:
     def pair() -> Pairs:
         numbers = steps.for_season(season)
         if segments is whole or (numbers is None and len(segments.starts) == len(whole.starts)):
-            return pairs_of(segments, numbers, season)
-        return pairs_of(
-            segments, segments.arrange(whole.restore(whole.positions if numbers is None else numbers)), season
-        )
+            return segments.pairs(season, numbers)
+        in_whole_series = whole.positions if numbers is None else numbers
+        return segments.pairs(season, segments.arrange(whole.restore(in_whole_series)))
 
     return segments.once(("season", season), pair)
 
 
 def _refuse_backtest(whole: Segments, season: int) -> None:
     """With weekly cutoffs, each horizon is a series of weeks. A season in its steps would be 7 times too long."""
-    steps = whole.steps.step[whole.lengths > 1]
+    time_steps = time_steps_of(whole)
+    steps = time_steps.step[whole.lengths > 1]
     if not len(steps):
         return
     step = float(np.median(steps))
     finest = whole.once("finest step", lambda: _step_across_series(whole))
-    if whole.steps.is_dated and (round(step / _HOUR) * _HOUR, season) in _SEASONS_OF_ONE_STEP:
+    if time_steps.is_dated and (round(step / _HOUR) * _HOUR, season) in _SEASONS_OF_ONE_STEP:
         finest = step / season
     if not SAME_STEP * finest < step <= _MOST_HORIZONS * finest:
         return
-    spell = _duration if whole.steps.is_dated else "{:g}".format
+    spell = _duration if time_steps.is_dated else "{:g}".format
     raise NotApplicableError(
         f"the rows of a series are {spell(step)} apart, as in a backtest with cutoffs, so `season` would look back "
         f"{spell(season * step)} and not {spell(season * finest)}; put each series' naive error on the training period "
@@ -70,8 +73,8 @@ def _step_across_series(whole: Segments) -> float:
     times: Array = pl.Series(as_numbers(whole.times)).unique().sort().to_numpy()
     distances = np.diff(times)
     step = float(np.quantile(distances, 0.25, method="lower"))
-    # Series that are stamped a few random seconds apart share no step. A tenth either way allows for months.
-    return step if np.isclose(distances, step, rtol=0.1, atol=0).mean() > 0.2 else np.inf
+    is_that_step = np.isclose(distances, step, rtol=_STEP_TOLERANCE, atol=0)
+    return step if is_that_step.mean() > _SHARED_STEP else np.inf
 
 
 def _duration(seconds: float) -> str:

@@ -55,8 +55,10 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     matrices = {model: _matrix(data, counts[model]) for model, data in plain.items()}
     next(iter(plain.values())).wait()
 
-    classes, spec = whole.rows.classes, whole.spec
-    outcomes, weighted = {model: each.outcomes for model, each in confidence.items()}, bool(spec.weight)
+    classes = whole.rows.classes
+    spec = whole.spec
+    outcomes = {model: each.outcomes for model, each in confidence.items()}
+    weighted = bool(spec.weight)
     unit = what_is_counted(whole)
     figures: list[Figure] = [_heatmap(model, classes, each, unit) for model, each in matrices.items()]
     if scored:
@@ -97,12 +99,15 @@ def _errors(matrix: _Matrix) -> Array:
 
 def _heatmap(model: str, classes: Sequence[str], matrix: _Matrix, unit: str) -> Heatmap:
     rows = np.sort(np.argsort(-_errors(matrix).sum(axis=1), kind="stable")[:_MOST_DRAWN])
-    names, counts = [classes[index] for index in matrix.actual[rows]], matrix.counts[rows]
-    columns, values = names, counts[:, matrix.actual[rows]]
+    names = [classes[index] for index in matrix.actual[rows]]
+    counts = matrix.counts[rows]
+    columns = names
+    values = counts[:, matrix.actual[rows]]
     caption = f"{unit}, shaded by their share of the actual class."
     if len(rows) < len(classes):
         others = np.delete(counts, matrix.actual[rows], axis=1).sum(axis=1)
-        columns, values = [*names, "(others)"], np.column_stack([values, others])
+        columns = [*names, "(others)"]
+        values = np.column_stack([values, others])
         caption += f" These are the {len(rows)} of {len(classes):,} classes with the most errors."
     return Heatmap(
         title=f"Confusion matrix: {model}",
@@ -116,7 +121,8 @@ def _heatmap(model: str, classes: Sequence[str], matrix: _Matrix, unit: str) -> 
 
 
 def _confused_pairs(model: str, classes: Sequence[str], matrix: _Matrix, *, weighted: bool) -> Table:
-    errors, totals = _errors(matrix), matrix.counts.sum(axis=1)
+    errors = _errors(matrix)
+    totals = matrix.counts.sum(axis=1)
     rows, columns = np.nonzero(errors)
     most = np.argsort(-errors[rows, columns], kind="stable")[:_PAIRS]
     is_whole = len(matrix.actual) == len(classes)

@@ -19,7 +19,8 @@ def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion]
     """Each of the three is a class's correct rows out of some total."""
 
     def of_class(data: Summary, class_: str) -> Value:
-        index, counts = position_of_class(data, class_), data.confusion
+        index = position_of_class(data, class_)
+        counts = data.confusion
         one = Confusion(*(each[..., index] for each in counts))
         return data.share(one.correct, out_of(one), if_empty)
 

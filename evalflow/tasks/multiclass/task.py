@@ -145,7 +145,8 @@ def _scores(spec: EvaluationSpec, columns_of: ColumnLister) -> list[ClassScores]
 
 def _predicted(rows: Rows, model: str, scores: Term) -> Term:
     """The class with the highest score. Of tied ones, the first in the model's list, or else in sorted order."""
-    (column,), positions = scores.columns, np.array(rows.class_positions.get(model, ()))
+    (column,) = scores.columns
+    positions = np.array(rows.class_positions.get(model, ()))
     if scores.function is None or rows.table.schema[column] != pl.Array:
         return apply(_first_highest, scores)
     class_at = np.argsort(positions)[(positions < 0).sum() :]

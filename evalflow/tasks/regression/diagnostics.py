@@ -96,10 +96,13 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
 
 
 def _against_predictions(residuals: dict[str, _Residuals]) -> Iterator[Chart]:
-    actual, residual = [], []
+    actual = []
+    residual = []
     for model, each in residuals.items():
         predicted, mean, deviation = each.groups
-        x, low, high = positions(predicted), rounded(mean - deviation), rounded(mean + deviation)
+        x = positions(predicted)
+        low = rounded(mean - deviation)
+        high = rounded(mean + deviation)
         actual.append(Trace(name=model, model=model, mark="points", x=x, y=rounded(predicted + mean)))
         residual.append(Trace(name=model, model=model, x=x, y=rounded(mean), low=low, high=high))
     yield Chart(
@@ -137,7 +140,8 @@ def _histogram(residuals: dict[str, _Residuals]) -> Chart:
 
 
 def _quantiles(residuals: dict[str, _Residuals]) -> Chart:
-    shares, traces = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _NORMAL_QUANTILES]), []
+    shares = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _NORMAL_QUANTILES])
+    traces = []
     for model, each in residuals.items():
         mean = np.average(each.middles, weights=each.histogram.weight)
         deviation = np.sqrt(np.average((each.middles - mean) ** 2, weights=each.histogram.weight))

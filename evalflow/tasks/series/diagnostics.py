@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalflow.core.wording import percent, slice_name
-from evalflow.engine.ordered import Segments
+from evalflow.engine.segments import Segments
 from evalflow.engine.terms import Array
+from evalflow.engine.time_steps import time_steps_of
 from evalflow.errors import counted, listing
 from evalflow.intervals.distributions import chi_square_p, critical
 from evalflow.result.figures import Chart, Figure, Rule, Trace
@@ -19,7 +20,8 @@ from evalflow.tasks.series.stretches import Stretches
 
 Noises = dict[str | None, Noise]
 
-_MOST_LAGS = 40
+_MOST_LAGS = 40  # bars that one chart can show
+_FEWEST_FOR_CHART = 4  # rows of a series; fewer give hardly a lag to draw
 _P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
 
 
@@ -59,13 +61,15 @@ def _over_time(
 
 
 def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> Iterator[Chart]:
-    tested = {model: noise for model, noise in noises.items() if noise.testable(4).any()}
+    tested = {model: noise for model, noise in noises.items() if noise.testable(_FEWEST_FOR_CHART).any()}
     if not tested:
         return
-    lengths = np.concatenate([noise.n[noise.testable(4)] for noise in tested.values()])
-    length, several = int(np.median(lengths)), len(lengths) > len(tested)
+    lengths = np.concatenate([noise.n[noise.testable(_FEWEST_FOR_CHART)] for noise in tested.values()])
+    length = int(np.median(lengths))
+    several = len(lengths) > len(tested)
     lags = range(1, min(int(10 * np.log10(length)), length - 1, _MOST_LAGS) + 1)  # as R chooses
-    confidence, x = whole.spec.intervals.confidence, [float(lag) for lag in lags]
+    confidence = whole.spec.intervals.confidence
+    x = [float(lag) for lag in lags]
     limit = np.full(len(lags), critical(1 - confidence) / np.sqrt(length))
     traces = [
         Trace(name="white noise", mark="reference", x=x, y=rounded(0 * limit), low=rounded(-limit), high=rounded(limit))
@@ -79,9 +83,11 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> It
                 trace.low, trace.high = map(rounded, np.quantile(table, [0.1, 0.9], axis=1))
             traces.append(trace)
     caption = f"White noise of {length:,} rows stays within the band at {percent(confidence)} of lags."
+    if several:
+        caption += " Bars are means over the series, and whiskers hold the middle 80% of them."
     yield Chart(
         title="Autocorrelation" + ("" if None in noises else " of the residuals"),
-        caption=caption + " Bars are means over the series, and whiskers hold the middle 80% of them." * several,
+        caption=caption,
         x_label="lag, in steps",
         y_label="autocorrelation",
         traces=traces,
@@ -89,7 +95,8 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> It
 
 
 def _p_values(noises: Noises) -> Iterator[Chart]:
-    middles, traces = ((np.arange(_P_VALUE_BINS) + 0.5) / _P_VALUE_BINS).tolist(), []
+    middles = ((np.arange(_P_VALUE_BINS) + 0.5) / _P_VALUE_BINS).tolist()
+    traces = []
     for model, noise in noises.items():
         if (testable := _has_ljung_box(noise)).sum() >= _P_VALUE_BINS:
             counts, _ = np.histogram(chi_square_p(noise.ljung_box(LAGS)[testable], LAGS), _P_VALUE_BINS, (0, 1))
@@ -114,7 +121,7 @@ def _on_order(whole: WholeDataset[EvaluationSpec], segments: Segments) -> Iterat
     if not whole.spec.time:
         yield Finding("file_order", "No `time` column is named, so the rows are taken in the dataset's order.")
     is_timed = next(iter(whole.plain.values())).roles.timed
-    if is_timed and (gaps := segments.steps.gaps):
+    if is_timed and (gaps := time_steps_of(segments).gaps):
         message = (
             f"The rows have {counted(gaps, 'gap')} in time. Lags count steps of time, so a row whose earlier one is "
             "absent forms no pair. `durbin_watson` alone takes the rows on either side of a gap as neighbours."
@@ -123,14 +130,16 @@ def _on_order(whole: WholeDataset[EvaluationSpec], segments: Segments) -> Iterat
 
 
 def _on_untestable(whole: WholeDataset[EvaluationSpec], noises: Noises) -> Iterator[Finding]:
-    for model, noise in noises.items() if whole.series else ():
-        assert whole.series is not None
+    if not whole.series:
+        return
+    for model, noise in noises.items():
         testable = _has_ljung_box(noise)
         if testable.any() and not testable.all():
             names = [slice_name(whole.series.slices[index]) for index in noise.segments.series[~testable]]
             share = (chi_square_p(noise.ljung_box(LAGS)[testable], LAGS) >= LEVEL).mean()
+            subject = f"series of residuals of {model}" if model else "series"
             message = (
-                f"{len(names):,} of {len(testable):,} series{f' of residuals of {model}' if model else ''} cannot be "
+                f"{len(names):,} of {len(testable):,} {subject} cannot be "
                 f"tested at {LAGS} lags, being too short, constant or unequally weighted: {listing(names)}. Of the "
                 f"rest, {percent(share)} pass Ljung-Box."
             )

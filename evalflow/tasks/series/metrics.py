@@ -35,7 +35,7 @@ def acf(data: Summary, lag: Count = 1) -> Value:
     rows.undefined_if_any(noise.pairs(lag) == 0, f"no two rows are {lag:,} steps apart")
     segments = rows.segments
     correlation = noise.acf(lag)
-    first = np.nan_to_num(noise.acf(1))
+    at_lag_1 = np.nan_to_num(noise.acf(1))
 
     def influence() -> Array:
         earlier = rows.pairs(lag).lagged(noise.centred)
@@ -43,10 +43,10 @@ def acf(data: Summary, lag: Count = 1) -> Value:
         moved = earlier * (noise.centred - segments.spread(correlation) * earlier)
         return np.asarray(moved / segments.spread(noise.squares * (noise.pairs(lag) + lag) / noise.n))
 
-    allowance = short_series.for_autocorrelation(correlation, first, noise.pairs(lag) + lag, lag)
-    error, below, above = map(rows.by_slice, allowance)
-    data.span(below=2 * error, above=2 * error)
-    data.widen(below=below, above=above)
+    errors = short_series.for_autocorrelation(correlation, at_lag_1, noise.pairs(lag) + lag, lag)
+    standard_error = rows.by_slice(errors.standard_error)
+    data.span(below=2 * standard_error, above=2 * standard_error)
+    data.widen(below=rows.by_slice(errors.bias_below), above=rows.by_slice(errors.bias_above))
     return rows.replicates(rows.by_slice(correlation), influence)
 
 
@@ -84,15 +84,16 @@ def durbin_watson(data: Summary) -> Value:
     """Σ (e[t] − e[t − 1])² / Σ e[t]², with no mean removed: about 2 for white noise, less if neighbours are alike."""
     rows, noise = _one_series(data, fewest=2)
     segments = rows.segments
-    steps = (noise.values - segments.lagged(noise.values, 1)) * (segments.positions > 0)
-    return _by_slice(rows, segments.sum(np.square(steps)) / segments.sum(np.square(noise.values)))
+    changes = (noise.values - segments.lagged(noise.values, 1)) * (segments.positions > 0)
+    return _by_slice(rows, segments.sum(np.square(changes)) / segments.sum(np.square(noise.values)))
 
 
 @_p_value()
 def zero_mean_p(data: Summary) -> Value:
     """The two-sided p-value of the one-sample t test that the mean is 0. A small one shows a bias."""
     rows, noise = _one_series(data, fewest=2)
-    return _by_slice(rows, two_sided_p(noise.mean / np.sqrt(noise.squares / noise.n / (noise.n - 1)), noise.n - 1))
+    standard_error = np.sqrt(noise.squares / noise.n / (noise.n - 1))
+    return _by_slice(rows, two_sided_p(noise.mean / standard_error, noise.n - 1))
 
 
 @_p_value()
@@ -119,9 +120,12 @@ def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
     """The share of series that Ljung-Box does not reject at 5%. If all are white noise, it is about 0.95."""
     rows, noise = noise_of(data)
     _require_testable(rows, noise, lags + 1, "a series")
-    segments, weights, grouping = rows.segments, rows.series_weights, data.grouping
+    segments = rows.segments
+    weights = rows.series_weights
+    grouping = data.grouping
     passed = chi_square_p(_over_lags(rows, noise.ljung_box(lags)), lags) >= LEVEL
-    total, inflation = rows.by_slice(weights), _design_effect(rows, noise)
+    total = rows.by_slice(weights)
+    inflation = _design_effect(rows, noise)
     share = rows.by_slice(weights * passed) / total
     data.rests_on(np.array([total, rows.by_slice(weights**2) * inflation]), discrete=True)
 
@@ -135,25 +139,29 @@ def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
 
 def _design_effect(rows: Ordered, noise: Noise) -> Array:
     """Series that share their shocks pass or fail together: correlated by ρ, their tests are by at most ρ²."""
-    segments, series = rows.segments, rows.by_slice()
+    segments = rows.segments
+    series = rows.by_slice()
     if series.max() == 1:
         return np.ones(len(series))
-    moments, slices = segments.once("moments", partial(_moments, rows))
-    standard = noise.centred / segments.spread(np.sqrt(noise.squares / noise.n))
-    present = np.bincount(moments)
-    products = np.bincount(moments, standard) ** 2 - np.bincount(moments, standard**2)
-    pairs = np.bincount(slices, present * (present - 1.0), len(series))
-    correlation = np.clip(np.bincount(slices, products, len(series)) / np.maximum(pairs, 1), 0, 1)
-    return np.asarray(1 + (series - 1) * correlation**2)
+    time_of_row, slice_of_time = segments.once("times by slice", partial(_times_by_slice, rows))
+    standardized = noise.centred / segments.spread(np.sqrt(noise.squares / noise.n))
+    # ρ is the mean product of two different series at the same time.
+    present = np.bincount(time_of_row)
+    products = np.bincount(time_of_row, standardized) ** 2 - np.bincount(time_of_row, standardized**2)
+    pairs = np.bincount(slice_of_time, present * (present - 1.0), len(series))
+    correlation = np.clip(np.bincount(slice_of_time, products, len(series)) / np.maximum(pairs, 1), 0, 1)
+    return np.asarray(1 + (series - 1) * correlation**2)  # the design effect of a cluster (Kish, 1965)
 
 
-def _moments(rows: Ordered) -> tuple[Array, Array]:
+def _times_by_slice(rows: Ordered) -> tuple[Array, Array]:
     """Numbers the distinct times of each slice: each row's number, and each number's slice."""
-    times, moments = rows.segments.moments
+    segments = rows.segments
+    times, time_of_row = segments.distinct_times
     if rows.data.grouping.size == 1:
-        return moments, np.zeros(len(times), np.intp)
-    cells, moments = np.unique(rows.segments.spread(rows.segments.slices) * len(times) + moments, return_inverse=True)
-    return moments, cells // len(times)
+        return time_of_row, np.zeros(len(times), np.intp)
+    slice_and_time = segments.spread(segments.slices) * len(times) + time_of_row
+    distinct, number_of_row = np.unique(slice_and_time, return_inverse=True)
+    return number_of_row, distinct // len(times)
 
 
 def _one_series(data: Summary, *, fewest: int) -> tuple[Ordered, Noise]:

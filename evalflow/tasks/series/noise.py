@@ -14,21 +14,30 @@ from evalflow.metrics.formulas import EPSILON, residual
 LAGS = 10  # of a portmanteau test, by default
 LEVEL = 0.05  # below which its p-value rejects a series
 QUARTERS = 4
+_SUBTRACTION_ROUNDING = 4 * EPSILON  # relative; a few last bits of the target and the prediction
+_CENTRING_ROUNDING = 16 * EPSILON  # a distance from a quarter's median has been through several more operations
 
 
 class Noise:
     """One model's residuals, or the series itself. Results have one value for each segment."""
 
     def __init__(self, rows: Ordered, values: Array, targets: Array) -> None:
-        segments, values, targets = rows.segments, rows.segments.arrange(values), rows.segments.arrange(targets)
-        self.segments, self.values, self.targets = segments, values, targets
-        self.n, self._weights = segments.lengths, rows.weights
+        segments = rows.segments
+        values = segments.arrange(values)
+        targets = segments.arrange(targets)
+        self.segments = segments
+        self.values = values
+        self.targets = targets
+        self.n = segments.lengths
+        self._weights = rows.weights
         # Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data.
-        self._constant = segments.span(values) <= 4 * EPSILON * segments.largest(abs(targets) + abs(values))
+        self._constant = segments.span(values) <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values))
+        # The mean is taken about each segment's first value, so that a large level costs no digits.
         origins = values[segments.starts]
         offsets = values - segments.spread(origins)
         shift = segments.sum(offsets) / self.n
-        self.mean, self.centred = origins + shift, offsets - segments.spread(shift)
+        self.mean = origins + shift
+        self.centred = offsets - segments.spread(shift)
         self.squares = segments.sum(np.square(self.centred))
         self._pairs = rows.pairs
         self._products: dict[int, tuple[Array, Array]] = {}
@@ -49,9 +58,8 @@ class Noise:
         if lag not in self._products:
             pairs = self._pairs(lag)
             products = self.segments.sum(self.centred * pairs.lagged(self.centred))
-            count = (
-                np.maximum(self.n - lag, 0) if isinstance(pairs.earlier, int) else self.segments.sum(pairs.exist * 1)
-            )
+            has_no_gaps = isinstance(pairs.earlier, int)
+            count = np.maximum(self.n - lag, 0) if has_no_gaps else self.segments.sum(pairs.exist.astype(np.intp))
             self._products[lag] = np.where(count > 0, products / self.squares, np.nan), count
         return self._products[lag]
 
@@ -69,9 +77,11 @@ class Noise:
         return np.asarray(share**2 / pairs)
 
     def ljung_box(self, lags: int) -> Array:
+        """Ljung and Box (1978)."""
         return np.asarray(self.n * (self.n + 2.0) * sum(self._squared_scores(k) for k in self._up_to(lags)))
 
     def box_pierce(self, lags: int) -> Array:
+        """Box and Pierce (1970)."""
         return np.asarray(self.n * sum(self._squared_scores(k) * (self.n - k) for k in self._up_to(lags)))
 
     def _up_to(self, lags: int) -> range:
@@ -81,13 +91,14 @@ class Noise:
         """The p-value of a one-way analysis of variance between each segment's consecutive quarters."""
         from scipy.special import fdtrc
 
-        quarter, cells = self._quarter, len(self.n) * QUARTERS
+        quarter = self._quarter
+        cells = len(self.n) * QUARTERS
         counts = np.bincount(quarter, minlength=cells)
         means = np.bincount(quarter, values, cells) / counts
         within = self.segments.sum(np.square(values - means.take(quarter))) / (self.n - QUARTERS)
         apart = means - np.repeat(self.segments.sum(values) / self.n, QUARTERS)
         between = (counts * apart**2).reshape(-1, QUARTERS).sum(axis=1) / (QUARTERS - 1)
-        all_alike = self.segments.span(values) <= 16 * EPSILON * np.sqrt(self.squares / self.n)
+        all_alike = self.segments.span(values) <= _CENTRING_ROUNDING * np.sqrt(self.squares / self.n)
         return np.where(all_alike, np.nan, fdtrc(QUARTERS - 1, self.n - QUARTERS, between / within))
 
     def from_quarter_medians(self) -> Array:

@@ -10,28 +10,33 @@ from evalflow.engine.terms import Array
 from evalflow.result.figures import Chart, Trace
 from evalflow.tasks.charts.binning import FEWEST_ROWS, rounded
 
-_MOST_STRETCHES = 120
+_MOST_STRETCHES = 120  # points that one chart can show
 
 
 class Stretches:
     """Each holds the same number of distinct times (the last, fewer), and is drawn at its middle one."""
 
     def __init__(self, rows: Ordered, time_column: str | None) -> None:
-        times, moments = rows.segments.moments
-        width = math.ceil(max(len(times) / _MOST_STRETCHES, FEWEST_ROWS * len(times) / len(moments)))
-        self._stretch, self._weights = moments // width, rows.weights
+        times, time_of_row = rows.segments.distinct_times
+        width = math.ceil(max(len(times) / _MOST_STRETCHES, FEWEST_ROWS * len(times) / len(time_of_row)))
+        self._stretch = time_of_row // width
+        self._weights = rows.weights
         sizes = np.bincount(self._stretch)
-        self._shown, self._totals = sizes >= FEWEST_ROWS, np.bincount(self._stretch, self._weights)
+        self._shown = sizes >= FEWEST_ROWS
+        self._totals = np.bincount(self._stretch, self._weights)
         firsts = np.arange(0, len(times), width)
         middles = times[(firsts + np.minimum(firsts + width, len(times)) - 1) // 2][self._shown]
-        self._is_dated, self._axis = times.dtype.kind == "M", time_column or "row"
-        self.times: list[Any] = (
-            np.datetime_as_string(middles, unit="auto") if self._is_dated else middles.astype(float) + (not time_column)
-        ).tolist()
+        self._is_dated = times.dtype.kind == "M"
+        self._axis = time_column or "row"
+        self.times: list[Any]
+        if self._is_dated:
+            self.times = np.datetime_as_string(middles, unit="auto").tolist()
+        else:
+            first_row = 0 if time_column else 1  # readers count rows from 1
+            self.times = (middles.astype(float) + first_row).tolist()
         series = len(rows.segments.lengths)
-        self._caption = f"Each point is the mean of about {np.median(sizes):,.0f} rows" + (
-            f", across the {series:,} series." if series > 1 else "."
-        )
+        self._caption = f"Each point is the mean of about {np.median(sizes):,.0f} rows"
+        self._caption += f", across the {series:,} series." if series > 1 else "."
 
     def trace(self, name: str, model: str | None, values: Array, *, band: bool = False) -> Trace:
         means = self._means(values)
