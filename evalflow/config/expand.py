@@ -126,10 +126,10 @@ class Expander:
 
     def _fill(self, parent: Node, text: str, path: KeyPath) -> str:
         if at(path, "datasets.*.filter", "datasets.*.columns.*"):
-            return self._templates.fill_sql(text)
+            return self._templates.fill_sql(text, path)
         if at(path, "datasets.*.query"):
             values: dict[str, str] = {}
-            query = self._templates.fill_sql(text, values)
+            query = self._templates.fill_sql(text, path, values)
             bound = parent.value.setdefault("parameters", Node({}, parent.place))
             if isinstance(bound.value, dict):
                 bound.value |= {name: Node(value, parent.place, literal=True) for name, value in values.items()}

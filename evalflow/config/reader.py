@@ -12,6 +12,7 @@ from evalflow.errors import ConfigError
 from evalflow.spec.decoding import decode
 from evalflow.spec.tree import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Place, Problems
 
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the fast one, where PyYAML was built with it
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = [None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))]
 _QUOTE_TEMPLATE = 'Put quotes around a value that holds {{: "{{ name }}".'
@@ -55,7 +56,7 @@ class Reader:
     def parse(self, text: str, file: Path) -> Node:
         self._file, self._anchors = str(file), {}
         self.texts[self._file] = text
-        self._events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._events = yaml.parse(text, YAML_LOADER)
         try:
             documents = [
                 self._node(next(self._events), 0) for each in self._events if isinstance(each, yaml.DocumentStartEvent)

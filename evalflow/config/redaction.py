@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
+from evalflow.config.reader import YAML_LOADER
 from evalflow.spec.locations import MASK, is_secret_name
 from evalflow.spec.secrets import Secrets
 
@@ -20,6 +21,13 @@ _SIGN_OF_A_SECRET = re.compile(
     re.IGNORECASE,
 )
 _SECRET_KEYS = ("database", "storage_options", "notify", "url", "vars")
+_COLLECTION_STARTS = (
+    yaml.BlockMappingStartToken,
+    yaml.BlockSequenceStartToken,
+    yaml.BlockEntryToken,
+    yaml.FlowMappingStartToken,
+    yaml.FlowSequenceStartToken,
+)
 
 
 class _Scalar(NamedTuple):
@@ -32,6 +40,8 @@ class _Scalar(NamedTuple):
 
 def redact(text: str, secrets: Secrets) -> str:
     text = text.removeprefix("\ufeff")  # libyaml does not count it in its positions
+    if "&" in text:
+        text = _rename_secret_anchors(text, secrets)
     pieces = []
     position = 0
     follows_secret = False
@@ -48,9 +58,34 @@ def redact(text: str, secrets: Secrets) -> str:
     return "".join(pieces)
 
 
+def _rename_secret_anchors(text: str, secrets: Secrets) -> str:
+    """YAML takes the start of an unquoted password such as `&word` for the name of an anchor."""
+    tokens = list(yaml.scan(text, YAML_LOADER))
+    new_names: dict[str, str] = {}
+    for index, anchor in enumerate(tokens):
+        if isinstance(anchor, yaml.AnchorToken) and _may_start_a_secret(tokens, index, secrets):
+            new_names.setdefault(anchor.value, f"masked-{len(new_names) + 1}")
+    for token in reversed(tokens):  # from the end, so that earlier positions stay true
+        if isinstance(token, yaml.AnchorToken | yaml.AliasToken) and token.value in new_names:
+            assert token.start_mark and token.end_mark
+            after_sign = token.start_mark.index + 1
+            text = text[:after_sign] + new_names[token.value] + text[token.end_mark.index :]
+    return text
+
+
+def _may_start_a_secret(tokens: list[yaml.Token], anchor: int, secrets: Secrets) -> bool:
+    """Whether the anchor at this index marks a secret or nothing at all, or follows a key such as `password`."""
+    marked = tokens[anchor + 1]
+    if not isinstance(marked, yaml.ScalarToken):
+        return not isinstance(marked, _COLLECTION_STARTS)
+    key = tokens[anchor - 2] if isinstance(tokens[anchor - 1], yaml.ValueToken) else None
+    has_secret_key = isinstance(key, yaml.ScalarToken) and _announces_secret(key.value)
+    return has_secret_key or secrets.mask_value(None, marked.value) != marked.value
+
+
 def _scalars(text: str) -> Iterator[_Scalar]:
     key = None
-    for before, token in pairwise(yaml.scan(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))):
+    for before, token in pairwise(yaml.scan(text, YAML_LOADER)):
         if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
             is_key = isinstance(before, yaml.KeyToken)
             own_key = key if isinstance(before, yaml.ValueToken) else None

@@ -10,9 +10,15 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from evalflow.errors import ConfigError, suggest
 from evalflow.spec import sql
-from evalflow.spec.locations import mask_url
+from evalflow.spec.secret_places import names_in
 from evalflow.spec.secrets import Secrets
 from evalflow.spec.tree import KeyPath
+
+_BRACES = "Write {{ name }}, and pass a password that holds braces as {{ env.NAME }}"
+
+
+class _Unset(UndefinedError):
+    """A template needs a value that is not there. The message is our own, and safe to show, which Jinja's are not."""
 
 
 class _Environment:
@@ -23,12 +29,12 @@ class _Environment:
 
     def __getitem__(self, name: str) -> str | StrictUndefined:
         if name not in os.environ:
-            return StrictUndefined(hint=f"The environment variable {name} is not set. Set it")
+            return StrictUndefined(hint=f"The environment variable {name} is not set. Set it", exc=_Unset)
         self._secrets.note_environment(name, os.environ[name])
         return os.environ[name]
 
     def __str__(self) -> str:
-        raise UndefinedError("`env` needs a name. Write env.NAME")
+        raise _Unset("`env` needs a name. Write env.NAME")
 
 
 class Templates:
@@ -48,37 +54,43 @@ class Templates:
         }
 
     def fill(self, text: str, path: KeyPath) -> str:
-        masking = self._secrets.masking_at(path)
-        return self._render(self._sandbox, text, is_secret=masking is not mask_url or masking(text) != text)
+        return self._render(self._sandbox, text, self._secrets.quotable_part(path, text))
 
-    def fill_sql(self, text: str, parameters: dict[str, str] | None = None) -> str:
+    def fill_sql(self, text: str, path: KeyPath, parameters: dict[str, str] | None = None) -> str:
         """Values become literals, or placeholders whose values are added to `parameters`."""
         values = sql.Values()
-        return values.place(self._render(self._sandbox.overlay(finalize=values.mark), text), parameters)
+        sandbox = self._sandbox.overlay(finalize=values.mark)
+        return values.place(self._render(sandbox, text, self._secrets.quotable_part(path, text)), parameters)
 
-    def _render(self, sandbox: ImmutableSandboxedEnvironment, text: str, *, is_secret: bool = False) -> str:
+    def _render(self, sandbox: ImmutableSandboxedEnvironment, text: str, quotable: str) -> str:
+        """What looks like a template may be part of a password, so errors repeat only words that are in `quotable`."""
         known: dict[str, Any] = {**self._built_in, **self._variables}
+        is_secret = quotable != text
         try:
             parsed = sandbox.parse(text)
             names = meta.find_undeclared_variables(parsed)
             self._used |= names
-            unset = {name: _unset(name, known) for name in names - known.keys()}
+            nameable = names_in(quotable) if is_secret else names
+            unset = {name: _unset(name, known, is_secret=name not in nameable) for name in names - known.keys()}
             return sandbox.from_string(parsed).render(known | unset)
-        except TemplateSyntaxError as error:
-            if is_secret:  # Jinja's message quotes the words at which it stopped
-                raise ConfigError(
-                    "The template is not valid. Write {{ name }}, and pass a password that holds braces as "
-                    "{{ env.NAME }}."
-                ) from None
-            cause = str(error.message).rstrip(".")
-            raise ConfigError(f"The template is not valid: {cause}. Write {{{{ name }}}}.") from None
-        except UndefinedError as error:
+        except _Unset as error:
             raise ConfigError(f"{error}.") from None
         except Exception as error:  # a template is a small program, and can fail as any program can
-            raise ConfigError(f"The template cannot be filled in: {error}.") from None
+            raise ConfigError(f"The template is not valid. {_BRACES}." if is_secret else _explain(error)) from None
 
 
-def _unset(name: str, known: Mapping[str, Any]) -> StrictUndefined:
-    return StrictUndefined(
-        hint=f"The variable {name!r} is not set. {suggest(name, known)} Add it to `vars`, or pass --var {name}=VALUE"
-    )
+def _explain(error: Exception) -> str:
+    if isinstance(error, TemplateSyntaxError):
+        cause = str(error.message).rstrip(".")
+        return f"The template is not valid: {cause}. Write {{{{ name }}}}."
+    if isinstance(error, UndefinedError):
+        return f"{error}."
+    return f"The template cannot be filled in: {error}."
+
+
+def _unset(name: str, known: Mapping[str, Any], *, is_secret: bool) -> StrictUndefined:
+    if is_secret:
+        hint = f"A variable in this secret is not set. {suggest(name, known)} Add it to `vars`. {_BRACES}"
+    else:
+        hint = f"The variable {name!r} is not set. {suggest(name, known)} Add it to `vars`, or pass --var {name}=VALUE"
+    return StrictUndefined(hint=hint, exc=_Unset)

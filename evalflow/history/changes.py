@@ -113,6 +113,9 @@ class _Definition:
             "filter": _words(dataset.filter),
             "missing": dataset.missing and set(dataset.missing),
             "timezone": dataset.timezone,
+            "sheet": dataset.sheet,
+            "decimal": dataset.decimal or ".",
+            "date_format": dataset.date_format,
         }
         return {key: self._setting(value, ("datasets", name, key)) for key, value in values.items()}
 

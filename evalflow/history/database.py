@@ -29,6 +29,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+# A file of format 1 may lack this table, and any run its row. So the first release can still use the same file.
+_ORIGINS = """origins (
+    run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, config_file TEXT NOT NULL, supplied TEXT NOT NULL)"""
 
 
 @contextmanager
@@ -46,6 +49,8 @@ def transaction(file: Path, *, writing: bool = False) -> Iterator[sqlite3.Connec
                     database = stack.enter_context(_begin(":memory:", writing=True))
                 for statement in _SCHEMA:
                     database.execute(statement)
+            if writing:
+                database.execute(f"CREATE TABLE IF NOT EXISTS {_ORIGINS}")
             yield database
             database.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:

@@ -1,7 +1,9 @@
 """The runs of one config, with one set of values for its variables."""
 
 import json
+import os
 import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -14,9 +16,10 @@ from evalflow.history.database import transaction
 from evalflow.history.trends import Point
 from evalflow.reports.verdict import summarise
 from evalflow.result.figures import Figure
-from evalflow.result.records import RunRecord
+from evalflow.result.records import Evaluation, RunRecord
 from evalflow.result.stored import dump, parse
 
+_COMPRESSION_LEVEL = 3  # the highest of zlib's fast levels
 _POINTS = "SELECT run, run_date, evaluation, metric, model, value, low, high, bounds FROM runs JOIN points USING (run)"
 
 
@@ -26,6 +29,8 @@ class RunFacts(NamedTuple):
     pinned: bool
     only: list[str]  # empty if all evaluations ran
     folder: str | None  # the name of its output folder
+    config_file: str = ""  # as `config_path` gives it
+    supplied: Sequence[str] = ()  # the datasets that came from `--dataset` or `data=`
 
 
 class PastRun(NamedTuple):
@@ -37,6 +42,13 @@ class PastRun(NamedTuple):
     pinned: bool
     folder: str | None
     only: list[str]
+    config_file: str | None = None  # None where the history does not say
+    supplied: Sequence[str] = ()
+
+
+def config_path(file: Path | None) -> str:
+    """One spelling for each config file. Empty for a config that was given in Python."""
+    return os.path.realpath(file).encode(errors="backslashreplace").decode() if file else ""
 
 
 def reason_of(record: RunRecord) -> str:
@@ -48,7 +60,8 @@ class History:
         if not loaded.config.history:
             raise ConfigError("This config keeps no history. Add `history: history.sqlite` to it.")
         self.file = Path(loaded.config.history)
-        self._key, self._config = loaded.history_key, loaded.config
+        self._key = loaded.history_key
+        self._config = loaded.config
 
     def check(self) -> None:
         """Raises if the file is not one that a run could be added to."""
@@ -68,30 +81,44 @@ class History:
                 "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING run",
                 (*row, json.dumps(facts.only), facts.folder),
             ).fetchone()
-            database.execute("INSERT INTO results VALUES (?, ?)", (run, zlib.compress(whole.encode(), 3)))
+            database.execute(
+                "INSERT INTO results VALUES (?, ?)", (run, zlib.compress(whole.encode(), _COMPRESSION_LEVEL))
+            )
+            database.execute(
+                "INSERT INTO origins VALUES (?, ?, ?)", (run, facts.config_file, json.dumps(facts.supplied))
+            )
             for each in record.evaluations:
                 database.execute(
                     "INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?)",
                     (self._key, each.name, day, run, each.status, pinned),
                 )
-                database.executemany(
-                    "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        (run, each.name, at.metric, position, at.model, at.value, at.low, at.high, json.dumps(bounds))
-                        for position, (at, bounds) in enumerate(
-                            trends.followed(each, self._config.evaluations[each.name])
-                        )
-                    ),
-                )
+                database.executemany("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self._points(run, each))
         return int(run)
+
+    def _points(self, run: int, evaluation: Evaluation) -> Iterator[tuple[object, ...]]:
+        followed = trends.followed(evaluation, self._config.evaluations[evaluation.name])
+        for position, (measured, bounds) in enumerate(followed):
+            numbers = (measured.value, measured.low, measured.high)
+            yield run, evaluation.name, measured.metric, position, measured.model, *numbers, json.dumps(bounds)
 
     def runs(self) -> list[PastRun]:
         """Newest first."""
         rows = self._query(
-            f"SELECT {', '.join(PastRun._fields)} FROM runs WHERE key = :key ORDER BY run_date DESC, run DESC"
+            """SELECT run, run_date, started, status, reason, pinned, folder, only FROM runs
+            WHERE key = :key ORDER BY run_date DESC, run DESC"""
         )
-        runs = [PastRun(*row) for row in rows]
-        return [run._replace(pinned=bool(run.pinned), only=json.loads(str(run.only))) for run in runs]
+        origins = self._origins()
+        return [
+            PastRun(run, day, started, status, reason, bool(pinned), folder, json.loads(only), *origins.get(run, ()))
+            for run, day, started, status, reason, pinned, folder, only in rows
+        ]
+
+    def _origins(self) -> dict[int, tuple[str, list[str]]]:
+        """The config file and the supplied datasets of each run for which they were kept."""
+        if not self._query("SELECT 1 FROM sqlite_master WHERE name = 'origins'"):
+            return {}
+        rows = self._query("SELECT run, config_file, supplied FROM runs JOIN origins USING (run) WHERE key = :key")
+        return {run: (config_file, json.loads(supplied)) for run, config_file, supplied in rows}
 
     def record(self, run: int) -> RunRecord:
         rows = self._query(

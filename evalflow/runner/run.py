@@ -14,6 +14,7 @@ from evalflow.data.catalog import Catalog
 from evalflow.errors import ConfigError, EvalflowError, suggest
 from evalflow.gates.occasion import EarlierRun, Occasion
 from evalflow.history import History, RunFacts
+from evalflow.history.store import config_path
 from evalflow.outputs.files import FilesOutput
 from evalflow.outputs.history import HistoryOutput
 from evalflow.outputs.output import Output
@@ -129,7 +130,13 @@ class Run:
         self.files.templates = loaded.templates
         history = None
         if loaded.config.history:
-            facts = RunFacts(self.new_baseline, sorted(set(self.only)), self.output.name if self.output else None)
+            facts = RunFacts(
+                pinned=self.new_baseline,
+                only=sorted(set(self.only)),
+                folder=self.output.name if self.output else None,
+                config_file=config_path(loaded.file),
+                supplied=sorted([*self._overrides.paths, *self._overrides.frames]),
+            )
             history = HistoryOutput(History(loaded), facts)
             self._outputs.insert(0, history)
         if loaded.config.notify:

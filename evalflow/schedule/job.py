@@ -14,10 +14,12 @@ from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
 from evalflow.schedule import clock
-from evalflow.schedule.last_good import LastGood, Memory, part_for_notices
+from evalflow.schedule.last_good import LastGood, Memory, part_for_notices, short_digest
+from evalflow.schedule.ownership import claim_folder
 from evalflow.spec.sections import ScheduleSpec
 
 _FOLDER_FORMAT = "%Y-%m-%dT%H%M%S%z"
+_LONGEST_NAME = 80  # leaves room in the 260 characters of a path on Windows
 _LAST_TICK = ".last-tick"
 _FAULT_TOLD = ".fault-told"
 
@@ -29,6 +31,7 @@ class Job:
     schedule: ScheduleSpec
     label: str
     folder: Path
+    naming: str = ""  # a digest of `name` and `vars` as they are written; empty if the config did not load
     fault: EvalflowError | None = None  # why the config did not load, if the job is known from when it last did
     at_start: LastGood | None = None  # what a service knows, even where it cannot store it
 
@@ -38,32 +41,42 @@ class Job:
         output = output.absolute()
         good = Memory(file, variables, output).recall()
         try:
-            job = cls._read(file, output, variables)
+            head = load_part(file, ["schedule"], Overrides(vars=variables))
+            job = cls._of(head, file, output, variables)
             is_renamed = good is not None and good.folder != job.folder.name  # or damaged, so that it seems so
             if whole or is_renamed:
                 loaded, _ = load(file, job._overrides)
                 job = replace(job, at_start=job.as_good(loaded))
-                with suppress(EvalflowError):  # each run tries again, and warns
-                    job.remember(loaded)
         except EvalflowError as fault:
             if good is None:
                 raise
-            return cls(file, variables, good.schedule, good.label, output / good.folder, fault)
+            return cls(file, variables, good.schedule, good.label, output / good.folder, fault=fault)
+        if claim_folder(job.folder, file, head, variables):
+            with suppress(OSError):  # that tick was another config's
+                (job.folder / _LAST_TICK).unlink()
+        if job.at_start:
+            with suppress(EvalflowError):  # each run tries again, and warns
+                job.remember(loaded)
         with suppress(OSError):
             (job.folder / _FAULT_TOLD).unlink()
         return job
 
     @classmethod
-    def _read(cls, file: Path, output: Path, variables: Mapping[str, str]) -> "Job":
-        loaded = load_part(file, ["schedule"], Overrides(vars=variables))
+    def _of(cls, loaded: Loaded, file: Path, output: Path, variables: Mapping[str, str]) -> "Job":
         if not loaded.config.schedule:
             raise ConfigError(f'{file} has no schedule. Add one, such as `schedule: {{cron: "0 6 * * *"}}`.')
-        name = re.sub(r"[^\w-]+", "-", loaded.config.name)[:80]
+        name = re.sub(r"[^\w-]+", "-", loaded.config.name)[:_LONGEST_NAME]
         # Names that were altered, and runs with different variables, must not share a folder.
         is_distinct = name == loaded.config.name and not loaded.config.vars
         folder = output / (name if is_distinct else f"{name}-{loaded.history_key[:8]}")
         label = " ".join([loaded.config.name, *(f"{key}={loaded.shown_vars[key]}" for key in variables)])
-        return cls(file, variables, loaded.config.schedule, label, folder)
+        naming = short_digest(loaded.written.get("name"), loaded.written.get("vars"))
+        return cls(file, variables, loaded.config.schedule, label, folder, naming)
+
+    @property
+    def command(self) -> str:
+        """A digest of what the command line says of this job, which no edit of the config changes."""
+        return short_digest(self.file.absolute(), sorted(self.vars.items()))
 
     @property
     def default_history(self) -> Path:

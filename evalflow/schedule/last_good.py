@@ -67,9 +67,9 @@ class Memory:
     """Where one job's LastGood is kept: in the output folder, but for a literal secret, since that folder is served."""
 
     def __init__(self, file: Path, variables: Mapping[str, str], output: Path) -> None:
-        self._public = output / ".last-good" / _file_name(file.absolute(), sorted(variables.items()))
+        self._public = output / ".last-good" / f"{short_digest(file.absolute(), sorted(variables.items()))}.json"
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
-        self._private = Path(state, "evalflow", _file_name(self._public))
+        self._private = Path(state, "evalflow", f"{short_digest(self._public)}.json")
 
     def keep(self, good: LastGood, secrets: Secrets) -> None:
         values = [(path, text) for path, text in values_in(good.for_notices) if text]
@@ -92,5 +92,5 @@ class Memory:
         return good
 
 
-def _file_name(*identity: object) -> str:
-    return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:16] + ".json"
+def short_digest(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:16]

@@ -73,7 +73,7 @@ class Scheduler:
         by_folder: dict[object, Job] = {}
         for job in jobs:
             if (other := by_folder.setdefault(job.folder, job)) is not job:
-                raise ConfigError(f"{other.file} and {job.file} have the same name. Give each its own `name`.")
+                raise ConfigError(f"{other.file} and {job.file} have the same name. Give each its own `name:`.")
         self._jobs = jobs
         self._report = report
         self._next_look = [datetime.now(UTC)] * len(jobs)

@@ -59,7 +59,7 @@ def _masking_of_shared_part(path: KeyPath) -> Masking:
     return mask_whole if is_notice or (key != "key" and is_secret_name(key)) else mask_url
 
 
-def _is_under_unknown_key(path: KeyPath) -> bool:
+def is_under_unknown_key(path: KeyPath) -> bool:
     """It may be a misspelt `database` or `notify`."""
     if any(str(part).startswith("x-") for part in path):
         return False
@@ -106,7 +106,7 @@ def maskings_of_variables(written: Mapping[str, Any]) -> dict[str, Masking]:
     values = [(path, text) for path, text in values_in(written) if text]
     for path, text in values:
         if not within(path, "vars"):
-            masking = mask_whole if _is_under_unknown_key(path) else masking_at(path)
+            masking = mask_whole if is_under_unknown_key(path) else masking_at(path)
             follow(text, masking, is_naming=within(path, *_NAMING_PLACES) or at(path, "datasets.*"))
     for path, text in reversed(values):  # a variable uses only those above it
         if at(path, "vars.*"):

@@ -7,7 +7,14 @@ from urllib.parse import quote, quote_plus, unquote
 
 from evalflow.errors import EvalflowError
 from evalflow.spec.locations import MASK, credentials_in, is_secret_name, mask_url
-from evalflow.spec.secret_places import Masking, masking_at, maskings_of_variables, values_in
+from evalflow.spec.secret_places import (
+    Masking,
+    is_under_unknown_key,
+    mask_whole,
+    masking_at,
+    maskings_of_variables,
+    values_in,
+)
 from evalflow.spec.sections import DatasetSpec, Notice
 from evalflow.spec.tree import KeyPath, at
 
@@ -57,6 +64,8 @@ class Secrets:
                 last_secret = place if self.masking_at(place) is not mask_url else ()
             elif last_secret and place[:-1] == last_secret[:-1] and isinstance(place[-1], str):
                 self._note_key_without_value(str(place[-1]))
+            elif self.masking_at(place) is mask_whole:  # YAML took the secret for an anchor, which has no value
+                last_secret = place
 
     def _note_key_without_value(self, key: str) -> None:
         """In {...}, what follows an unquoted comma becomes a key. After a secret, it is the rest of that secret."""
@@ -83,6 +92,13 @@ class Secrets:
         if at(path, "vars.*") and path[1] in self._variables:
             return self._variables[str(path[1])]
         return masking_at(path)
+
+    def quotable_part(self, path: KeyPath, template: str) -> str:
+        """A value that is not yet filled in, without the parts that an error must not repeat."""
+        masking = self.masking_at(path)
+        if masking is mask_whole or is_under_unknown_key(path):
+            return MASK
+        return _OTHER_PASSWORD.sub(MASK, _URL_PASSWORD.sub(MASK, masking(template)))
 
     def is_mentioned(self, variable: str) -> bool:
         return variable in self._variables

@@ -8,7 +8,7 @@ import pyarrow.csv
 import pytest
 
 import evalflow
-from evalflow.runner.provenance import git_commit
+from evalflow.core.git import git_commit
 from tests.project import CONFIG, project, stored, write_data
 
 
@@ -52,7 +52,8 @@ def test_the_commit_is_the_one_that_git_names(tmp_path):
         settings = "-c user.name=test -c user.email=test@example.org -c commit.gpgsign=false"
         return subprocess.check_output(["git", *settings.split(), *line.split()], cwd=repository, text=True).strip()
 
-    (repository := tmp_path / "repository").mkdir()
+    repository = tmp_path / "repository"
+    (repository / "configs").mkdir(parents=True)
     git("init -q")
     assert git_commit(repository) is None
     for step in ("commit -q --allow-empty -m one", "pack-refs --all", "worktree add -q ../tree", "switch -q --detach"):

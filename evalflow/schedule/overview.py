@@ -1,0 +1,91 @@
+"""The page that lists every job of an output folder, whichever process runs it.
+
+Each job leaves its row in its own folder. A row that is not renewed must not go on reading as a current verdict.
+"""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from evalflow.errors import EvalflowError
+from evalflow.history.store import PastRun
+from evalflow.reports import render
+from evalflow.reports.files import taking_turns, write_atomically
+from evalflow.schedule import clock
+from evalflow.schedule.job import Job
+
+_ROW = ".state.json"
+# Time for cron to call `--once` and for the run to end. A schedule with closer ticks has until the following one.
+_GRACE = timedelta(hours=1)
+_VERDICT_LINE = re.compile(r'<p id="verdict">.*')
+
+
+class Row(BaseModel):
+    """Rows that the first release wrote have only the first four fields."""
+
+    label: str
+    status: str
+    run_date: str
+    reason: str
+    vars: dict[str, str] = {}  # those that the label does not show
+    next_tick: datetime | None = None
+    overdue_after: datetime | None = None
+    command: str = ""  # see `Job.command`
+    naming: str = ""  # see `Job.naming`
+    lapse: Literal["overdue", "retired"] | None = None
+
+
+def row_of(job: Job, current: PastRun, variables: dict[str, str]) -> Row:
+    next_tick = clock.next_tick(job.schedule, datetime.now(UTC))
+    return Row(
+        label=job.label,
+        status=current.status,
+        run_date=current.run_date,
+        reason=current.reason,
+        vars={name: value for name, value in variables.items() if name not in job.vars},
+        next_tick=next_tick,
+        overdue_after=min(next_tick + _GRACE, clock.next_tick(job.schedule, next_tick)),
+        command=job.command,
+        naming=job.naming,
+    )
+
+
+def keep_row(folder: Path, row: Row) -> None:
+    write_atomically(folder / _ROW, row.model_dump_json())
+
+
+def write_overview(renewed: Job) -> None:
+    output = renewed.folder.parent
+    with taking_turns(output):
+        rows = {}
+        for file in sorted(output.glob(f"*/{_ROW}")):
+            with suppress(OSError, ValueError), taking_turns(file.parent):
+                row = Row.model_validate_json(file.read_bytes())
+                if file.parent != renewed.folder and (lapse := _lapse(row, renewed)) != row.lapse:
+                    row.lapse = lapse
+                    _withdraw_verdict(file.parent, row)
+                rows[file.parent.name] = row
+        write_atomically(output / "index.html", render("schedules.html", jobs=rows))
+
+
+def _lapse(row: Row, renewed: Job) -> Literal["overdue", "retired"] | None:
+    # With the same naming, one command may still fill several folders, through variables from the environment.
+    was_renamed = row.command == renewed.command and renewed.naming not in ("", row.naming)
+    if was_renamed or row.lapse == "retired":
+        return "retired"
+    if row.overdue_after is None or datetime.now(UTC) > row.overdue_after:
+        return "overdue"
+    return row.lapse
+
+
+def _withdraw_verdict(folder: Path, row: Row) -> None:
+    """The job's own page cannot be made anew without its config, so only its leading line is replaced."""
+    with suppress(OSError, EvalflowError):  # the folder may be another user's
+        keep_row(folder, row)
+        line = render("standing.html", row=row).strip()
+        page = (folder / "index.html").read_text(encoding="utf-8")
+        write_atomically(folder / "index.html", _VERDICT_LINE.sub(lambda _old: line, page))
