@@ -50,6 +50,7 @@ for each in added:
     _action, message, category, module, _line = each
     if message or module or category.__module__ != "builtins":
         after["filters"].remove(each)
+del before["threads"]  # a library may keep a pool from its first use on; the second round must add none
 print([(name, after[name]) for name in before if before[name] != after[name]])
 
 before = state()
