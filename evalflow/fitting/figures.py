@@ -6,7 +6,7 @@ import numpy as np
 
 from evalflow.fitting.fits import RESIDUAL, LogisticFit, MultilevelFit, PoissonFit, RegressionFit
 from evalflow.fitting.values import Lookup
-from evalflow.result.figures import Estimate, Figure, Forest, Table
+from evalflow.result.figures import Figure, Forest, ForestRow, Table
 
 MOST_PLOTTED_TERMS = 40
 _RATIOS: dict[type, str] = {LogisticFit: "odds_ratio", PoissonFit: "rate_ratio"}
@@ -78,5 +78,5 @@ def _coefficient_plot(model: str, fit: RegressionFit, values: Lookup) -> Forest:
         caption="Each coefficient in its own term's units, with its confidence interval; the intercept is left out."
         + (f" These are the {len(shown)} clearest of {len(terms):,}." if len(shown) < len(terms) else ""),
         x_label="Coefficient",
-        estimates=[Estimate(label=term, model=model, value=it.value, low=it.low, high=it.high) for term, it in shown],
+        estimates=[ForestRow(label=term, model=model, value=it.value, low=it.low, high=it.high) for term, it in shown],
     )

@@ -9,7 +9,7 @@ from evalflow.core.wording import number, slice_name
 from evalflow.errors import counted
 from evalflow.reports.slices import Columns, Slices
 from evalflow.reports.tables import direction
-from evalflow.result.figures import Chart, Estimate, Forest, Rule, Trace
+from evalflow.result.figures import Chart, Forest, ForestRow, Rule, Trace
 from evalflow.result.records import Comparison, MetricValue
 
 _FOREST_ROWS = 20
@@ -79,8 +79,8 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
     )
 
 
-def _estimate(slices: Slices, record: Record) -> Estimate:
-    return Estimate(
+def _estimate(slices: Slices, record: Record) -> ForestRow:
+    return ForestRow(
         label=slice_name(record.slice),
         model=record.model,
         value=record.value,

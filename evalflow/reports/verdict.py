@@ -38,7 +38,7 @@ class GateOutcome(NamedTuple):
         return ", ".join(f"{count:,} {status}" for status, count in self.counts.items()) if several else ""
 
 
-class Reading(NamedTuple):
+class CheckNumbers(NamedTuple):
     """A check's numbers as text, with enough digits to tell each from the bound."""
 
     measure: str
@@ -48,7 +48,7 @@ class Reading(NamedTuple):
     margin: str
 
 
-class Summary(NamedTuple):
+class Headline(NamedTuple):
     """What every report leads with."""
 
     title: str
@@ -58,7 +58,7 @@ class Summary(NamedTuple):
     notices: list[str]  # the prominent findings
 
 
-def summarise(record: RunRecord) -> Summary:
+def summarise(record: RunRecord) -> Headline:
     gates = _gates(record)
     several = len(record.evaluations) > 1
     notices = [
@@ -67,7 +67,7 @@ def summarise(record: RunRecord) -> Summary:
         for finding in each.findings
         if finding.prominent
     ]
-    return Summary(record.title or record.name, record.status.capitalize(), _reason(record, gates), gates, notices)
+    return Headline(record.title or record.name, record.status.capitalize(), _reason(record, gates), gates, notices)
 
 
 def other_findings(findings: list[Finding]) -> list[str]:
@@ -88,9 +88,9 @@ def is_floor(check: Verdict) -> bool:
     return check.kind in ("min", "min_improvement")
 
 
-def reading(check: Verdict) -> Reading:
+def reading(check: Verdict) -> CheckNumbers:
     side = "at least" if is_floor(check) else "at most"
-    return Reading(
+    return CheckNumbers(
         measure=_MEASURES.get(check.kind or "", "value"),
         value=number(check.value, beside=check.bound),
         interval=interval(check.low, check.high, beside=check.bound),

@@ -70,7 +70,7 @@ class Heatmap(Titled):
 
 
 @dataclass(slots=True, kw_only=True)
-class Estimate:
+class ForestRow:
     label: str
     model: str | None = None
     value: float | None
@@ -86,7 +86,7 @@ class Forest(Titled):
 
     kind: Literal["forest"] = "forest"
     x_label: str
-    estimates: list[Estimate]
+    estimates: list[ForestRow]
     reference: float | None = 0.0
 
 

@@ -44,6 +44,8 @@ def json_schema() -> dict[str, Any]:
     """The JSON Schema of results.json."""
     from pydantic import TypeAdapter
 
-    schema = TypeAdapter(RunRecord).json_schema()
+    # Code that was generated from the published schema knows a forest plot's row as `Estimate`.
+    published = json.dumps(TypeAdapter(RunRecord).json_schema()).replace("ForestRow", "Estimate")
+    schema = json.loads(published)
     schema["required"] = ["schema_version", *schema["required"]]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "evalflow results"}

@@ -4,7 +4,7 @@ import random
 from datetime import date, timedelta
 
 from evalflow.reports.result import Result
-from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Heatmap, Rule, Table, Trace
+from evalflow.result.figures import Arrow, Chart, Diagram, Forest, ForestRow, Heatmap, Rule, Table, Trace
 from evalflow.result.records import (
     Comparison,
     DatasetInfo,
@@ -80,7 +80,7 @@ def every_figure(text):
         Chart(**axes, x_scale="category", traces=traces, rules=[Rule(value=1.5, label=text)]),
         Table(**names, columns=[text, "n"], rows=[[text, 1]]),
         Heatmap(**axes, columns=[text, "b"], rows=[text, "b"], values=[[3, 1], [0, 2]], notes=[[text] * 2] * 2),
-        Forest(**names, x_label=text, estimates=[Estimate(label=text, value=1, low=0, high=2)]),
+        Forest(**names, x_label=text, estimates=[ForestRow(label=text, value=1, low=0, high=2)]),
         Diagram(**names, variables=[text, "b"], arrows=[Arrow(source=text, target="b", value=0.5)], errors={"b": 0.7}),
     ]
 

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from evalflow.reports import render_html, render_markdown, write_reports
-from evalflow.result.figures import Arrow, Chart, Diagram, Estimate, Forest, Rule, Trace
+from evalflow.result.figures import Arrow, Chart, Diagram, Forest, ForestRow, Rule, Trace
 from tests.reports.records import every_figure, release, result_of
 
 COLOURS = "each => [getComputedStyle(each).backgroundColor, getComputedStyle(each).color]"
@@ -107,7 +107,7 @@ def test_any_numbers_can_be_drawn(values, scale):
     traces = [
         Trace(name="a", mark=mark, x=x[scale][: len(values)], y=values, low=values, high=values) for mark in marks
     ]
-    estimates = [Estimate(label="a", value=value, low=value) for value in values]
+    estimates = [ForestRow(label="a", value=value, low=value) for value in values]
     figures = [
         Chart(title="t", x_label="x", y_label="y", x_scale=scale, traces=traces),
         Forest(title="f", x_label="x", estimates=estimates),

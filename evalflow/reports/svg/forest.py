@@ -7,7 +7,7 @@ from evalflow.reports.svg.axes import Axis, number_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
 from evalflow.reports.text import visible
 from evalflow.reports.verdict import is_floor
-from evalflow.result.figures import Estimate, Forest
+from evalflow.result.figures import Forest, ForestRow
 from evalflow.result.records import Verdict
 
 _MOST_ROWS = 60
@@ -43,14 +43,14 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     return (legend(keys) if len(keys) > 1 else "") + frame(forest.title, parts, height, (4, right, 40, left)) + note
 
 
-def _values(estimates: list[Estimate], forest: Forest) -> list[str]:
+def _values(estimates: list[ForestRow], forest: Forest) -> list[str]:
     if forest.reference != 0:
         return [number(each.value, beside=each.bound) for each in estimates]
     sizes = sorted(abs(each.value) for each in estimates if finite(each.value))
     return [signed(each.value, beside=each.bound, among=[sizes[len(sizes) // 2]]) for each in estimates]
 
 
-def _axis(estimates: list[Estimate], lines: list[float | None]) -> Axis:
+def _axis(estimates: list[ForestRow], lines: list[float | None]) -> Axis:
     """One vast interval must not flatten the rest, so it may run off the end."""
     values = [each for each in (*lines, *(each.value for each in estimates)) if finite(each)]
     ends = [end for each in estimates for end in (each.low, each.high) if finite(end)]
@@ -71,7 +71,7 @@ def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
     return parts
 
 
-def _row(estimate: Estimate, value: str, axis: Axis, y: int, style: int) -> str:
+def _row(estimate: ForestRow, value: str, axis: Axis, y: int, style: int) -> str:
     if not finite(estimate.value):
         return ""
     span = interval(estimate.low, estimate.high, beside=estimate.bound)
