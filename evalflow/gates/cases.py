@@ -9,7 +9,8 @@ import numpy as np
 from evalflow.core.wording import slice_name
 from evalflow.data.slicing import Slicing
 from evalflow.errors import ConfigError, listing
-from evalflow.gates.claims import Claim, Difference, change_claim, value_claim
+from evalflow.gates.claims import Claim, change_claim, value_claim
+from evalflow.gates.degradation import Degradation, Difference
 from evalflow.gates.occasion import ConfigChange, Occasion
 from evalflow.intervals.differences import Unpaired
 from evalflow.intervals.estimates import Estimate, Stated
@@ -25,6 +26,8 @@ _CHANGE_BOUNDS: tuple[BoundKind, ...] = ("max_degradation", "min_improvement")
 
 @dataclass(frozen=True)
 class Case:
+    """One model, metric and slicing of a gate."""
+
     model: str | None
     metric: MetricId
     slicing: Slicing
@@ -53,18 +56,19 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
             f"{metric} reads nothing of a model, so it is the same for every model and a comparison could never fail. "
             "Let its formula read `data.prediction`, `data.score`, `data.lower` or `data.upper`; or use min or max."
         )
-    levels = measured.levels.get(model), measured.levels.get(model if gate.against else measured.baseline)
-    difference: Difference = partial(measured.difference, key)
     if gate.against:
         reference = _earlier(key, gate.against, occasion)
         name = _RUN_NAMES[gate.against]
     elif reference is None:
         reference = Estimate.lacking(len(slicing.slices), _why_absent(baseline_key))
-    if gate.against or key not in measured.estimates or baseline_key not in measured.estimates:
-        difference = partial(Unpaired, own, reference)
+    is_paired = not gate.against and key in measured.estimates and baseline_key in measured.estimates
+    difference: Difference = partial(measured.difference, key) if is_paired else partial(Unpaired, own, reference)
+    reference_model = model if gate.against else measured.baseline
+    levels = measured.levels.get(model), measured.levels.get(reference_model)
+    degradation = Degradation.of(metric.metric, own.value, reference.value, difference, levels)
     for kind in _CHANGE_BOUNDS:
         if (allowance := getattr(gate, kind)) is not None:
-            claims.append(change_claim(kind, allowance, metric.metric, own.value, reference.value, difference, levels))
+            claims.append(change_claim(kind, allowance, degradation))
     return Case(model, metric, slicing, own, reference, name, claims)
 
 

@@ -16,8 +16,12 @@ from evalflow.gates.claims import Claim
 from evalflow.gates.modes import ErrorRates
 from evalflow.intervals.estimates import Estimate
 
+# These choose only where to look: the rows that are left still have to show the claim by their own interval.
+# tests/gates/test_extremes.py and the lenient simulation in benchmarks/uncertainty hold them.
 _OUTLYING = 4  # robust standard deviations; normal data has no such bucket, so ordinary verdicts take no second look
 _NORMAL_MAD = 0.6745  # the median absolute deviation of a standard normal
+_BEYOND_ONE_ROW = 1.5  # row steps; exact limits already allow for one row
+_COMPARABLE = 4  # outliers within this factor of the strongest are set aside in the same round
 _FEWEST_LEFT = 4  # buckets; fewer show nothing
 _MOST_ROUNDS = 18  # enough to double up to half of 1,024 buckets, and then halve the rest
 
@@ -43,7 +47,8 @@ def look_past_outliers(
     def deciding_limit(claim: Claim) -> Array:
         return claim.worst_margin(rates.interval) if to_prove else claim.best_margin(rates.each_check)
 
-    whole = claim = case.claims[position]
+    claim = case.claims[position]
+    first_margin = claim.margin
     shown = Shown(np.zeros(len(in_doubt)), *np.full((3, len(in_doubt)), np.nan))
     set_aside: list[Array] = []
     for round_ in range(_MOST_ROUNDS):
@@ -63,9 +68,10 @@ def look_past_outliers(
         claim = case.claims[position]
 
         # A total shrinks whichever rows leave. Only a move toward the bound makes the rest a fair witness.
-        in_doubt = in_doubt & (side * claim.margin <= side * whole.margin)
+        in_doubt = in_doubt & (side * claim.margin <= side * first_margin)
         limit = deciding_limit(claim)
-        is_shown = in_doubt & ((limit >= 0) & ~claim.unvarying if to_prove else limit < 0)
+        is_decided = (limit >= 0) & ~claim.unvarying if to_prove else limit < 0
+        is_shown = in_doubt & is_decided
         for kept, found in zip(shown, (rows_aside, limit, *claim.limits(rates.interval)), strict=True):
             kept[is_shown] = found[is_shown]
         in_doubt = in_doubt & ~is_shown
@@ -105,9 +111,9 @@ def _outlying(pull: Array, occupied: Array, arm: Array, row_step: Array, at_leas
 
     # A bucket weakens Student's limit once it has more than 1 / t² of the variance. Half of that is worth a look.
     share_of_variance = 1 / np.nansum(np.square(pull / strongest), axis=0)
-    weakens_limit = share_of_variance * arm / strongest > 0.5
-    is_outlier = (ranked - median > _OUTLYING * deviation) & (ranked > 1.5 * row_step)  # exact limits allow for one row
-    count = np.maximum((is_outlier & (ranked > strongest / 4)).sum(axis=0), at_least)
+    weakens_limit = share_of_variance * arm / strongest > 0.5  # as arm / strongest is t / √share
+    is_outlier = (ranked - median > _OUTLYING * deviation) & (ranked > _BEYOND_ONE_ROW * row_step)
+    count = np.maximum((is_outlier & (ranked > strongest / _COMPARABLE)).sum(axis=0), at_least)
     count = np.minimum(count, np.minimum(buckets // 2, buckets - _FEWEST_LEFT))
     is_picked = (np.arange(len(pull))[:, None] < count) & (ranked > 0) & is_outlier[0] & weakens_limit
     picked: Array = np.empty_like(is_picked)

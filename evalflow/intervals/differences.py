@@ -16,8 +16,11 @@ from evalflow.intervals.resampling import Resampling
 # The simulation of few disagreements in benchmarks/uncertainty holds these two.
 _FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
 _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
-_MOST_LOG_RATIO = 7  # of two models' chances of an event that was not seen: a thousandfold
-_HIGHEST_CORRELATION = 0.5  # the simulations of the median hold this one
+# Where no event occurs, two models' losses differ by the gap between their chances, and one event would move that by
+# the log of their ratio. This allows for a thousandfold ratio; tests/intervals/test_rare_events.py holds it.
+_MOST_LOG_RATIO = 7
+# Of two quantiles. It is rough, and must not shrink the interval to nothing. The simulations of the median hold it.
+_HIGHEST_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Paired:
         return np.where(self._disagree_seldom, either, is_equal)
 
     def limits(self, alpha: float) -> Limits:
+        """Student's interval, or a score interval where single rows matter; then widened for what went unseen."""
         if not self._has_interval:
             return no_limits(self.value)
         t = critical(alpha, self._df)
@@ -55,9 +59,8 @@ class Paired:
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
         limits = self.value - below, self.value + above
-        if (
-            self._own.remarks.outer_limits
-        ):  # a quantile's own interval may be far too lopsided for one error to describe
+        if self._own.remarks.outer_limits:
+            # A quantile's own interval may be far too lopsided for one standard error to describe.
             by_arms = _combine(self.model, self.baseline, self.times, alpha, self._join_correlated)
             limits = np.maximum(limits[0], by_arms[0]), np.minimum(limits[1], by_arms[1])
         return self._within_range(limits, alpha) if self._own.is_bounded else limits
@@ -69,7 +72,9 @@ class Paired:
         # The standard error that the limits take at a difference of 0.
         error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._row_step))
         error = np.maximum(error, self._unseen_events_arm(0.05) / critical(0.05))
-        error = np.hypot(error, np.sqrt(np.where(self.value > 0, *self._unseen_variance)))
+        unseen_below, unseen_above = self._unseen_variance
+        unseen_towards_zero = np.where(self.value > 0, unseen_below, unseen_above)
+        error = np.hypot(error, np.sqrt(unseen_towards_zero))
         return np.where(self.value == 0, 1.0, two_sided_p(self.value / error, self._df))
 
     @property
@@ -109,10 +114,11 @@ class Paired:
         other = self._other
         one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
         is_constant = self._spread.error == 0
-        if own.counts_rows:
+        if own.counts_rows:  # where nothing varies, the next disagreement may be a whole cluster's
             rows_in_a_trial = np.fmax(one_trial * np.fmin(own.trials, other.trials), 1)
             return np.asarray(np.fmax(own.row_step, other.row_step) * np.where(is_constant, rows_in_a_trial, 1))
         step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
+        # With no variation and no extreme row to go by, one trial may move it by its share of the whole range.
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
 
@@ -122,7 +128,7 @@ class Paired:
         return np.asarray(self._own.unseen_variance + self._other.unseen_variance[::-1] * self.times**2)
 
     def _unseen_events_arm(self, alpha: float) -> Array:
-        """How far events that did not occur could move the difference. Models that hardly differ, they hardly part."""
+        """How far events that did not occur could move the difference: little, where the models hardly differ."""
         unseen = -np.log(alpha / 2)  # the exact limit of a Poisson count of 0
         difference = abs(self.model.value - self.baseline.value)
         return np.asarray(np.fmin(unseen * self._own.event_step, _MOST_LOG_RATIO * difference))
@@ -144,12 +150,13 @@ class Paired:
         own = self._own.spread.error
         other = self._other.spread.error * self.times
         apart = self._spread.error
+        # From var(a − b) = var(a) + var(b) − 2 cov(a, b), in ratios so that no square overflows.
         correlation = (own / other + other / own - apart / own * apart / other) / 2
-        # The correlation is rough, and must not shrink the interval to nothing.
         correlation = np.clip(np.nan_to_num(correlation, nan=-1), -1, _HIGHEST_CORRELATION)
         return np.asarray(np.hypot(own_arm - correlation * other_arm, np.sqrt(1 - correlation**2) * other_arm))
 
     def _within_range(self, limits: Limits, alpha: float) -> Limits:
+        """No difference lies beyond what the ends of the metric's range allow."""
         start, end = self._own.range
         baseline_ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
         low = np.maximum(limits[0], start - baseline_ends.max(axis=0))
@@ -160,10 +167,10 @@ class Paired:
         return low, high
 
 
-def _extreme_row(known: Resampling) -> Array:
+def _extreme_row(resampling: Resampling) -> Array:
     """How far one unusual row moves a value."""
-    one_deviation = known.spread.error / np.sqrt(known.rows)
-    return np.asarray(np.fmin(known.spread.largest, _UNSEEN_ROW_DEVIATIONS * one_deviation))
+    one_deviation = resampling.spread.error / np.sqrt(resampling.rows)
+    return np.asarray(np.fmin(resampling.spread.largest, _UNSEEN_ROW_DEVIATIONS * one_deviation))
 
 
 @dataclass(frozen=True)
@@ -189,6 +196,7 @@ class Unpaired:
 def _combine(
     model: Uncertain, other: Uncertain, times: Array | float, alpha: float, join: Callable[[Array, Array], Array]
 ) -> Limits:
+    """The difference's limits from each estimate's own. `join` makes one arm of two."""
     low, high = model.limits(alpha)
     other_limits = np.array(other.limits(alpha)) * times
     other_value = times * other.value

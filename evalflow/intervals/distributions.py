@@ -35,6 +35,7 @@ def chi_square_p(statistic: Array, df: Any) -> Array:
 
 
 def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
+    """The exact binomial interval (1934). The trials need not be a whole number."""
     from scipy.special import betaincinv
 
     hits = share * trials
@@ -58,6 +59,7 @@ def score_limits(value: Array, error: Array, step: Array, critical: Array) -> Li
     net = np.clip(value / unit * step, -variance, variance)  # step² × (steps up − steps down)
     limits = []
     for side in (-1, 1):
+        # The arm depends on the variance at the limit, and that on the arm: iterate to the fixed point.
         arm = critical * np.sqrt(variance) + critical**2 * step
         for _ in range(_SCORE_ITERATIONS):
             moved = side * arm * step

@@ -62,57 +62,62 @@ class Estimate:
 
     @property
     def unvarying(self) -> Array:
-        known = self.resampling
-        if known is None or not known.may_have_long_tails:
+        resampling = self.resampling
+        if resampling is None or not resampling.may_have_long_tails:
             return np.zeros(len(self.value), dtype=bool)
-        return known.is_unvarying(known.spread)
+        return resampling.is_unvarying(resampling.spread)
 
     @property
     def led_by_outliers(self) -> Array:
-        known = self.resampling
-        if known is None or not known.may_have_long_tails:
+        """Where very few buckets make up the variance."""
+        resampling = self.resampling
+        if resampling is None or not resampling.may_have_long_tails:
             return np.zeros(len(self.value), dtype=bool)
-        return known.is_led_by_outliers(known.spread)
+        return resampling.is_led_by_outliers(resampling.spread)
 
     @property
     def is_flawless(self) -> Array:
         """Where every row is exactly right, so that nothing shows how large an error would be."""
-        known = self.resampling
-        if known is None or not known.may_have_long_tails:
+        resampling = self.resampling
+        if resampling is None or not resampling.may_have_long_tails:
             return np.zeros(len(self.value), dtype=bool)
-        return np.asarray((known.spread.error == 0) & (self.value == self.best_value))
+        return np.asarray((resampling.spread.error == 0) & (self.value == self.best_value))
 
     def limits(self, alpha: float) -> Limits:
-        if (known := self.resampling) is None or known.remarks.reads_extreme:
+        """The interval that suits the kind of value, adjusted by the formula's remarks."""
+        resampling = self.resampling
+        if resampling is None or resampling.remarks.reads_extreme:
             return no_limits(self.value)
-        t = critical(alpha, known.df(known.spread))
-        if known.is_bounded:
-            low, high = self._between_two_bounds(known, alpha, t)
-        elif known.counts_rows:
-            low, high = score_limits(self.value, known.spread.error, known.row_step, t)
-        elif known.remarks.is_near_normal:
-            low, high = natural_scale_limits(self.value, t * known.spread.error, *known.range)
+        t = critical(alpha, resampling.df(resampling.spread))
+        if resampling.is_bounded:
+            low, high = self._between_two_bounds(resampling, alpha, t)
+        elif resampling.counts_rows:
+            low, high = score_limits(self.value, resampling.spread.error, resampling.row_step, t)
+        elif resampling.remarks.is_near_normal:
+            low, high = natural_scale_limits(self.value, t * resampling.spread.error, *resampling.range)
         else:
-            low, high = self._with_long_tails(known, alpha, t)
-        least_below, least_above = known.least_arms * critical(alpha) / 2
-        low = np.minimum(low, self.value - least_below) - known.bias[0]
-        high = np.maximum(high, self.value + least_above) + known.bias[1]
-        if outer := known.remarks.outer_limits:
-            holds = (known.spread.error > 0) & (t * known.spread.error <= outer.holds_up_to)
+            low, high = self._with_long_tails(resampling, alpha, t)
+
+        # The least arms are stated at two standard errors.
+        least_below, least_above = resampling.least_arms * critical(alpha) / 2
+        low = np.minimum(low, self.value - least_below) - resampling.bias[0]
+        high = np.maximum(high, self.value + least_above) + resampling.bias[1]
+        if outer := resampling.remarks.outer_limits:  # a quantile lies between its neighbours
+            holds = (resampling.spread.error > 0) & (t * resampling.spread.error <= outer.holds_up_to)
             low = np.where(holds, np.maximum(low, outer.low), low)
             high = np.where(holds, np.minimum(high, outer.high), high)
-        return np.maximum(low, known.range[0]), np.minimum(high, known.range[1])
+        return np.maximum(low, resampling.range[0]), np.minimum(high, resampling.range[1])
 
     def limits_if_infinite(self, alpha: float) -> Limits:
         """Where the estimate is infinite, the data may still rule out every value on one side of a limit."""
-        known = self.resampling
-        if known is None or known.remarks.limits_if_infinite is None:
+        resampling = self.resampling
+        if resampling is None or resampling.remarks.limits_if_infinite is None:
             return no_limits(self.value)
-        return known.remarks.limits_if_infinite(known.independent_trials, alpha)
+        return resampling.remarks.limits_if_infinite(resampling.independent_trials, alpha)
 
-    def _with_long_tails(self, known: Resampling, alpha: float, t: Array) -> Limits:
-        low, high = long_tail_limits(self.value, known.spread, t, *known.range)
-        if not (is_constant := known.spread.error == 0).any():
+    def _with_long_tails(self, resampling: Resampling, alpha: float, t: Array) -> Limits:
+        low, high = long_tail_limits(self.value, resampling.spread, t, *resampling.range)
+        if not (is_constant := resampling.spread.error == 0).any():
             return low, high
         unseen = np.where(is_constant, self.unseen_rows_arm(alpha), 0)
         return low - unseen, high + unseen
@@ -126,23 +131,26 @@ class Estimate:
         arm = np.where(self.value == 0, np.nan, arm)  # a sum of nothing does not show how large its terms would be
         return np.where(self.value == self.best_value, if_flawless, arm)
 
-    def _between_two_bounds(self, known: Resampling, alpha: float, t: Array) -> Limits:
+    def _between_two_bounds(self, resampling: Resampling, alpha: float, t: Array) -> Limits:
         """On the logit scale; or, for a value that counts rows or shows no variation, Korn and Graubard's (1998)."""
-        start, end = known.range
+        start, end = resampling.range
         width = end - start
-        usual_low, usual_high = natural_scale_limits(self.value, t * known.spread.error, start, end)
+        usual_low, usual_high = natural_scale_limits(self.value, t * resampling.spread.error, start, end)
         share = np.clip((self.value - start) / width, 0, 1)
         z = critical(alpha)
-        trials = share * (1 - share) * np.square(width / known.spread.error * z / t)
-        varies = np.isfinite(trials) & (trials > 0) & (abs(share - 0.5) < 0.5 - 1e-13)
-        if varies.all() and not known.counts_rows:
+        # The binomial sample that has this standard error, made smaller where that error has few degrees of freedom.
+        trials = share * (1 - share) * np.square(width / resampling.spread.error * z / t)
+        is_inside = abs(share - 0.5) < 0.5 - 1e-13  # of the range, by more than rounding
+        varies = np.isfinite(trials) & (trials > 0) & is_inside
+        if varies.all() and not resampling.counts_rows:
             return usual_low, usual_high
-        low, high = clopper_pearson(share, np.where(varies, trials, known.independent_trials), alpha)
-        # Errors that happen to fall on light rows, or to spare a rare class, understate the variance.
-        least = z**2 * known.row_step / (width + z**2 * known.row_step)
+        low, high = clopper_pearson(share, np.where(varies, trials, resampling.independent_trials), alpha)
+        # Errors that happen to fall on light rows, or to spare a rare class, understate the variance. So each arm is
+        # at least that of Wilson's interval for no errors at all.
+        least = z**2 * resampling.row_step / (width + z**2 * resampling.row_step)
         low = np.minimum(low, share * (1 - least))
         high = np.maximum(high, share + (1 - share) * least)
-        is_exact = ~varies | (known.row_step > 0)
+        is_exact = ~varies | (resampling.row_step > 0)
         return np.where(is_exact, start + low * width, usual_low), np.where(is_exact, start + high * width, usual_high)
 
 

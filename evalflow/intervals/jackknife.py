@@ -54,6 +54,7 @@ class Deviations:
     def of_replicates(
         cls, replicates: Array, value: Array, occupied: Array, time_layout: TimeLayout | None
     ) -> "Deviations":
+        """The delete-a-group jackknife (Kott, 2001): (g − 1) / g times the replicates' squares about their mean."""
         buckets = occupied.sum(axis=0)
         moved = np.where(occupied, replicates - value, 0)
         moved -= moved.sum(axis=0) / buckets * occupied
@@ -63,6 +64,7 @@ class Deviations:
 
     @property
     def by_bucket(self) -> Array:
+        """For finding outliers."""
         return self.values
 
     def spread_less(self, other: "Deviations", times: Array | float) -> Spread:

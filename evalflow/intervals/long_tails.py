@@ -23,18 +23,25 @@ _LONGEST_ARM = 12  # times Student's; on the log scale, one outlier would otherw
 
 def long_tail_limits(value: Array, spread: Spread, t: Array, start: float, end: float) -> Limits:
     """`start` and `end` are the metric's range."""
+    below = _arm(value, spread, t, start, end, side=-1)
+    above = _arm(value, spread, t, start, end, side=1)
+    return value - below, value + above
+
+
+def _arm(value: Array, spread: Spread, t: Array, start: float, end: float, *, side: int) -> Array:
+    """Downwards if `side` is −1, and upwards if it is 1."""
     student_arm = t * spread.error
+    is_open_end = np.isfinite(start if side > 0 else end)  # a range with one bound has its tail on the other side
     least_skew = _LEAST_SKEW / np.sqrt(np.fmin(spread.influential, spread.blocks))
+    skew = np.fmax(side * spread.skew, least_skew * is_open_end)
+    for_seen_skew = skewed_arm(spread.error, t, skew)
+
     ordinary_skew = np.maximum(_ORDINARY_SKEW, _ORDINARY_UNIT_SKEW / np.sqrt(spread.blocks))
-    limits = []
-    for index, (side, other_end) in enumerate([(-1, end), (1, start)]):
-        skew = np.fmax(side * spread.skew, least_skew * np.isfinite(other_end))
-        hidden = np.minimum(_HIDDEN_SKEW * (skew - ordinary_skew), _MOST_HIDDEN)
-        with_hidden = np.where(hidden > 0, skewed_arm(spread.error, t, skew + hidden), student_arm)
-        on_natural_scale = side * (natural_scale_limits(value, with_hidden, start, end)[index] - value)
-        with_seen = skewed_arm(spread.error, t, skew)
-        limits.append(value + side * np.maximum(np.minimum(on_natural_scale, _LONGEST_ARM * student_arm), with_seen))
-    return limits[0], limits[1]
+    hidden_skew = np.minimum(_HIDDEN_SKEW * (skew - ordinary_skew), _MOST_HIDDEN)
+    for_all_skew = np.where(hidden_skew > 0, skewed_arm(spread.error, t, skew + hidden_skew), student_arm)
+    low, high = natural_scale_limits(value, for_all_skew, start, end)
+    on_log_scale = high - value if side > 0 else value - low
+    return np.asarray(np.maximum(np.minimum(on_log_scale, _LONGEST_ARM * student_arm), for_seen_skew))
 
 
 def skewed_arm(error: Array, t: Array, skew: Array) -> Array:

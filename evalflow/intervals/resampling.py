@@ -15,6 +15,7 @@ FEW_UNITS = 30  # the usual rule of thumb for trusting a normal approximation
 # Normal data spread their variance over a third of the buckets, and squared errors over a fifteenth. Well below that,
 # at this many times the root of their number, outliers decide it. The lognormal simulations hold the figure.
 _INFLUENTIAL_PER_ROOT = 0.35
+_ONE_ROW = 1.5  # an effective number of rows below this rounds to one
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Resampling:
     def widest_of(self, spreads: list[Spread]) -> Spread:
         spread = widest(spreads).with_more_rows(self.times_the_rows)
         # Where one row has nearly all the weight, the others cannot show how such rows vary.
-        is_one_row = self.effective_rows * self.times_the_rows < 1.5
+        is_one_row = self.effective_rows * self.times_the_rows < _ONE_ROW
         return spread._replace(error=np.where(is_one_row | self.remarks.reads_extreme, np.nan, spread.error))
 
     @property
@@ -46,14 +47,17 @@ class Resampling:
 
     @property
     def trials(self) -> Array:
+        """That the formula says its value rests on; infinite if it does not say."""
         return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.times_the_rows)
 
     @property
     def row_step(self) -> Array:
+        """How far one more row could move a value that counts rows; otherwise 0."""
         return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.times_the_rows)
 
     @property
     def event_step(self) -> Array:
+        """How far one more rare event could move a loss; otherwise 0."""
         return np.asarray(self.remarks.event_step / self.times_the_rows)
 
     @property
@@ -112,6 +116,7 @@ class Resampling:
         return np.asarray((spread.error == 0) & ((spread.buckets < FEW_UNITS) | is_plain))
 
     def df(self, spread: Spread) -> Array:
+        """The degrees of freedom for this value's spread, or for that of a difference from it."""
         if not (self.counts_rows or self.remarks.is_near_normal):
             return np.asarray(np.maximum(np.fmin(spread.df, self.trials - 1), 1))
         # Score and exact intervals already allow for few events, but not for few clusters or blocks of time.

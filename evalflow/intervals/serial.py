@@ -1,6 +1,6 @@
 """The variance of a sum over buckets that follow each other in time, by the method of batch means.
 
-Neighbouring buckets are joined into blocks, which are long enough to be about independent.
+Neighbouring buckets are joined into blocks, which are long enough to be about independent (Schmeiser, 1982).
 """
 
 from typing import NamedTuple
@@ -9,11 +9,12 @@ import numpy as np
 
 from evalflow.engine.terms import Array
 
-# The simulations with AR(0.8) in benchmarks/uncertainty hold these four.
+# The simulations with AR(0.8) in benchmarks/uncertainty hold these five.
 _FEWEST_BLOCKS = 6  # fewer would cost more in Student's t than their length gains
 _BLOCK_IN_MEMORIES = 20  # a block is so many times as long as the series remembers, and so misses 5% at most
 _BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow swings that lag 1 does not show
 _HIGHEST_CORRELATION = 0.98  # keeps the memory finite
+_MOST_MISSED = 0.5  # of the variance; the formula for it is first-order, and fails for shorter blocks
 
 _LEAST_SHARE = 0.02  # of a slice; a few stray rows of another day are no moment of their own
 
@@ -26,18 +27,21 @@ class LongRun(NamedTuple):
 def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
     """Both arguments are by bucket and slice."""
     buckets = occupied.sum(axis=0)
-    series = np.take_along_axis(deviations, np.argsort(~occupied, axis=0, kind="stable"), axis=0)
+    empty_last = np.argsort(~occupied, axis=0, kind="stable")
+    series = np.take_along_axis(deviations, empty_last, axis=0)
     correlation = _lag_one_correlation(series)
     memory = 2 * correlation / (1 - correlation**2)  # for AR(1), blocks of length L miss memory / L of the variance
 
     wanted = np.minimum(buckets / (1 + _BLOCK_IN_MEMORIES * memory), _BLOCKS_PER_ROOT * np.sqrt(buckets))
     blocks = np.minimum(np.maximum(wanted, _FEWEST_BLOCKS), np.maximum(buckets, 1)).astype(int)
+    # By block and slice. A slice with fewer blocks than the others repeats its last edge, which gives sums of 0.
     edges = np.minimum(np.arange(blocks.max() + 1)[:, None], blocks) * buckets // blocks
     running = np.concatenate([np.zeros((1, len(buckets))), np.cumsum(series, axis=0)])
     block_sums = np.diff(np.take_along_axis(running, edges, axis=0), axis=0)
 
+    # The deviations already hold the jackknife's correction for the buckets. That for the blocks takes its place.
     variance = np.square(block_sums).sum(axis=0) * blocks / (blocks - 1) * (buckets - 1) / buckets
-    missed = np.minimum(memory * blocks / buckets, 0.5) * (blocks < buckets)
+    missed = np.minimum(memory * blocks / buckets, _MOST_MISSED) * (blocks < buckets)
     # A few blocks can agree by chance. The variance that lag 1 alone implies is a steadier floor.
     as_autoregression = np.square(series).sum(axis=0) * (1 + correlation) / (1 - correlation)
     return LongRun(np.maximum(variance / (1 - missed), as_autoregression), blocks)
@@ -59,11 +63,11 @@ def few_moments_variance(deviations: Array, occupied: Array, moment: Array) -> L
     between = np.zeros(len(buckets))
     moments = np.zeros(len(buckets))
     for index in np.unique(moment[moment >= 0]):
-        is_its = occupied & (moment == index)
-        share = is_its.sum(axis=0) / buckets
-        counts = (share > _LEAST_SHARE) & (share < 1)
-        between += np.where(counts, np.square((deviations * is_its).sum(axis=0)) / (1 - share), 0)
-        moments += counts
+        in_moment = occupied & (moment == index)
+        share = in_moment.sum(axis=0) / buckets
+        is_a_moment = (share > _LEAST_SHARE) & (share < 1)
+        between += np.where(is_a_moment, np.square((deviations * in_moment).sum(axis=0)) / (1 - share), 0)
+        moments += is_a_moment
     differ = (moments > 1) & (between > within)
     df = np.where(differ, (moments - 1) * np.square(between / (between - within)), np.inf)
     return LongRun(np.where(differ, between, within), np.minimum(df + 1, buckets))

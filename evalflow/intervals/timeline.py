@@ -36,8 +36,8 @@ class Timeline:
 
     def moments_between(self, first: Array, last: Array) -> Array:
         """Kish's effective number, so that a few stray rows of another day do not count as a day."""
-        start = _cells(first, self.times)
-        stop = _cells(last, self.times) + 1
+        start = _last_at_or_before(first, self.times)
+        stop = _last_at_or_before(last, self.times) + 1
         total = np.append(0, np.cumsum(self.shares))
         squares = np.append(0, np.cumsum(np.square(self.shares)))
         return effective_size(total[stop] - total[start], squares[stop] - squares[start])
@@ -47,35 +47,38 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     """Each row's bucket, of `count`. `spans` has each slice's first and last time."""
     first, last = spans.T
     lasts_a_while = first < last
-    layout = timeline.times, timeline.shares, timeline.gaps
-    starts = _share_before(first, 0.0, *layout)
-    lengths = np.maximum(_share_before(last, 1.0, *layout) - starts, 1e-15)
+    sampled = timeline.times, timeline.shares, timeline.gaps
+    # Time is measured in shares of all rows, so that equal stretches hold equally many.
+    starts = _share_before(first, 0.0, *sampled)
+    lengths = np.maximum(_share_before(last, 1.0, *sampled) - starts, 1e-15)
     splits_moments = timeline.moments_between(first, last) < _FEWEST_MOMENTS
 
     chance = (random >> 11) * 2.0**-53  # uniform from 0 to 1
     within_moment: Term | float = 0.5
     if splits_moments.any():
         within_moment = apply(np.where, apply(np.take, splits_moments, code), chance, 0.5)
-    position = apply(_share_before, timeline.term, within_moment, *layout)
+    position = apply(_share_before, timeline.term, within_moment, *sampled)
     bucket = apply(_bucket, position, chance, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
 
+    # Which moment each bucket lies in, by its middle.
     middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
-    cells = np.minimum(np.cumsum(timeline.shares).searchsorted(middles), len(timeline.shares) - 1)
+    positions = np.minimum(np.cumsum(timeline.shares).searchsorted(middles), len(timeline.shares) - 1)
     # A short slice of a large dataset also has few sampled times, but those are not moments that many rows share.
-    has_few_moments = lasts_a_while & splits_moments & (timeline.gaps[cells] == 0).all(axis=0)
-    return bucket, TimeLayout(lasts_a_while, np.where(has_few_moments, cells - cells[0], -1))
+    has_few_moments = lasts_a_while & splits_moments & (timeline.gaps[positions] == 0).all(axis=0)
+    return bucket, TimeLayout(lasts_a_while, np.where(has_few_moments, positions - positions[0], -1))
 
 
-def _cells(time: Array, times: Array) -> Array:
+def _last_at_or_before(time: Array, times: Array) -> Array:
+    """Its position in `times`."""
     return np.asarray(np.maximum(times.searchsorted(time, side="right") - 1, 0))
 
 
 def _share_before(time: Array, within_moment: Array | float, times: Array, shares: Array, gaps: Array) -> Array:
     """The share of rows that come earlier; NaN for a row with no time."""
-    cells = _cells(time, times)
-    gap = gaps.take(cells)
-    within = np.where(gap > 0, (time - times.take(cells)) / gap, within_moment + 0 * time)
-    return np.asarray((np.cumsum(shares) - shares).take(cells) + shares.take(cells) * within)
+    positions = _last_at_or_before(time, times)
+    gap = gaps.take(positions)
+    within = np.where(gap > 0, (time - times.take(positions)) / gap, within_moment + 0 * time)  # keeps a NaN
+    return np.asarray((np.cumsum(shares) - shares).take(positions) + shares.take(positions) * within)
 
 
 def _bucket(position: Array, chance: Array, code: Array, starts: Array, lengths: Array, count: int) -> Array:
