@@ -32,11 +32,9 @@ JOBS = {
 def make_data(path: Path, rows: int) -> None:
     generator = np.random.default_rng(0)
     numbers = generator.normal(size=(rows, len(NUMBERS)))
-    region, site, exposure = (
-        generator.integers(0, 4, rows),
-        generator.integers(0, 200, rows),
-        generator.uniform(1, 3, rows),
-    )
+    region = generator.integers(0, 4, rows)
+    site = generator.integers(0, 200, rows)
+    exposure = generator.uniform(1, 3, rows)
     signal = numbers @ np.linspace(0.5, -0.3, len(NUMBERS)) + 0.2 * region - 0.5
     pl.DataFrame(numbers, schema=NUMBERS).with_columns(
         region=pl.Series(["east", "north", "south", "west"]).gather(region),
@@ -54,8 +52,11 @@ def by_hand(job: str, path: str) -> None:
     data = pl.read_parquet(path)
     dummies = data["region"].to_dummies(drop_first=True)
     x = np.column_stack([np.ones(len(data)), data[NUMBERS].to_numpy(), dummies.to_numpy()])
-    y, fold = data[JOBS[job][1]].cast(float).to_numpy(), data["fold"].to_numpy()
-    exposure, site = data["exposure"].to_numpy(), data["site"].to_numpy()
+    _, target, _ = JOBS[job]
+    y = data[target].cast(float).to_numpy()
+    fold = data["fold"].to_numpy()
+    exposure = data["exposure"].to_numpy()
+    site = data["site"].to_numpy()
 
     def fit(rows: np.ndarray | slice):
         if job == "ols":
@@ -71,7 +72,8 @@ def by_hand(job: str, path: str) -> None:
         model = Logit(y[rows], x[rows]) if job == "logistic" else Poisson(y[rows], x[rows], exposure=exposure[rows])
         return model.fit(disp=False)
 
-    whole, predicted = fit(slice(None)), np.empty(len(y))
+    whole = fit(slice(None))
+    predicted = np.empty(len(y))
     table = [whole.params, whole.bse, whole.pvalues, *whole.conf_int().T]
     for held_out in (fold == each for each in range(FOLDS)):
         fitted = fit(~held_out)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.fitting.basis import row_blocks
+from evalflow.fitting.basis import NEGLIGIBLE, row_blocks
 from evalflow.fitting.fits import skewed_upper_tail
 from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import EXACT_FIT, EstimatingEquations, by_cluster
 from evalflow.intervals.distributions import chi_square_p
 
+# benchmarks/uncertainty/coefficients.py simulates how often a true 0 passes with these two levels.
 # Generous, since a false alarm only widens the intervals, and a miss narrows them.
 FALSE_ALARMS = 0.1
 # The terms share the false alarms, but only down to this level: many terms must not hide one term's failure.
@@ -24,22 +25,24 @@ _LOWEST_LEVEL = 0.01
 
 def any_rejects(p_values: Floats, *, first_is_intercept: bool = False) -> bool:
     """The intercept's error seldom fails alone, so its test takes the least share of the false alarms."""
-    levels = np.full(len(p_values), FALSE_ALARMS / max(len(p_values) - first_is_intercept, 1))
+    tests = len(p_values) - 1 if first_is_intercept else len(p_values)
+    levels = np.full(len(p_values), FALSE_ALARMS / max(tests, 1))  # Bonferroni's
     if first_is_intercept:
         levels[0] = 0
     return bool((p_values < np.maximum(levels, _LOWEST_LEVEL)).any())
 
 
 def excess_p(cumulants: Floats, rows: int) -> Floats:
-    """The p-values of sums with these first three cumulants, as `sum_of_squares` gives them."""
+    """The one-sided p-value of each sum. `cumulants` holds the sums, their variances and their third cumulants."""
     # Where the robust variance is the classical one whatever the residuals, as for a mean, only rounding is left.
-    testable = cumulants[1] > 1e-12 / rows
+    variance = cumulants[1]
+    testable = variance > NEGLIGIBLE / rows
     p_values = np.ones(len(testable))
     p_values[testable] = skewed_upper_tail(*cumulants[:, testable])
     return p_values
 
 
-class _Rows(NamedTuple):
+class _RowBlock(NamedTuple):
     """Some rows of a fit without weights."""
 
     at: slice
@@ -47,14 +50,14 @@ class _Rows(NamedTuple):
     df: Floats  # each row's share of the residual degrees of freedom: 1 − leverage
 
 
-def _rows_of(equations: EstimatingEquations) -> Iterator[_Rows]:
+def _blocks_of(equations: EstimatingEquations) -> Iterator[_RowBlock]:
     inverse = np.linalg.inv(equations.information)
     variances = equations.term_variances(inverse)
     for at in row_blocks(equations.basis):
         influence = equations.basis[at] @ inverse
         leverage = np.einsum("ij,ij->i", influence, equations.basis[at]) * equations.precision[at]
         shares = np.square(influence @ equations.to_terms.T) * equations.precision[at, None] / variances
-        yield _Rows(at, shares, 1 - leverage)
+        yield _RowBlock(at, shares, 1 - leverage)
 
 
 def sum_of_squares(weights: Floats, squares: Floats, df: Floats) -> Floats:
@@ -71,7 +74,7 @@ def has_unequal_variance(equations: EstimatingEquations, dispersion: float) -> b
     """For least squares: whether the rows that decide some coefficient vary more than the others do."""
     rows, terms = equations.basis.shape
     cumulants = np.zeros((3, terms))
-    for block in _rows_of(equations):
+    for block in _blocks_of(equations):
         beyond_pooled = block.shares - block.df[:, None] / (rows - terms)
         cumulants += sum_of_squares(beyond_pooled, np.square(equations.residual[block.at]) / dispersion, block.df)
     return any_rejects(excess_p(cumulants, rows), first_is_intercept=True)
@@ -83,7 +86,7 @@ def is_overdispersed(equations: EstimatingEquations) -> bool:
     if rows == terms:
         return False
     cumulants = np.zeros((3, terms + 1))
-    for block in _rows_of(equations):
+    for block in _blocks_of(equations):
         residual = equations.residual[block.at]
         mean = equations.precision[block.at]
         weights = np.column_stack([block.shares, block.df / (rows - terms)])
@@ -99,19 +102,23 @@ def misses_probabilities(equations: EstimatingEquations, probability: Floats) ->
     The fit forces the part of it that lies along the terms to be zero, so that part is taken out first.
     """
     terms = equations.basis.shape[1]
-    tilt = 1 - 2 * probability
+    variance_slope = 1 - 2 * probability  # the derivative of p(1 − p)
     products = np.zeros((terms, terms))
-    for block in _rows_of(equations):
-        products += equations.basis[block.at].T @ (block.shares * tilt[block.at, None])
+    for block in _blocks_of(equations):
+        products += equations.basis[block.at].T @ (block.shares * variance_slope[block.at, None])
     along_terms = np.linalg.solve(equations.information, products)
 
     cumulants = np.zeros((3, terms))
-    for block in _rows_of(equations):
+    for block in _blocks_of(equations):
         variance = equations.precision[block.at]
-        weights = block.shares * (tilt[block.at] / variance)[:, None] - equations.basis[block.at] @ along_terms
+        weights = (
+            block.shares * (variance_slope[block.at] / variance)[:, None] - equations.basis[block.at] @ along_terms
+        )
         squared = np.square(weights)
-        skew = variance * tilt[block.at]
-        cumulants += np.array([equations.residual[block.at] @ weights, variance @ squared, skew @ (squared * weights)])
+        third_cumulant = variance * variance_slope[block.at]
+        cumulants += np.array(
+            [equations.residual[block.at] @ weights, variance @ squared, third_cumulant @ (squared * weights)]
+        )
     return any_rejects(excess_p(cumulants, len(probability)), first_is_intercept=True)
 
 

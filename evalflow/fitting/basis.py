@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from evalflow.fitting.sample import Floats
 
 # A share of variance this small is rounding.
 NEGLIGIBLE = 1e-12
-_BLOCK_CELLS = 1 << 16
+# A term with less than this share of the largest part in a direction is there only by rounding.
+_LEAST_INVOLVEMENT = 1e-4
+_BLOCK_CELLS = 1 << 16  # half a megabyte, which fits the processor's cache
+_FEWEST_BLOCK_ROWS = 1024  # with fewer, Python's own time would outweigh the arithmetic
 
 
 @dataclass(frozen=True)
 class Basis:
     """Maps a design matrix to an intercept and uncorrelated columns of variance 1."""
 
-    centre: Floats
-    rotation: Floats
-    spread: Floats
+    centre: Floats  # each term's mean; 0 for the intercept
+    rotation: Floats  # the basis is (matrix − centre) @ rotation
+    spread: Floats  # each term's standard deviation; 1 for the intercept
 
     @classmethod
     def of(cls, matrix: Floats, terms: list[str], weight: Floats | None = None) -> "Basis":
@@ -55,21 +59,23 @@ class Basis:
 
     @property
     def inflation(self) -> Floats:
-        """The diagonal of the inverse of the terms' correlation matrix."""
+        """The variance inflation factors: the diagonal of the inverse of the terms' correlation matrix."""
         return np.asarray(np.square(self.rotation * self.spread[:, None]).sum(axis=1))
 
 
 def row_blocks(matrix: Floats) -> Iterator[slice]:
     """Rows that fit the cache: a copy of the whole matrix would cost more than the arithmetic."""
-    step = max(_BLOCK_CELLS // matrix.shape[1], 1024)
+    step = max(_BLOCK_CELLS // matrix.shape[1], _FEWEST_BLOCK_ROWS)
     return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
 def refuse_collinear(covariance: Floats, mean: Floats, names: list[str]) -> None:
     spread = np.sqrt(np.diag(covariance))
-    if constant := [name for name, flat in zip(names, spread <= NEGLIGIBLE * np.abs(mean), strict=True) if flat]:
+    is_constant = spread <= NEGLIGIBLE * np.abs(mean)
+    if constant := list(compress(names, is_constant)):
         raise FitFailure("collinearity", f"collinearity: there is no variation in {listing(constant)}")
-    if tied := involved(null_space(covariance / np.outer(spread, spread)), names):
+    correlation = covariance / np.outer(spread, spread)
+    if tied := involved(null_space(correlation), names):
         raise FitFailure("collinearity", f"collinearity: one of {listing(tied, most=8)} is determined by the others")
 
 
@@ -82,4 +88,4 @@ def null_space(gram: Floats) -> Floats:
 def involved(directions: Floats, names: list[str]) -> list[str]:
     """The names that take part in any of the directions."""
     size = np.linalg.norm(directions, axis=1)
-    return [name for name, part in zip(names, size, strict=True) if part > 1e-4 * size.max()]
+    return [name for name, part in zip(names, size, strict=True) if part > _LEAST_INVOLVEMENT * size.max()]

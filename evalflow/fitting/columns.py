@@ -105,12 +105,15 @@ class Columns:
     def fingerprints(self) -> pl.Series:
         """A hash of each row's target and features."""
         features = self.frame.select(each.alias for each in wanted_for_fitting(self.spec))
-        alike = [each.cast(pl.Float64 if each.dtype.is_numeric() else pl.String) for each in features]
-        return pl.DataFrame([pl.Series(TARGET, self.target), *alike]).hash_rows()
+        # The two datasets may store a column as different types.
+        comparable = [each.cast(pl.Float64 if each.dtype.is_numeric() else pl.String) for each in features]
+        return pl.DataFrame([pl.Series(TARGET, self.target), *comparable]).hash_rows()
 
     def factor(self, wanted: Wanted) -> Factor:
-        values, is_float = pl.col(wanted.alias), self.frame.schema[wanted.alias].is_float()
-        self._refuse(wanted, (values.fill_nan(None) if is_float else values).is_null(), "has no value")
+        values = pl.col(wanted.alias)
+        if self.frame.schema[wanted.alias].is_float():
+            values = values.fill_nan(None)
+        self._refuse(wanted, values.is_null(), "has no value")
         return Factor.of(self.frame[wanted.alias])
 
     def _feature(self, wanted: Wanted, model: FeatureModel) -> Feature:
@@ -130,7 +133,8 @@ class Columns:
     def _refuse_stray_text(self, wanted: Wanted, factor: Factor) -> None:
         """One typo in a numeric column must not turn each of its numbers into a level."""
         texts = pl.Series(factor.levels).cast(pl.Float64, strict=False).null_count()
-        if 0 < 2 * texts < len(factor.levels):
+        is_mostly_numbers = texts < len(factor.levels) / 2
+        if texts and is_mostly_numbers:
             is_text = pl.col(wanted.alias).cast(pl.String).cast(pl.Float64, strict=False).is_null()
             remedy = "Correct these cells, or list the column under `categorical`."
             self._refuse(wanted, is_text, "holds text among its numbers", remedy)
@@ -142,7 +146,8 @@ class Columns:
         return self.frame[wanted.alias].cast(pl.Float64).to_numpy()
 
     def _exposure(self, name: str) -> Floats:
-        wanted, remedy = Wanted(name, "number"), "Leave rows with no exposure out, with the dataset's `filter`."
+        wanted = Wanted(name, "number")
+        remedy = "Leave rows with no exposure out, with the dataset's `filter`."
         self._refuse(wanted, pl.col(wanted.alias) <= 0, "is not above zero", remedy)
         return self._numbers(wanted)
 

@@ -29,13 +29,14 @@ class Design:
     """The terms of a model. They are learned from the training rows alone."""
 
     levels: dict[str, list[str]]
-    products: list[tuple[Part, ...]]
+    products: list[tuple[Part, ...]]  # for each term, the parts that are multiplied; none for the intercept
 
     @classmethod
     def for_regression(cls, features: list[str], sample: Sample) -> "Design":
         """An intercept, and treatment contrasts against each categorical column's first level."""
         levels = _levels(features, sample)
-        listed = {frozenset[str](), *(frozenset(split_feature(feature)) for feature in features)}
+        listed = {frozenset(split_feature(feature)) for feature in features}
+        listed.add(frozenset())  # the intercept
         products: list[tuple[Part, ...]] = [()]
         for columns in map(split_feature, features):
             # As in R: a column's first level is left out only where the rest of the term is in the model.
@@ -90,11 +91,14 @@ def _levels(features: list[str], sample: Sample) -> dict[str, list[str]]:
 
 
 def _cells(columns: list[str], levels: Mapping[str, list[str]], reduced: set[str]) -> Iterator[tuple[Part, ...]]:
+    """One product for each combination of the columns' levels. Columns in `reduced` lose their first level."""
+
     def parts(column: str) -> list[Part]:
         if column not in levels:
             return [Part(column)]
         count = len(levels[column])
         # A lone level is kept, so that it is named as a constant and does not vanish from the model.
-        return [Part(column, level) for level in range(int(column in reduced and count > 1), count)]
+        first = 1 if column in reduced and count > 1 else 0
+        return [Part(column, level) for level in range(first, count)]
 
     return itertools.product(*map(parts, columns))

@@ -18,18 +18,19 @@ from evalflow.fitting.sample import Floats, Sample
 
 
 class Estimator:
-    """The recipe. `classes` is 0 for a numeric target."""
+    """Trains a new instance of the class on each sample. `classes` is their number, or 0 for a numeric target."""
 
     def __init__(self, name: str, spec: EstimatorModel, *, classes: int, seed: int) -> None:
         self.name = name
         self.spec = spec
         self.classes = classes
         self.seed = seed
-        self.kind = _find_class(spec.estimator, name)
-        self.warnings: dict[str, None] = {}
+        self.model_class = _find_class(spec.estimator, name)
+        self.warnings: dict[str, None] = {}  # an ordered set
 
     def train(self, design: Design, sample: Sample) -> "Trained":
-        model, options = self._make(), {}
+        model = self._make()
+        options = {}
         if sample.weight is not None:
             if "sample_weight" not in inspect.signature(model.fit).parameters:
                 raise ConfigError(
@@ -37,8 +38,9 @@ class Estimator:
                     "so it cannot honour `weight` or `exposure`. Choose an estimator that does."
                 )
             options["sample_weight"] = sample.relative_weight
+        matrix = design.matrix(sample)
         # A copy, since the estimator may write to it and the other models read it.
-        matrix, target = design.matrix(sample), sample.target.astype(np.int64 if self.classes else np.float64)
+        target = sample.target.astype(np.int64 if self.classes else np.float64)
         with self.reporting("be fitted"):
             model.fit(matrix, target, **options)
         return Trained(self, design, model)
@@ -55,39 +57,44 @@ class Estimator:
                     f"`features`. {type(error).__name__}: {error}"
                 ) from error
         for each in caught or []:
-            self.warnings[f"{each.category.__name__}: {str(each.message).strip().partition(chr(10))[0]}"] = None
+            first_line = str(each.message).strip().partition("\n")[0]
+            self.warnings[f"{each.category.__name__}: {first_line}"] = None
 
     def _make(self) -> Any:
         params = copy.deepcopy(self.spec.params)
-        if "random_state" in inspect.signature(self.kind).parameters:
+        if "random_state" in inspect.signature(self.model_class).parameters:
             params.setdefault("random_state", self.seed)
         try:
-            return self.kind(**params)
+            return self.model_class(**params)
         except (TypeError, ValueError) as error:
             raise ConfigError(f"Model {self.name!r}: {self.spec.estimator} refuses its `params`: {error}.") from error
 
 
 class Trained:
-    def __init__(self, recipe: Estimator, design: Design, model: Any) -> None:
-        self.recipe, self.design, self.model = recipe, design, model
+    def __init__(self, estimator: Estimator, design: Design, model: Any) -> None:
+        self.estimator = estimator
+        self.design = design
+        self.model = model
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
         matrix = self.design.matrix(sample)
-        if self.recipe.classes and hasattr(self.model, "predict_proba"):
-            probabilities = np.zeros((len(sample), self.recipe.classes))
-            with self.recipe.reporting("give class probabilities"):
+        if self.estimator.classes and hasattr(self.model, "predict_proba"):
+            probabilities = np.zeros((len(sample), self.estimator.classes))
+            with self.estimator.reporting("give class probabilities"):
                 # A class that the training rows lack keeps a probability of 0.
-                seen = getattr(self.model, "classes_", range(self.recipe.classes))
+                seen = getattr(self.model, "classes_", range(self.estimator.classes))
                 probabilities[:, np.asarray(seen, dtype=np.intp)] = self.model.predict_proba(matrix)
-            return (
-                {"score": probabilities[:, 1]} if self.recipe.spec.gives_one_score else {"probabilities": probabilities}
-            )
-        with self.recipe.reporting("predict"):
+            if self.estimator.spec.gives_one_score:
+                return {"score": probabilities[:, 1]}
+            return {"probabilities": probabilities}
+        with self.estimator.reporting("predict"):
             values = np.asarray(self.model.predict(matrix), dtype=np.float64).reshape(len(sample))
-        if not self.recipe.classes:
+        if not self.estimator.classes:
             return {"prediction": values}
-        if not np.isin(values, range(self.recipe.classes)).all():
-            raise FitFailure("not_a_classifier", f"{self.recipe.spec.estimator} predicts values that are not classes")
+        if not np.isin(values, range(self.estimator.classes)).all():
+            raise FitFailure(
+                "not_a_classifier", f"{self.estimator.spec.estimator} predicts values that are not classes"
+            )
         return {"label": values.astype(np.int64)}
 
 

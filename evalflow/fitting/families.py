@@ -51,7 +51,7 @@ class BinomialFamily:
         return np.log(mean / (1 - mean))
 
     def mean(self, linear_predictor: Floats) -> Floats:
-        return 1 / (1 + np.exp(-linear_predictor))
+        return np.asarray(1 / (1 + np.exp(-linear_predictor)))
 
     def variance(self, mean: Floats) -> Floats:
         return np.maximum(mean * (1 - mean), _LEAST_BINOMIAL_VARIANCE)

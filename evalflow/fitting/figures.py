@@ -8,7 +8,7 @@ from evalflow.fitting.fits import RESIDUAL, LogisticFit, MultilevelFit, PoissonF
 from evalflow.fitting.values import Lookup
 from evalflow.result.figures import Figure, Forest, ForestRow, Table
 
-MOST_PLOTTED_TERMS = 40
+MOST_PLOTTED_TERMS = 40  # about a screen; the table lists all
 _RATIOS: dict[type, str] = {LogisticFit: "odds_ratio", PoissonFit: "rate_ratio"}
 
 
@@ -19,7 +19,7 @@ def regression_figures(model: str, fit: RegressionFit, values: Lookup) -> list[F
     return figures
 
 
-def limits(confidence: float) -> list[str]:
+def interval_headings(confidence: float) -> list[str]:
     """The headings of an interval's two columns."""
     return [f"{100 * (1 - confidence) / 2:.3g}%", f"{100 * (1 + confidence) / 2:.4g}%"]
 
@@ -33,10 +33,10 @@ def _figures(model: str, fit: RegressionFit, values: Lookup) -> Iterator[Figure]
 
 
 def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
-    statistic, ratio = "z" if np.isinf(fit.df).all() else "t", _RATIOS.get(type(fit))
-    rest = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
-    if ratio:
-        rest[ratio.replace("_", " ").capitalize()] = ratio
+    statistic = "z" if np.isinf(fit.df).all() else "t"
+    by_heading = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
+    if ratio := _RATIOS.get(type(fit)):
+        by_heading[ratio.replace("_", " ").capitalize()] = ratio
     caption = f"From the fit to {fit.rows:,} rows. A level is measured against its column's first level."
     if isinstance(fit, MultilevelFit) and fit.widened:
         caption += (
@@ -45,9 +45,13 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
     return Table(
         title="Coefficients",
         caption=caption,
-        columns=["Term", "Coefficient", *limits(fit.confidence), *rest],
+        columns=["Term", "Coefficient", *interval_headings(fit.confidence), *by_heading],
         rows=[
-            [term, *values.with_interval("coefficient", term), *(values.number(name, term) for name in rest.values())]
+            [
+                term,
+                *values.with_interval("coefficient", term),
+                *(values.number(name, term) for name in by_heading.values()),
+            ]
             for term in fit.terms
         ],
     )
@@ -55,7 +59,8 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
 
 def _variance_table(fit: MultilevelFit) -> Table:
     spread = np.sqrt(np.diag(fit.random_covariance))
-    correlation, earlier = fit.random_covariance / np.outer(spread, spread), fit.random_terms[:-1]
+    correlation = fit.random_covariance / np.outer(spread, spread)
+    earlier = fit.random_terms[:-1]  # the columns of the correlations' lower triangle
     rows: list[list[str | int | float | None]] = [
         [term, spread[at] ** 2, spread[at], *correlation[at, :at], *[None] * (len(earlier) - at)]
         for at, term in enumerate(fit.random_terms)
@@ -71,12 +76,15 @@ def _variance_table(fit: MultilevelFit) -> Table:
 
 def _coefficient_plot(model: str, fit: RegressionFit, values: Lookup) -> Forest:
     terms = fit.terms[1:]
-    strongest = set(sorted(terms, key=lambda term: -abs(values.number("statistic", term) or 0))[:MOST_PLOTTED_TERMS])
-    shown = [(term, values("coefficient", term)) for term in terms if term in strongest]
+    clearest_first = sorted(terms, key=lambda term: -abs(values.number("statistic", term) or 0))
+    clearest = set(clearest_first[:MOST_PLOTTED_TERMS])
+    shown = [(term, values("coefficient", term)) for term in terms if term in clearest]
+    caption = "Each coefficient in its own term's units, with its confidence interval; the intercept is left out."
+    if len(shown) < len(terms):
+        caption += f" These are the {len(shown)} clearest of {len(terms):,}."
     return Forest(
         title="Coefficient plot",
-        caption="Each coefficient in its own term's units, with its confidence interval; the intercept is left out."
-        + (f" These are the {len(shown)} clearest of {len(terms):,}." if len(shown) < len(terms) else ""),
+        caption=caption,
         x_label="Coefficient",
         estimates=[ForestRow(label=term, model=model, value=it.value, low=it.low, high=it.high) for term, it in shown],
     )

@@ -14,6 +14,8 @@ INTERCEPT = "intercept"
 RESIDUAL = "residual"
 # Residuals that are this small a share of the largest target are only rounding.
 PERFECT_FIT = 1e-13
+# A chi-square this little skewed has millions of degrees of freedom, and is the normal distribution in effect.
+_LEAST_SKEWNESS = 1e-3
 
 # A formula's arguments. Their annotations say what it is reported for.
 Term = Annotated[str, "term"]
@@ -49,8 +51,8 @@ class Inferred(NamedTuple):
 
 
 def wald(value: float, std_error: float, confidence: float, df: float = np.inf) -> Inferred:
-    reach = float(distributions.critical(1 - confidence, df)) * std_error
-    return Inferred(value, value - reach, value + reach, std_error, df)
+    half_width = float(distributions.critical(1 - confidence, df)) * std_error
+    return Inferred(value, value - half_width, value + half_width, std_error, df)
 
 
 def two_sided_p(statistic: float, df: float = np.inf) -> float:
@@ -78,8 +80,8 @@ def f_test_p(statistic: float, tested: float, df: float) -> float:
 
 def skewed_upper_tail(excess: Array, variance: Array, third_cumulant: Array) -> Array:
     """The chance of lying this far above the mean, by the chi-square with the same three moments (Pearson, 1959)."""
-    # A tail that is no longer than the normal's is taken as the normal's, which a chi-square of many df is.
-    skewness = np.maximum(third_cumulant / variance**1.5, 1e-3)
+    # A tail that is shorter than the normal's is taken as the normal's.
+    skewness = np.maximum(third_cumulant / variance**1.5, _LEAST_SKEWNESS)
     df = 8 / skewness**2
     return distributions.chi_square_p(np.maximum(df + excess * np.sqrt(2 * df / variance), 0), df)
 
@@ -101,7 +103,7 @@ class RegressionFit(Fit):
     covariance: Array
     df: Array  # of each coefficient's t statistic
     no_error: dict[str, str]  # the terms that have no standard error, and why
-    inflation: Array
+    inflation: Array  # each term's variance inflation factor
     target: Array
     fitted: Array
     weight: Array | None = None  # with a mean of 1
@@ -165,6 +167,8 @@ class MultilevelFit(RegressionFit):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class PathFit(Fit):
+    """A path diagram. It is here, and not with its task, so that plugins find every kind of fit in one module."""
+
     variables: list[str]
     # By quantity: an estimate, its standard error and its degrees of freedom for each pair of variables, as [to, from].
     estimates: dict[str, Array]
@@ -180,6 +184,8 @@ class PathFit(Fit):
     baseline_df: int
 
     def read(self, quantity: str, source: str, target: str) -> Inferred:
-        at = self.variables.index(target), self.variables.index(source)
-        value, error, df = (float(each[quantity][at]) for each in (self.estimates, self.errors, self.error_df))
-        return wald(value, error, self.confidence, df)
+        at = (self.variables.index(target), self.variables.index(source))
+        value = float(self.estimates[quantity][at])
+        std_error = float(self.errors[quantity][at])
+        df = float(self.error_df[quantity][at])
+        return wald(value, std_error, self.confidence, df)

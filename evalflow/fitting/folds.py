@@ -1,4 +1,9 @@
-"""Which rows train and which are scored. All the models of an evaluation share one set of folds."""
+"""Which rows train and which are scored. All the models of an evaluation share one set of folds.
+
+scikit-learn's splitters are not used, since a regression must not need that package, and they would move rows to other
+folds. They also do less: here one rule covers any mix of shuffling, classes, clusters and repeats, and the rows of one
+time stay in one fold, where `TimeSeriesSplit` cuts by position.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,16 +28,20 @@ def random_folds(
 
     The folds of later repeats carry on the numbering.
     """
+    # A unit is what is dealt: a row, or a cluster.
     unit = np.arange(rows) if cluster is None else cluster.dense()
     units = int(unit.max()) + 1
     _refuse_too_few(units, count, count, "rows" if cluster is None else "clusters")
     strata = np.zeros(units, dtype=np.intp) if classes is None else _rarest_class(classes, unit, units)
-    generator, folds = np.random.default_rng(seed), list[Fold]()
+    generator = np.random.default_rng(seed)
+    folds: list[Fold] = []
     for _ in range(repeats):
-        order = generator.permutation(units)
-        dealt = np.empty(units, dtype=np.intp)
-        dealt[order[np.argsort(strata[order], kind="stable")]] = np.arange(units) % count
-        folds += column_folds(Factor(dealt[unit], [str(len(folds) + fold + 1) for fold in range(count)]))
+        shuffled = generator.permutation(units)
+        by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
+        fold_of_unit = np.empty(units, dtype=np.intp)
+        fold_of_unit[by_stratum] = np.arange(units) % count
+        names = [str(len(folds) + fold + 1) for fold in range(count)]
+        folds += column_folds(Factor(fold_of_unit[unit], names))
     return folds
 
 
@@ -48,10 +57,11 @@ def column_folds(column: Factor) -> list[Fold]:
 
 def forward_folds(time: np.ndarray, count: int) -> list[Fold]:
     """Score each of the last `count` blocks of time on all that came before it. Rows of one time stay together."""
-    times, moment = np.unique(time, return_inverse=True)
+    times, time_index = np.unique(time, return_inverse=True)
     _refuse_too_few(len(times), count + 1, count, "distinct times")
     size = len(times) // (count + 1)
-    block = (moment - (len(times) - count * size)) // size
+    first_scored = len(times) - count * size
+    block = (time_index - first_scored) // size  # negative for the times that only train
     return [Fold(str(fold + 1), np.flatnonzero(block == fold), partial(_before, block, fold)) for fold in range(count)]
 
 
@@ -65,7 +75,8 @@ def _before(block: Indices, fold: int) -> Indices:
 
 def _rarest_class(classes: Indices, unit: Indices, units: int) -> Indices:
     """A cluster counts as the rarest class in it, which spreads that class over the folds."""
-    rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    commonest_first = np.argsort(-np.bincount(classes), kind="stable")
+    rarity = np.argsort(commonest_first)
     strata = np.zeros(units, dtype=np.intp)
     np.maximum.at(strata, unit, rarity[classes])
     return strata

@@ -12,7 +12,7 @@ from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit
 from evalflow.fitting.forms import RegressionModel
 from evalflow.fitting.sample import Floats, Sample
 from evalflow.fitting.sandwich import EstimatingEquations
-from evalflow.fitting.standard_errors import Errors, RobustErrors
+from evalflow.fitting.standard_errors import RobustErrors, StandardErrors
 
 CLASSICAL = "classical, and take the rows as independent"
 
@@ -80,7 +80,7 @@ class Linear:
         return self._mean(self.matrix, self.sample.exposure)
 
     @cached_property
-    def errors(self) -> Errors:
+    def errors(self) -> StandardErrors:
         with np.errstate(all="ignore"):
             if lacking := self._lacking_errors():
                 return replace(self._classical_errors(), missing=lacking)
@@ -90,7 +90,7 @@ class Linear:
         raise NotImplementedError
 
     def _log_likelihood(self) -> float:
-        """Read only where the rows have no weights."""
+        """Reported only where the rows have no weights."""
         raise NotImplementedError
 
     @cached_property
@@ -102,10 +102,10 @@ class Linear:
     def _deviance(self) -> float:
         return float(self._weights @ self.family.unit_deviance(self.sample.target, self._linear_predictor))
 
-    def _classical_errors(self) -> Errors:
-        return Errors(self._dispersion * np.linalg.inv(self._information), self._term_df, CLASSICAL)
+    def _classical_errors(self) -> StandardErrors:
+        return StandardErrors(self._dispersion * np.linalg.inv(self._information), self._term_df, CLASSICAL)
 
-    def _textbook_errors(self) -> Errors:
+    def _textbook_errors(self) -> StandardErrors:
         """R's, for the weights, the clusters and the kind of error that the config names."""
         if self.sample.cluster is not None:
             return self._robust.clustered(self.sample.cluster.dense(), jackknife=self.spec.errors == "hc3")
@@ -113,7 +113,7 @@ class Linear:
             return self._robust.hc3()
         return self._classical_errors()
 
-    def _errors_as_needed(self) -> Errors:
+    def _errors_as_needed(self) -> StandardErrors:
         cluster = None if self.sample.cluster is None else self.sample.cluster.dense()
         if self.sample.times and (in_time := self._robust.for_times(self.sample.times, cluster)):
             return in_time

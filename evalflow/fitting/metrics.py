@@ -31,11 +31,14 @@ from evalflow.fitting.fits import (
 )
 from evalflow.metrics.definition import SHARED, Metric, metric
 
-SHARE, POSITIVE = (0, 1), (0, None)
+SHARE = (0, 1)
+POSITIVE = (0, None)
 _FAILED = "the fit fails, by collinearity, separation, a singular fit or non-convergence"
 _WEIGHTED = "rows are weighted"
 # A statistic whose variance is larger by this share rejects 5.4% of the time at a level of 5%.
 _NEGLIGIBLE_VARIANCE = 0.05
+# A share of a sum that is this small is rounding.
+_ROUNDING = 1e-9
 _WEIGHTED_RATES = "rows are weighted and the target is no count"
 _DEPENDENT = "rows are weighted, clustered or correlated in time"
 
@@ -45,9 +48,8 @@ def fit_metric(*, undefined: str = "", interval: bool = False, **facts: Any) -> 
 
     def declare(formula: Callable[..., Any]) -> Metric:
         when = f"{undefined}, or {_FAILED}" if undefined else _FAILED
-        return metric(SHARED, name=f"fit.{formula.__name__}", uses="fit", undefined=when, interval=interval, **facts)(
-            formula
-        )
+        name = f"fit.{formula.__name__}"
+        return metric(SHARED, name=name, uses="fit", undefined=when, interval=interval, **facts)(formula)
 
     return declare
 
@@ -139,7 +141,7 @@ def f_p(fit: OlsFit) -> float:
 def breusch_pagan(fit: OlsFit) -> float:
     """Koenker's studentized Breusch-Pagan statistic: n R², for the squared residuals on the model's terms."""
     squares = np.square(_plain_residuals(fit))
-    if len(fit.terms) == 1 or squares.std() <= 1e-9 * squares.mean():
+    if len(fit.terms) == 1 or squares.std() <= _ROUNDING * squares.mean():
         raise Undefined("the model has no features, or its residuals are all of one size")
     explained = fit.basis.T @ (squares - squares.mean())
     return float(explained @ np.linalg.solve(fit.basis.T @ fit.basis, explained) / squares.var())
@@ -157,7 +159,8 @@ def jarque_bera_p(fit: OlsFit) -> float:
     residuals = _plain_residuals(fit)
     scaled = residuals / residuals.std()
     squares = scaled * scaled
-    skewness, excess_kurtosis = squares @ scaled / fit.rows, squares @ squares / fit.rows - 3
+    skewness = squares @ scaled / fit.rows
+    excess_kurtosis = squares @ squares / fit.rows - 3
     return chi_square_p(fit.rows / 6 * (skewness**2 + excess_kurtosis**2 / 4), 2)
 
 
@@ -249,10 +252,11 @@ def pearson_chi2_p(fit: PoissonFit) -> float:
     """
     _refuse_dependent(fit)
     df = fit.df_residual
-    # What 1 / mean has beyond a linear function of the terms; the statistic holds this times each residual.
-    beyond_terms = 1 / fit.fitted - fit.basis @ np.linalg.solve(
-        (fit.basis.T * fit.fitted) @ fit.basis, fit.basis.sum(axis=0)
-    )
+    # A small count adds residual / mean to the statistic. The fit forces the part of that sum which lies along the
+    # terms to be zero, so only the residuals of 1 / mean on the terms add to the variance.
+    information = (fit.basis.T * fit.fitted) @ fit.basis
+    along_terms = fit.basis @ np.linalg.solve(information, fit.basis.sum(axis=0))
+    beyond_terms = 1 / fit.fitted - along_terms
     extra_variance = fit.fitted @ np.square(beyond_terms)
     if fit.textbook or df < 1 or extra_variance < _NEGLIGIBLE_VARIANCE * 2 * df:
         return chi_square_p(pearson_chi2(fit), df)
@@ -267,7 +271,7 @@ def _error(fit: RegressionFit, term: str) -> float:
 
 
 def _residual_weight(fit: LinearFit) -> float:
-    if fit.residual_weight < 1e-9 * fit.rows:
+    if fit.residual_weight < _ROUNDING * fit.rows:
         raise Undefined("there are as many terms as rows, in effect")
     return fit.residual_weight
 
@@ -289,8 +293,8 @@ def _wald_p(fit: LinearFit) -> float:
     tested = len(fit.terms) - 1
     if fit.textbook or not fit.robust:
         return f_test_p(statistic, tested, fit.df[0])
-    most = fit.clusters - tested if fit.clustered else fit.df_residual
-    df = tested / max(np.sum(1 / fit.df[1:]), tested / most)  # the terms' harmonic mean
+    most_df = fit.clusters - tested if fit.clustered else fit.df_residual
+    df = tested / max(np.sum(1 / fit.df[1:]), tested / most_df)  # the harmonic mean of the terms' df
     return f_test_p(statistic * df / (df + tested - 1), tested, df)
 
 
@@ -298,7 +302,8 @@ def _exponential(estimate: Inferred) -> Inferred:
     with np.errstate(over="ignore"):
         value, low, high = (None if each is None else float(np.exp(each)) for each in estimate[:3])
     assert value is not None
-    return Inferred(value, low, high, estimate.std_error and estimate.std_error * value, estimate.df)
+    std_error = None if estimate.std_error is None else estimate.std_error * value  # by the delta method
+    return Inferred(value, low, high, std_error, estimate.df)
 
 
 def _unrestricted_likelihood(fit: Fit) -> float:

@@ -14,7 +14,7 @@ from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.reml import Likelihood
 from evalflow.fitting.sample import Floats, Indices, Sample
 from evalflow.fitting.sandwich import EstimatingEquations, cross_products
-from evalflow.fitting.standard_errors import Errors, RobustErrors, widest
+from evalflow.fitting.standard_errors import RobustErrors, StandardErrors, widest
 
 
 class Multilevel:
@@ -25,13 +25,21 @@ class Multilevel:
     def __init__(self, spec: RegressionModel, design: Design, sample: Sample, confidence: float) -> None:
         assert sample.group is not None
         assert isinstance(spec, MultilevelModel)
-        self.spec, self.design, self.sample, self.confidence = spec, design, sample, confidence
+        self.spec = spec
+        self.design = design
+        self.sample = sample
+        self.confidence = confidence
         self.random_design = Design.for_regression(spec.random_slopes, sample)
         self.groups = sample.group.present()
         self._refuse_too_few_rows()
-        fixed, random = design.matrix(sample), self.random_design.matrix(sample)
-        self.basis, self.random_basis = Basis.of(fixed, design.terms), Basis.of(random, self.random_design.terms)
-        fixed, random = self.basis.project(fixed), self.random_basis.project(random)
+
+        fixed = design.matrix(sample)
+        self.basis = Basis.of(fixed, design.terms)
+        fixed = self.basis.project(fixed)
+        random = self.random_design.matrix(sample)
+        self.random_basis = Basis.of(random, self.random_design.terms)
+        random = self.random_basis.project(random)
+
         # Fitting what least squares leaves over keeps the cross-products free of cancellation.
         start = fixed.T @ sample.target / len(sample)
         left_over = sample.target - fixed @ start
@@ -45,15 +53,19 @@ class Multilevel:
     def predict(self, sample: Sample) -> dict[str, Floats]:
         """A group that was seen in training adds its own effects; a new one gets the population's prediction."""
         assert sample.group is not None
-        effects = np.pad(self.profile.group_effects, ((0, 1), (0, 0)))[sample.group.positions_in(self.groups)]
+        # A new group has the position -1, which reads the row of zeros that is added at the end.
+        by_group = np.pad(self.profile.group_effects, ((0, 1), (0, 0)))
+        effects = by_group[sample.group.positions_in(self.groups)]
         random = self.random_basis.project(self.random_design.matrix(sample))
         return {"prediction": self._fixed_part(sample) + np.einsum("ij,ij->i", random, effects)}
 
     def describe(self) -> MultilevelFit:
-        to_terms, variance = self.basis.to_terms, self.profile.residual_variance
+        to_terms = self.basis.to_terms
+        variance = self.profile.residual_variance
         root = self.likelihood.root(self.theta) * np.sqrt(variance)
         random_root = self.random_basis.to_terms @ root
         unrestricted = replace(self.likelihood, restricted=False)
+        unrestricted_theta = unrestricted.search([self.theta])
         return MultilevelFit(
             rows=len(self.sample),
             confidence=self.confidence,
@@ -73,7 +85,7 @@ class Multilevel:
             parameters=len(self.solution) + len(self.theta) + 1,
             # The restricted likelihood depends on the units of the terms, which the basis changed.
             log_likelihood=float(np.linalg.slogdet(to_terms)[1] - self.profile.deviance / 2),
-            unrestricted_log_likelihood=-unrestricted.profile(unrestricted.search([self.theta])).deviance / 2,
+            unrestricted_log_likelihood=-unrestricted.profile(unrestricted_theta).deviance / 2,
             groups=len(self.groups),
             random_terms=self.random_design.terms,
             random_covariance=random_root @ random_root.T,
@@ -83,9 +95,9 @@ class Multilevel:
         )
 
     @cached_property
-    def errors(self) -> Errors:
+    def errors(self) -> StandardErrors:
         assert self.sample.group is not None
-        own = Errors(
+        own = StandardErrors(
             self.profile.covariance, self._satterthwaite(), "the model's own, on Satterthwaite's degrees of freedom"
         )
         if self.spec.errors:
@@ -93,7 +105,7 @@ class Multilevel:
         with np.errstate(all="ignore"):
             return self._widened(own, self.sample.group.dense())
 
-    def _widened(self, own: Errors, group: Indices) -> Errors:
+    def _widened(self, own: StandardErrors, group: Indices) -> StandardErrors:
         equations = self._whitened_equations(group)
         robust = RobustErrors(equations, self.design.terms, own.covariance, own.df)
         needed = [robust.for_times(self.sample.times, group, "groups")]
@@ -118,21 +130,32 @@ class Multilevel:
             data -= loading[:, None] * shared[group, effect]
         basis = data[:, :-1]
         ones = np.ones(len(basis))
-        return EstimatingEquations(basis, data[:, -1], ones, ones, basis.T @ basis, self.basis.to_terms)
+        return EstimatingEquations(
+            basis=basis,
+            residual=data[:, -1],
+            precision=ones,
+            variance=ones,
+            information=basis.T @ basis,
+            to_terms=self.basis.to_terms,
+        )
 
     def _fixed_part(self, sample: Sample) -> Floats:
         return self.basis.project(self.design.matrix(sample)) @ self.solution
 
     def _satterthwaite(self) -> Floats:
-        """Each coefficient's degrees of freedom, from the uncertainty of its own variance."""
-        hessian, slopes = self.likelihood.derivatives(self.theta)
+        """Each coefficient's degrees of freedom, from the uncertainty of its own variance (Satterthwaite, 1946)."""
+        hessian, covariance_gradient = self.likelihood.derivatives(self.theta)
         to_terms = self.basis.to_terms
         variances = np.diag(to_terms @ self.profile.covariance @ to_terms.T)
-        relative = np.diagonal(to_terms @ slopes @ to_terms.T, axis1=1, axis2=2) / variances
-        return np.asarray(1 / ((relative * np.linalg.solve(hessian, relative)).sum(axis=0) + 1 / self.likelihood.df))
+        log_gradient = np.diagonal(to_terms @ covariance_gradient @ to_terms.T, axis1=1, axis2=2) / variances
+        # 1 / df is half the variance of the log of a coefficient's variance, which has two sources.
+        from_theta = (log_gradient * np.linalg.solve(hessian, log_gradient)).sum(axis=0)
+        from_residual_variance = 1 / self.likelihood.df
+        return np.asarray(1 / (from_theta + from_residual_variance))
 
     def _refuse_too_few_rows(self) -> None:
-        rows, effects = len(self.sample), len(self.groups) * len(self.random_design.terms)
+        rows = len(self.sample)
+        effects = len(self.groups) * len(self.random_design.terms)
         if len(self.groups) < 2:
             raise FitFailure("singular_fit", "singular fit: there is only one group")
         if rows <= max(effects, len(self.design.terms)):

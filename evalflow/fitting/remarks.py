@@ -7,13 +7,17 @@ import numpy as np
 from evalflow.errors import listing
 from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit, RegressionFit
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
-from evalflow.fitting.standard_errors import Errors
+from evalflow.fitting.standard_errors import StandardErrors
 from evalflow.fitting.values import Lookup
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 
-HIGH_VIF = 10
-HIGH_DISPERSION = 1.5
+HIGH_VIF = 10  # the usual rule of thumb
+# These decide only whether the report warns about errors that the config asks for, so they pick out plain failures.
+HIGH_DISPERSION = 1.5  # the errors are then about a fifth too small
+_HIGH_AUTOCORRELATION = 0.1  # the error of a mean is then about a tenth too small
+_WARNING_LEVEL = 0.01
+_WARNING_Z = 3
 # By the code of its finding, what makes the textbook's errors too small.
 CAUSES = {
     "heteroscedasticity": "the residuals' variance depends on the features",
@@ -47,7 +51,7 @@ def on_validation(spec: EvaluationSpec, has_folds: bool) -> Iterator[str]:
         yield "The intervals of a fitted model's metrics leave out the variation from refitting."
 
 
-def on_method(name: str, model: RegressionModel, fit: RegressionFit, errors: Errors) -> str:
+def on_method(name: str, model: RegressionModel, fit: RegressionFit, errors: StandardErrors) -> str:
     if isinstance(model, MultilevelModel):
         return (
             f"{name} is fitted by REML. Its predictions use the effects of each {model.group} that training saw. "
@@ -58,14 +62,14 @@ def on_method(name: str, model: RegressionModel, fit: RegressionFit, errors: Err
     return f"{name} is fitted by {weighted}{estimation}. Its standard errors are {_described(errors)}."
 
 
-def _described(errors: Errors) -> str:
+def _described(errors: StandardErrors) -> str:
     if not errors.widened_for:
         return errors.method
     return f"{errors.method}, on each term's effective degrees of freedom, since {CAUSES[errors.widened_for]}"
 
 
 def on_fit(
-    name: str, fit: RegressionFit, errors: Errors, values: Lookup, times: Iterable[np.ndarray]
+    name: str, fit: RegressionFit, errors: StandardErrors, values: Lookup, times: Iterable[np.ndarray]
 ) -> Iterator[Finding]:
     if inflated := [term for term, vif in zip(fit.terms, fit.inflation, strict=True) if vif > HIGH_VIF]:
         yield Finding(
@@ -98,12 +102,15 @@ def _ignored_failures(fit: RegressionFit, values: Lookup, times: Iterable[np.nda
 
 def _rejects(values: Lookup, test: str) -> bool:
     p_value = values.number(test)
-    return p_value is not None and p_value < 0.01
+    return p_value is not None and p_value < _WARNING_LEVEL
 
 
 def _is_serially_correlated(fit: RegressionFit, time: np.ndarray) -> bool:
     """Whether the correlation between the residuals of one time and the next is clearly positive."""
-    totals = np.bincount(np.unique(time, return_inverse=True)[1], fit.target - fit.fitted)
-    if not (totals.any() and np.isfinite(fit.log_likelihood)):
+    _, time_index = np.unique(time, return_inverse=True)
+    totals = np.bincount(time_index, fit.target - fit.fitted)
+    is_perfect = not np.isfinite(fit.log_likelihood)
+    if is_perfect or not totals.any():
         return False
-    return bool(totals[1:] @ totals[:-1] / (totals @ totals) > max(3 / len(totals) ** 0.5, 0.1))
+    autocorrelation = totals[1:] @ totals[:-1] / (totals @ totals)
+    return bool(autocorrelation > max(_WARNING_Z / len(totals) ** 0.5, _HIGH_AUTOCORRELATION))

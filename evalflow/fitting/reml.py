@@ -16,7 +16,13 @@ from evalflow.fitting.sandwich import cross_products
 
 # The likelihood of a small sample can have several maxima.
 _STARTS = (1.0, 0.15, 8.0)
+# BFGS only has to come near the maximum. Newton's method finishes, and from there needs two or three steps.
+_SEARCH_TOLERANCE = 1e-7
 _NEWTON_STEPS = 20
+_LAST_STEP = 1e-6  # as a share of theta
+_SINGULAR = 1e-4  # the limit of lme4's isSingular
+# As a share of theta. Near the cube root of the rounding error, where central differences are most exact.
+_DIFFERENCE_STEP = 1e-5
 
 
 class Profile(NamedTuple):
@@ -32,7 +38,11 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A function of `theta`: the lower triangle of the root of the random effects' covariance over the residual's."""
+    """A function of `theta`: the lower triangle of the root of the random effects' covariance over the residual's.
+
+    X is the design matrix of the fixed effects, Z that of the random ones, and y the target. With Λ for the root, a
+    group's rows have the covariance V = I + ZΛΛᵀZᵀ, times the residual variance.
+    """
 
     rows: int
     total: Floats  # [X y]ᵀ [X y]
@@ -47,7 +57,8 @@ class Likelihood:
 
     @property
     def df(self) -> int:
-        return self.rows - (len(self.total) - 1) * self.restricted
+        fixed_effects = len(self.total) - 1
+        return self.rows - fixed_effects if self.restricted else self.rows
 
     def root(self, theta: Floats) -> Floats:
         root = np.zeros(self.zz.shape[1:])
@@ -56,31 +67,35 @@ class Likelihood:
 
     def profile(self, theta: Floats) -> Profile:
         root = self.root(theta)
-        inner = np.eye(len(root)) + root.T @ self.zz @ root
-        shrink = root @ np.linalg.inv(inner) @ root.T
+        inner = np.eye(len(root)) + root.T @ self.zz @ root  # has V's determinant
+        shrink = root @ np.linalg.inv(inner) @ root.T  # V⁻¹ = I − Z shrink Zᵀ, by Woodbury's identity
         effects = shrink @ self.zd
+
+        # Generalized least squares, from [X y]ᵀ V⁻¹ [X y].
         whitened = self.total - np.tensordot(self.zd, effects, axes=((0, 1), (0, 1)))
         inverse = np.linalg.inv(whitened[:-1, :-1])
         coefficients = inverse @ whitened[:-1, -1]
-        to_residual = np.append(-coefficients, 1.0)
+        to_residual = np.append(-coefficients, 1.0)  # [X y] times this is the residual
         variance = to_residual @ whitened @ to_residual / self.df
         deviance = np.linalg.slogdet(inner)[1].sum() + self.df * (1 + np.log(2 * np.pi * variance))
 
-        left = self.zd - self.zz @ effects
-        residual = left @ to_residual
-        slope = (self.zz - self.zz @ shrink @ self.zz).sum(axis=0) - residual.T @ residual / variance
+        # The deviance's derivative by ΛΛᵀ, and from that by theta.
+        weighted_zd = self.zd - self.zz @ effects  # Zᵀ V⁻¹ [X y]
+        residual = weighted_zd @ to_residual
+        by_covariance = (self.zz - self.zz @ shrink @ self.zz).sum(axis=0) - residual.T @ residual / variance
         if self.restricted:
             deviance -= np.linalg.slogdet(inverse)[1]
-            slope -= np.tensordot(left[..., :-1] @ inverse, left[..., :-1], axes=((0, 2), (0, 2)))
-        gradient = (2 * slope @ root)[np.tril_indices_from(root)]
+            by_covariance -= np.tensordot(weighted_zd[..., :-1] @ inverse, weighted_zd[..., :-1], axes=((0, 2), (0, 2)))
+        gradient = (2 * by_covariance @ root)[np.tril_indices_from(root)]
         return Profile(deviance, gradient, coefficients, variance * inverse, variance, effects @ to_residual)
 
     def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         """The deviance's Hessian, and the gradient of the coefficients' covariance, by central differences."""
-        size = 1e-5 * max(np.abs(theta).max(), 1e-2)
+        size = _DIFFERENCE_STEP * max(np.abs(theta).max(), 1e-2)
         pairs = [(self.profile(theta + step), self.profile(theta - step)) for step in size * np.eye(len(theta))]
         hessian = np.array([up.gradient - down.gradient for up, down in pairs]) / (2 * size)
-        return (hessian + hessian.T) / 2, np.array([up.covariance - down.covariance for up, down in pairs]) / (2 * size)
+        covariance_gradient = np.array([up.covariance - down.covariance for up, down in pairs]) / (2 * size)
+        return (hessian + hessian.T) / 2, covariance_gradient
 
     def search(self, starts: list[Floats]) -> Floats:
         """The lowest deviance that BFGS finds from any of the starts."""
@@ -90,7 +105,9 @@ class Likelihood:
             deviance, gradient, *_ = self.profile(theta)
             return (deviance / groups, gradient / groups) if np.isfinite(deviance) else (np.inf, np.zeros_like(theta))
 
-        found = [optimize.minimize(objective, start, jac=True, method="BFGS", tol=1e-7) for start in starts]
+        found = [
+            optimize.minimize(objective, start, jac=True, method="BFGS", tol=_SEARCH_TOLERANCE) for start in starts
+        ]
         return np.asarray(min(found, key=lambda each: each.fun).x)
 
     def maximise(self) -> Floats:
@@ -104,15 +121,16 @@ class Likelihood:
 
     def _polish(self, theta: Floats) -> Floats:
         for _ in range(_NEWTON_STEPS):
-            if np.linalg.svd(self.root(theta), compute_uv=False).min() < 1e-4:  # the limit of lme4's isSingular
+            if np.linalg.svd(self.root(theta), compute_uv=False).min() < _SINGULAR:
                 raise FitFailure(
                     "singular_fit", "singular fit: a random effect has no variance, or two are perfectly correlated"
                 )
-            hessian, gradient = self.derivatives(theta)[0], self.profile(theta).gradient
+            hessian, _ = self.derivatives(theta)
+            gradient = self.profile(theta).gradient
             np.linalg.cholesky(hessian)  # raises unless this is a maximum
             step = np.linalg.solve(hessian, gradient)
             theta = theta - step
-            if np.abs(step).max() < 1e-6 * np.abs(theta).max():
+            if np.abs(step).max() < _LAST_STEP * np.abs(theta).max():
                 return theta
         raise _no_maximum()
 

@@ -58,7 +58,7 @@ class Sample:
     exposure: Floats | None = None
     group: Factor | None = None
     predicts_rate: bool = False  # a prediction is for one unit of the exposure, and not for the row's total
-    # The columns along which rows may be alike, with NaN for no time. They are for errors, which no fold reports.
+    # The columns along which rows may be correlated, with NaN for no time. They are for errors, which no fold reports.
     times: tuple[np.ndarray, ...] = ()
 
     def __len__(self) -> int:

@@ -14,9 +14,9 @@ FEWEST_CLUSTERS = 3
 # A leverage this near to 1 is 1, but for rounding.
 EXACT_FIT = 1e-9
 # The samples that mislead are those that lack the long tail, so they understate the skewness. With this allowance, a
-# one-sided test at 2.5% on 50 lognormal rows rejects under 5% of the time.
+# one-sided test at 2.5% on 50 lognormal rows rejects under 5% of the time (benchmarks/uncertainty/coefficients.py).
 _UNSEEN_SKEW = 1.5
-_NUMBERS_AT_ONCE = 4_000_000
+_NUMBERS_AT_ONCE = 4_000_000  # 32 MB of the clusters' information matrices
 
 
 class EstimatingEquations(NamedTuple):
@@ -24,7 +24,7 @@ class EstimatingEquations(NamedTuple):
 
     basis: Floats
     residual: Floats  # times the row's weight
-    precision: Floats
+    precision: Floats  # the row's weight times the family's variance
     variance: Floats  # of each `residual`, if the model is right and its dispersion is 1
     information: Floats
     to_terms: Floats  # turns coefficients on the basis into coefficients on the terms
@@ -42,7 +42,7 @@ class Sandwich(NamedTuple):
     """All but the covariance have an entry for each term."""
 
     covariance: Floats
-    unreliable: np.ndarray
+    unreliable: np.ndarray  # the term rests on too few rows or clusters to have an error
     design_df: Floats  # how many rows or clusters the error rests on in effect, less one
     df: Floats  # fewer still, where a few large residuals make up the error
 
@@ -50,10 +50,11 @@ class Sandwich(NamedTuple):
 def by_row(equations: EstimatingEquations) -> Sandwich:
     """HC3. A row that the model fits exactly, whatever its value, says nothing of the terms that it moves."""
     influence = equations.basis @ np.linalg.inv(equations.information)
-    unexplained = 1 - np.einsum("ij,ij->i", influence, equations.basis) * equations.precision
-    exact = unexplained < EXACT_FIT
+    leverage = np.einsum("ij,ij->i", influence, equations.basis) * equations.precision
+    residual_df = 1 - leverage
+    exact = residual_df < EXACT_FIT
     shares = _as_shares(np.square(influence @ equations.to_terms.T) * equations.variance[:, None])
-    influence *= (equations.residual / np.where(exact, np.inf, unexplained))[:, None]
+    influence *= (equations.residual / np.where(exact, np.inf, residual_df))[:, None]
     design_df = _design_df(shares)
     on_terms = influence @ equations.to_terms.T
     return Sandwich(
@@ -80,7 +81,7 @@ def by_cluster(equations: EstimatingEquations, cluster: Indices, *, jackknife: b
     design_df = _design_df(_as_shares(totals_by(cluster, row_variances)))
     return Sandwich(
         covariance=correction * shifts.T @ shifts,
-        unreliable=design_df < FEWEST_CLUSTERS - 1 - 1e-9,
+        unreliable=design_df < FEWEST_CLUSTERS - 1 - 1e-9,  # less a margin for rounding
         design_df=design_df,
         df=np.fmin(design_df, _observed_df(shifts @ equations.to_terms.T)),
     )

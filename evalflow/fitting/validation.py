@@ -8,7 +8,7 @@ import polars as pl
 
 from evalflow.core.columns import FOLD, ROW, model_column
 from evalflow.errors import DataError
-from evalflow.fitting import remarks, unearned
+from evalflow.fitting import remarks, unsound_gates
 from evalflow.fitting.columns import Columns
 from evalflow.fitting.design import Design
 from evalflow.fitting.estimator import Estimator
@@ -26,6 +26,7 @@ from evalflow.fitting.sample import Factor, Floats, Sample
 from evalflow.fitting.values import Lookup, fit_values
 from evalflow.result.records import Finding
 
+_MOST_WARNINGS = 3  # of one estimator; more would bury the other findings
 _REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
     "ols": Ols,
     "logistic": Logistic,
@@ -34,7 +35,7 @@ _REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
 }
 
 
-class Predictor(Protocol):
+class TrainedModel(Protocol):
     def predict(self, sample: Sample) -> dict[str, Floats]:
         """By role: prediction, score, probabilities, label, lower or upper."""
 
@@ -55,7 +56,7 @@ class _Validation:
         self.confidence = spec.intervals.confidence
         self.scored = Columns(request.rows, spec)
         self.plan = plan_folds(self.scored, spec, request.training)
-        unearned.refuse_leaks(request, self.plan.leaks)
+        unsound_gates.refuse_leaks(request, self.plan.leaks)
         self.fitted = Fitted(
             predictions=self._scored_rows(),
             repeats=self.plan.repeats,
@@ -101,36 +102,36 @@ class _Validation:
             return kind(model, Design.for_regression(model.features, sample), sample, self.confidence)
 
         try:
-            whole = train(training)
+            on_all_rows = train(training)
         except FitFailure as failure:
             self.fitted.values[name] = fit_values(metrics, kind.result, failure, subjects)
             raise
-        fit = whole.describe()
-        if isinstance(whole, Multilevel) and (cause := whole.errors.widened_for):
-            unearned.refuse_own_errors(self.request, name, remarks.CAUSES[cause])
+        fit = on_all_rows.describe()
+        if isinstance(on_all_rows, Multilevel) and (cause := on_all_rows.errors.widened_for):
+            unsound_gates.refuse_own_errors(self.request, name, remarks.CAUSES[cause])
         self.fitted.values[name] = fit_values(metrics, kind.result, fit, subjects)
         values = Lookup(self.fitted.values[name])
         self.fitted.figures += regression_figures(name, fit, values)
-        self.fitted.method.append(remarks.on_method(name, model, fit, whole.errors))
-        self.fitted.findings += remarks.on_fit(name, fit, whole.errors, values, training.times)
-        return self._out_of_fold(name, train, scored) if self.plan.folds else whole.predict(scored)
+        self.fitted.method.append(remarks.on_method(name, model, fit, on_all_rows.errors))
+        self.fitted.findings += remarks.on_fit(name, fit, on_all_rows.errors, values, training.times)
+        return self._out_of_fold(name, train, scored) if self.plan.folds else on_all_rows.predict(scored)
 
     def _estimator(self, name: str, model: EstimatorModel, training: Sample, scored: Sample) -> dict[str, Floats]:
         seed = self.request.spec.cross_validation.seed
         estimator = Estimator(name, model, classes=len(self.fitted.classes), seed=seed)
         self.fitted.n_features[name] = len(Design.for_regression(model.features, training).terms) - 1
 
-        def train(sample: Sample) -> Predictor:
+        def train(sample: Sample) -> TrainedModel:
             return estimator.train(Design.one_hot(model.features, sample), sample)
 
         predicted = self._out_of_fold(name, train, scored) if self.plan.folds else train(training).predict(scored)
         self.fitted.findings += [
             Finding("estimator_warning", f"{name}: {text}", name, prominent=text.startswith("Convergence"))
-            for text in list(estimator.warnings)[:3]
+            for text in list(estimator.warnings)[:_MOST_WARNINGS]
         ]
         return predicted
 
-    def _out_of_fold(self, name: str, train: Callable[[Sample], Predictor], sample: Sample) -> dict[str, Floats]:
+    def _out_of_fold(self, name: str, train: Callable[[Sample], TrainedModel], sample: Sample) -> dict[str, Floats]:
         parts = []
         for done, fold in enumerate(self.plan.folds):
             self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
@@ -138,15 +139,17 @@ class _Validation:
         return {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
 
     def _scored_rows(self) -> pl.DataFrame:
-        rows, folds = self.scored.frame.select(ROW), self.plan.folds
+        rows = self.scored.frame.select(ROW)
+        folds = self.plan.folds
         if not folds:
             return rows
         fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         names = pl.Series(FOLD, [fold.name for fold in folds]).gather(fold_of_row)
-        return rows[np.concatenate([fold.test for fold in folds])].hstack([names])
+        held_out = np.concatenate([fold.test for fold in folds])
+        return rows[held_out].hstack([names])
 
 
-def _predict_fold(fold: Fold, train: Callable[[Sample], Predictor], sample: Sample) -> dict[str, Floats]:
+def _predict_fold(fold: Fold, train: Callable[[Sample], TrainedModel], sample: Sample) -> dict[str, Floats]:
     try:
         return train(sample[fold.train()]).predict(sample[fold.test])
     except FitFailure as failure:

@@ -33,7 +33,10 @@ def _arguments(metric: Metric, subjects: Subjects) -> Sequence[tuple[str, ...]]:
     required = [each for each in metric.own_parameters if each.default is REQUIRED]
     if not required:
         return [()]
-    return subjects.get((required[0].name, *get_args(required[0].annotation))[-1], [])
+    # `Term` is `Annotated[str, "term"]`, and so on. Without such an annotation, the parameter's name says the same.
+    annotated = get_args(required[0].annotation)
+    subject = annotated[-1] if annotated else required[0].name
+    return subjects.get(subject, [])
 
 
 def _evaluate(id: MetricId, fit: Fit | FitFailure) -> FitValue:

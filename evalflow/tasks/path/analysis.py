@@ -22,10 +22,12 @@ from evalflow.tasks.path.estimate import fit_paths
 from evalflow.tasks.path.figures import likelihood_ratio_table, path_figures
 from evalflow.tasks.path.forms import PathsModel
 from evalflow.tasks.path.moments import Moments
-from evalflow.tasks.path.nesting import PathModel, compare
+from evalflow.tasks.path.nesting import FittedDiagram, compare
 from evalflow.tasks.path.structure import Structure
 
-_OF_MISFIT = ("fit.chi2", "fit.cfi", "fit.tli", "fit.rmsea", "fit.srmr")
+_ROWS_IN_A_BATCH = 32_768  # 26 MB with 100 variables
+_LARGEST_VALUE = 1e100  # sums of squares of smaller ones cannot overflow
+_FIT_INDICES = ("fit.chi2", "fit.cfi", "fit.tli", "fit.rmsea", "fit.srmr")
 
 _METHOD = (
     "Path models are fitted by maximum likelihood to the covariance matrix, and take the rows as independent. "
@@ -40,10 +42,10 @@ def analyse_paths(request: FitRequest) -> Fitted:
     structures = {name: Structure.of(model.paths, model.covariances) for name, model in models.items()}
     variables = list(dict.fromkeys(name for structure in structures.values() for name in structure.variables))
     _refuse_saturated(request, {name for name, structure in structures.items() if not structure.df})
-    moments = _scan(rows, variables)
+    moments = _read_moments(rows, variables)
     metrics = request.metrics
     fitted = Fitted(method=[_METHOD])
-    good: dict[str, PathModel] = {}
+    diagrams: dict[str, FittedDiagram] = {}
     for name, structure in structures.items():
         own = moments.select([variables.index(variable) for variable in structure.variables])
         batches = None if models[name].errors else partial(_batches, rows, structure.variables)
@@ -53,7 +55,7 @@ def analyse_paths(request: FitRequest) -> Fitted:
             fitted.values[name] = fit_values(metrics, PathFit, failure, _subjects(structure))
             fitted.findings.append(on_failure(name, failure))
             continue
-        good[name] = PathModel(structure, fit)
+        diagrams[name] = FittedDiagram(structure, fit)
         fitted.values[name] = fit_values(metrics, PathFit, fit, _subjects(structure))
         fitted.method.append(_on_errors(name, fit))
         if fit.widened_for:
@@ -62,7 +64,7 @@ def analyse_paths(request: FitRequest) -> Fitted:
         if fit.df == 0:
             message = f"{name} is saturated: it fits any data perfectly, so its fit indices say nothing."
             fitted.findings.append(Finding("saturated", message, name, prominent=name != spec.baseline))
-    for found in compare(good, spec.baseline):
+    for found in compare(diagrams, spec.baseline):
         if isinstance(found, Comparison):
             fitted.comparisons.append(found)
         else:
@@ -75,7 +77,7 @@ def analyse_paths(request: FitRequest) -> Fitted:
 
 def _refuse_saturated(request: FitRequest, saturated: set[str]) -> None:
     for gate, metric, judged in request.gates:
-        if metric.name in _OF_MISFIT and saturated.issuperset(judged):
+        if metric.name in _FIT_INDICES and saturated.issuperset(judged):
             raise ConfigError(
                 f"The gate on {gate.metric} cannot fail: {judged[0]!r} is saturated, so it fits any data perfectly. "
                 "Remove an arrow or a covariance, or gate on an effect or on fit.bic."
@@ -103,10 +105,10 @@ def _on_errors(name: str, fit: PathFit) -> str:
 
 def _batches(rows: Rows, variables: list[str]) -> Iterator[Floats]:
     frame = rows.frame.select(pl.col(Wanted(name, "number").alias).cast(pl.Float64) for name in variables)
-    return (batch.to_numpy() for batch in all_batches(frame, 32_768) if batch.height)
+    return (batch.to_numpy() for batch in all_batches(frame, _ROWS_IN_A_BATCH) if batch.height)
 
 
-def _scan(rows: Rows, variables: list[str]) -> Moments:
+def _read_moments(rows: Rows, variables: list[str]) -> Moments:
     wanted = [Wanted(name, "number") for name in variables]
     total = Moments(0, np.zeros(len(wanted)), np.zeros((len(wanted), len(wanted))))
     for batch in _batches(rows, variables):
@@ -114,6 +116,6 @@ def _scan(rows: Rows, variables: list[str]) -> Moments:
             total += Moments.of(batch)
     for each, variance in zip(wanted, np.diag(total.products), strict=True):
         if not np.isfinite(variance):
-            in_range = pl.col(each.alias).cast(pl.Float64).abs() < 1e100
+            in_range = pl.col(each.alias).cast(pl.Float64).abs() < _LARGEST_VALUE
             raise unusable(rows, each, ~in_range.fill_null(False), "has no finite value")
     return total

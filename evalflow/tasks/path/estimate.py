@@ -10,9 +10,13 @@ from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.sample import Floats
 from evalflow.tasks.path.moments import Moments
 from evalflow.tasks.path.robust import Batches, Residuals, Widened
-from evalflow.tasks.path.structure import Structure, moments_among, reach_of
+from evalflow.tasks.path.structure import Structure, moments_among, reduced_form
 
-MOST_ITERATIONS = 2_000
+MOST_ITERATIONS = 2_000  # Fisher scoring converges only linearly where the model fits badly
+_LAST_STEP = 1e-9  # the change in the implied covariances, whitened
+# A step along the imaginary axis gives a derivative that is exact to rounding (Squire and Trapp, 1998). It takes no
+# difference, so it can be this small.
+_COMPLEX_STEP = 1e-30
 _EFFECTS = ("direct", "indirect", "total")
 
 
@@ -21,11 +25,14 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float, batches
 
     Given the rows, it widens the errors if they show the need.
     """
-    rows, count, exogenous = moments.rows, len(structure.variables), structure.exogenous
+    rows = moments.rows
+    count = len(structure.variables)
+    exogenous = structure.exogenous
     if rows <= count:
         raise FitFailure("collinearity", f"too few rows: {rows:,} for {counted(count, 'variable')}")
     refuse_collinear(moments.covariance, moments.mean, structure.variables)
     spread = np.sqrt(np.diag(moments.covariance))
+    # The fit is to the correlations, so that no tolerance depends on the variables' units.
     observed = moments.covariance / np.outer(spread, spread)
     parameters = maximise(structure, observed)
     covariance = _normal_covariance(structure, parameters, rows)
@@ -35,7 +42,7 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float, batches
             structure, parameters, observed, rows, lambda: ((batch - moments.mean) / spread for batch in batches())
         )
         widened = residuals.widened(covariance)
-    errors, error_df = _errors(structure, parameters, spread, covariance, widened)
+    std_errors, error_df = _standard_errors(structure, parameters, spread, covariance, widened)
     implied = structure.implied(parameters)
     chi2 = rows * discrepancy(implied, observed) if structure.df else 0.0
     # Of the outcomes given the exogenous variables, whose own moments are not counted as parameters.
@@ -48,7 +55,7 @@ def fit_paths(structure: Structure, moments: Moments, confidence: float, batches
         log_likelihood=float(saturated - chi2 / 2),
         variables=structure.variables,
         estimates=_quantities(structure, parameters, spread),
-        errors=errors,
+        errors=std_errors,
         error_df=error_df,
         widened_for=widened.cause if widened else None,
         chi2_scale=widened.chi2_scale if widened and widened.affects_effects else 1.0,
@@ -76,11 +83,12 @@ def maximise(structure: Structure, observed: Floats) -> Floats:
     parameters = _least_squares(structure, observed)
     for _ in range(MOST_ITERATIONS):
         implied = structure.implied(parameters)
-        whiten, slopes = _whitened_jacobian(structure, parameters)
-        step = np.linalg.lstsq(slopes.T, (whiten @ (observed - implied) @ whiten.T).ravel())[0]
-        if np.linalg.norm(step @ slopes) < 1e-9:
+        whiten, jacobian = _whitened_jacobian(structure, parameters)
+        misfit = whiten @ (observed - implied) @ whiten.T
+        step = np.linalg.lstsq(jacobian.T, misfit.ravel())[0]
+        if np.linalg.norm(step @ jacobian) < _LAST_STEP:
             return parameters
-        limit = discrepancy(implied, observed) * (1 + 1e-12)
+        limit = discrepancy(implied, observed) * (1 + 1e-12)  # a rise within rounding is no rise
         while discrepancy(structure.implied(parameters + step), observed) > limit:
             step /= 2
         parameters = parameters + step
@@ -93,8 +101,8 @@ def _least_squares(structure: Structure, observed: Floats) -> Floats:
         causes = structure.causes_of(outcome)
         direct[outcome, causes] = np.linalg.solve(observed[np.ix_(causes, causes)], observed[causes, outcome])
     to_errors = np.eye(len(observed)) - direct
-    errors = to_errors @ observed @ to_errors.T
-    cells = [0.0 if cell in structure.covariances else errors[cell] for cell in structure.cells]
+    error_covariance = to_errors @ observed @ to_errors.T
+    cells = [0.0 if cell in structure.covariances else error_covariance[cell] for cell in structure.cells]
     return np.array([direct[arrow] for arrow in structure.arrows] + cells)
 
 
@@ -105,23 +113,23 @@ def _whitened_jacobian(structure: Structure, parameters: Floats) -> tuple[Floats
 
 def _normal_covariance(structure: Structure, parameters: Floats, rows: int) -> Floats:
     """The inverse of the expected information."""
-    slopes = _whitened_jacobian(structure, parameters)[1]
-    if structure.covariances and (loose := structure.undetermined(slopes)):
-        raise FitFailure("singular_fit", f"singular fit: these data cannot tell {listing(loose, most=8)} apart")
-    root = np.linalg.inv(np.linalg.qr(slopes.T, mode="r"))
+    jacobian = _whitened_jacobian(structure, parameters)[1]
+    if structure.covariances and (undetermined := structure.undetermined(jacobian)):
+        raise FitFailure("singular_fit", f"singular fit: these data cannot tell {listing(undetermined, most=8)} apart")
+    root = np.linalg.inv(np.linalg.qr(jacobian.T, mode="r"))
     return np.asarray(root @ root.T * 2 / rows)
 
 
-def _errors(
+def _standard_errors(
     structure: Structure, parameters: Floats, spread: Floats, covariance: Floats, widened: Widened | None
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """Every reported quantity's standard error, by the delta method; and its degrees of freedom, by Satterthwaite's."""
-    # A step along the imaginary axis gives a derivative that is exact to rounding.
-    moved = [_quantities(structure, parameters + 1e-30j * step, spread) for step in np.eye(structure.size)]
-    errors = {}
+    steps = 1j * _COMPLEX_STEP * np.eye(structure.size)
+    moved = [_quantities(structure, parameters + step, spread) for step in steps]
+    std_errors = {}
     df = {}
     for name in moved[0]:
-        gradient = np.stack([each[name].imag * 1e30 for each in moved], axis=-1)
+        gradient = np.stack([each[name].imag / _COMPLEX_STEP for each in moved], axis=-1)
         own = covariance
         df[name] = np.full(gradient.shape[:-1], np.inf)
         if widened and (widened.affects_effects or name not in _EFFECTS):
@@ -130,23 +138,26 @@ def _errors(
             varies = parts.any(axis=-1)
             shares = parts[varies] / parts[varies].sum(axis=-1, keepdims=True)
             df[name][varies] = 1 / (np.square(shares) @ (1 / widened.df))
-        errors[name] = np.sqrt(np.maximum((gradient @ own * gradient).sum(axis=-1), 0))
-    return errors, df
+        variance = (gradient @ own * gradient).sum(axis=-1)
+        std_errors[name] = np.sqrt(np.maximum(variance, 0))
+    return std_errors, df
 
 
 def _quantities(structure: Structure, parameters: np.ndarray, spread: Floats) -> dict[str, np.ndarray]:
-    direct, errors = structure.matrices(parameters)
-    total, implied = reach_of(direct) - np.eye(len(direct)), structure.implied(parameters)
-    implied_spread, error_spread = np.sqrt(np.diag(implied)), np.sqrt(np.diag(errors))
-    effects = dict(zip(_EFFECTS, (direct, total - direct, total), strict=True))
+    """All that is reported, each as a matrix indexed [to, from]."""
+    direct, error_covariance = structure.matrices(parameters)
+    total = reduced_form(direct) - np.eye(len(direct))
+    effects = {"direct": direct, "indirect": total - direct, "total": total}
+    implied = structure.implied(parameters)
+    implied_spread = np.sqrt(np.diag(implied))
+    error_spread = np.sqrt(np.diag(error_covariance))
+    to_own_units = np.outer(spread, 1 / spread)
+    to_standardized = np.outer(1 / implied_spread, implied_spread)
     return {
-        **{name: effect * np.outer(spread, 1 / spread) for name, effect in effects.items()},
-        **{
-            f"standardized_{name}": each * np.outer(1 / implied_spread, implied_spread)
-            for name, each in effects.items()
-        },
+        **{name: effect * to_own_units for name, effect in effects.items()},
+        **{f"standardized_{name}": effect * to_standardized for name, effect in effects.items()},
         "correlation": implied / np.outer(implied_spread, implied_spread),
-        "error_covariance": errors * np.outer(spread, spread),
-        "error_correlation": errors / np.outer(error_spread, error_spread),
-        "standardized_error": errors / np.outer(implied_spread, implied_spread),
+        "error_covariance": error_covariance * np.outer(spread, spread),
+        "error_correlation": error_covariance / np.outer(error_spread, error_spread),
+        "standardized_error": error_covariance / np.outer(implied_spread, implied_spread),
     }

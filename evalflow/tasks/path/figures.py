@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from evalflow.errors import counted
-from evalflow.fitting.figures import limits
+from evalflow.fitting.figures import interval_headings
 from evalflow.fitting.fits import PathFit, two_sided_p
 from evalflow.fitting.values import Lookup
 from evalflow.result.figures import Arrow, Diagram, Figure, Table
@@ -59,12 +59,11 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
         for pair in structure.named(structure.arrows)
     ]
     for one, other in structure.named(structure.two_headed):
-        covariance, correlation = (fit.read(name, one, other) for name in ("error_covariance", "error_correlation"))
-        p_value = (
-            two_sided_p(covariance.value / covariance.std_error, covariance.df or np.inf)
-            if covariance.std_error
-            else None
-        )
+        covariance = fit.read("error_covariance", one, other)
+        correlation = fit.read("error_correlation", one, other)
+        p_value = None
+        if covariance.std_error:
+            p_value = two_sided_p(covariance.value / covariance.std_error, covariance.df or np.inf)
         arrows.append(
             Arrow(source=one, target=other, value=_shown(correlation.value), p_value=p_value, two_headed=True)
         )
@@ -80,16 +79,16 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
 
 def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     statistic = "z" if np.isinf(fit.error_df["direct"]).all() else "t"
-    rest = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "Standardized": "standardized"}
+    by_heading = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "Standardized": "standardized"}
     return Table(
         title="Path coefficients",
         caption=f"Maximum likelihood estimates from {fit.rows:,} rows.",
-        columns=["Path", "Coefficient", *limits(fit.confidence), *rest],
+        columns=["Path", "Coefficient", *interval_headings(fit.confidence), *by_heading],
         rows=[
             [
                 " → ".join(pair),
                 *values.with_interval("coefficient", *pair),
-                *(values.number(name, *pair) for name in rest.values()),
+                *(values.number(name, *pair) for name in by_heading.values()),
             ]
             for pair in structure.named(structure.arrows)
         ],
@@ -100,7 +99,7 @@ def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     return Table(
         title="Direct, indirect and total effects",
         caption="In the variables' own units. The interval is that of the indirect effect.",
-        columns=["Effect", "Direct", "Indirect", *limits(fit.confidence), "Total", "Standardized total"],
+        columns=["Effect", "Direct", "Indirect", *interval_headings(fit.confidence), "Total", "Standardized total"],
         rows=[
             [
                 " → ".join(pair),
@@ -138,15 +137,17 @@ def _correlations(fit: PathFit) -> Table:
 
 
 def _chains(structure: Structure, fit: PathFit) -> Table:
-    between, rows = tracer(structure, fit, MOST_CHAINS), list[list[str | int | float | None]]()
+    between = tracer(structure, fit, MOST_CHAINS)
+    rows: list[list[str | int | float | None]] = []
     for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2):
-        pair, (strongest, number, total) = f"{one}, {other}", between(i, j)
+        pair = f"{one}, {other}"
+        strongest, number, total = between(i, j)
         rows += [[pair, " ".join(chain.steps), _shown(chain.product), None] for chain in strongest]
         if number > len(strongest):
             rest = total - sum(chain.product for chain in strongest)
             rows.append([pair, counted(number - len(strongest), "weaker chain"), _shown(rest), None])
         if number:
-            rows[-1][-1] = _shown(total)
+            rows[-1][-1] = _shown(total)  # on the pair's last row
     return Table(
         title="Wright's tracing rules",
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "

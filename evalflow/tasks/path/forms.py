@@ -43,7 +43,7 @@ class PathsModel(FittedModel):
         try:
             Structure.of(self.paths, self.covariances)
         except ConfigError as error:
-            yield Problem(str(error)[0].upper() + str(error)[1:])
+            yield Problem(str(error))
 
     def why_incomparable(self, metric: str, baseline: ModelSpec) -> str | None:
         if not isinstance(baseline, PathsModel) or metric not in (*LIKELIHOODS, "fit.chi2"):

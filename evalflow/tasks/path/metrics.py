@@ -155,6 +155,7 @@ def rmsea(fit: PathFit) -> Inferred:
         return Inferred(0.0, 0.0, 0.0)
     tails = np.array([1 + fit.confidence, 1 - fit.confidence]) / 2
     scaled = fit.chi2 / fit.chi2_scale  # Brosseau-Liard, Savalei and Li (2012)
+    # The noncentralities at which the statistic is each tail's quantile; 0 where even the central one lies above it.
     limits = np.where(special.chdtr(fit.df, scaled) > tails, special.chndtrinc(scaled, fit.df, tails), 0.0)
     misfit = fit.chi2_scale * np.array([max(scaled - fit.df, 0), *limits])
     value, low, high = np.sqrt(misfit / (fit.df * fit.rows))
@@ -164,11 +165,12 @@ def rmsea(fit: PathFit) -> Inferred:
 @fit_metric(better="lower", range=POSITIVE)
 def srmr(fit: PathFit) -> float:
     """The root mean square of the standardized differences between observed and implied (co)variances."""
-    return float(np.sqrt(np.square((fit.observed - fit.implied)[np.tril_indices_from(fit.observed)]).mean()))
+    differences = (fit.observed - fit.implied)[np.tril_indices_from(fit.observed)]
+    return float(np.sqrt(np.square(differences).mean()))
 
 
 def _within_one(correlation: Inferred, confidence: float) -> Inferred:
     """An interval on Fisher's z scale."""
-    value, error = correlation.value, correlation.std_error or 0.0
-    _, low, high, *_ = wald(np.arctanh(value), error / (1 - value**2), confidence, correlation.df or np.inf)
-    return correlation._replace(low=np.tanh(np.float64(low)), high=np.tanh(np.float64(high)))
+    std_error_of_z = (correlation.std_error or 0.0) / (1 - correlation.value**2)
+    z = wald(np.arctanh(correlation.value), std_error_of_z, confidence, correlation.df or np.inf)
+    return correlation._replace(low=np.tanh(np.float64(z.low)), high=np.tanh(np.float64(z.high)))

@@ -22,7 +22,9 @@ class Moments:
         return cls(len(batch), mean, centred.T @ centred)
 
     def __add__(self, other: "Moments") -> "Moments":
-        rows, shift = self.rows + other.rows, other.mean - self.mean
+        """Chan, Golub and LeVeque's (1979) pairwise update."""
+        rows = self.rows + other.rows
+        shift = other.mean - self.mean
         between = np.outer(shift, shift) * (self.rows * other.rows / rows)
         return Moments(rows, self.mean + shift * (other.rows / rows), self.products + other.products + between)
 

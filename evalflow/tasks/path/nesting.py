@@ -11,20 +11,23 @@ from evalflow.result.records import Comparison, Finding
 from evalflow.tasks.path.estimate import discrepancy, maximise
 from evalflow.tasks.path.structure import Structure
 
+_NO_DISCREPANCY = 1e-14  # 0, but for rounding
 
-class PathModel(NamedTuple):
+
+class FittedDiagram(NamedTuple):
     structure: Structure
     fit: PathFit
 
 
-def compare(models: Mapping[str, PathModel], baseline: str | None) -> Iterator[Comparison | Finding]:
+def compare(models: Mapping[str, FittedDiagram], baseline: str | None) -> Iterator[Comparison | Finding]:
     """Each model against the baseline; without one, each pair, with the model that has more parameters as baseline."""
     if baseline is None:
         pairs = list(itertools.combinations(sorted(models, key=lambda name: models[name].fit.df), 2))
     else:
         pairs = [(baseline, name) for name in models if name != baseline and baseline in models]
     for reference, name in pairs:
-        fit, other = models[name].fit, models[reference].fit
+        fit = models[name].fit
+        other = models[reference].fit
         full, restricted = sorted([models[name], models[reference]], key=lambda model: model.fit.df)
         if set(fit.variables) != set(other.variables):
             why = "have different variables, so their chi-square, AIC and BIC cannot be compared"
@@ -51,6 +54,6 @@ def _contains(full: Structure, restricted: PathFit) -> bool:
     order = [restricted.variables.index(name) for name in full.variables]
     implied = restricted.implied[np.ix_(order, order)]
     try:
-        return discrepancy(full.implied(maximise(full, implied)), implied) < 1e-14
+        return discrepancy(full.implied(maximise(full, implied)), implied) < _NO_DISCREPANCY
     except FitFailure:
         return False

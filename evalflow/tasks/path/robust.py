@@ -19,7 +19,8 @@ Batches = Callable[[], Iterable[Floats]]
 
 # Below this, the z tests of maximum likelihood reject more than 6% of the time at a level of 5%, even on normal data.
 FEW_ROWS = 60
-_CELLS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 18  # 2 MB of scores, which fit the processor's cache
+_FEWEST_BLOCK_ROWS = 256  # with fewer, Python's own time would outweigh the arithmetic
 
 
 class Widened(NamedTuple):
@@ -69,8 +70,9 @@ class Residuals:
             cause = "long_tails"
         else:
             return None
-        # The last factor is about Bartlett's, for the chi-square of a small sample.
-        return Widened(cause, *self._jackknife(covariance), chi2_scale * self.rows / self._residual_df)
+        robust_covariance, df = self._jackknife(covariance)
+        # n / (n − terms) is about Bartlett's correction, for the chi-square of a small sample.
+        return Widened(cause, robust_covariance, df, chi2_scale * self.rows / self._residual_df)
 
     @property
     def _residual_df(self) -> int:
@@ -78,7 +80,7 @@ class Residuals:
         return self.rows - max(len(equation.causes) for equation in self.equations) - 1
 
     def _blocks(self) -> Iterator[Floats]:
-        step = max(_CELLS_AT_ONCE // self.structure.size, 256)
+        step = max(_CELLS_AT_ONCE // self.structure.size, _FEWEST_BLOCK_ROWS)
         for batch in self.batches():
             yield from (batch[start : start + step] for start in range(0, len(batch), step))
 
@@ -96,11 +98,11 @@ class Residuals:
             cumulants += np.hstack([self._excess(block, squares[:, each.outcome], each) for each in self.equations])
         has_unequal_variance = any_rejects(excess_p(cumulants, self.rows))
         # The sample kurtosis of normal data has a variance of about 24 / n, and a third cumulant of about 1728 / n².
-        return has_unequal_variance, any_rejects(
-            skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2))
-        )
+        kurtosis_p = skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2))
+        return has_unequal_variance, any_rejects(kurtosis_p)
 
     def _excess(self, block: Floats, squares: Floats, equation: _Equation) -> Floats:
+        """How far each coefficient's robust variance exceeds its classical one, as `sum_of_squares` gives it."""
         residual_df = self.rows - len(equation.causes) - 1
         df = 1 - self._leverage(block, equation)
         beyond_pooled = self._shares(block, equation) - df[:, None] / residual_df
@@ -108,11 +110,13 @@ class Residuals:
 
     def _scores(self, block: Floats, errors: Floats) -> Floats:
         """The derivative of each row's log-likelihood by each parameter."""
-        pull = errors @ self.error_precision
+        weighted_errors = errors @ self.error_precision  # Ψ⁻¹ × errors
         to, source = np.array(self.structure.arrows).T
         one, other = np.array(self.structure.cells).T
-        by_cell = (pull[:, one] * pull[:, other] - self.error_precision[one, other]) / (1 + (one == other))
-        return np.hstack([pull[:, to] * block[:, source], by_cell])
+        by_cell = (weighted_errors[:, one] * weighted_errors[:, other] - self.error_precision[one, other]) / (
+            1 + (one == other)
+        )
+        return np.hstack([weighted_errors[:, to] * block[:, source], by_cell])
 
     def _chi2_scale(self, covariance: Floats) -> tuple[float, bool]:
         """Satorra and Bentler's (1994) factor, though never below 1; and whether it is clearly above 1.
@@ -127,14 +131,14 @@ class Residuals:
         total_of_squares = 0.0
         for block in self._blocks():
             errors = block @ self.to_errors.T
-            pull = errors @ self.error_precision
-            distance = np.square(np.einsum("ij,ij->i", pull, errors)) + np.trace(relative @ relative)
-            distance -= 2 * np.einsum("ij,ij->i", pull @ self.error_covariance, pull)
+            weighted_errors = errors @ self.error_precision
+            distance = np.square(np.einsum("ij,ij->i", weighted_errors, errors)) + np.trace(relative @ relative)
+            distance -= 2 * np.einsum("ij,ij->i", weighted_errors @ self.error_covariance, weighted_errors)
             scores = self._scores(block, errors)
-            taken_up = self.rows * np.einsum("ij,ij->i", scores @ covariance, scores)
-            left = (distance / 2 - taken_up) / self.structure.df
-            total += left.sum()
-            total_of_squares += left @ left
+            in_parameters = self.rows * np.einsum("ij,ij->i", scores @ covariance, scores)
+            beyond_parameters = (distance / 2 - in_parameters) / self.structure.df
+            total += beyond_parameters.sum()
+            total_of_squares += beyond_parameters @ beyond_parameters
         scale = total / self.rows
         variance = np.asarray(max(total_of_squares / self.rows - scale**2, 1e-12) / self.rows)
         p_value = skewed_upper_tail(np.asarray(scale - 1), variance, np.asarray(0.0))
@@ -148,14 +152,15 @@ class Residuals:
         for block in self._blocks():
             errors = block @ self.to_errors.T
             for equation in self.equations:
-                unexplained = 1 - self._leverage(block, equation)
-                errors[:, equation.outcome] /= np.where(unexplained < EXACT_FIT, np.inf, unexplained)
+                row_df = 1 - self._leverage(block, equation)
+                errors[:, equation.outcome] /= np.where(row_df < EXACT_FIT, np.inf, row_df)
             influence = self._scores(block, errors) @ covariance
             robust += influence.T @ influence
             fourth_powers += np.square(np.square(influence)).sum(axis=0)
             shares = np.hstack([self._shares(block, equation) for equation in self.equations])
             squared_shares += np.square(shares).sum(axis=0)
 
+        # As for a regression in sandwich.py: the least of the df that the residuals and the design allow.
         df = np.fmin(3 * np.square(np.diag(robust)) / fourth_powers - 1, self._residual_df)
         arrows = slice(len(squared_shares))
         df[arrows] = np.fmin(df[arrows], 1 / squared_shares - 1)

@@ -13,13 +13,16 @@ from evalflow.fitting.sample import Floats
 
 Pair = tuple[int, int]
 
+# An eigenvalue this small, of a matrix with a diagonal of 1, is 0 but for rounding.
+_NO_INFORMATION = 1e-11
+
 
 @dataclass(frozen=True)
 class Structure:
     """The parameters are the arrows' coefficients, and then the free cells of Ψ."""
 
     variables: list[str]  # exogenous ones first, and every cause before its effects
-    exogenous: int
+    exogenous: int  # how many variables have no equation
     arrows: list[Pair]  # (to, from), as in B
     covariances: list[Pair]  # those that the config frees
 
@@ -31,13 +34,17 @@ class Structure:
         variables = exogenous + [name for name in _causes_first(paths) if name in paths]
         at = variables.index
         for first, second in covariances:
-            for name in {first, second} - set(variables):
-                raise ConfigError(f"`covariances` names {name!r}, which is not in `paths`. {suggest(name, variables)}")
+            for name in (first, second):
+                if name not in variables:
+                    hint = suggest(name, variables)
+                    raise ConfigError(f"`covariances` names {name!r}, which is not in `paths`. {hint}")
             if first == second:
                 raise ConfigError(f"`covariances` pairs {first!r} with itself. Every variance is free already.")
         pairs = {(max(map(at, pair)), min(map(at, pair))) for pair in covariances}
         arrows = [(at(to), at(cause)) for to in variables for cause in dict.fromkeys(paths.get(to, []))]
-        structure = cls(variables, len(exogenous), arrows, sorted(pair for pair in pairs if pair[0] >= len(exogenous)))
+        # Two exogenous variables covary whether they are listed or not.
+        freed = sorted((later, earlier) for later, earlier in pairs if later >= len(exogenous))
+        structure = cls(variables, len(exogenous), arrows, freed)
         structure._refuse_unidentified()
         return structure
 
@@ -48,10 +55,12 @@ class Structure:
 
     @cached_property
     def cells(self) -> list[Pair]:
+        """The free cells of Ψ: the variances, then the covariances."""
         return [(index, index) for index in range(len(self.variables))] + self.two_headed
 
     @property
     def size(self) -> int:
+        """The number of parameters."""
         return len(self.arrows) + len(self.cells)
 
     @property
@@ -78,23 +87,29 @@ class Structure:
 
     def matrices(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """B and Ψ."""
-        direct, errors = np.zeros((2, len(self.variables), len(self.variables)), dtype=parameters.dtype)
+        direct = np.zeros((len(self.variables), len(self.variables)), dtype=parameters.dtype)
+        error_covariance = np.zeros_like(direct)
         for pair, value in zip(self.arrows, parameters, strict=False):
             direct[pair] = value
         for pair, value in zip(self.cells, parameters[len(self.arrows) :], strict=True):
-            errors[pair] = errors[pair[::-1]] = value
-        return direct, errors
+            error_covariance[pair] = error_covariance[pair[::-1]] = value
+        return direct, error_covariance
 
     def implied(self, parameters: np.ndarray) -> np.ndarray:
-        direct, errors = self.matrices(parameters)
-        reach = reach_of(direct)
-        return np.asarray(reach @ errors @ reach.T)
+        """The covariance matrix that the model implies: (I − B)⁻¹ Ψ (I − B)⁻ᵀ (Bollen, 1989)."""
+        direct, error_covariance = self.matrices(parameters)
+        from_errors = reduced_form(direct)
+        return np.asarray(from_errors @ error_covariance @ from_errors.T)
 
     def jacobian(self, parameters: Floats) -> Floats:
         """The derivative of the implied covariance matrix by each parameter, stacked."""
-        reach, implied = reach_of(self.matrices(parameters)[0]), self.implied(parameters)
-        halves = [np.outer(reach[:, to], implied[source]) for to, source in self.arrows]
-        halves += [np.outer(reach[:, one], reach[:, other]) / (1 + (one == other)) for one, other in self.cells]
+        direct, _ = self.matrices(parameters)
+        from_errors = reduced_form(direct)
+        implied = self.implied(parameters)
+        halves = [np.outer(from_errors[:, to], implied[source]) for to, source in self.arrows]
+        halves += [
+            np.outer(from_errors[:, one], from_errors[:, other]) / (1 + (one == other)) for one, other in self.cells
+        ]
         return np.array([half + half.T for half in halves])
 
     def undetermined(self, jacobian: Floats) -> list[str]:
@@ -104,30 +119,31 @@ class Structure:
         values, vectors = np.linalg.eigh(rows @ rows.T)
         names = [f"{source} → {to}" for source, to in self.named(self.arrows)]
         names += [f"{one} ↔ {other}" if one != other else "" for one, other in self.named(self.cells)]
-        return [name for name in involved(vectors[:, values < 1e-11], names) if name]
+        return [name for name in involved(vectors[:, values < _NO_INFORMATION], names) if name]
 
     def _refuse_unidentified(self) -> None:
         """What random parameter values leave undetermined, almost all values do."""
         count = len(self.variables)
         parameters = np.random.default_rng(0).uniform(0.5, 1.0, self.size) / count**0.5
-        parameters[len(self.arrows) : len(self.arrows) + count] += 1
-        if loose := self.undetermined(self.jacobian(parameters)):
+        parameters[len(self.arrows) : len(self.arrows) + count] += 1  # larger variances keep Ψ well conditioned
+        if undetermined := self.undetermined(self.jacobian(parameters)):
             raise ConfigError(
-                f"The model is not identified: no data could tell {listing(loose, most=8)} apart. "
+                f"The model is not identified: no data could tell {listing(undetermined, most=8)} apart. "
                 "Remove a path or a covariance between these variables, or add a cause that acts on only one of them."
             )
 
 
 def moments_among(variables: int) -> int:
+    """How many distinct variances and covariances they have."""
     return variables * (variables + 1) // 2
 
 
-def reach_of(direct: np.ndarray) -> np.ndarray:
-    """I + B + B² + ..., summed so that the pairs that no chain joins are exactly zero."""
-    reach = np.eye(len(direct), dtype=direct.dtype)
+def reduced_form(direct: np.ndarray) -> np.ndarray:
+    """(I − B)⁻¹ = I + B + B² + ..., summed so that the pairs that no chain joins are exactly zero."""
+    from_errors = np.eye(len(direct), dtype=direct.dtype)
     for to in range(1, len(direct)):
-        reach[to] += direct[to, :to] @ reach[:to]
-    return reach
+        from_errors[to] += direct[to, :to] @ from_errors[:to]
+    return from_errors
 
 
 def _causes_first(paths: dict[str, list[str]]) -> list[str]:

@@ -3,7 +3,7 @@
 from evalflow.fitting.interface import FitRequest, Fitted
 from evalflow.fitting.offered import fit_metrics_for
 from evalflow.spec.sections import EvaluationSpec
-from evalflow.tasks.path import metrics as of_paths
+from evalflow.tasks.path import metrics as path_metrics
 from evalflow.tasks.path.forms import PathsModel
 from evalflow.tasks.task import Task
 
@@ -12,7 +12,7 @@ class PathAnalysis(Task[EvaluationSpec]):
     name = "path"
     refused_keys = ("target", "slices", "max_missing", "exposure")
     model_forms = (PathsModel,)
-    metrics = (*fit_metrics_for(model_forms), of_paths)
+    metrics = (*fit_metrics_for(model_forms), path_metrics)
 
     def fit(self, request: FitRequest) -> Fitted:
         from evalflow.tasks.path.analysis import analyse_paths

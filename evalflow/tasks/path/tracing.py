@@ -35,12 +35,14 @@ class Chains(NamedTuple):
 def tracer(structure: Structure, fit: PathFit, most: int) -> Callable[[int, int], Chains]:
     """A function that gives the chains from one variable to another, keeping the `most` strongest."""
     names = structure.variables
-    direct, shared = fit.estimates["standardized_direct"], fit.estimates["standardized_error"]
-    causes = [[source for to, source in structure.arrows if to == index] for index in range(len(names))]
+    direct = fit.estimates["standardized_direct"]
+    error_covariance = fit.estimates["standardized_error"]
+    causes = [structure.causes_of(index) for index in range(len(names))]
     both_ways = structure.two_headed + [(other, one) for one, other in structure.two_headed]
     partners = [[other for one, other in both_ways if one == index] for index in range(len(names))]
 
     def extend(parts: list[tuple[Chains, str, float]], end: int) -> Chains:
+        """Lengthens chains to `end`. Each part has some chains, and the arrow that they take with its coefficient."""
         longer = [chain.then(arrow, names[end], value) for found, arrow, value in parts for chain in found.strongest]
         return Chains(
             heapq.nlargest(most, longer, key=lambda chain: abs(chain.product)),
@@ -65,8 +67,7 @@ def tracer(structure: Structure, fit: PathFit, most: int) -> Callable[[int, int]
             return found._replace(strongest=[chain.reversed() for chain in found.strongest])
         # `end` comes later, so it is no cause of `start`: every chain arrives at it by an arrowhead.
         parts = [(between(start, cause), "→", float(direct[end, cause])) for cause in causes[end]]
-        return extend(
-            parts + [(backward(start, other), "↔", float(shared[end, other])) for other in partners[end]], end
-        )
+        parts += [(backward(start, other), "↔", float(error_covariance[end, other])) for other in partners[end]]
+        return extend(parts, end)
 
     return between

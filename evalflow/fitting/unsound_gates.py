@@ -22,7 +22,8 @@ def refuse_leaks(request: FitRequest, leaks: list[Finding]) -> None:
                 raise DataError(f"{leak.message} No gate on {gate.metric} can rest on that. {_REMEDIES[leak.code]}")
             # A plain bound on a regression's own residuals claims no more than that, as one on fit.r2 does.
             can_memorise = any(isinstance(request.spec.models[name], EstimatorModel) for name in fitted)
-            if can_memorise or gate.mode == "strict" or (gate.max_degradation or gate.min_improvement):
+            is_comparison = gate.max_degradation or gate.min_improvement
+            if can_memorise or gate.mode == "strict" or is_comparison:
                 raise ConfigError(
                     f"The gate on {gate.metric} would judge {fitted[0]!r} on the rows that it was fitted to, where "
                     "overfitting looks like merit. Remove `cross_validation`, or name another dataset to `train` on."
