@@ -17,6 +17,7 @@ _LAST_STEP = 1e-9  # the change in the implied covariances, whitened
 # A step along the imaginary axis gives a derivative that is exact to rounding (Squire and Trapp, 1998). It takes no
 # difference, so it can be this small.
 _COMPLEX_STEP = 1e-30
+_PER_COMPLEX_STEP = 1e30
 _EFFECTS = ("direct", "indirect", "total")
 
 
@@ -129,7 +130,7 @@ def _standard_errors(
     std_errors = {}
     df = {}
     for name in moved[0]:
-        gradient = np.stack([each[name].imag / _COMPLEX_STEP for each in moved], axis=-1)
+        gradient = np.stack([each[name].imag * _PER_COMPLEX_STEP for each in moved], axis=-1)
         own = covariance
         df[name] = np.full(gradient.shape[:-1], np.inf)
         if widened and (widened.affects_effects or name not in _EFFECTS):
