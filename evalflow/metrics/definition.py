@@ -21,6 +21,7 @@ Better = Literal["higher", "lower"]
 # What a metric reads of a model. `prediction` is its value or its predicted label; `order` is its rows in time order;
 # `fit` is the fit itself, for models fitted here.
 Uses = Literal["prediction", "score", "probability", "order", "fit", "nothing"]
+# What the tests hold every built-in metric to, unless it is `exempt`.
 Law = Literal["row_order", "repeated_rows", "slice_alone", "merged_halves"]
 
 SHARED = ()  # as the tasks of a metric: it serves those that list it under `metrics`
@@ -128,8 +129,9 @@ def metric(
         raise PluginError(f'@metric takes a number or "level" as `ideal`, not {ideal!r}')
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     laws = tuple(exempt)
-    words = [*((law, Law) for law in laws), (uses, Uses)]
-    for word, choices in [*words, (better or "lower", Better)]:
+    words: list[tuple[str, Any]] = [(law, Law) for law in laws]
+    words += [(uses, Uses), (better or "lower", Better)]
+    for word, choices in words:
         if word not in get_args(choices):
             raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")
 
@@ -138,7 +140,8 @@ def metric(
         called = name or formula.__name__
         if not re.fullmatch(NAME, called):
             raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
-        if next(iter(inspect.signature(formula).parameters), "") in ("y", "y_true", "truth"):
+        first_parameter = next(iter(inspect.signature(formula).parameters), "")
+        if first_parameter in ("y", "y_true", "truth"):
             raise PluginError(f"{called} seems to be a function of arrays. Declare it with @array_metric")
         is_built_in = str(formula.__module__).startswith("evalflow.")
         return Metric(

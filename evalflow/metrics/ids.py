@@ -12,8 +12,9 @@ from evalflow.errors import ConfigError, suggest
 from evalflow.metrics.definition import NAME, REQUIRED, Column, Metric, NumberOrColumn, Parameter
 
 _ID = re.compile(rf"\s*({NAME})\s*(?:\((.*)\))?\s*", re.DOTALL)
+# key=value and then a comma or the end. The value is "quoted", 'quoted' or bare; a quote within quotes is doubled.
 _ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^,()="']*[^,()="'\s]))\s*(?:,|\Z)""")
-_PLAIN_TEXT = re.compile(r"""[^,()="'\s]([^,()="']*[^,()="'\s])?""")
+_PLAIN_TEXT = re.compile(r"""[^,()="'\s]([^,()="']*[^,()="'\s])?""")  # needs no quotes
 _WILDCARD_PARAMETERS = ("class", "term", "from", "to")
 
 
@@ -81,10 +82,10 @@ def split_id(text: str) -> tuple[str, dict[str, str | _Every]]:
             raise ConfigError(f"{text!r} gives {key!r} twice. Remove one.")
         if bare is not None:
             arguments[key] = EVERY if bare == "*" else bare
+        elif double_quoted is not None:
+            arguments[key] = double_quoted.replace('""', '"')
         else:
-            arguments[key] = (
-                double_quoted.replace('""', '"') if double_quoted else (single_quoted or "").replace("''", "'")
-            )
+            arguments[key] = single_quoted.replace("''", "'")
         inside = inside[match.end() :]
     return whole[1], arguments
 
@@ -109,12 +110,11 @@ def _convert(metric: Metric, parameter: Parameter, text: str | _Every) -> Any:
         return text
     if parameter.annotation in (Column, str):
         return text
+    may_be_column = parameter.annotation == NumberOrColumn
     try:
-        value = TypeAdapter(float if parameter.annotation == NumberOrColumn else parameter.annotation).validate_python(
-            text
-        )
+        value = TypeAdapter(float if may_be_column else parameter.annotation).validate_python(text)
     except ValidationError as error:
-        if parameter.annotation == NumberOrColumn:
+        if may_be_column:
             return text
         raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. {error.errors()[0]['msg']}.") from None
     if isinstance(value, float) and not math.isfinite(value):

@@ -35,5 +35,6 @@ class Measurements:
 
     def with_more_rows(self, key: Key, times: Array) -> "Measurements":
         """What so many times the rows would show of one model and the baseline, if their values held."""
-        keys = {key, (self.baseline, key[1], key[2])} & self.estimates.keys()
+        _, metric, slicing = key
+        keys = {key, (self.baseline, metric, slicing)} & self.estimates.keys()
         return replace(self, estimates={each: self.estimates[each].with_more_rows(times) for each in keys})

@@ -1,30 +1,20 @@
 """Whether predicted probabilities mean what they say."""
 
-from functools import partial
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field
 
 from evalflow.engine.remarks import OneSidedLimits
-from evalflow.engine.replicates import FULL, SQUARED
-from evalflow.engine.steps import Step
+from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, Value, apply
-from evalflow.intervals.distributions import chi_square_p
-from evalflow.metrics.definition import Count, metric
-from evalflow.metrics.formulas import EPSILON, normal_p
-from evalflow.metrics.weighted_tests import class_weights, needs_enough_rows, refuse_counts_as_weights
+from evalflow.engine.terms import Array, Term, Value
+from evalflow.metrics.definition import metric
+from evalflow.tasks.binary.log_odds import log_odds_of
 from evalflow.tasks.classification.scoring import Bins, calibration_error
 
-Groups = Annotated[int, Field(ge=3, le=100)]
-
 _NO_FIT = "the target has only one class, or the probabilities are constant or separate the classes"
-_FEW_GROUPS = "the probabilities form fewer than 3 groups, or a group expects no positives or no negatives"
-_ALL_HALF = "every probability is 0, 0.5 or 1"
-_NEWTON_STEPS = 30
+_NEWTON_STEPS = 30  # a fit that has not settled by then is running off to infinity
+_SETTLED = 1e-6  # in log-odds; Newton's method squares its error, so the step after such a one would be about 1e-12
+_LONGEST_STEP = 2  # in log-odds; over more the likelihood is far from a parabola, and a full step would overshoot
 _FEW_EVENTS = 10  # the usual least for one coefficient of a logistic regression
-_BANDS = 16  # of the log-odds, one unit wide, within which weights are taken to depend on the outcome alone
 
 
 @metric("binary", uses="probability", better="lower", range=(0, 1), biased=True)
@@ -37,18 +27,12 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
     return calibration_error(data, data.probability, data.roles["thresholded"], data.target, bins)
 
 
-def _log_odds(data: Summary) -> Term:
-    clipped = apply(np.clip, data.probability, EPSILON, 1 - EPSILON)
-    log_odds: Term = np.log(clipped / (1 - clipped))
-    return log_odds
-
-
 def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:
     """(Intercept, slope) of the logistic regression of the target on the log-odds (Cox, 1958), by Newton's method.
 
     Each step is a pass over the rows. The last, taken in every replicate, gives the interval.
     """
-    log_odds = _log_odds(data)
+    log_odds = log_odds_of(data)
     of_rate = data.mean(data.target)
     of_centre = data.mean(log_odds)
     variance = data.settled(data.variance(log_odds))
@@ -60,17 +44,17 @@ def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:
     slope = np.minimum(2 / np.sqrt(variance), 1) if free_slope else np.ones_like(rate)
     level = np.log(rate / (1 - rate))
     solution = np.full((2, *data.shape), np.nan)
-    is_open = (rate > 0) & (rate < 1) & (variance > 0 if free_slope else True)
+    is_moving = (rate > 0) & (rate < 1) & (variance > 0 if free_slope else True)
     for _ in range(_NEWTON_STEPS):
         step = _newton_step(data, centred, level, slope, free_slope=free_slope)
         size = np.hypot(step[0, FULL], step[1, FULL] * np.sqrt(variance))
-        is_done = is_open & (size < 1e-6)  # the step after it would be about 1e-12
+        is_done = is_moving & (size < _SETTLED)
         solution[..., is_done] = (np.array([level, slope])[:, None] + step)[..., is_done]
-        is_open = is_open & ~is_done & np.isfinite(size)
-        if not is_open.any():
+        is_moving = is_moving & ~is_done & np.isfinite(size)
+        if not is_moving.any():
             break
-        damped = step[:, FULL] / np.maximum(size / 2, 1)
-        level, slope = np.array([level, slope]) + np.where(is_open, damped, 0)
+        damped = step[:, FULL] / np.maximum(size / _LONGEST_STEP, 1)
+        level, slope = np.array([level, slope]) + np.where(is_moving, damped, 0)
     data.remarks.is_near_normal = True
     if free_slope:
         data.remarks.limits_if_infinite = _limits_if_separated(data, rate, rises=(variance > 0) & (slope > 0))
@@ -106,7 +90,7 @@ def _limits_if_separated(data: Summary, rate: Array, rises: Array) -> OneSidedLi
 def _limits_with_one_class(data: Summary) -> OneSidedLimits:
     """With no positives the intercept is −∞. Yet one so high that positives would surely have come is ruled out."""
     rate = data.mean(data.target)[FULL]
-    mean_log_odds = data.mean(_log_odds(data))[FULL]
+    mean_log_odds = data.mean(log_odds_of(data))[FULL]
     mean_probability = data.mean(data.probability)[FULL]
 
     def highest(trials: Array, alpha: float, log_odds: Array, probability: Array) -> Array:
@@ -141,77 +125,3 @@ def calibration_in_the_large(data: Summary) -> Value:
     """a in the logistic fit target ~ a + log-odds. Above 0, the probabilities are too low on the whole."""
     data.remarks.limits_if_infinite = _limits_with_one_class(data)
     return _recalibrate(data, free_slope=False)[0]
-
-
-_test = partial(metric, "binary", uses="probability", interval=False, exempt=["repeated_rows"])
-
-
-def _weights_by_group(data: Summary, group: Term, groups: int) -> tuple[Value, Value]:
-    """What one negative, and one positive, of each group stands for."""
-    if data.grouping.own_weight is None:
-        return 1.0, 1.0
-    needs_enough_rows(data)
-    refuse_counts_as_weights(data)
-    totals = data.tally(group * 2 + data.target, groups * 2)
-    by_class = totals.reshape(*totals.shape[:2], groups, 2)
-    return class_weights(by_class[FULL], by_class[SQUARED])
-
-
-def _hosmer_lemeshow(data: Summary, groups: int) -> tuple[Value, Value]:
-    """The statistic, and the number of groups that ties leave."""
-    rank = Step.true_positives * data.step_rows / Step.positives
-    upper_ends = [
-        data.peak(
-            apply(np.where, rank > (data.step_rows - 1) * group // groups + 1e-6, Step.score, -np.inf),
-            -data.probability,
-        ).score
-        for group in range(1, groups)
-    ]
-    group = sum((-data.probability < data.per_row(end) for end in upper_ends), start=0 * data.target)
-    rows, observed, expected = (data.tally(group, groups, each) for each in (None, data.target, data.probability))
-    rate = expected / rows
-    negative_weight, positive_weight = _weights_by_group(data, group, groups)
-    variance = expected * (1 - rate) * (rate * negative_weight + (1 - rate) * positive_weight)
-    terms = np.where(rows > 0, (observed - expected) ** 2 / variance, 0)
-    found = (rows > 0).sum(axis=-1)
-    data.undefined_where(found < 3, "the probabilities form fewer than 3 groups")
-    return terms.sum(axis=-1), found
-
-
-@_test(better="lower", range=(0, None), undefined=_FEW_GROUPS)
-def hosmer_lemeshow(data: Summary, groups: Groups = 10) -> Value:
-    """The sum of (observed − expected)² / variance over quantile groups of the probability. Ties stay together.
-
-    With weights, the variance is that of the sampling design, which may have drawn the two classes at different rates.
-    """
-    return _hosmer_lemeshow(data, groups)[0]
-
-
-@_test(better="higher", range=(0, 1), undefined=_FEW_GROUPS)
-def hosmer_lemeshow_p(data: Summary, groups: Groups = 10, df: Count | None = None) -> Value:
-    """The p-value of `hosmer_lemeshow`. `df` defaults to the number of groups, less 2 for in-sample predictions."""
-    statistic, found = _hosmer_lemeshow(data, groups)
-    return chi_square_p(statistic, df or found - 2 * data.roles.in_sample)
-
-
-@_test(ideal=0, undefined=_ALL_HALF)
-def spiegelhalter_z(data: Summary) -> Value:
-    """How far the Brier score is from that of a calibrated model, in standard errors."""
-    probability = data.probability
-    lever: Term = 1 - 2 * probability
-    spread = np.square(lever) * probability * (1 - probability)
-    if data.grouping.own_weight is None:
-        variance = data.total(spread)
-    else:
-        band = np.clip(np.floor(_log_odds(data)) + _BANDS // 2, 0, _BANDS - 1)
-        negative_weight, positive_weight = _weights_by_group(data, band, _BANDS)
-        of_negatives = data.tally(band, _BANDS, spread * probability) * negative_weight
-        of_positives = data.tally(band, _BANDS, spread * (1 - probability)) * positive_weight
-        variance = np.nansum(of_negatives + of_positives, axis=-1)
-    return data.total((data.target - probability) * lever) / np.sqrt(variance)
-
-
-@_test(better="higher", range=(0, 1), undefined=_ALL_HALF)
-def spiegelhalter_p(data: Summary) -> Value:
-    """The two-sided p-value of `spiegelhalter_z`."""
-    return normal_p(spiegelhalter_z(data))

@@ -81,11 +81,10 @@ def _confusion_matrices(
     for model, (actual, _, correct) in counts.items():
         wrong = actual - correct
         threshold = _threshold(plain[model])
+        at_threshold = "" if threshold is None else f" at the threshold {number(threshold)}"
         yield Heatmap(
             title=f"Confusion matrix: {model}",
-            caption=unit
-            + ("" if threshold is None else f" at the threshold {number(threshold)}")
-            + f". The positive class is {classes[1]}.",
+            caption=f"{unit}{at_threshold}. The positive class is {classes[1]}.",
             x_label="predicted",
             y_label="actual",
             columns=list(classes),

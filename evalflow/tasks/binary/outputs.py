@@ -14,7 +14,7 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import ConfigError, DataError
 from evalflow.metrics.ids import split_id
 from evalflow.tasks.binary.keys import BinarySpec
-from evalflow.tasks.classification.class_scores import class_terms
+from evalflow.tasks.classification.class_terms import class_terms
 from evalflow.tasks.encoding import Encoding
 
 # The kinds of output.
@@ -24,6 +24,13 @@ LOG_ODDS = "log-odds"
 SCORES = "scores"  # on a scale of the model's own
 
 NATURAL_THRESHOLD = 0.5  # of a probability
+
+_CLASSES_AS_NUMBERS: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("false", "true"): ("0", "1"),
+    ("true", "false"): ("1", "0"),
+    ("no", "yes"): ("0", "1"),
+    ("yes", "no"): ("1", "0"),
+}
 
 
 def kind_of(model: str, spec: BinarySpec, rows: Rows) -> str:
@@ -70,8 +77,7 @@ def _holds_zeros_and_ones(model: str, rows: Rows) -> bool:
     values = _two_whole_numbers(model_column(model, "score"), rows)
     if not values:
         return False
-    as_numbers = ("0", "1") if rows.classes in (("false", "true"), ("no", "yes")) else rows.classes
-    as_numbers = ("1", "0") if rows.classes in (("true", "false"), ("yes", "no")) else as_numbers
+    as_numbers = _CLASSES_AS_NUMBERS.get(rows.classes, rows.classes)
     labels = [float(label) for label in as_numbers if is_numeric(label)]
     # As scores, predicted 1s and 2s would all be positive; with `positive: 0`, 0s and 1s would be inverted.
     is_target_coding = labels != [0, 1] and values <= set(labels)
@@ -80,8 +86,10 @@ def _holds_zeros_and_ones(model: str, rows: Rows) -> bool:
     if len(values) == 1 and not is_target_coding:
         return False
     held = " and ".join(f"{value:g}" for value in sorted(values))
+    if is_target_coding:
+        held += ", like the target"
     raise ConfigError(
-        f"Model {model!r} holds only {held}{', like the target' * is_target_coding}, but a numeric column is read as "
+        f"Model {model!r} holds only {held}, but a numeric column is read as "
         "a score. Write `{label: column}` if these are predicted labels, spelled as the target's are, or "
         "`{score: column}` with a `threshold:` if they are scores."
     )
@@ -129,8 +137,12 @@ def _refuse_idle_threshold(model: str, spec: BinarySpec, *, all_give_labels: boo
 def _score_terms(model: str, kind: str, rows: Rows) -> dict[str, Term]:
     """What is `thresholded` keeps its own precision: widened, a float32 0.7 would be below the threshold 0.7."""
     if scored := class_terms(rows, model):
-        probability = apply(_of_positive, scored[1], np.float64)
-        return {"score": probability, "probability": probability, "thresholded": apply(_of_positive, scored[1], None)}
+        probability = apply(_of_positive, scored.probabilities, np.float64)
+        return {
+            "score": probability,
+            "probability": probability,
+            "thresholded": apply(_of_positive, scored.probabilities, None),
+        }
     score = Term(model_column(model, "score"))
     narrow = model_column(model, "float32")
     if kind == LOG_ODDS:

@@ -5,9 +5,7 @@ import numpy as np
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value, apply
 from evalflow.metrics.definition import metric
-from evalflow.tasks.classification.scoring import allow_for_unseen_rows, mean_log_loss
-
-_EVENTS_UNSEEN = 3  # by the rule of three
+from evalflow.tasks.classification.scoring import RULE_OF_THREE, allow_for_unseen_rows, mean_log_loss
 
 
 def _rows_of_rarer_class(data: Summary) -> Value:
@@ -27,7 +25,7 @@ def brier(data: Summary) -> Value:
     loss = data.mean(np.square(data.probability - data.target))
     rare_rows = _rows_of_rarer_class(data)
     # An event counts for about as much as its probability, which the rarer class's share stands for.
-    data.rests_on_events(np.maximum(rare_rows, _EVENTS_UNSEEN) / np.square(data.effective_rows))
+    data.rests_on_events(np.maximum(rare_rows, RULE_OF_THREE) / np.square(data.effective_rows))
     return allow_for_unseen_rows(data, loss, 1.0, rare_rows)
 
 

@@ -1,23 +1,28 @@
 """Metrics of how well scores order the rows."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from evalflow.engine.replicates import FULL
+from evalflow.engine.step_queries import PeakState
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value, apply
 from evalflow.metrics.definition import metric
-from evalflow.metrics.formulas import arms_as_slope
+from evalflow.metrics.quantiles import arms_as_slope
 from evalflow.tasks.classification.scoring import NEGATIVES_BELOW
 
 _ONE_CLASS = "the target has only one class"
 _NO_POSITIVES = "there are no positives"
 _RECALL = Step.true_positives / Step.positives
 _FALSE_POSITIVE_RATE = Step.false_positives / Step.negatives
+# The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate). This is its
+# factor, which sets how far the interval reaches further down.
+_KS_BIAS = 0.45
+_ROUNDING = 1e-12  # a precision of exactly 0.8 must meet `precision=0.8`
 
 
 def _class_totals(data: Summary, *, need_negatives: bool = True) -> tuple[Value, Value]:
@@ -62,8 +67,7 @@ def ks(data: Summary) -> Value:
     negatives, positives = _class_totals(data)
     threshold = data.peak(_RECALL - _FALSE_POSITIVE_RATE, data.score, data.target == 1).score
     false_positives, true_positives = _selected(data, threshold)
-    # The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate).
-    data.widen(below=0.45 * (2 / data.remarks.trials) ** (2 / 3))
+    data.widen(below=_KS_BIAS * (2 / data.remarks.trials) ** (2 / 3))
     return true_positives / positives - false_positives / negatives
 
 
@@ -73,37 +77,50 @@ def _selected(data: Summary, threshold: Value) -> tuple[Value, Value]:
     return totals[..., 0], totals[..., 1]
 
 
-def _best_recall(data: Summary, slack: Callable[[Any, Any, Any], Any], spread: Callable[[Any, Any, Any], Any]) -> Value:
-    """The highest recall among thresholds whose `slack` is not negative.
+class _Rows(NamedTuple):
+    """At a threshold, with the weights scaled to sum to the number of rows. They are terms of `Step`, or results."""
 
-    Both functions take (false positives, true positives, negatives), counted in rows; `spread` is the standard error
-    of `slack`. Noise in the slack moves the threshold along the curve, and the interval allows for that.
+    false_positives: Any
+    true_positives: Any
+    negatives: Any
+
+
+def _best_recall(data: Summary, slack: Callable[[_Rows], Any], standard_error: Callable[[_Rows], Any]) -> Value:
+    """The highest recall among thresholds that keep a constraint, which they do if their `slack` is not negative.
+
+    The slack's `standard_error` moves the threshold along the curve, and the interval allows for that.
     """
     negatives, positives = _class_totals(data, need_negatives=False)
-    rows = data.step_rows / (Step.positives + Step.negatives)
-    at_step = Step.false_positives * rows, Step.true_positives * rows, Step.negatives * rows
-    low, best, high = (
-        data.peak(
-            apply(np.where, slack(*at_step) + errors * spread(*at_step) >= -1e-12, _RECALL, -np.inf),
-            data.score,
-            data.target == 1,
-        )
-        for errors in (-2, 0, 2)
-    )
+    to_rows = data.step_rows / (Step.positives + Step.negatives)
+    at_step = _Rows(Step.false_positives * to_rows, Step.true_positives * to_rows, Step.negatives * to_rows)
+
+    def best_if_eased_by(standard_errors: int) -> PeakState:
+        is_allowed = slack(at_step) + standard_errors * standard_error(at_step) >= -_ROUNDING
+        return data.peak(apply(np.where, is_allowed, _RECALL, -np.inf), data.score, data.target == 1)
+
+    low = best_if_eased_by(-2)
+    best = best_if_eased_by(0)
+    high = best_if_eased_by(2)
     false_positives, true_positives = _selected(data, best.score)
-    at_best = [each * data.rows / (positives + negatives) for each in (false_positives, true_positives, negatives)]
     recall = true_positives / positives
-    noise = np.nan_to_num((slack(*at_best) - slack(*at_best)[FULL]) / spread(*at_best)[FULL])
     below = recall[FULL] - np.maximum(low.value, 0)
     above = np.maximum(high.value, 0) - recall[FULL]
-    return recall + noise * arms_as_slope(data, below, above, moves=true_positives[FULL] > 0)
+    slope = arms_as_slope(data, below, above, moves=true_positives[FULL] > 0)
+
+    # A replicate moves the slack by some standard errors, and so the recall by as many slopes.
+    weights = false_positives, true_positives, negatives
+    at_best = _Rows(*(weight * data.rows / (positives + negatives) for weight in weights))
+    moved = np.nan_to_num((slack(at_best) - slack(at_best)[FULL]) / standard_error(at_best)[FULL])
+    return recall + moved * slope
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_NO_POSITIVES)
 def recall_at_precision(data: Summary, precision: Annotated[float, Field(gt=0, le=1)]) -> Value:
     """The highest recall of any threshold whose precision is at least `precision`; 0 if there is none."""
     return _best_recall(
-        data, lambda fp, tp, _: tp / (tp + fp) - precision, lambda fp, tp, _: _standard_error(precision, tp + fp)
+        data,
+        slack=lambda at: at.true_positives / (at.true_positives + at.false_positives) - precision,
+        standard_error=lambda at: _standard_error(precision, at.true_positives + at.false_positives),
     )
 
 
@@ -112,9 +129,12 @@ def recall_at_fpr(data: Summary, fpr: Annotated[float, Field(ge=0, lt=1)]) -> Va
     """The highest recall of any threshold whose false positive rate is at most `fpr`."""
     _class_totals(data)
     return _best_recall(
-        data, lambda fp, _, negatives: fpr - fp / negatives, lambda _, __, negatives: _standard_error(fpr, negatives)
+        data,
+        slack=lambda at: fpr - at.false_positives / at.negatives,
+        standard_error=lambda at: _standard_error(fpr, at.negatives),
     )
 
 
 def _standard_error(share: float, rows: Any) -> Any:
+    """The binomial one, but never less than what one row is worth."""
     return np.sqrt(share * (1 - share) / rows + 1 / rows**2)

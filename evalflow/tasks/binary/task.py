@@ -14,6 +14,7 @@ from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.tasks.binary import (
     calibration_metrics,
+    calibration_tests,
     columns,
     label_metrics,
     outputs,
@@ -42,6 +43,7 @@ class Binary(Task[BinarySpec]):
         ranking_metrics,
         probability_metrics,
         calibration_metrics,
+        calibration_tests,
         *fit_metrics_for(MODEL_FORMS),
     )
     default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")

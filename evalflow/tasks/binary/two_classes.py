@@ -35,7 +35,7 @@ def settle_classes(target: Input, positive: str | None, labels: Labels) -> tuple
     labels = {column: _respelled(found, known) if column != target else found for column, found in labels.items()}
     negatives = in_order(label for found in labels.values() for label in found.values() if label != positive)
     if len(negatives) > 1:
-        column = next(c for c, found in labels.items() if set(found.values()) - {*actual, positive})
+        column = next(column for column, found in labels.items() if set(found.values()) - {*actual, positive})
         raise DataError(
             f"{column.subject} has the labels {listing(in_order(labels[column].values()))}, but the target's are "
             f"{listing(in_order([*actual, positive]))}. Use the same labels in both; a column of scores may hold only "

@@ -14,7 +14,11 @@ from evalflow.engine.terms import Array
 from evalflow.result.numbers import numbers
 
 FEWEST_ROWS = 3  # behind a point of a chart, so that none is a row
-_BARS = 30
+_BARS = 30  # at most; as many as a chart can label
+_DROPPED_BITS = 16  # of a float32's 32; its sign, its exponent and 7 more remain
+BINS = 1 << (32 - _DROPPED_BITS)
+_SIGN_OF_BIN = BINS >> 1
+_ROOT_DIVISOR = 1.5  # n rows make √n / 1.5 groups, so that more rows give both more groups and larger ones
 
 
 class Histogram(NamedTuple):
@@ -41,28 +45,33 @@ class Histogram(NamedTuple):
 
 def leading_bits(values: Array) -> Array:
     bits = values.astype(np.float32).view(np.uint32)
-    bits += 1 << 15  # to the nearest, so that round numbers lie in the middle of their bins
-    bits >>= 16
+    bits += 1 << (_DROPPED_BITS - 1)  # to the nearest, so that round numbers lie in the middle of their bins
+    bits >>= _DROPPED_BITS
     return bits
 
 
 def value_of(bins: Array, offset: float = 0.0) -> Array:
     """The middle of each bin of `leading_bits`; with an offset of ∓0.5, its edges nearer to and further from 0."""
-    sign = bins >> 15 << 31
-    size = np.maximum(((bins & 0x7FFF) + offset) * (1 << 16), 0).astype(np.int64)
+    sign = (bins & _SIGN_OF_BIN) << _DROPPED_BITS
+    size = np.maximum(((bins & (_SIGN_OF_BIN - 1)) + offset) * (1 << _DROPPED_BITS), 0).astype(np.int64)
     return np.asarray((sign | size).astype(np.uint32).view(np.float32), dtype=np.float64)
 
 
 def round_grid(histograms: Sequence[Histogram], tail: float, most: int = _BARS) -> Array:
     """Evenly spaced round numbers that cover all but the tails. There are at least two."""
     ends = np.concatenate([each.quantiles([tail, 1 - tail]) for each in histograms])
-    span = max(np.ptp(ends), abs(ends).max() * 1e-9)
+    span = _span(ends)
     least = span / most if span > 1e-30 else 1.0
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= least * (1 - 1e-9))
     first = round(ends.min() / step)
     last = round(ends.max() / step)
     return np.arange(first, max(last, first + 1) + 1) * step
+
+
+def _span(values: Array) -> float:
+    """Their range, but no less than a billionth of their size, below which differences are rounding."""
+    return float(max(np.ptp(values), abs(values).max() * 1e-9))
 
 
 def bars(histogram: Histogram, middles: Array) -> Array:
@@ -73,18 +82,20 @@ def bars(histogram: Histogram, middles: Array) -> Array:
 
 def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Array]:
     """Join consecutive bins into groups of about equal weight: their effective rows, and the mean of each total."""
-    count = np.fmin(np.fmax(np.sqrt(effective_size(weight.sum(), squared.sum())) // 1.5, 1), most)
-    group = ((np.cumsum(weight) - weight / 2) / weight.sum() * count).astype(np.intp)
+    all_rows = effective_size(weight.sum(), squared.sum())
+    count = np.fmin(np.fmax(np.sqrt(all_rows) // _ROOT_DIVISOR, 1), most)
+    share_below_middle = (np.cumsum(weight) - weight / 2) / weight.sum()
+    group = (share_below_middle * count).astype(np.intp)
     weights, squares, *sums = (np.bincount(group, each) for each in (weight, squared, *totals))
     rows = effective_size(weights, squares)
-    shown = rows > FEWEST_ROWS - 0.01
+    shown = rows > FEWEST_ROWS - 0.01  # three equal weights may come to a hair under 3
     return [rows[shown], *(each[shown] / weights[shown] for each in sums)]
 
 
 def rounded(values: Array) -> list[float | None]:
     """To five digits of their range: more than a chart can show, and fewer than would identify a row."""
     finite = values[np.isfinite(values)]
-    span = max(np.ptp(finite), abs(finite).max() * 1e-9) if len(finite) else 0.0
+    span = _span(finite) if len(finite) else 0.0
     return numbers(np.round(values, 4 - math.floor(math.log10(span))) if 1e-200 < span < math.inf else values)
 
 

@@ -7,13 +7,17 @@ import numpy as np
 
 from evalflow.core.wording import percent
 from evalflow.engine.terms import Array
-from evalflow.metrics.weighted_tests import class_weights
 from evalflow.result.figures import Chart, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.tasks.charts.binning import grouped, positions, rounded
 from evalflow.tasks.charts.drawing import diagonal
+from evalflow.tasks.classification.class_weights import class_weights
 
-_Z = 1.96
+_Z = 1.96  # the charts' intervals are at 95%
+# Groups of rows. A finding takes fewer than a chart, so that each has the rows to show a gap.
+_CALIBRATION_GROUPS = 20
+_RESIDUAL_GROUPS = 30
+_FINDING_GROUPS = 10
 _CLEAR = 3.09  # standard errors: one chance in a thousand
 _MATERIAL = 0.1  # the mean gap, as a share of the rarer outcome's rate
 
@@ -22,10 +26,10 @@ class Outcomes(NamedTuple):
     """Sums for each bin of the probability, ascending."""
 
     weight: Array
-    squared: Array
-    expected: Array
-    observed: Array
-    squared_positive: Array | None = None
+    squared: Array  # of the squared weights
+    expected: Array  # of the probabilities
+    observed: Array  # of the outcomes
+    squared_positive: Array | None = None  # of the positives' squared weights
 
     def groups(self, most: int) -> list[Array]:
         """Each group's effective rows, mean probability and rate."""
@@ -44,8 +48,8 @@ class Outcomes(NamedTuple):
 def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: str) -> Chart:
     traces = []
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(20)
-        middle = (observed + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)  # Wilson's interval
+        rows, expected, observed = each.groups(_CALIBRATION_GROUPS)
+        middle = (observed + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)  # Wilson's interval (1927)
         reach = _Z * np.sqrt(observed * (1 - observed) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
         low = rounded(middle - reach)
         high = rounded(middle + reach)
@@ -63,10 +67,10 @@ def calibration_chart(outcomes: Mapping[str, Outcomes], x_label: str, y_label: s
 
 
 def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
-    bands = list[Trace]()
-    traces = list[Trace]()
+    bands: list[Trace] = []
+    traces: list[Trace] = []
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(30)
+        rows, expected, observed = each.groups(_RESIDUAL_GROUPS)
         x = positions(expected)
         limit = _Z * np.sqrt(expected * (1 - expected) / rows)
         low = rounded(-limit)
@@ -86,14 +90,14 @@ def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
 def on_calibration(outcomes: Mapping[str, Outcomes], event: str) -> Iterator[Finding]:
     """Only where the gap is both beyond chance and large enough to matter."""
     for model, each in outcomes.items():
-        rows, expected, observed = each.groups(10)
+        rows, expected, observed = each.groups(_FINDING_GROUPS)
         if not len(rows):
             continue
         gap = observed - expected
         rate = np.average(observed, weights=rows)
         # Half a row of slack keeps one surprise in a group of near-certain rows from counting as proof.
         terms = (rows * gap) ** 2 / (rows * expected * (1 - expected) + 0.5)
-        variance = 2 / (9 * len(rows))  # Wilson and Hilferty: the cube root of a chi-square is near normal
+        variance = 2 / (9 * len(rows))  # Wilson and Hilferty (1931): the cube root of a chi-square is near normal
         is_clear = (np.cbrt(terms.mean()) - 1 + variance) / np.sqrt(variance) > _CLEAR
         if is_clear and np.average(abs(gap), weights=rows) > _MATERIAL * min(rate, 1 - rate):
             worst = np.argmax(abs(gap) * rows)

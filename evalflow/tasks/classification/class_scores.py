@@ -1,26 +1,25 @@
-"""A model's probabilities or logits for every class: finding their columns, checking them, and reading them."""
+"""A model's probabilities or logits for every class: finding their columns, and checking them."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from evalflow.core.columns import model_column
 from evalflow.data.checks import Check
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.labels import canonical, is_numeric
-from evalflow.data.rows import RoleColumns, Rows
+from evalflow.data.rows import RoleColumns
 from evalflow.data.table import LazyTable
-from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.classification.forms import ScoresByClass
 
 PLACEHOLDER = "{class}"
 _SURELY_ROUNDING = 0.005  # half-precision floats miss a sum of 1 by this much
-_MOST_ROUNDING = 0.2
+_MOST_ROUNDING = 0.2  # however many the classes; beyond this, rounding would excuse any wrong set of columns
+_FLOAT_ERROR = 1e-6  # a sum that misses 1 by exactly what rounding allows must pass
 
 
 @dataclass(frozen=True)
@@ -91,10 +90,10 @@ class ClassScores:
             raise DataError(f"{text[0].subject} holds text, but model {self.model!r} needs numbers in it.")
         known = [pair for pair in pairs if pair[0] in labels]
         if self.role == "probabilities" and 0 < len(known) < len(pairs):
-            misses = [
-                (pl.sum_horizontal(c.values for _, c in each) - 1).abs().fill_nan(None).sum() for each in (known, pairs)
-            ]
-            (found,) = table.ask(lambda part: part.select(known=misses[0], everything=misses[1]))
+            # Of the two sets of columns, the right one sums nearer to 1.
+            of_known = _total_miss([column for _, column in known])
+            of_everything = _total_miss([column for _, column in pairs])
+            (found,) = table.ask(lambda part: part.select(known=of_known, everything=of_everything))
             pairs = known if found["known"].sum() < found["everything"].sum() else pairs
         return replace(self, classes=tuple(label for label, _ in pairs), columns=tuple(column for _, column in pairs))
 
@@ -110,16 +109,13 @@ class ClassScores:
             subject = self.columns[0].subject
             if isinstance(schema[self.columns[0].name], pl.List):
                 length = vector.list.len()
-                roles.checks.append(
-                    Check(
-                        length != width, subject, f"does not have {width} numbers", "Give one for each class.", length
-                    )
-                )
+                fault = f"does not have {width} numbers"
+                roles.checks.append(Check(length != width, subject, fault, "Give one for each class.", length))
                 vector = pl.when(length == width).then(vector).list.to_array(width)
             values = vector
             total = vector.arr.sum()
             least = vector.arr.min()
-            gap = vector.is_null() | (vector.arr.count_matches(None) > 0)
+            is_missing = vector.is_null() | (vector.arr.count_matches(None) > 0)
         else:
             each = [column.values for column in self.columns]
             subject = f"The {self.role} of model {self.model!r} ({listing(column.column for column in self.columns)})"
@@ -127,9 +123,9 @@ class ClassScores:
             total = pl.sum_horizontal(each, ignore_nulls=False)
             least = pl.min_horizontal(each)
             vector = pl.concat_arr(each)
-            gap = total.is_null()
+            is_missing = total.is_null()
         roles.columns[model_column(self.model, self.role)] = values
-        roles.no_prediction[subject] = gap | total.is_nan()
+        roles.no_prediction[subject] = is_missing | total.is_nan()
         position = {label: index for index, label in enumerate(self.classes)}
         roles.class_positions[self.model] = tuple(position.get(label, -1) for label in roles.classes)
         if self.role == "logits":  # −inf masks a class
@@ -140,12 +136,13 @@ class ClassScores:
             roles.checks.append(_not_probabilities(subject, total, least, len(self.classes)))
             return
         remedy = "Probabilities must be 0 or more and sum to 1; name raw scores under `logits`."
-        remedy += " If these are not the right columns, list the `classes`." if self.guessed else ""
+        if self.guessed:
+            remedy += " If these are not the right columns, list the `classes`."
         miss = (total - 1).abs()
         roles.checks += [
             Check(least < 0, subject, "is negative", remedy, least),
             Check(
-                (miss > _SURELY_ROUNDING) & miss.is_not_nan() & ~gap,
+                (miss > _SURELY_ROUNDING) & miss.is_not_nan() & ~is_missing,
                 subject,
                 "does not sum to 1",
                 remedy,
@@ -155,9 +152,14 @@ class ClassScores:
         ]
 
 
+def _total_miss(columns: list[Input]) -> pl.Expr:
+    """How far the columns' sum is from 1, added up over the rows."""
+    return (pl.sum_horizontal(column.values for column in columns) - 1).abs().fill_nan(None).sum()
+
+
 def _not_probabilities(subject: str, total: pl.Expr, least: pl.Expr, width: int) -> Check:
     """A softmax of probabilities flattens them, which makes a good model look poor. A row may look so by chance."""
-    rounding = min(width * _SURELY_ROUNDING, _MOST_ROUNDING) + 1e-6  # of numbers with two decimals
+    rounding = min(width * _SURELY_ROUNDING, _MOST_ROUNDING) + _FLOAT_ERROR  # of numbers with two decimals
     total = total.fill_nan(None)
     are_shares = (least >= 0) & (((total - 1).abs() <= rounding) | ((total / 100 - 1).abs() <= rounding))
     return Check(
@@ -175,7 +177,7 @@ def _is_rounding(vector: pl.Expr, miss: pl.Expr, width: int) -> pl.Expr:
     def explains(decimals: int) -> pl.Expr:
         scaled = pl.element().cast(pl.Float64) * 10**decimals
         is_rounded = vector.arr.to_list().list.eval((scaled - scaled.round()).abs() < 1e-3).list.all()
-        return is_rounded & (miss <= min(width * 0.5 * 10**-decimals, _MOST_ROUNDING) + 1e-6)
+        return is_rounded & (miss <= min(width * 0.5 * 10**-decimals, _MOST_ROUNDING) + _FLOAT_ERROR)
 
     return pl.any_horizontal(explains(decimals) for decimals in (2, 3, 4))
 
@@ -197,28 +199,3 @@ def _matching(pattern: str, model: ScoresByClass, spec: EvaluationSpec, columns:
         if found := {match[1]: name for name in free if (match := fits(pattern, name, case))}:
             return found
     raise DataError(f"No column fits the pattern {pattern!r}. The columns are {listing(columns, most=12)}.")
-
-
-def class_terms(rows: Rows, model: str) -> tuple[Term, Term] | None:
-    """(What ranks the classes, their probabilities), both rows by classes, if the model has them."""
-    for role, absent in ("probabilities", 0.0), ("logits", -np.inf):
-        if (column := model_column(model, role)) in rows.table.schema:
-            values = Term(column)
-            positions = rows.class_positions.get(model)
-            if positions not in (None, tuple(range(len(rows.classes)))):
-                values = apply(_in_class_order, values, np.array(positions), absent)
-            return values, values if role == "probabilities" else apply(_softmax, values)
-    return None
-
-
-def _in_class_order(values: Array, positions: Array, absent: float) -> Array:
-    ordered = values[:, positions]
-    ordered[:, positions < 0] = absent
-    return ordered
-
-
-def _softmax(logits: Array) -> Array:
-    powers: Array = np.subtract(logits, logits.max(axis=1, keepdims=True), dtype=np.float64)
-    np.exp(powers, out=powers)
-    powers /= powers.sum(axis=1, keepdims=True)
-    return powers

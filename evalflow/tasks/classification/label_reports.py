@@ -15,7 +15,7 @@ from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.diagnosis import WholeDataset
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # always guessing one class must not beat its own accuracy by the order of a sum
 
 
 def class_counts(data: Summary) -> Confusion:
@@ -36,7 +36,10 @@ def what_is_counted(whole: WholeDataset[EvaluationSpec]) -> str:
 def classification_report(model: str, classes: Sequence[str], counts: Confusion, *, weighted: bool) -> Table:
     actual, predicted, correct = counts
     present = actual + predicted > 0
-    scores = np.array([correct / predicted, correct / actual, 2 * correct / (actual + predicted)])[:, present]
+    precision = correct / predicted
+    recall = correct / actual
+    f1 = 2 * correct / (actual + predicted)
+    scores = np.array([precision, recall, f1])[:, present]
     support = actual[present]
     defined = np.nan_to_num(scores)
     averages = [defined.mean(axis=1), defined @ support / support.sum()]
@@ -48,7 +51,7 @@ def classification_report(model: str, classes: Sequence[str], counts: Confusion,
     values = np.column_stack([np.vstack([scores.T, *averages]), np.append(support, [support.sum()] * 2)])
     return Table(
         title=f"Classification report: {model}",
-        caption="A dash is undefined, and counts as 0 in the averages." * bool(np.isnan(scores).any()),
+        caption="A dash is undefined, and counts as 0 in the averages." if np.isnan(scores).any() else "",
         columns=["class", "precision", "recall", "f1", "weight" if weighted else "rows"],
         rows=[[name, *numbers(row)] for name, row in zip(names, values, strict=True)],
     )

@@ -16,9 +16,17 @@ from evalflow.tasks.charts.binning import Histogram, bars, positions, round_grid
 from evalflow.tasks.classification.calibration_charts import Outcomes
 
 _SHIFT = 17  # leaves a float32's exponent and six more bits
-_CELLS = 2 << (31 - _SHIFT)
-_CURVE_POINTS = 120
-_THRESHOLDS = 60
+_CELLS = 2 << (31 - _SHIFT)  # two classes for each bin; odds need no sign bit
+_CURVE_POINTS = 120  # enough for a curve to look smooth
+_THRESHOLDS = 60  # likewise
+# The shares of rows that may lie beyond each end of an axis, so that outliers do not squeeze the rest.
+_DISTRIBUTION_TAIL = 0.002
+_THRESHOLD_TAIL = 0.001
+# Scores look inverted if their ROC AUC is so many standard errors below 0.5. However many the rows, a shortfall under
+# the least may be a useless model; however few, one over the most is worth a look.
+_INVERSION_ERRORS = 3
+_LEAST_SHORTFALL = 0.05
+_MOST_SHORTFALL = 0.3
 
 
 class ScoreHistogram:
@@ -54,13 +62,14 @@ class ScoreHistogram:
         return Outcomes(self.weights.sum(axis=0), squared.sum(axis=0), expected, self.weights[1], squared[1])
 
     @property
-    def reached(self) -> Array:
+    def cumulative(self) -> Array:
         """False and true positives as the threshold falls through the bins, from none."""
         return np.cumsum(np.pad(self.weights[:, ::-1], ((0, 0), (1, 0))), axis=1)
 
     def histograms(self) -> dict[int, Histogram]:
         """Of each class that has rows."""
-        odds = (np.array([self._bins, self._bins + 1]) << _SHIFT).astype(np.uint32).view(np.float32).astype(np.float64)
+        edges = np.array([self._bins, self._bins + 1]) << _SHIFT
+        odds = edges.astype(np.uint32).view(np.float32).astype(np.float64)
         low, high = self._low + (self._high - self._low) * np.nan_to_num(odds / (1 + odds), nan=1.0)
         return {side: Histogram(low, high, weight) for side, weight in enumerate(self.weights) if weight.any()}
 
@@ -70,7 +79,7 @@ def _cell(score: Array, outcome: Array, low: float, high: float) -> Array:
     odds = np.subtract(high, score)
     bits = np.divide(score - low, odds, out=odds).astype(np.float32).view(np.uint32)
     bits >>= _SHIFT - 1
-    bits &= _CELLS - 2
+    bits &= _CELLS - 2  # frees the last bit for the class
     bits |= outcome.astype(np.uint32)
     return np.asarray(bits)
 
@@ -80,12 +89,12 @@ def curves(scored: Mapping[str, ScoreHistogram]) -> Iterator[Chart]:
     roc = []
     precision_recall = []
     for model, scores in scored.items():
-        false, true = scores.reached
-        if not (false[-1] and true[-1]):
+        false_positives, true_positives = scores.cumulative
+        if not (false_positives[-1] and true_positives[-1]):
             return
-        recall = true / true[-1]
-        precision = true / (true + false)
-        roc.append(_curve(model, false / false[-1], recall))
+        recall = true_positives / true_positives[-1]
+        precision = true_positives / (true_positives + false_positives)
+        roc.append(_curve(model, false_positives / false_positives[-1], recall))
         # A threshold's precision holds over the recall that it adds, as in average precision.
         gains = np.flatnonzero(np.diff(recall) > 0)
         steps = np.column_stack([recall[gains], recall[gains + 1]]).ravel()
@@ -99,12 +108,13 @@ def curves(scored: Mapping[str, ScoreHistogram]) -> Iterator[Chart]:
         y_label="true positive rate",
         traces=[_chance(0.0, 1.0), *roc],
     )
+    positive_share = float(precision[-1])
     yield Chart(
         title="Precision-recall curve",
         caption="Nearer the top right is better. Guessing gives the share of positives.",
         x_label="recall",
         y_label="precision",
-        traces=[_chance(*[float(precision[-1])] * 2), *precision_recall],
+        traces=[_chance(positive_share, positive_share), *precision_recall],
     )
 
 
@@ -124,7 +134,7 @@ def _curve(model: str, x: Array, y: Array) -> Trace:
 
 def distributions(scored: Mapping[str, ScoreHistogram], x_label: str) -> Chart:
     histograms = {(model, side): each for model, scores in scored.items() for side, each in scores.histograms().items()}
-    middles = round_grid(list(histograms.values()), 0.002)
+    middles = round_grid(list(histograms.values()), _DISTRIBUTION_TAIL)
     traces = [
         Trace(
             name=f"{model}, {('negatives', 'positives')[side]}",
@@ -145,16 +155,16 @@ def distributions(scored: Mapping[str, ScoreHistogram], x_label: str) -> Chart:
 
 
 def against_threshold(model: str, scores: ScoreHistogram, chosen: float | None) -> Chart:
-    thresholds = round_grid(list(scores.histograms().values()), 0.001, _THRESHOLDS)
+    thresholds = round_grid(list(scores.histograms().values()), _THRESHOLD_TAIL, _THRESHOLDS)
     means = scores.outcomes.expected / scores.outcomes.weight
     tolerance = (thresholds[1] - thresholds[0]) * 1e-6  # a score at the threshold is positive
-    false, true = scores.reached[:, len(means) - means.searchsorted(thresholds - tolerance)]
+    false_positives, true_positives = scores.cumulative[:, len(means) - means.searchsorted(thresholds - tolerance)]
     negatives, positives = scores.weights.sum(axis=1)
     values = {
-        "precision": true / (true + false),
-        "recall": true / positives,
-        "f1": 2 * true / (true + false + positives),
-        "specificity": 1 - false / negatives,
+        "precision": true_positives / (true_positives + false_positives),
+        "recall": true_positives / positives,
+        "f1": 2 * true_positives / (true_positives + false_positives + positives),
+        "specificity": 1 - false_positives / negatives,
     }
     return Chart(
         title=f"Metrics against the threshold: {model}",
@@ -167,11 +177,12 @@ def against_threshold(model: str, scores: ScoreHistogram, chosen: float | None) 
 
 
 def on_inversion(model: str, scores: ScoreHistogram, positive: str) -> Iterator[Finding]:
-    false, true = scores.reached
-    area = np.trapezoid(true / true[-1], false / false[-1])
+    false_positives, true_positives = scores.cumulative
+    area = np.trapezoid(true_positives / true_positives[-1], false_positives / false_positives[-1])
     negatives, positives = scores.rows
+    # The standard error of the area where scores say nothing (Mann and Whitney, 1947).
     by_chance = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))
-    if 0.5 - area > np.clip(3 * by_chance, 0.05, 0.3):
+    if 0.5 - area > np.clip(_INVERSION_ERRORS * by_chance, _LEAST_SHORTFALL, _MOST_SHORTFALL):
         message = (
             f"The scores of {model} look inverted: positives tend to score lower than negatives. Check that they are "
             f"scores for the class {positive}, and that `positive` is right. They were not flipped."

@@ -12,6 +12,8 @@ from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.formulas import EPSILON
 
 Bins = Annotated[int, Field(ge=1, le=100)]
+# Rows of which so many were due are missed by one sample in 20 (Hanley and Lippman-Hand, 1983).
+RULE_OF_THREE = 3
 # At a positive's score, the share of negatives that it beats. Its mean over the positives is the ROC AUC.
 NEGATIVES_BELOW = 1 - (Step.false_positives - Step.tied_negatives / 2) / Step.negatives
 
@@ -23,13 +25,13 @@ def mean_log_loss(data: Summary, of_true_class: Term, rare_rows: Value = np.inf)
 
 
 def allow_for_unseen_rows(data: Summary, loss: Value, loss_of_one: Value, rare_rows: Value = np.inf) -> Value:
-    """A sample can miss rows of which 3 were due (the rule of three), and they would carry the largest losses.
+    """A sample can miss rows that were due by the rule of three, and they would carry the largest losses.
 
     They are confident errors, where the losses seen add up to less than three such; or the rows of a rare class.
     """
     rows = data.effective_rows
     seen = np.minimum(loss * rows, rare_rows)
-    data.widen(above=np.maximum(3 - seen, 0) * loss_of_one / rows)
+    data.widen(above=np.maximum(RULE_OF_THREE - seen, 0) * loss_of_one / rows)
     return loss
 
 
@@ -40,7 +42,8 @@ def calibration_error(data: Summary, probability: Term, stored: Term, outcome: T
     misses = data.tally(bin_, bins, outcome - probability)
     # What a calibrated model would show: each bin's miss is about normal, with the variance of its outcomes.
     variances = data.tally(bin_, bins, np.square(outcome - probability))[SQUARED]
-    data.widen(below=np.sqrt(2 / np.pi * variances).sum(axis=-1) / weights[FULL].sum(axis=-1))
+    by_chance = np.sqrt(2 / np.pi * variances)  # the mean size of a normal variable
+    data.widen(below=by_chance.sum(axis=-1) / weights[FULL].sum(axis=-1))
     data.rests_on(data.total())
     return abs(misses).sum(axis=-1) / weights.sum(axis=-1)
 

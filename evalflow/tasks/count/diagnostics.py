@@ -19,9 +19,10 @@ from evalflow.tasks.count.metrics import dispersion
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.regression import diagnostics as regression
 
-_BARS = 24
+_BARS = 24  # as many as a chart can label
 _MEAN_BINS = 2048  # rows whose predicted means share a bin are given one Poisson distribution
-_OVERDISPERSED = 1.5
+_OVERDISPERSED = 1.5  # Poisson standard errors are then about a fifth too small
+_CLEAR = 4  # standard errors; more than usual, as the statistic is skewed where means are small
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
@@ -70,7 +71,7 @@ def _counts_chart(starts: Array, observed: Array, means: dict[str | None, tuple[
 
 
 def _on_overdispersion(dispersions: dict[str | None, float], rows: int) -> Iterator[Finding]:
-    beyond_chance = 1 + 4 * np.sqrt(2 / rows)
+    beyond_chance = 1 + _CLEAR * np.sqrt(2 / rows)  # a chi-square over its degrees of freedom has that standard error
     for model, ratio in dispersions.items():
         if max(_OVERDISPERSED, beyond_chance) < ratio < np.inf:
             message = f"Counts vary {number(ratio)} times as much about the means of {model} as Poisson counts would."
@@ -83,7 +84,8 @@ def _bar_starts(lowest: float, highest: float) -> Array:
     reach = np.floor(highest) - np.floor(lowest)
     if reach < _BARS:
         return np.asarray(first + np.arange(max(reach, 1) + 1))
-    growth = np.diff(np.linspace(0, 1, _BARS + 1) ** (1 if first > reach else 4))
+    power = 1 if first > reach else 4  # counts far from 0 are about symmetric, and others have a long tail
+    growth = np.diff(np.linspace(0, 1, _BARS + 1) ** power)
     widths = 1 + np.floor((reach - _BARS + 1) * growth + 1e-6)
     return np.asarray(first + np.cumsum(widths) - widths)
 

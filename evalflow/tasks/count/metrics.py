@@ -13,6 +13,7 @@ from evalflow.tasks.count.rare_events import one_event, unseen_events
 # In a supplied column this is a data error, but a fitted straight line can predict anything.
 _IMPOSSIBLE = "a predicted mean is 0 or less"
 _ROUNDED = 0.005  # an exposure of a third may be saved as 0.333
+_FLOAT_ERROR = 1e-6  # a count may have been computed, or stored as a float32
 
 
 @metric("count", better="lower", range=(0, None), undefined=_IMPOSSIBLE)
@@ -30,7 +31,7 @@ def d2(data: Summary) -> Value:
     """1 − poisson_deviance / that of predicting the target's mean: the share of the deviance explained."""
     deviance = poisson_deviance(data)
     mean = data.mean(data.target)
-    target_variance(data)
+    target_variance(data)  # marks a constant target as undefined
     # A replicate's own mean lowers the deviance about the slice's mean by the deviance between the two.
     about_slice_mean = data.mean(apply(_deviance, data.target, data.per_row(mean)))
     null_deviance = about_slice_mean - _deviance(mean, data.settled(mean))
@@ -52,7 +53,8 @@ def dispersion(data: Summary) -> Value:
     For a model scored on the n rows that it was fitted to, it is multiplied by n / (n − coefficients).
     """
     rows = data.grouping.rows.sum()
-    free = rows - ((data.roles.n_features or 0) + 1 if data.roles.in_sample else 0)
+    coefficients = (data.roles.n_features or 0) + 1 if data.roles.in_sample else 0
+    free = rows - coefficients
     data.undefined_where(free <= 0, "the model has as many coefficients as rows")
     _refuse_weighted_rates(data)
     mean = data.mean(_squared_pearson_residual(data))
@@ -68,7 +70,7 @@ def _refuse_weighted_rates(data: Summary) -> None:
     weight = data.grouping.own_weight
     if weight is None or "exposure" in data.roles.terms:
         return
-    has_fractions = data.total(apply(_is_fraction, data.target, 1e-6))
+    has_fractions = data.total(apply(_is_fraction, data.target, _FLOAT_ERROR))
     # Over half a year, rates are whole numbers too. What tells then is that the rate times the weight always is.
     has_fractional_weights = data.total(apply(_is_fraction, (data.target > 0) * weight, _ROUNDED))
     has_fractional_totals = data.total(apply(_is_fraction, data.target * weight, _ROUNDED))

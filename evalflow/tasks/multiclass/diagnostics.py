@@ -9,7 +9,6 @@ from evalflow.core.wording import percent
 from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Array, apply
-from evalflow.metrics.formulas import of_class
 from evalflow.result.figures import Chart, Figure, Heatmap, Table, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
@@ -24,14 +23,17 @@ from evalflow.tasks.classification.label_reports import (
 )
 from evalflow.tasks.classification.score_charts import ScoreHistogram
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.multiclass.one_class import of_class
 from evalflow.tasks.multiclass.probability_metrics import top_k_credit
 
-_MOST_CELLS = 1 << 20
+_MOST_CELLS = 1 << 20  # of a confusion matrix: 8 MiB, which every batch fills anew
 _MOST_DRAWN = 20  # classes in a confusion matrix
 _MOST_READABLE = 6  # with more classes, the most confused pairs are listed
-_PAIRS = 12
-_LARGEST_K = 10
-_MATERIAL = 0.02  # a gain in top-k accuracy
+_PAIRS = 12  # a table that is read at a glance
+_LARGEST_K = 10  # in the chart; each k is one more sum over the rows
+_LARGEST_USUAL_K = 5  # few products show more choices than this
+_MATERIAL = 0.02  # a gain in top-k accuracy that is worth a finding
+_TIMES_FIRST_CHOICE = 5  # that gain must be so many times the gain in accuracy, or the first choice has improved too
 
 
 class _Matrix(NamedTuple):
@@ -85,7 +87,7 @@ def _matrix(data: Summary, counts: Confusion) -> _Matrix:
         return _Matrix(np.arange(size), table[FULL, 0].reshape(size, size))
     data.wait()
     worst = np.sort(np.argsort(counts.correct - counts.actual, kind="stable")[: _MOST_CELLS // size])
-    row_of = np.full(size, len(worst))
+    row_of = np.full(size, len(worst))  # all other classes share a last row, which is dropped
     row_of[worst] = np.arange(len(worst))
     table = data.tally(apply(np.take, row_of, data.target) * size + data.prediction, (len(worst) + 1) * size)
     return _Matrix(worst, table[FULL, 0].reshape(-1, size)[:-1])
@@ -167,9 +169,9 @@ def _on_top_k(top_k: dict[str, Array], baseline: str | None) -> Iterator[Finding
         return
     before = top_k[baseline]
     for model, after in top_k.items():
-        gains = (after - before)[:5]
+        gains = (after - before)[:_LARGEST_USUAL_K]
         best = int(np.argmax(gains))
-        if gains[best] >= _MATERIAL and gains[0] <= gains[best] / 5:
+        if gains[best] >= _MATERIAL and gains[0] <= gains[best] / _TIMES_FIRST_CHOICE:
             message = (
                 f"The top-{best + 1} accuracy of {model} improved on {baseline}, from {percent(before[best])} to "
                 f"{percent(after[best])}, while its first choice went from {percent(before[0])} to "

@@ -9,14 +9,14 @@ from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Value
 from evalflow.metrics.definition import Metric, metric
-from evalflow.metrics.formulas import mean_over_classes, position_of_class
-from evalflow.tasks.classification.agreement import accuracy, mean_recall
+from evalflow.tasks.classification.agreement import accuracy, mean_over_classes, mean_recall
+from evalflow.tasks.multiclass.one_class import position_of_class
 
 _rate: dict[str, Any] = {"tasks": "multiclass", "better": "higher", "range": (0, 1)}
 
 
 def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion], Value]) -> list[Metric]:
-    """Each of the three is a class's correct rows out of some total."""
+    """One class's rate and its three averages. Precision, recall and F1 are each the correct rows `out_of` a total."""
 
     def of_class(data: Summary, class_: str) -> Value:
         index = position_of_class(data, class_)
@@ -26,14 +26,14 @@ def _family(name: str, meaning: str, if_empty: str, out_of: Callable[[Confusion]
 
     def macro(data: Summary) -> Value:
         counts = data.confusion
-        return mean_over_classes(data, counts.correct, out_of(counts), (counts.actual + counts.predicted)[FULL] > 0)
+        occurs = (counts.actual + counts.predicted)[FULL] > 0
+        return mean_over_classes(data, counts.correct, out_of(counts), occurs)
 
     def weighted(data: Summary) -> Value:
         counts = data.confusion
         data.rests_on(data.total(), discrete=True)
-        return (np.nan_to_num(counts.correct / out_of(counts)) * counts.actual).sum(axis=-1) / counts.actual.sum(
-            axis=-1
-        )
+        rates = np.nan_to_num(counts.correct / out_of(counts))
+        return (rates * counts.actual).sum(axis=-1) / counts.actual.sum(axis=-1)
 
     def micro(data: Summary) -> Value:
         return accuracy(data)
@@ -54,16 +54,16 @@ precision, precision_macro, precision_weighted, precision_micro = _family(
     "precision",
     "the share of rows predicted as it that are of it",
     "the class is never predicted",
-    lambda c: c.predicted,
+    lambda counts: counts.predicted,
 )
 recall, recall_macro, recall_weighted, recall_micro = _family(
-    "recall", "the share of its rows that are predicted as it", "the class has no rows", lambda c: c.actual
+    "recall", "the share of its rows that are predicted as it", "the class has no rows", lambda counts: counts.actual
 )
 f1, f1_macro, f1_weighted, f1_micro = _family(
     "f1",
     "the harmonic mean of precision and recall",
     "the class has no rows and is never predicted",
-    lambda c: (c.actual + c.predicted) / 2,
+    lambda counts: (counts.actual + counts.predicted) / 2,
 )
 
 

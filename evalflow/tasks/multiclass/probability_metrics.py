@@ -7,7 +7,6 @@ import numpy as np
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import Count, metric
-from evalflow.metrics.formulas import of_class
 from evalflow.tasks.classification.scoring import (
     NEGATIVES_BELOW,
     Bins,
@@ -15,6 +14,7 @@ from evalflow.tasks.classification.scoring import (
     calibration_error,
     mean_log_loss,
 )
+from evalflow.tasks.multiclass.one_class import of_class
 
 
 @metric("multiclass", uses="probability", better="lower", range=(0, None))
@@ -75,8 +75,9 @@ def top_k_accuracy(data: Summary, k: Count) -> Value:
 def top_k_credit(data: Summary, k: int) -> Term:
     scores = data.roles["class_scores"]
     own = of_class(scores, data.target)
-    above, level = (apply(_count_classes, compare, scores, own) for compare in (np.greater, np.equal))
-    credit: Term = np.clip((k - above) / level, 0, 1)
+    above = apply(_count_classes, np.greater, scores, own)
+    tied = apply(_count_classes, np.equal, scores, own)  # the row's own class among them
+    credit: Term = np.clip((k - above) / tied, 0, 1)
     return credit
 
 

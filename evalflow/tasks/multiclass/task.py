@@ -24,7 +24,8 @@ from evalflow.fitting.forms import EstimatorModel
 from evalflow.spec.models import Prediction
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.classification import agreement
-from evalflow.tasks.classification.class_scores import ClassScores, class_terms
+from evalflow.tasks.classification.class_scores import ClassScores
+from evalflow.tasks.classification.class_terms import class_terms
 from evalflow.tasks.classification.forms import Label, Logits, Probabilities
 from evalflow.tasks.classification.labels import encode_labels, target_input
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -79,7 +80,7 @@ class Multiclass(Task[EvaluationSpec]):
         if len(classes) > MAX_CLASSES:
             raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")
         for column in columns.values():
-            _refuse_strangers(column, in_order(labels[column].values()), actual)
+            _refuse_other_coding(column, in_order(labels[column].values()), actual)
         roles = RoleColumns(classes=tuple(classes))
         encode_labels(roles, columns, labels, table.schema)
         for each in scores:
@@ -90,8 +91,8 @@ class Multiclass(Task[EvaluationSpec]):
         assert model is not None
         terms = {"target": Term(TARGET)}
         if scored := class_terms(rows, model):
-            terms |= {"class_scores": scored[0], "probabilities": scored[1]}
-            terms["prediction"] = _predicted(rows, model, scored[0])
+            terms |= {"class_scores": scored.scores, "probabilities": scored.probabilities}
+            terms["prediction"] = _predicted(rows, model, scored.scores)
         if (label := model_column(model, "label")) in rows.table.schema:
             terms["prediction"] = Term(label)
         only_labels = NotApplicableError("the model gives labels, not probabilities")
@@ -115,7 +116,7 @@ class Multiclass(Task[EvaluationSpec]):
         return hints(found)
 
 
-def _refuse_strangers(column: Input, predicted: list[str], actual: list[str]) -> None:
+def _refuse_other_coding(column: Input, predicted: list[str], actual: list[str]) -> None:
     """Another coding of the classes, or scores in place of labels, would only look like a poor model."""
     remedy = "Use the same labels in both; name scores under `probabilities`."
     if len(predicted) > 1 and actual and not set(predicted) & set(actual):
@@ -149,6 +150,7 @@ def _predicted(rows: Rows, model: str, scores: Term) -> Term:
     positions = np.array(rows.class_positions.get(model, ()))
     if scores.function is None or rows.table.schema[column] != pl.Array:
         return apply(_first_highest, scores)
+    # A list is searched in its own order. Classes that it lacks have the position −1, and sort first.
     class_at = np.argsort(positions)[(positions < 0).sum() :]
     return apply(np.take, class_at, apply(_first_highest, Term(column)))
 
@@ -159,4 +161,6 @@ def _first_highest(scores: Array) -> Array:
     # argmax would first copy the columns into rows; this reads them as they lie.
     classes = scores.shape[1]
     countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))
-    return np.asarray(classes - ((scores == scores.max(axis=1, keepdims=True)) * countdown).max(axis=1).astype(np.intp))
+    is_highest = scores == scores.max(axis=1, keepdims=True)
+    first_in_countdown = (is_highest * countdown).max(axis=1)
+    return np.asarray(classes - first_in_countdown.astype(np.intp))

@@ -16,15 +16,17 @@ from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts import binning
-from evalflow.tasks.charts.binning import FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
+from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
 from evalflow.tasks.charts.drawing import diagonal
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.regression.metrics import mae, mse
 
-_BINS = 1 << 16
-_NORMAL_QUANTILES = np.arange(-16, 17) / 4
+_NORMAL_QUANTILES = np.arange(-16, 17) / 4  # the points of the Q-Q plot, out to 4 standard deviations
+_GROUPS = 30  # at most, along the axis of predictions
+_HISTOGRAM_TAIL = 0.005  # of the rows may lie beyond each end, so that outliers do not squeeze the rest
+_ROUNDING = 1e-9  # relative, of a sum over many rows
 _LOPSIDED = 2  # rmse / mae, which is 1.25 for normal errors
-_FEW = 0.02
+_FEW = 0.02  # of the rows make half the squared error; for normal errors it takes 12%
 
 
 class _Residuals:
@@ -35,17 +37,17 @@ class _Residuals:
         nearest = min(low, high, key=abs)
         self._origin = float(nearest) if high - low < abs(nearest) else 0.0
         place = apply(leading_bits, data.prediction - self._origin if self._origin else data.prediction)
-        self._by_prediction = [data.tally(place, _BINS, each) for each in (None, data.error, np.square(data.error))]
-        self._by_error = data.tally(apply(leading_bits, data.error), _BINS)
+        self._by_prediction = [data.tally(place, BINS, each) for each in (None, data.error, np.square(data.error))]
+        self._by_error = data.tally(apply(leading_bits, data.error), BINS)
 
     @cached_property
     def groups(self) -> tuple[Array, Array, Array]:
         """For groups of rows with similar predictions: the mean prediction, and the residuals' mean and deviation."""
-        counts, errors, squares = (each[:, 0] for each in self._by_prediction)
+        counts, errors, squares = (each[:, 0] for each in self._by_prediction)  # of the one slice
         bins = _ascending(counts[FULL])
         weight = counts[FULL, bins]
         totals = weight * value_of(bins), -errors[FULL, bins], squares[FULL, bins]
-        _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=30)
+        _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=_GROUPS)
         return predicted + self._origin, mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     @cached_property
@@ -123,13 +125,15 @@ def _against_predictions(residuals: dict[str, _Residuals]) -> Iterator[Chart]:
 
 
 def _histogram(residuals: dict[str, _Residuals]) -> Chart:
-    middles = binning.round_grid([each.histogram for each in residuals.values()], 0.005)
+    middles = binning.round_grid([each.histogram for each in residuals.values()], _HISTOGRAM_TAIL)
     shares = {model: binning.bars(each.histogram, middles) for model, each in residuals.items()}
     beyond = max(1 - each.sum() for each in shares.values())
+    caption = "Narrow and centred on zero is best."
+    if beyond > _ROUNDING:
+        caption += f" Up to {percent(beyond)} of rows lie beyond."
     return Chart(
         title="Residual histogram",
-        caption="Narrow and centred on zero is best."
-        + f" Up to {percent(beyond)} of rows lie beyond." * bool(beyond > 1e-9),
+        caption=caption,
         x_label="actual − predicted",
         y_label="share of rows",
         traces=[
@@ -163,7 +167,7 @@ def _on_crossing(model: str, rows: int) -> Finding:
 
 
 def _on_the_mean(model: str, squared_error: float, variance: float) -> Iterator[Finding]:
-    if 0 < variance <= squared_error * (1 + 1e-9):
+    if 0 < variance <= squared_error * (1 + _ROUNDING):
         message = (
             f"{model} is no better than always predicting the mean: its RMSE is {number(math.sqrt(squared_error))}, "
             f"and the mean's is {number(math.sqrt(variance))}."
@@ -174,6 +178,7 @@ def _on_the_mean(model: str, squared_error: float, variance: float) -> Iterator[
 def _on_outliers(model: str, residuals: _Residuals, root_mean_square: float, absolute: float) -> Iterator[Finding]:
     if not root_mean_square >= _LOPSIDED * absolute > 0:
         return
+    # The share of rows, worst first, that makes half of the squared error.
     order = np.argsort(-abs(residuals.middles))
     weight = residuals.histogram.weight[order] / residuals.histogram.weight.sum()
     squares = np.cumsum(np.append(0, weight * residuals.middles[order] ** 2))

@@ -11,7 +11,8 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import Share, metric
-from evalflow.metrics.formulas import quantile, target_variance
+from evalflow.metrics.formulas import target_variance
+from evalflow.metrics.quantiles import quantile
 
 _CONSTANT = "the target is constant"
 _SMALLEST_SQUARE = 1e-290  # floats lose digits below 1e-308, and then round to 0

@@ -1,4 +1,4 @@
-"""Whether residuals look normal."""
+"""Whether residuals look normal: the test of Jarque and Bera (1980)."""
 
 import numpy as np
 
