@@ -13,7 +13,8 @@ from evalflow.data.table import LazyTable
 from evalflow.spec.sections import EvaluationSpec
 
 # Weights are squared and summed, which 64-bit floats can do within these limits.
-_LIGHTEST, _HEAVIEST = 1e-100, 1e100
+_LIGHTEST = 1e-100
+_HEAVIEST = 1e100
 
 
 def design_inputs(spec: EvaluationSpec) -> dict[str, Input]:

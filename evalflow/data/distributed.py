@@ -1,6 +1,7 @@
 """Opens a dataset on a cluster, so that each worker reads its own part and no rows pass through the client."""
 
 import hashlib
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,16 +30,19 @@ from evalflow.sources.scans import field_at
 from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
 
-_PART_ROWS = 4_000_000
-_TEXT_PARTS_PER_THREAD = 4
+_PART_ROWS = 4_000_000  # at most, so that a part fits in the memory of one thread
+_TEXT_PARTS_PER_THREAD = 4  # files differ in size, and several parts each even out the work
 
 
 def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> tuple[Opened, Callable[[], DatasetInfo]]:
-    spec, frame, cluster = catalog.specs[name], catalog.frames.get(name), Cluster(catalog.client)
+    spec = catalog.specs[name]
+    frame = catalog.frames.get(name)
+    cluster = Cluster(catalog.client)
     if frame is None and not sources.is_scanned_lazily(spec):
         return _open_by_files(name, spec, wanted, cluster)
     dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
-    count = min(max(cluster.threads, -(-dataset.rows // _PART_ROWS)), max(dataset.rows, 1))
+    count = max(cluster.threads, math.ceil(dataset.rows / _PART_ROWS))
+    count = min(count, max(dataset.rows, 1))  # no part is empty, unless the dataset is
     parts = [dataset.frame.slice(start, stop - start) for start, stop in _even_spans(dataset.rows, count)]
     if frame is not None:  # a slice of a frame in memory would carry all of it
         parts = cluster.map(pl.DataFrame.lazy, [(part.collect(),) for part in parts])

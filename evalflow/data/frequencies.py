@@ -16,6 +16,9 @@ from evalflow.errors import DataError
 
 _ALWAYS_REPEATED = 2_000_000  # rows; so many take about a second
 _MOST_REPEATED = 50_000_000  # rows; fits and plain functions hold them all in memory
+# Pieces of each row. Many rows get fewer pieces each, and so their intervals fewer buckets.
+_MANY_PIECES = 1024
+_FEW_PIECES = 128
 _COPY = "frequency:copy"
 
 
@@ -31,8 +34,7 @@ def spread_out(rows: Rows, *, needs_every_row: bool) -> Rows:
         return replace(
             rows, everything=rows.everything.pipe(_repeated), locate=lambda row: rows.locate(row // _MOST_REPEATED)
         )
-    # Many rows get fewer pieces each, and so their intervals fewer buckets.
-    pieces = 1024 if rows.source_rows * 1024 <= _ALWAYS_REPEATED else 128
+    pieces = _MANY_PIECES if rows.source_rows * _MANY_PIECES <= _ALWAYS_REPEATED else _FEW_PIECES
     return replace(rows, everything=rows.everything.pipe(_in_pieces, pieces), pieces=pieces)
 
 

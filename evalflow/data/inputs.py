@@ -48,6 +48,8 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True)
 class Opened:
+    """A dataset's columns in the types of their roles, before the task gives them a meaning."""
+
     name: str
     table: LazyTable
     rows: int  # before any filter
@@ -64,7 +66,9 @@ class Opened:
 
 def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Input] = ()) -> ColumnLister:
     """The target and the other `expected` columns help to find a header below title rows."""
-    known = [*expected, *([Input(spec.target.column, "text", spec.target.dataset)] if spec.target else [])]
+    known = list(expected)
+    if spec.target:
+        known.append(Input(spec.target.column, "text", spec.target.dataset))
 
     @cache
     def columns_of(dataset: str | None) -> list[str]:
@@ -85,20 +89,21 @@ def join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[s
 def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog) -> Opened:
     """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
     inputs = list(dict.fromkeys(inputs))
-    lookup = spec.target.dataset if spec.target else None
+    target_dataset = spec.target.dataset if spec.target else None
     keys = join_keys(spec, inputs)
 
     def wanted_of(dataset: str | None, columns: Iterable[str]) -> list[Wanted]:
         return [*(each.wanted for each in inputs if each.dataset == dataset), *(Wanted(key, "text") for key in columns)]
 
-    main = _open(spec.dataset, wanted_of(None, [*spec.id, *(key for each in keys.values() for key in each)]), catalog)
+    key_columns = [column for key in keys.values() for column in key]
+    main = _open(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
     if spec.id:
         joins.check_unique(main, spec.id)
     table = main.kept
     for name, key in keys.items():
         other = _open(name, wanted_of(name, key), catalog)
         joins.check_unique(other, key)
-        if name != lookup:
+        if name != target_dataset:
             joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
             joins.check_matched(other, main, key, spec.max_missing.target, "target")
         elif key == spec.id:
@@ -106,15 +111,16 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog)
         elif joins.repeated(main, key)[0]:
             parts = (Input(column, "text").values.cast(pl.String) for column in key)
             main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
-        table = joins.attach(
-            table, other, key, {each.wanted.alias: each.name for each in inputs if each.dataset == name}
-        )
+        new_names = {each.wanted.alias: each.name for each in inputs if each.dataset == name}
+        table = joins.attach(table, other, key, new_names)
     declared = [each.name for each in inputs if catalog.specs[each.dataset or spec.dataset].missing is not None]
     return replace(main, table=replace(table, declared=frozenset(declared)), is_joined=bool(keys))
 
 
 def _open(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
-    spec, frame, wanted = catalog.specs[name], catalog.frames.get(name), list(dict.fromkeys(wanted))
+    spec = catalog.specs[name]
+    frame = catalog.frames.get(name)
+    wanted = list(dict.fromkeys(wanted))
     if catalog.client is None:
         dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
         opened = Opened(name, LazyTable([dataset.frame], Threads()), dataset.rows, dataset.locate)

@@ -121,12 +121,12 @@ def _common_moment(types: list[pl.DataType]) -> pl.Datetime | None:
 
 
 def _share(parts: list[pl.LazyFrame], ids: list[pl.Expr], index: int, shares: int) -> pl.LazyFrame:
+    """One of so many shares of the ids. Equal ids fall in the same share."""
     frame = pl.concat(parts).select(ROW, *ids)
-    return (
-        frame
-        if shares == 1
-        else frame.filter(pl.col("^id:.*$").cast(pl.String).pipe(pl.struct).hash() % shares == index)
-    )
+    if shares == 1:
+        return frame
+    id_hash = pl.struct(pl.col("^id:.*$").cast(pl.String)).hash()
+    return frame.filter(id_hash % shares == index)
 
 
 def _repeated(ids: list[pl.Expr], index: int, shares: int, parts: list[pl.LazyFrame]) -> tuple[int, pl.DataFrame]:
@@ -146,13 +146,22 @@ def _unmatched(
     parts: list[pl.LazyFrame],
     others: list[pl.LazyFrame],
 ) -> tuple[int, pl.DataFrame]:
-    own, other = _share(parts, ids, index, shares), _share(others, other_ids, index, shares)
+    own = _share(parts, ids, index, shares)
+    other = _share(others, other_ids, index, shares)
     hashes, known = map_on_threads(_sorted_hashes, (own, other))
-    if len(known) and (
-        np.array_equal(hashes, known) or (known.take(known.searchsorted(hashes), mode="clip") == hashes).all()
-    ):
+    if _are_all_among(hashes, known):
         return 0, pl.DataFrame()
     return _found(own.join(other, on=[each.meta.output_name() for each in ids], how="anti"))
+
+
+def _are_all_among(hashes: Array, known: Array) -> bool:
+    """Both are sorted."""
+    if not len(known):
+        return False
+    if np.array_equal(hashes, known):
+        return True
+    nearest = known.take(known.searchsorted(hashes), mode="clip")
+    return bool((nearest == hashes).all())
 
 
 def _sorted_hashes(frame: pl.LazyFrame) -> Array:
@@ -169,7 +178,8 @@ def _found(rows: pl.LazyFrame) -> tuple[int, pl.DataFrame]:
 
 def _search(dataset: "Opened", find: "partial[tuple[int, pl.DataFrame]]", *parts: list[object]) -> tuple[int, str]:
     """How many ids `find` objects to, and the first few with the place of the first."""
-    workers, shares = dataset.table.workers, dataset.rows // _IDS_AT_ONCE + 1
+    workers = dataset.table.workers
+    shares = dataset.rows // _IDS_AT_ONCE + 1
     calls = [(index, shares, *parts) for index in range(shares)]
     handles = workers.map(find, calls) if workers.remote else [find(*call) for call in calls]
     results = [result for result in workers.gather(handles) if result[0]]

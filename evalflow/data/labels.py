@@ -28,7 +28,10 @@ def canonical(value: Any) -> str:
     text = str(value).strip()
     if text.lower() in _TRUTH_WORDS:
         return text.lower()
-    return str(int(number)) if _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number) else text
+    if not _FLOAT.fullmatch(text):
+        return text
+    number = Decimal(text)
+    return str(int(number)) if number == int(number) else text
 
 
 def spellings(values: pl.Series) -> list[str]:
@@ -62,7 +65,7 @@ def read_labels(table: LazyTable, columns: Sequence[Input]) -> dict[Input, dict[
                 f"{listing(values[:3])}, so it does not hold class labels. Check the column and the task."
             )
         pairs = zip(values, spellings(values), strict=True)
-        labels[column] = {value: label for value, label in pairs if value == value and label}
+        labels[column] = {value: label for value, label in pairs if value == value and label}  # NaN is not itself
     return labels
 
 

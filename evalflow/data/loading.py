@@ -18,8 +18,9 @@ from evalflow.errors import DataError
 from evalflow.spec.sections import EvaluationSpec
 
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
-_KEPT_IF_PLAIN, _KEPT_IF_COSTLY = 64 << 20, 1 << 30
-_WIDE = 16
+_KEPT_IF_PLAIN = 64 << 20
+_KEPT_IF_COSTLY = 1 << 30
+_WIDE = 16  # columns
 _MOST_COUNTED = 10**15  # rows; floats count exactly up to here
 _SMALLEST_SCALE = 1e-70  # variances of squared errors take fourth powers, and floats end near 1e-308
 
@@ -67,8 +68,8 @@ def load_rows(
     count, missing, ranges = _survey(roles, table, opened.locate)
     if not count:
         amounts = [key for key in ("weight", "frequency", "exposure") if getattr(spec, key)]
-        weighty = f" and has a {' and '.join(amounts)} above 0" if amounts else ""
-        cause = f"has no row that passes its filter{weighty}" if opened.rows else "has no rows"
+        and_counts = f" and has a {' and '.join(amounts)} above 0" if amounts else ""
+        cause = f"has no row that passes its filter{and_counts}" if opened.rows else "has no rows"
         raise DataError(
             f"Dataset {spec.dataset!r} {cause}, so there is nothing to evaluate. Check the file and `filter`."
         )
@@ -111,6 +112,7 @@ def _kept_if_small(opened: Opened) -> LazyTable:
 
 
 def _bytes_of(dtype: pl.DataType) -> int:
+    """Of one cell, roughly. The length of a list is not known yet, so it is taken to be 1,000 narrow floats."""
     if isinstance(dtype, pl.Array):
         return dtype.size * _bytes_of(dtype.inner)  # type: ignore[arg-type]
     return {pl.Float32: 4, pl.Categorical: 4, pl.String: 16, pl.List: 4000}.get(type(dtype), 8)
@@ -126,7 +128,8 @@ def _survey(
     """Enforces the checks. Gives the number of rows, how many lack which value, and the range of each number."""
     types = pl.LazyFrame(schema=table.schema).select(**roles.columns).collect_schema()
     numbers = {name: values for name, values in roles.columns.items() if types[name] == pl.Float64}
-    no_target, no_prediction = _any(roles.no_target.values()), _any(roles.no_prediction.values())
+    no_target = _any(roles.no_target.values())
+    no_prediction = _any(roles.no_prediction.values())
     counts = {"target": no_target, "prediction": no_prediction, "any": no_target | no_prediction}
     frequency = roles.columns.get(FREQUENCY)
     aggregates = [

@@ -20,19 +20,27 @@ MAX_SLICES = 50_000  # in one slicing
 
 def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> SlicingSpec:
     """The slicing that a gate means: a bare column name takes the bins or the period that the evaluation gave it."""
-    by_size = sorted(spec.slices, key=lambda each: (set(each.names) != {c.column for c in columns}, len(each.names)))
-    declared = {part.column: part for slicing in reversed(by_size) for part in slicing.columns}
+    names = {part.column for part in columns}
+    # Where slicings cut a column differently, that of just these columns decides, and then the one with the fewest.
+    by_priority = sorted(spec.slices, key=lambda slicing: (set(slicing.names) != names, len(slicing.names)))
+    declared = {part.column: part for slicing in reversed(by_priority) for part in slicing.columns}
     parts = [part if part.bins or part.every else declared.get(part.column, part) for part in columns]
-    same = (each for each in spec.slices if len(each.columns) == len(parts) and all(p in each.columns for p in parts))
+    for slicing in spec.slices:
+        if len(slicing.columns) == len(parts) and all(part in slicing.columns for part in parts):
+            return slicing
     # Crossed columns keep the order of their first mention, so that two mentions give one slicing.
-    gated = (each for gate in spec.gates for each in (*(s.names for s in gate.slices.slicings), gate.slices.one or ()))
-    mentions = (list(each) for each in (spec.series, *gated) if set(each) == {part.column for part in parts})
-    order = next(mentions, [part.column for part in parts])
-    return next(same, SlicingSpec(columns=sorted(parts, key=lambda part: order.index(part.column))))
+    mentions = [list(spec.series)]
+    for gate in spec.gates:
+        mentions += [list(slicing.names) for slicing in gate.slices.slicings]
+        mentions.append(list(gate.slices.one or ()))
+    order = next((mention for mention in mentions if set(mention) == names), [part.column for part in parts])
+    return SlicingSpec(columns=sorted(parts, key=lambda part: order.index(part.column)))
 
 
 def slice_input(part: SliceColumn) -> Input:
-    return Input(part.column, "number" if part.bins else "clock" if part.every else "text")
+    if part.bins:
+        return Input(part.column, "number")
+    return Input(part.column, "clock" if part.every else "text")
 
 
 def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
@@ -66,7 +74,7 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
         slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows))
-    _refuse_namesakes(slicings)
+    _refuse_same_names(slicings)
     return slicings
 
 
@@ -78,13 +86,15 @@ def _with_one_spelling(found: pl.DataFrame, keys: list[pl.Expr]) -> tuple[pl.Dat
             lowered = column.cast(pl.String).str.to_lowercase()
             words = set(lowered.drop_nulls().unique())
             if (words <= {"true", "false"} or words <= {"yes", "no"}) and lowered.n_unique() < column.n_unique():
-                found, keys[index] = found.with_columns(lowered), key.cast(pl.String).str.to_lowercase()
+                found = found.with_columns(lowered)
+                keys[index] = key.cast(pl.String).str.to_lowercase()
     return found, keys
 
 
 def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
     name = FOLD if part.column == FOLD and FOLD in schema else slice_input(part).name
-    values, dtype = pl.col(name), schema[name]
+    values = pl.col(name)
+    dtype = schema[name]
     if dtype.is_float():
         values = values.fill_nan(None)
     if part.bins:
@@ -106,7 +116,9 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
             f"Slicing by {' and '.join(map(repr, spec.names))} gives more than {MAX_SLICES:,} slices. Group the values "
             f"with `bins` or `every`, as in {{column: {spec.names[-1]}, bins: [10, 100]}}, or slice by another column."
         )
-    code, position = pl.lit(0, pl.Int64), pl.Series([0] * len(found))
+    # Slices are numbered twice in the same way: `code` for each row of the data, `position` for each row of `found`.
+    code = pl.lit(0, pl.Int64)
+    position = pl.Series([0] * len(found))
     names = []
     for index, (part, key) in enumerate(zip(spec.columns, keys, strict=True)):
         column = found[f"key {index}"]
@@ -124,7 +136,8 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
             )
             position = position.rank("dense").cast(pl.Int64) - 1
         else:
-            code, position = level, of_slice
+            code = level
+            position = of_slice
     order = position.arg_sort().to_numpy()
     counts = {
         name: found[name].to_numpy()[order] if name in found else np.zeros(len(order), np.int64)
@@ -161,13 +174,16 @@ def _names(part: SliceColumn, values: pl.Series) -> list[str]:
         return spellings(values)
     if all(isinstance(level, datetime) and level.time() == time() for level in levels):
         levels = [level.date() for level in levels]
-    return [
-        level if isinstance(level, str) else level.isoformat() if isinstance(level, date) else canonical(level)
-        for level in levels
-    ]
+    return list(map(_name, levels))
 
 
-def _refuse_namesakes(slicings: list[Slicing]) -> None:
+def _name(level: object) -> str:
+    if isinstance(level, str):
+        return level
+    return level.isoformat() if isinstance(level, date) else canonical(level)
+
+
+def _refuse_same_names(slicings: list[Slicing]) -> None:
     seen: dict[frozenset[tuple[str, str | None]], Slicing] = {}
     for slicing in slicings:
         for slice in slicing.slices:

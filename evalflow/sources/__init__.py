@@ -142,11 +142,11 @@ def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected
         names = _source_names(name, spec, frame, needs)
     for column in expected:
         if (found := matches(column, names)) and column not in names:
-            names = (
-                [*names, column]
-                if names[found[0]] in expected
-                else [*names[: found[0]], column, *names[found[0] + 1 :]]
-            )
+            position = found[0]
+            if names[position] in expected:  # the config spells this column in two ways
+                names = [*names, column]
+            else:
+                names = [*names[:position], column, *names[position + 1 :]]
     return [column for column in dict.fromkeys([*names, *spec.columns]) if column]
 
 

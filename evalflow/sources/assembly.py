@@ -19,6 +19,7 @@ from evalflow.spec.sections import DatasetSpec
 if TYPE_CHECKING:
     from evalflow.sources.expressions import Expression
 
+_TOTALS_TOLERANCE = 1e-3  # relative: a spreadsheet saves its totals rounded, as it shows them
 _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "number": convert.as_number,
     "text": convert.as_text,
@@ -78,7 +79,8 @@ class Assembly:
         """The dataset's columns, and whether any of them has to be computed."""
         frame = table.frame.rename(self._sources).with_row_index(ROW)
         frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
-        # A column is judged by the earliest frame that has it and the filter, since later steps only add to the cost.
+        # For each column, the rows whose cells decide how it is read. They come from the earliest frame that has the
+        # column and the filter, since later steps only add to the cost.
         judged = dict.fromkeys(self._sources.values(), frame)
 
         def columns(keys: Mapping[str, str]) -> dict[str, Column]:
@@ -138,10 +140,12 @@ def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column
                 continue
             for mark in (".", ","):
                 number = column.cells if column.dtype.is_numeric() else to_number(column.text, mark)
-                last, others = number.last(), number.head(len(rows) - 1)
-                is_summary = last.is_close(others.sum(), rel_tol=1e-3) | last.is_close(others.mean(), rel_tol=1e-3)
+                last = number.last()
+                others = number.head(len(rows) - 1)
+                is_sum = last.is_close(others.sum(), rel_tol=_TOTALS_TOLERANCE)
+                is_mean = last.is_close(others.mean(), rel_tol=_TOTALS_TOLERANCE)
                 varies = others.n_unique() > 1
-                if frame.slice(rows.start, len(rows)).select(is_summary & varies).collect().item():
+                if frame.slice(rows.start, len(rows)).select((is_sum | is_mean) & varies).collect().item():
                     raise DataError(
                         f"{table.locate(rows[-1])} is a row of totals, not a case. "
                         "Remove it, or leave it out with the dataset's `filter`."

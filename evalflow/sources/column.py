@@ -11,7 +11,7 @@ from evalflow.sources.missing import is_missing
 from evalflow.sources.table import SourceTable, and_more, quoted
 from evalflow.spec.sections import DatasetSpec
 
-SAMPLED_ROWS = 1000
+SAMPLED_ROWS = 1000  # the first cells suggest how to read a column, and all of them are then checked
 
 
 def holds_text(dtype: pl.DataType) -> bool:
@@ -49,6 +49,7 @@ class Column:
         return [cell for cell in map(str.strip, cells) if cell]
 
     def ask(self, question: pl.Expr) -> Any:
+        """The value of one aggregate over the column. This takes a pass over the rows."""
         return self.values.select(question).collect().item()
 
     def is_unread(self, value: pl.Expr) -> pl.Expr:

@@ -10,7 +10,7 @@ from evalflow.sources.column import Column, holds_text
 from evalflow.sources.numbers import Mark
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+_OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
 def as_number(column: Column) -> pl.Expr:
@@ -39,7 +39,7 @@ def _numbers(column: Column, mark: Mark) -> pl.Expr | None:
 
 def _not_numbers(column: Column, mark: Mark) -> Exception:
     is_unread = column.is_unread(numbers.to_number(column.text, mark))
-    is_mixed = is_unread & numbers.to_number(column.text, _OTHER[mark]).is_not_null()
+    is_mixed = is_unread & numbers.to_number(column.text, _OTHER_MARK[mark]).is_not_null()
     if column.ask(is_mixed.any()):
         return column.refuse(
             is_mixed,
@@ -49,6 +49,7 @@ def _not_numbers(column: Column, mark: Mark) -> Exception:
 
 
 def _decimal_mark(column: Column) -> Mark:
+    """From the config, or else from the first cells, the whole column, or the file's other columns, in that order."""
     if column.spec.decimal:
         return column.spec.decimal
     sample = column.sample()
@@ -57,8 +58,10 @@ def _decimal_mark(column: Column) -> Mark:
         return "," if "," in shown else "."
     if not column.ask(column.text.str.contains("[.,]").any()):
         return "."
-    point, comma = numbers.to_number(column.text, "."), numbers.to_number(column.text, ",")
+    point = numbers.to_number(column.text, ".")
+    comma = numbers.to_number(column.text, ",")
     marked = column.values.filter(column.text.str.contains("[.,]")).select(point=point, comma=comma, text=column.text)
+    # How many cells can be read with one mark only, and a cell that the two marks read differently.
     points, commas, doubtful = marked.select(
         (pl.col("point").is_not_null() & pl.col("comma").is_null()).sum(),
         (pl.col("comma").is_not_null() & pl.col("point").is_null()).sum(),

@@ -58,7 +58,8 @@ class BlockParser:
 
     def _field_ends(self, block: bytes, data: Bytes) -> Offsets | None:
         """Where each field of each row ends, if every row has the header's width and every quote is in its place."""
-        separator, width = ord(self.layout.separator), len(self.layout.names)
+        separator = ord(self.layout.separator)
+        width = len(self.layout.names)
         is_mark = data == separator
         is_mark |= data == _NEWLINE
         if b'"' in block:
@@ -81,9 +82,11 @@ class BlockParser:
     def _has_skipped_rows(self, block: bytes, data: Bytes, ends: Offsets) -> bool:
         """Whether there is a blank row, or a second header, as where files were joined end to end."""
         starts = np.concatenate(([0], ends[:-1] + 1))
-        header, filler = self.layout.header_line, f' \t\n"{self.layout.separator}'.encode()
+        header = self.layout.header_line
+        filler = f' \t\n"{self.layout.separator}'.encode()  # all that a blank row can hold
         is_filler = np.zeros(256, bool)
         is_filler[list(filler)] = True
+        # A few bytes and the length rule out nearly every row, so that few need to be looked at whole.
         first = data[starts]
         like_header = np.flatnonzero(first == header[0]) if header else starts[:0]
         like_header = like_header[ends[like_header] - starts[like_header] == len(header)]
@@ -107,7 +110,10 @@ class BlockParser:
         return rows.select(pl.col(str(at)).alias(column) for column, at in self.positions.items()).collect()
 
     def _parse_carefully(self, block: bytes) -> Batch:
-        names, rows, lines, faults = self.layout.names, [], array("L"), []
+        names = self.layout.names
+        rows = []
+        lines = array("L")
+        faults = []
         text = block.rstrip(b"\n").decode() + "\n"
         with records(text, self.layout.separator, strict=True) as parsed:
             for line, row in parsed:
@@ -130,7 +136,8 @@ class BlockParser:
         return Batch(frame, lines, block.count(b"\n"), faults, ends_in_total=bool(rows) and says_total(rows[-1]))
 
     def _misfit(self, row: list[str]) -> str:
-        width, separator = len(self.layout.names), self.layout.separator
+        width = len(self.layout.names)
+        separator = self.layout.separator
         remedy = (
             f"Put quotes around cells that hold {separator!r}, or set `separator`."
             if len(row) > width
@@ -150,6 +157,7 @@ class BlockParser:
 
 
 def _starts(ends: Offsets, position: int) -> Offsets:
+    """Where the field at this position starts in each row."""
     return ends[:, position - 1] + 1 if position else np.concatenate(([0], ends[:-1, -1] + 1))
 
 
@@ -157,5 +165,7 @@ def _may_hold_codes(data: Bytes, starts: Offsets) -> bool:
     """Whether a cell starts with a zero and another digit, or with padding that could hide them."""
     starts = starts + (data[starts] == _QUOTE)
     starts += data[starts] == _SPACE
-    first, second = data[starts], data[np.minimum(starts + 1, len(data) - 1)]
-    return bool(np.any((first == _SPACE) | ((first == _ZERO) & (second - np.uint8(_ZERO) < 10))))
+    first = data[starts]
+    second = data[np.minimum(starts + 1, len(data) - 1)]
+    is_digit = second - np.uint8(_ZERO) < 10  # bytes below the digits wrap around
+    return bool(np.any((first == _SPACE) | ((first == _ZERO) & is_digit)))

@@ -86,8 +86,14 @@ def spelling(cell: str, order: Order) -> str:
     found = re.match(r"\d+(\D)\d+\D(\d+)(?:(\D+)\d+:\d+(:\d+)?( ?[AaPp][Mm])?)?", cell)
     mark, year, gap, seconds, half = found.groups() if found else ("/", "2026", None, None, None)
     day = mark.join(f"%{part}" for part in order).replace("%y", "%Y" if len(year) == 4 else "%y")
-    clock = f"{gap}{'%I' if half else '%H'}:%M{':%S' if seconds else ''}{half[:-2] + '%p' if half else ''}"
-    return day + clock if gap else day
+    if not gap:
+        return day
+    clock = "%I:%M" if half else "%H:%M"
+    if seconds:
+        clock += ":%S"
+    if half:  # AM or PM, with or without a space before it
+        clock += half[:-2] + "%p"
+    return day + gap + clock
 
 
 def with_format(text: pl.Expr, spelling: str) -> pl.Expr:
@@ -111,7 +117,9 @@ def to_datetime(cells: pl.Series, order: Order) -> pl.Series:
 
 def _guarded(formats: dict[str, str], unwritten: str = "") -> list[pl.Expr]:
     """`unwritten` is the field that the formats lack, which is taken to be 1."""
-    day, (first, field) = pl.col("day"), ("-1", f"-{unwritten}") if unwritten else ("", "")
+    day = pl.col("day")
+    first = "-1" if unwritten else ""
+    field = f"-{unwritten}" if unwritten else ""
     return [
         with_format(pl.when(day.str.contains(guard)).then(day + first), spelling + field)
         for guard, spelling in formats.items()

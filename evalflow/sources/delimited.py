@@ -32,12 +32,14 @@ def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Move each block's end back to a line end that is outside quotes."""
     rest = b""
     for block in blocks:
-        block, rest = rest + block, b""
+        block = rest + block
+        rest = b""
         if b'"' in block and block.count(b'"') % 2:
             end = _last_even_line_end(block)
             # An odd quote far from the end is a stray one, as in 5" tv, and opens no cell.
             if len(block) - end < BLOCK_BYTES // 4:
-                block, rest = block[:end], block[end:]
+                rest = block[end:]
+                block = block[:end]
         if block:
             yield block
     if rest:
@@ -45,7 +47,9 @@ def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _last_even_line_end(block: bytes) -> int:
-    end, quotes = len(block), 1
+    """The last line end with an even number of quotes before it, in a block that has an odd number."""
+    end = len(block)
+    quotes = 1
     while quotes % 2 and end:
         start = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
         quotes += block.count(b'"', start, end)
@@ -76,7 +80,8 @@ class _Reader:
         return known
 
     def _open(self, path: str) -> Origin:
-        columns, place = self._request.columns, shown(path)
+        columns = self._request.columns
+        place = shown(path)
         blocks = read_blocks(path, self._request.spec)
         first = next(blocks)
         layout = self._layout_of(first)
@@ -116,6 +121,8 @@ class _Reader:
             sample = [row[at] for row in layout.sample if at < len(row)]
             if parses_numbers and sample and kinds <= {"number", "auto"} and all(map(is_plain_number, sample)):
                 dtypes[at] = pl.Float64()
+            elif len(set(sample)) * 3 < len(sample) * 2:  # values that repeat take less memory as categories
+                dtypes[at] = pl.Categorical()
             else:
-                dtypes[at] = pl.Categorical() if len(set(sample)) * 3 < len(sample) * 2 else pl.String()
+                dtypes[at] = pl.String()
         return {column: dtypes[at] for column, at in positions.items()}

@@ -73,18 +73,19 @@ class _Book:
 
     def choose(self, wanted: str | None, expected: Collection[str]) -> _Sheet:
         """The named sheet, or the one that has the config's columns."""
-        place, names = shown(self._path), self.reader.sheet_names
+        place = shown(self._path)
+        names = self.reader.sheet_names
         if wanted is not None:
             if not (found := matches(wanted, names)):
                 raise DataError(f"{place} has no sheet {wanted!r}. {suggest(wanted, names)}")
             return self._sheet(names[found[0]], expected)
         sheets = [self._sheet(name, expected) for name in names]
-        complete = [sheet.name for sheet in sheets if expected and sheet.fitness[0] == len(expected)]
+        complete = [sheet.name for sheet in sheets if expected and sheet.fitness.named_columns == len(expected)]
         if len(complete) > 1:
             raise DataError(f"Several sheets of {place} have these columns: {listing(complete)}. Set `sheet`.")
         if not sheets:
             raise DataError(f"{place} has no sheet.")
-        return max(sheets, key=lambda sheet: (sheet.fitness[0], sheet.cells.height * sheet.cells.width))
+        return max(sheets, key=lambda sheet: (sheet.fitness.named_columns, sheet.cells.height * sheet.cells.width))
 
     def merges(self, sheet: _Sheet, at: int) -> list[Merge]:
         """Those below the header that cover the column at this position."""
@@ -137,15 +138,16 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
 def _column(sheet: _Sheet, numbers: pl.DataFrame, at: int, merges: list[Merge]) -> pl.Series:
     """A merged cell keeps its value at its top left, and shows it in every row and column that it covers."""
     height = sheet.cells.height
-    # Each row's place among these columns, set end to end.
-    starts = {position: height * n for n, position in enumerate({at, *(m.left - sheet.first_column for m in merges)})}
+    # The columns that may hold a row's value are set end to end, and each row gets its place among their cells.
+    positions = {at, *(merge.left - sheet.first_column for merge in merges)}
+    starts = {position: height * index for index, position in enumerate(positions)}
     places = starts[at] + np.arange(height)
     for merge in merges:
         places[merge.top : merge.bottom + 1] = starts[merge.left - sheet.first_column] + merge.top
     return pl.concat(_exact(sheet.cells[:, position], numbers[:, position]) for position in starts).gather(places)
 
 
-def _beyond_doubt(text: pl.Expr, spec: DatasetSpec) -> pl.Expr:
+def _with_clear_decimal_mark(text: pl.Expr, spec: DatasetSpec) -> pl.Expr:
     """Write a column of real numbers so that 1.234 cannot be taken for thousands, as the same text could be."""
     if spec.decimal == ",":
         return text.str.replace(".", ",", literal=True)
@@ -169,7 +171,7 @@ def _open(request: Request, path: str, sample: list[str]) -> Origin:
     def cells(column: str, at: int) -> pl.Expr:
         text = pl.lit(_column(sheet, numbers, at, book.merges(sheet, at))).alias(column)
         is_measure = bool({"number", "auto"}.intersection(request.columns.get(column, ())))
-        return _beyond_doubt(text, request.spec) if is_measure and is_real[at : at + 1] == [True] else text
+        return _with_clear_decimal_mark(text, request.spec) if is_measure and is_real[at : at + 1] == [True] else text
 
     frame = pl.select(cells(column, at) for column, at in positions.items())
     is_filled = sheet.cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() != "")).to_series()

@@ -125,7 +125,8 @@ def _discover(records: Iterable[Record], expected: Collection[str]) -> list[KeyP
 
 class _File:
     def __init__(self, path: str, spec: DatasetSpec) -> None:
-        self.path, self._spec = path, spec
+        self.path = path
+        self._spec = spec
         self.document = None
         chunks = read_chunks(path, spec)
         start = next(chunks)

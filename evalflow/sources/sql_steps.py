@@ -9,7 +9,7 @@ from evalflow.core.columns import KEPT
 _NAME_OR_NUMBER = re.compile(r'"[^"]*"|-?[\d.e]+')
 
 
-class Steps:
+class SqlSteps:
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
         # Each step is tried on an empty row first. That gives its type, and finds a faulty expression at once.

@@ -137,7 +137,8 @@ class _Parser:
 
     def _accept(self, word: str) -> bool:
         is_next = self._peek() == word
-        self._at += is_next
+        if is_next:
+            self._at += 1
         return is_next
 
     def expect(self, word: str) -> None:
@@ -149,7 +150,8 @@ class _Parser:
         value = self._value()
         while True:
             is_negated = self._peek() == "NOT"
-            if _STRENGTH.get(self._peek(is_negated), 0) <= above:
+            operator = self._peek(1 if is_negated else 0)
+            if _STRENGTH.get(operator, 0) <= above:
                 return value
             self._accept("NOT")
             value = self._continued(value, self._take()[0].upper())
@@ -190,7 +192,8 @@ class _Parser:
 
     def _value(self) -> SqlNode:
         token = self._take()
-        written, word = token[0], token[0].upper()
+        written = token[0]
+        word = written.upper()
         if token["moment"]:
             return SqlNode("moment", _unquoted(written[written.index("'") :]))
         if token["text"]:
@@ -242,10 +245,11 @@ class _Parser:
         if function == "position":  # its IN is not the operator
             sought = self.expression(_STRENGTH["IN"])
             self.expect("IN")
-            return SqlNode(
-                "call", "strpos", (SqlNode("list", "(", (*self._list("(").parts, SqlNode("word", ","), sought)),)
-            )
-        field = [SqlNode("word", self._take()[0]), SqlNode("word", self._take()[0])] if function == "extract" else []
+            arguments = (*self._list("(").parts, SqlNode("word", ","), sought)
+            return SqlNode("call", "strpos", (SqlNode("list", "(", arguments),))
+        field = []
+        if function == "extract":  # two words, as in `hour FROM`
+            field = [SqlNode("word", self._take()[0]), SqlNode("word", self._take()[0])]
         parts = [SqlNode("list", "(", (*field, *self._list("(").parts))]
         while self._peek() in _SUFFIXES:
             parts.append(SqlNode("word", self._take()[0]))

@@ -6,6 +6,7 @@ A value is needed only in the rows that pass its guards: the conditions of the C
 `age <> 'unknown' AND age > 30`, the word is never asked to be a number.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,7 +21,7 @@ from evalflow.sources import arithmetic, sql_functions, sql_times, sql_types
 from evalflow.sources.column import Column
 from evalflow.sources.sql_functions import ARGUMENTS, CHOICES, CUTTING_FUNCTIONS, NOW, QUANTIFIERS, REAL_FUNCTIONS
 from evalflow.sources.sql_inference import TypeInference
-from evalflow.sources.sql_steps import Steps
+from evalflow.sources.sql_steps import SqlSteps
 from evalflow.sources.sql_tree import COMPARISONS, MATCHES, ORDERINGS, SqlNode
 from evalflow.sources.sql_types import USUAL_READING, Reading
 from evalflow.spec.sections import DatasetSpec
@@ -28,6 +29,7 @@ from evalflow.spec.sections import DatasetSpec
 Guards = tuple[str, ...]  # conditions in SQL, none of which is ever null
 _EVERY_ROW: Guards = ()
 _NO_ROW: Guards = ("FALSE",)
+_WHOLE_DAYS = re.compile(r"INTERVAL([\s\d'-]+(YEAR|QUARTER|MONTH|WEEK|DAY)S?)+'?", re.IGNORECASE)
 
 
 class Writer:
@@ -35,9 +37,10 @@ class Writer:
         self._columns = {column.name: column for column in columns}
         self._spec = spec
         self._guards = _EVERY_ROW
+        self._passes = {_EVERY_ROW: "TRUE"}  # SQL for whether a row passes these guards
         self._written: dict[tuple[SqlNode, Reading | None, Guards], str] = {}
         self._whole_column = cache(self._read_whole_column)
-        self.steps = Steps(frame)
+        self.steps = SqlSteps(frame)
         self.types = TypeInference(self._columns, spec, self._computed_dtype)
 
     def write(self, node: SqlNode, reading: Reading | None = None) -> str:
@@ -95,7 +98,11 @@ class Writer:
 
     def _is_needed(self) -> pl.Expr:
         """Whether a row passes the guards and, if it has been applied yet, the dataset's filter."""
-        is_needed = self.steps.cells(" AND ".join(self._guards)) if self._guards else pl.lit(True)
+        guards = self._guards
+        # Building on the guards that are computed already keeps a long chain of conditions quick.
+        done = max(count for count in range(len(guards) + 1) if guards[:count] in self._passes)
+        is_needed = self.steps.cells(" AND ".join([self._passes[guards[:done]], *guards[done:]]))
+        self._passes[guards] = self.steps.named(is_needed)
         return is_needed & pl.col(KEPT) if self.steps.is_filtered else is_needed
 
     # Values
@@ -317,8 +324,15 @@ class Writer:
         if len(times) == 2:
             reading = self.types.shared_reading(times, node.word)
         time_reading: Reading = "utc" if reading == "utc" else "clock"
-        left, right = (self.write(part, time_reading if part in times else None) for part in node.parts)
-        return f"({left} {node.word} {right})"
+        written = {part: self.write(part, time_reading if part in times else None) for part in node.parts}
+        if any(map(self._may_be_part_of_a_day, node.parts)):  # added to a date, Polars would drop it
+            written |= {part: f"CAST({written[part]} AS TIMESTAMP)" for part in times}
+        left, right = node.parts
+        return f"({written[left]} {node.word} {written[right]})"
+
+    def _may_be_part_of_a_day(self, node: SqlNode) -> bool:
+        is_duration = any(self.types.type_of(choice) == "duration" for choice in self.types.choices(node))
+        return is_duration and not _WHOLE_DAYS.fullmatch(node.word)
 
     def _arithmetic(self, operator: str, left_node: SqlNode, right_node: SqlNode) -> str:
         left, left_type = self.steps.computed(self.write(left_node, "number"))

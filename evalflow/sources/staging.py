@@ -16,6 +16,8 @@ from evalflow.sources.table import SourceTable, and_more
 IN_MEMORY_BYTES = 384 << 20
 _PART_BYTES = 64 << 20
 _MOST_PARTS = 64  # then they are merged: each is an open file, and a process may be allowed only 256
+_SMALL_BATCH_BYTES = 1 << 18  # smaller batches are copied into one, since each adds to the cost of every pass
+_ROWS_AT_ONCE = 100_000  # so few fit in memory, and need not be computed in batches
 
 
 @dataclass
@@ -72,7 +74,7 @@ class RowStore:
 
     def frame(self) -> pl.LazyFrame:
         if not self._on_disk:
-            is_fragmented = len(self._held) > 1 and self._bytes / len(self._held) < 1 << 18
+            is_fragmented = len(self._held) > 1 and self._bytes / len(self._held) < _SMALL_BATCH_BYTES
             return pl.concat(self._held, rechunk=is_fragmented).lazy()
         if self._held:
             self._spill()
@@ -87,12 +89,14 @@ def _size(frame: pl.DataFrame) -> float:
 def keep(frame: pl.LazyFrame, rows: int, scratch: Path) -> pl.LazyFrame:
     """Compute a frame once, so that its cells are not parsed again on every pass."""
     store = RowStore(scratch)
-    for batch in all_batches(frame) if rows > 100_000 else [frame.collect()]:
+    for batch in all_batches(frame) if rows > _ROWS_AT_ONCE else [frame.collect()]:
         store.add(batch)
     return store.frame()
 
 
 class _Places:
+    """The file and the line of each row."""
+
     def __init__(self) -> None:
         self.rows = 0
         self._starts: list[int] = []
@@ -123,24 +127,32 @@ def cells_with_commas(frame: pl.DataFrame) -> list[str]:
 
 def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], str]) -> SourceTable:
     """Read everything before reporting a fault, so that the message can say how many there are."""
-    store, places, totalled = RowStore(scratch), _Places(), []
+    store = RowStore(scratch)
+    places = _Places()
+    totalled = []
     sample: list[str] = []
-    first_fault, faults = ("", ""), 0
+    fault_place = ""
+    fault_reason = ""
+    faults = 0
     for origin in origins:
-        start, ends_in_total = places.rows, False
+        start = places.rows
+        ends_in_total = False
         for line, batch in _numbered(origin):
             if batch.faults and not faults:
-                first_fault = f"{origin.place} {line + batch.faults[0][0]}", batch.faults[0][1]
+                line_in_batch, fault_reason = batch.faults[0]
+                fault_place = f"{origin.place} {line + line_in_batch}"
             faults += len(batch.faults)
             if not faults:
-                sample = sample if places.rows else cells_with_commas(batch.frame)
+                if not places.rows:
+                    sample = cells_with_commas(batch.frame)
                 store.add(batch.frame)
                 places.add(origin.place, line, batch.lines)
-                ends_in_total = batch.ends_in_total if len(batch.lines) else ends_in_total
+                if len(batch.lines):
+                    ends_in_total = batch.ends_in_total
         if ends_in_total:
             totalled.append(range(start, places.rows))
     if faults:
-        raise DataError(f"{first_fault[0]}{and_more(faults, 'line')}: {first_fault[1]}")
+        raise DataError(f"{fault_place}{and_more(faults, 'line')}: {fault_reason}")
     return SourceTable(
         store.frame(), places.rows, places.locate, fingerprint, is_text=True, sample=sample, totalled=totalled
     )

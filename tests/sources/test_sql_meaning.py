@@ -276,3 +276,9 @@ def test_files_with_byte_order_marks_joined_end_to_end(read, saved, encoding, na
 
 def test_a_version_is_not_a_date(kept):
     assert kept({"v": ["10.1", "10.2", "10.1.15"]}, "v = '10.1.15'") == [2]
+
+
+def test_hours_can_be_added_to_a_date(kept, derived):
+    assert kept(DAYS, "day < TIMESTAMP '2013-01-31 00:00:00' + INTERVAL '3 hours'") == [0]
+    assert kept(DAYS, "day + INTERVAL '1 day 12 hours' > '2013-02-01 06:00'") == [0, 1]
+    assert derived(DAYS, "day + INTERVAL '1 day'", "clock") == [date(2013, 2, 1), date(2013, 2, 2)]
