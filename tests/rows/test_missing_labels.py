@@ -33,7 +33,7 @@ def test_a_word_that_may_be_a_class_or_a_gap_is_refused(run, blank):
         run(from_r(blank))
 
 
-@pytest.mark.parametrize(("blank", "missing"), [("NA", ["NA"]), ("?", "?"), ("NULL", None), ("NaN", [])])
+@pytest.mark.parametrize(("blank", "missing"), [("NA", ["NA"]), ("?", "?"), ("NULL", None), ("\\N", None), ("NaN", [])])
 def test_rows_of_missing_labels_do_not_count_as_correct(run, blank, missing):
     result = run(from_r(blank), **({} if missing is None else {"missing": missing}))
     assert (result.rows, value(result, "accuracy")) == (4, 0.5)
