@@ -9,13 +9,13 @@ import polars as pl
 
 from evalflow.core.columns import FREQUENCY, ROW, SERIES, WEIGHT
 from evalflow.data.slicing import Slicing
-from evalflow.engine.grouping import Grouping
+from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import Sums
 from evalflow.engine.roles import Roles
 from evalflow.engine.scan import Source
 from evalflow.engine.store import SummaryStore
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError
 from evalflow.intervals.buckets import plan_buckets
 from evalflow.pipeline.slicing import Sliced
@@ -71,7 +71,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
     resampled: dict[Slicing, list[Grouping]] = {}
     for index, slicing in enumerate(sliced.slicings):
         _refuse_huge_table(slicing, classes)
-        code = apply(np.zeros_like, Term(ROW))
+        code = ONE_SLICE
         if len(slicing.slices) > 1:
             code = Term(f"slice:{index}")
             columns[code.key] = slicing.code
