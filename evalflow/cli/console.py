@@ -54,7 +54,8 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
 @contextmanager
 def progress(*, quiet: bool) -> Iterator[Callable[[str, float | None], None]]:
     """A function that shows the current step and the share of it that is done, on a terminal only."""
-    is_shown, started = not quiet and sys.stderr is not None and sys.stderr.isatty(), time.monotonic()
+    is_shown = not quiet and sys.stderr is not None and sys.stderr.isatty()
+    started = time.monotonic()
     bars: list[Callable[[str, float | None], None]] = []
     with ExitStack() as stack:
 

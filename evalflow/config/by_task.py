@@ -38,9 +38,11 @@ def _evaluation(scope: Scope, tasks: Tasks) -> EvaluationSpec | None:
         _report_without_task(scope, tasks)
         return None
     for key in _keys(scope):
-        takers = [name for name, other in tasks.items() if key in other.keys]
-        if takers and key not in task.keys:
-            scope.inside(key).refuse(f"`{key}` is for {listing(takers, most=6)}, not for {task.name}. Remove it.")
+        tasks_with_key = [name for name, other in tasks.items() if key in other.keys]
+        if tasks_with_key and key not in task.keys:
+            scope.inside(key).refuse(
+                f"`{key}` is for {listing(tasks_with_key, most=6)}, not for {task.name}. Remove it."
+            )
     models = {}
     for name, entry in scope.entries_of("models"):
         if model := _model(entry, task, tasks):
@@ -118,13 +120,13 @@ def _form_of(scope: Scope, task: "AnyTask", all_forms: list[type[ModelSpec]]) ->
 
 
 def _foreign_key(key: str, form: type[ModelSpec], task: "AnyTask", tasks: Tasks) -> str:
-    takers = [
+    tasks_with_key = [
         name
         for name, other in tasks.items()
         if any(each.form == form.form and key in each.model_fields for each in other.model_forms)
     ]
-    if takers:
-        return f"`{key}` is for {listing(takers)}, not for {task.name}. Remove it."
+    if tasks_with_key:
+        return f"`{key}` is for {listing(tasks_with_key)}, not for {task.name}. Remove it."
     return f"`{key}` does not go with `{form.form}`. Remove it."
 
 

@@ -94,7 +94,8 @@ def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> Non
 
 def _check_cross_validation(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
     given = spec.cross_validation.model_fields_set - {"enabled"}
-    ways = [key for key in ("column", "train") if key in given] + [key for key in _FOLD_KEYS if key in given][:1]
+    ways: list[str] = [key for key in ("column", "train") if key in given]
+    ways += [key for key in _FOLD_KEYS if key in given][:1]  # these together describe one way: random folds
     if len(ways) > 1:
         scope.report(f"`{ways[0]}` and `{ways[1]}` are two ways to split the rows. Keep one.", ways[1])
     if spec.cross_validation.train == spec.dataset:

@@ -51,10 +51,12 @@ class Expander:
         """A variable may use the ones above it. One that is declared with no value must be given."""
         for name, value in given.items():
             self._set(name, value)
-        if declared and not isinstance(declared.value, dict):
+        if declared is None:
+            return
+        if not isinstance(declared.value, dict):
             self._problems.add(declared.place, ("vars",), "Expected a mapping such as {region: eu}.")
             return
-        for key, node in declared.entries() if declared else []:
+        for key, node in declared.entries():
             name = str(key)
             try:
                 if name in _RESERVED:
@@ -75,7 +77,9 @@ class Expander:
 
     def check_used(self, declared: Node | None, given: Mapping[str, str]) -> None:
         """A misspelt `--var` would otherwise leave the default in force."""
-        known = {str(name) for name, _ in (declared.entries() if declared else [])} | self._used
+        known = set(self._used)
+        if declared:
+            known.update(str(name) for name, _ in declared.entries())
         for name in given:
             if name in _RESERVED:
                 raise ConfigError(f"{name} is built in, and is no variable to set. For the date, use --run-date.")

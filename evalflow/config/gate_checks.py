@@ -6,6 +6,7 @@ from evalflow.config.model_checks import lacks, resolve_metric
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
+from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import Config, EvaluationSpec, GateSpec
@@ -28,20 +29,25 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
         judged = _judged_models(gate, spec, scope, evaluation)
         _check_not_the_target(gate, spec, judged, scope)
         if metric_id := resolve_metric(gate.metric, spec, registry, scope.inside("metric")):
-            _check_comparable(gate, str(metric_id), spec, judged, scope)
-            _check_range(gate, metric_id.metric, scope)
-            _check_mode(gate, spec, metric_id.metric, scope)
-            if metric_id.metric.aims_at_level:
-                _check_levels(gate, spec, judged, scope)
-            if metric_id.metric.uses == "fit" and _has_slices(gate, spec):
-                scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
-            for name in judged:
-                if need := lacks(spec.models[name], metric_id.metric):
-                    scope.report(
-                        f"{name} cannot be judged by {gate.metric}, which needs {need}. "
-                        "Use another metric, or list the gate's `models`.",
-                        "metric",
-                    )
+            _check_metric(gate, metric_id, spec, judged, scope)
+
+
+def _check_metric(gate: GateSpec, metric_id: MetricId, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
+    metric = metric_id.metric
+    _check_comparable(gate, str(metric_id), spec, judged, scope)
+    _check_range(gate, metric, scope)
+    _check_mode(gate, spec, metric, scope)
+    if metric.aims_at_level:
+        _check_levels(gate, spec, judged, scope)
+    if metric.uses == "fit" and _has_slices(gate, spec):
+        scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
+    for name in judged:
+        if need := lacks(spec.models[name], metric):
+            scope.report(
+                f"{name} cannot be judged by {gate.metric}, which needs {need}. "
+                "Use another metric, or list the gate's `models`.",
+                "metric",
+            )
 
 
 def _given(gate: GateSpec, keys: tuple[str, ...]) -> list[str]:
@@ -85,9 +91,11 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
 
 
 def _check_positives(gate: GateSpec, spec: EvaluationSpec, registry: Registry, scope: Scope) -> None:
-    takers = [name for name, task in registry.tasks.items() if task.has_positives]
-    if gate.min_positives and spec.task not in takers:
-        scope.report(f"min_positives is for {listing(takers)}, not for {spec.task}. Use min_rows.", "min_positives")
+    tasks_with_positives = [name for name, task in registry.tasks.items() if task.has_positives]
+    if gate.min_positives and spec.task not in tasks_with_positives:
+        scope.report(
+            f"min_positives is for {listing(tasks_with_positives)}, not for {spec.task}. Use min_rows.", "min_positives"
+        )
 
 
 def _has_slices(gate: GateSpec, spec: EvaluationSpec) -> bool:
@@ -137,11 +145,8 @@ def _check_not_the_target(gate: GateSpec, spec: EvaluationSpec, judged: list[str
         column = next(iter(model.columns.values()), "")
         is_target = column.casefold() == spec.target.column.casefold()
         is_candidate = name != spec.baseline or name in (gate.models or ())
-        if (
-            is_target
-            and is_candidate
-            and (model.joined_dataset or spec.dataset) == (spec.target.dataset or spec.dataset)
-        ):
+        is_same_dataset = (model.joined_dataset or spec.dataset) == (spec.target.dataset or spec.dataset)
+        if is_target and is_candidate and is_same_dataset:
             scope.report(f"{name} names the target's own column {column!r}, so it cannot fail. Name its predictions.")
 
 
@@ -152,7 +157,8 @@ def _span(low: float, high: float) -> str:
 
 
 def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
-    (low, high), span = metric.range, _span(*metric.range)
+    low, high = metric.range
+    span = _span(low, high)
     for key in _given(gate, ("min", "max")):
         bound = getattr(gate, key)
         if not low <= bound <= high:

@@ -165,8 +165,10 @@ class _Loading:
     def plugins(self) -> list[str]:
         """They say what the rest may hold, so they are read first. A fault in their list is told with the rest."""
         node = self._root.child("plugins")
+        if node is None:
+            return []
         found = []
-        for index, written in enumerate(listed(node.to_python()) if node else []):
+        for index, written in enumerate(listed(node.to_python())):
             with self.scope.catching("plugins", index):
                 if written and isinstance(written, str):
                     found.append(self._plugin(written))

@@ -54,7 +54,8 @@ class Reader:
         return self.parse(_read_text(file), file)
 
     def parse(self, text: str, file: Path) -> Node:
-        self._file, self._anchors = str(file), {}
+        self._file = str(file)
+        self._anchors = {}
         self.texts[self._file] = text
         self._events = yaml.parse(text, YAML_LOADER)
         try:
@@ -85,7 +86,8 @@ class Reader:
         else:
             node = self._mapping(Node({}, place), depth, inline=bool(event.flow_style))
         if event.anchor:
-            node.anchored, self._anchors[event.anchor] = True, node
+            node.anchored = True
+            self._anchors[event.anchor] = node
         return node
 
     def _children(self, depth: int) -> Iterator[Node]:

@@ -16,7 +16,7 @@ from evalflow.spec.tree import KeyPath
 
 Kind = TypeVar("Kind", bound=Section)
 
-_HOMES: dict[type[Section], str] = {
+_PLACE_OF_SECTION: dict[type[Section], str] = {
     EvaluationSpec: "in an evaluation",
     GateSpec: "in a gate",
     DatasetSpec: "in a dataset",
@@ -96,9 +96,9 @@ def _message(details: ErrorDetails, section: type[Section]) -> str:
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
     nearest = suggest(key, known, most=20)
-    home = next((place for section, place in _HOMES.items() if key in section.model_fields), None)
-    is_misplaced = home and not nearest.startswith("Did")
-    return f"Unknown key {key!r}. " + (f"It belongs {home}: check its indentation." if is_misplaced else nearest)
+    right_place = next((place for section, place in _PLACE_OF_SECTION.items() if key in section.model_fields), None)
+    is_misplaced = right_place and not nearest.startswith("Did")
+    return f"Unknown key {key!r}. " + (f"It belongs {right_place}: check its indentation." if is_misplaced else nearest)
 
 
 def not_among(found: object, choices: Iterable[object]) -> str:

@@ -9,7 +9,7 @@ from evalflow.errors import EvalflowError
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"evfl")
-_BUSY_SECONDS = 120
+_BUSY_SECONDS = 120  # a writer holds the file only briefly, so this lets many concurrent runs take their turns
 
 # `key` tells the configs that share a file apart: it is a digest of the name and the values of `vars`.
 _SCHEMA = (

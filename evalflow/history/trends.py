@@ -47,8 +47,10 @@ def _bounds(measured: MetricValue, evaluation: Evaluation, spec: EvaluationSpec)
         if verdict.kind in ("min", "max"):  # also of gates on `class=*`, whose own id is no metric's
             levels.append((_label(verdict.kind, verdict.severity), verdict.bound))
         elif verdict.kind != "max_gap" and info and info.better and None not in (measured.value, verdict.margin):
-            room = (verdict.margin or 0) * (-1 if info.better == "higher" else 1)
-            levels.append((_label(verdict.kind, verdict.severity), (measured.value or 0) + room))
+            # A bound on a change is breached where the metric is worse than now by the whole margin.
+            worse = -1 if info.better == "higher" else 1
+            breached_at = (measured.value or 0) + worse * (verdict.margin or 0)
+            levels.append((_label(verdict.kind, verdict.severity), breached_at))
     return {label: level for label, level in levels if level is not None}
 
 

@@ -16,7 +16,7 @@ from evalflow.reports.verdict import summarise
 from evalflow.result.records import RunRecord
 from evalflow.spec.sections import Notice
 
-_MOST_FAILURES = 10
+_MOST_FAILURES = 10  # a notice is read on a phone; the report has the rest
 _MENTION = re.compile(r"(?<!\w)@(?=\w)|<(?=[!@#])")
 _log = logging.getLogger("evalflow")
 
@@ -43,11 +43,11 @@ class NoticesOutput:
 
     def _is_due(self, notice: Notice, record: RunRecord) -> bool:
         if notice.when == "changed" and (before := self.run_before()) is not None:
-            return _standing(record) != _standing(before)
+            return _what_failed(record) != _what_failed(before)
         return notice.when == "always" or record.status in ("failed", "error")
 
 
-def _standing(record: RunRecord) -> tuple[str, set[tuple[str, str, str | None]]]:
+def _what_failed(record: RunRecord) -> tuple[str, set[tuple[str, str, str | None]]]:
     """The status and the failing gates. Slices are left out: those of a slicing by time differ every day."""
     failing = {(gate.evaluation, gate.name, gate.model) for gate in summarise(record).gates if gate.status == "failed"}
     return record.status, failing

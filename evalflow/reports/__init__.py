@@ -16,7 +16,7 @@ from evalflow.result.stored import dump
 
 __all__ = ["check_templates", "render", "render_html", "render_junit", "render_markdown", "write_reports"]
 
-_MARKDOWN_BYTES = 59_000
+_MARKDOWN_BYTES = 59_000  # a comment on GitHub holds 65,536 characters, and a workflow may add some of its own
 _CUT_SHORT = "\n\n… cut short. The HTML report has the rest.\n"
 
 

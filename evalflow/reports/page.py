@@ -13,12 +13,14 @@ from evalflow.reports.verdict import GateOutcome, place
 from evalflow.result.figures import Figure, Table
 from evalflow.result.records import Evaluation, Verdict
 
-_OPEN_CHECKS = 4  # of a gate
+# A few breaches are open at once, so that the first screen stays readable. The rest are folded.
+_OPEN_CHECKS = 4  # of one gate
 _ALL_OPEN_CHECKS = 12
+# Limits for the whole report, which keep it to a few megabytes.
+_FULL_CHECKS = 900  # further checks are only named
 _VALUED_BREACHES = 20_000  # more are named without their values
-_FULL_CHECKS = 900  # in the whole report; further checks are only named
-_NAMED_BREACHES = 1_200_000  # characters in the whole report
-_NAMED_SKIPS = 100_000
+_CHARACTERS_FOR_BREACHES = 1_200_000
+_CHARACTERS_FOR_SKIPS = 100_000
 
 
 class GateListing(NamedTuple):
@@ -46,20 +48,24 @@ def list_gates(gates: list[GateOutcome]) -> list[GateListing]:
     breaches = [len(gate.breaches) for gate in gates if gate.breaches]
     most_open = min(max(_ALL_OPEN_CHECKS // max(len(breaches), 1), 1), _OPEN_CHECKS, in_full)
     with_values = sum(breaches) <= _VALUED_BREACHES
-    room, listings = _NAMED_BREACHES, []
+    room_for_breaches = _CHARACTERS_FOR_BREACHES
+    listings = []
     for gate in gates:
         shown = min(len(gate.breaches), most_open)
-        named, skips_room, omitted = defaultdict[str, list[str]](list), _NAMED_SKIPS // len(gates), 0
+        named = defaultdict[str, list[str]](list)
+        room_for_skips = _CHARACTERS_FOR_SKIPS // len(gates)
+        omitted = 0
         for check in gate.checks[in_full:]:
-            if check.status == "passed" or (skips_room if check.status == "skipped" else room) <= 0:
+            room = room_for_skips if check.status == "skipped" else room_for_breaches
+            if check.status == "passed" or room <= 0:
                 omitted += 1
                 continue
             name = clip(place(check), 100)
             if check.status == "skipped":
-                skips_room -= len(name) + 2
+                room_for_skips -= len(name) + 2
             else:
                 name += f" ({number(check.value, beside=check.bound)})" if with_values else ""
-                room -= len(name) + 2
+                room_for_breaches -= len(name) + 2
             named[check.status].append(name)
         joined = {status: "; ".join(names) for status, names in named.items()}
         listings.append(GateListing(gate, gate.checks[:shown], gate.checks[shown:in_full], joined, omitted))

@@ -63,6 +63,7 @@ class Result(RunRecord):
     def _table(self, attribute: str, kind: type[MetricValue | Comparison | Verdict]) -> "pl.DataFrame":
         import polars as pl
 
+        number_types = {float: pl.Float64, int: pl.Int64}
         pairs = [(each.name, record) for each in self.evaluations for record in getattr(each, attribute)]
         columns = [pl.Series("evaluation", [name for name, _ in pairs], pl.String)]
         for field in fields(kind):
@@ -70,6 +71,6 @@ class Result(RunRecord):
             if field.name == "slice":
                 values = list(map(slice_name, values))
             types = (field.type, *get_args(field.type))
-            dtype = pl.Float64 if float in types else pl.Int64 if int in types else pl.String
+            dtype = next((number_types[each] for each in number_types if each in types), pl.String)
             columns.append(pl.Series(field.name, values, dtype, strict=False))
         return pl.DataFrame(columns)

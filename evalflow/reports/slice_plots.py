@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
+from typing import NamedTuple
 
 from evalflow.core.columns import FOLD
 from evalflow.core.wording import number, slice_name
@@ -12,6 +13,7 @@ from evalflow.reports.tables import direction
 from evalflow.result.figures import Chart, Forest, ForestRow, Rule, Trace
 from evalflow.result.records import Comparison, MetricValue
 
+# As much as a reader takes in. The slice tables have the rest.
 _FOREST_ROWS = 20
 _MOST_PLOTS = 6
 _PLOTTED_METRICS = 2  # unless more are gated by slice
@@ -19,28 +21,58 @@ _PLOTTED_METRICS = 2  # unless more are gated by slice
 Record = Comparison | MetricValue
 
 
+class _Subject(NamedTuple):
+    """What one forest plot shows."""
+
+    metric: str
+    model: str | None
+    is_difference: bool
+
+
 def forests(slices: Slices) -> list[Forest]:
     """Of what gates bound, then of the differences from the baseline, or of the values where there are none."""
     slicings = [columns for columns in slices.records if columns not in slices.over_time and FOLD not in columns]
-    evaluation, metrics = slices.evaluation, _plotted(slices, slicings)
-    found = defaultdict[tuple[str, str | None, bool], list[Record]](list)  # by metric, model and whether a difference
-    records: list[Record] = [*evaluation.comparisons, *evaluation.metrics]
+    metrics = _plotted(slices, slicings)
+    records = _records_by_subject(slices, slicings, metrics)
+    others = sorted(_usual_subjects(slices, records), key=lambda subject: metrics.index(subject.metric))
+    subjects = dict.fromkeys([*_gated_subjects(slices), *others])
+    drawable = [subject for subject in subjects if any(map(_is_value_of_slice, records.get(subject, ())))]
+    return [_forest(slices, records[subject]) for subject in drawable[:_MOST_PLOTS]]
+
+
+def _records_by_subject(slices: Slices, slicings: list[Columns], metrics: list[str]) -> dict[_Subject, list[Record]]:
+    found = defaultdict[_Subject, list[Record]](list)
+    records: list[Record] = [*slices.evaluation.comparisons, *slices.evaluation.metrics]
     for each in records:
-        is_placed = each.metric in metrics and (not each.slice or tuple(each.slice) in slicings)
-        if is_placed and (each.value is not None or (each.slice and slices.bounds.failed(each))):
-            found[each.metric, each.model, isinstance(each, Comparison)].append(each)
-    # The difference of two test statistics, which has no interval, says little.
-    compared = [key for key in found if key[2] and (not evaluation.confidence or any(map(_has_interval, found[key])))]
-    others = compared or [key for key in found if not key[2] and not (key[1] and key[1] == evaluation.baseline)]
-    gated = [
-        (check.metric, check.model, bool(evaluation.comparisons) and check.kind not in ("min", "max", "max_gap"))
+        is_wanted = each.metric in metrics and (not each.slice or tuple(each.slice) in slicings)
+        # An undefined value has a row only where it failed a gate.
+        if is_wanted and (each.value is not None or (each.slice and slices.bounds.failed(each))):
+            found[_Subject(each.metric, each.model, isinstance(each, Comparison))].append(each)
+    return found
+
+
+def _gated_subjects(slices: Slices) -> list[_Subject]:
+    has_baseline = bool(slices.evaluation.comparisons)
+    return [
+        _Subject(check.metric, check.model, has_baseline and check.kind in ("max_degradation", "min_improvement"))
         for check in slices.checks
         if check.kind
     ]
-    keys = dict.fromkeys([*gated, *sorted(others, key=lambda key: metrics.index(key[0]))])
-    drawable = (key for key in keys if any(each.slice and each.value is not None for each in found.get(key, ())))
-    plots = (_forest(slices, found[key]) for key in drawable)
-    return list(islice(plots, _MOST_PLOTS))
+
+
+def _usual_subjects(slices: Slices, records: dict[_Subject, list[Record]]) -> list[_Subject]:
+    differences = [subject for subject in records if subject.is_difference]
+    if slices.evaluation.confidence:
+        # The difference of two test statistics, which has no interval, says little.
+        differences = [subject for subject in differences if any(map(_has_interval, records[subject]))]
+    if differences:
+        return differences
+    values = [subject for subject in records if not subject.is_difference]
+    return [subject for subject in values if not subject.model or subject.model != slices.evaluation.baseline]
+
+
+def _is_value_of_slice(record: Record) -> bool:
+    return bool(record.slice) and record.value is not None
 
 
 def timelines(slices: Slices) -> list[Chart]:
@@ -58,28 +90,35 @@ def _plotted(slices: Slices, slicings: Collection[Columns]) -> list[str]:
 
 
 def _forest(slices: Slices, records: list[Record]) -> Forest:
-    first, failed = records[0], slices.bounds.failed
-    whole, parts = [each for each in records if not each.slice], [each for each in records if each.slice]
+    first = records[0]
+    failed = slices.bounds.failed
+    whole = [each for each in records if not each.slice]
+    parts = [each for each in records if each.slice]
     chosen = sorted(parts, key=lambda each: (failed(each), slices.badness(each)), reverse=True)[:_FOREST_ROWS]
-    estimates = [_estimate(slices, each) for each in whole + sorted(chosen, key=slices.badness, reverse=True)]
+    estimates = [_forest_row(slices, each) for each in whole + sorted(chosen, key=slices.badness, reverse=True)]
 
-    info, is_difference = slices.info(first.metric), isinstance(first, Comparison)
+    info = slices.info(first.metric)
+    is_difference = isinstance(first, Comparison)
     order = "worst first" if info.better else "lowest first" if info.ideal is None else "furthest out first"
     extent = f"{len(chosen)} of {len(parts):,} slices" if len(chosen) < len(parts) else counted(len(parts), "slice")
-    keys = " A dashed line is a gate's bound." * any(each.bound is not None for each in estimates)
-    keys += " ✕ marks a failed gate." * any(each.failed for each in estimates)
+    caption = f"{extent}, {order}."
+    if any(each.bound is not None for each in estimates):
+        caption += " A dashed line is a gate's bound."
+    if any(each.failed for each in estimates):
+        caption += " ✕ marks a failed gate."
+    overall = whole[0].value if whole else None
     subject = f"{first.model} − {first.baseline}" if isinstance(first, Comparison) else first.model
     hint = direction(info) if info.better or not is_difference else ""
     return Forest(
         title=f"{first.metric} by slice" + (f": {subject}" if subject else ""),
-        caption=f"{extent}, {order}.{keys}",
+        caption=caption,
         x_label=("difference" if is_difference else "value") + (f" ({hint})" if hint else ""),
         estimates=estimates,
-        reference=0.0 if is_difference else whole[0].value if whole else None,
+        reference=0.0 if is_difference else overall,
     )
 
 
-def _estimate(slices: Slices, record: Record) -> ForestRow:
+def _forest_row(slices: Slices, record: Record) -> ForestRow:
     return ForestRow(
         label=slice_name(record.slice),
         model=record.model,

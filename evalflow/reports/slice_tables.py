@@ -8,8 +8,8 @@ from evalflow.errors import counted
 from evalflow.reports.slices import Columns, Records, Slices
 from evalflow.reports.tables import Cell, Grid, value_cell, why_undefined
 
-_MOST_COLUMNS = 16
-_MOST_CELLS = 6_000
+_MOST_COLUMNS = 16  # as many as a wide screen holds
+_MOST_CELLS = 6_000  # in all of an evaluation's slice tables, which keeps the report quick to open
 
 
 def slice_tables(slices: Slices) -> list[Grid]:
@@ -27,10 +27,14 @@ def fold_tables(slices: Slices) -> list[tuple[Grid, Grid]]:
 
 
 def _table(slices: Slices, columns: Columns, most_cells: int) -> Grid:
-    metrics, found = slices.metrics([columns])[:_MOST_COLUMNS], list(slices.records[columns].items())
-    room, caption = max(most_cells // ((len(metrics) + 3) * len(slices.models)), 5), ""
+    metrics = slices.metrics([columns])[:_MOST_COLUMNS]
+    found = list(slices.records[columns].items())
+    cells_in_a_slice = (len(metrics) + 3) * len(slices.models)  # with its name, its rows and the model
+    room = max(most_cells // cells_in_a_slice, 5)
+    caption = ""
     if len(found) > room and metrics:
-        caption, key = f"The {room} slices where {metrics[0]} is worst. ", (metrics[0], slices.models[-1])
+        caption = f"The {room} slices where {metrics[0]} is worst. "
+        key = (metrics[0], slices.models[-1])
         found.sort(key=lambda item: -slices.badness(item[1][key]) if key in item[1] else math.inf)
     shown = found[:room]
     return Grid(
@@ -43,11 +47,12 @@ def _table(slices: Slices, columns: Columns, most_cells: int) -> Grid:
 
 
 def _over_folds(slices: Slices, columns: Columns) -> Grid:
-    metrics, folds = slices.metrics([columns])[:_MOST_COLUMNS], slices.records[columns].values()
+    metrics = slices.metrics([columns])[:_MOST_COLUMNS]
+    folds = slices.records[columns].values()
     rows = _rows(slices, "pooled", slices.overall, metrics)
     for place, model in enumerate(slices.models):
         values = ([each[metric, model].value for each in folds if (metric, model) in each] for metric in metrics)
-        rows.append([*_lead("mean of folds" * (place == 0), "", model), *map(_spread, values)])
+        rows.append([*_leading_cells("" if place else "mean of folds", "", model), *map(_spread, values)])
     caption = (
         "Pooled values score all out-of-fold predictions together, and are the ones shown elsewhere. A fold's value "
         "scores its own rows alone; their mean comes with their standard deviation."
@@ -56,25 +61,26 @@ def _over_folds(slices: Slices, columns: Columns) -> Grid:
 
 
 def _header(slices: Slices, name: str, metrics: list[str]) -> list[Cell]:
-    return [*_lead(name, "rows", slices.models[0] and "model"), *map(Cell, metrics)]
+    return [*_leading_cells(name, "rows", slices.models[0] and "model"), *map(Cell, metrics)]
 
 
 def _rows(slices: Slices, label: str, records: Records, metrics: list[str]) -> list[list[Cell]]:
     count = f"{max((each.rows for each in records.values()), default=0):,}"
     return [
         [
-            *(_lead("", "", model) if place else _lead(label, count, model)),
+            *(_leading_cells("", "", model) if place else _leading_cells(label, count, model)),
             *(value_cell(records.get((metric, model)), slices.bounds) for metric in metrics),
         ]
         for place, model in enumerate(slices.models)
     ]
 
 
-def _lead(label: str, rows: str, model: str | None) -> list[Cell]:
+def _leading_cells(label: str, rows: str, model: str | None) -> list[Cell]:
     return [Cell(label, kind="label"), Cell(rows), *([Cell(model, kind="label")] if model else [])]
 
 
 def _spread(values: list[float | None]) -> Cell:
+    """The mean over the folds, with their sample standard deviation."""
     defined = [value for value in values if value is not None]
     if not defined or len(defined) < len(values):
         return Cell("undefined", kind="undefined") if values else Cell("–")

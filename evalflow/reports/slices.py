@@ -15,7 +15,9 @@ Records = dict[tuple[str, str | None], MetricValue]  # by metric and model
 
 class Slices:
     def __init__(self, evaluation: Evaluation) -> None:
-        self.evaluation, self.models, self.bounds = evaluation, model_order(evaluation), Bounds(evaluation)
+        self.evaluation = evaluation
+        self.models = model_order(evaluation)
+        self.bounds = Bounds(evaluation)
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
@@ -36,7 +38,9 @@ class Slices:
         return self.evaluation.metric_info.get(metric) or MetricInfo("")
 
     def badness(self, record: Comparison | MetricValue) -> float:
-        info, value = self.info(record.metric), record.value
+        """For sorting: the higher, the worse. An undefined value comes last."""
+        info = self.info(record.metric)
+        value = record.value
         if value is None:
             return -math.inf
         if info.ideal is not None and not info.better:

@@ -12,6 +12,7 @@ from evalflow.reports.bounds import Bounds
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 
+# Beyond these a table cannot be read. results.json holds everything.
 _MOST_METRICS = 50
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
@@ -43,21 +44,26 @@ def model_order(evaluation: Evaluation) -> list[str | None]:
 
 def side_by_side(evaluation: Evaluation) -> list[Grid]:
     """The whole dataset's metrics, then the statistics of fits, a few models at a time so that each fits a page."""
-    whole, bounds, grids = [each for each in evaluation.metrics if not each.slice], Bounds(evaluation), list[Grid]()
+    whole = [each for each in evaluation.metrics if not each.slice]
+    bounds = Bounds(evaluation)
+    grids = list[Grid]()
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}
     scores = [each for each in whole if not is_of_fit(each.metric)]
     # What a fit has for each term is in its own tables.
     statistics = [each for each in whole if is_of_fit(each.metric) and "(" not in each.metric]
     for title, records in ("", scores), ("Fit statistics", statistics):
-        values, present = {(each.metric, each.model): each for each in records}, {each.model for each in records}
+        values = {(each.metric, each.model): each for each in records}
+        present = {each.model for each in records}
         for models in _groups([model for model in model_order(evaluation) if model in present], evaluation.baseline):
             grids.append(_compare(evaluation, models, values, differences, bounds)._replace(title=title))
     return grids
 
 
 def _groups(models: list[str | None], baseline: str | None) -> list[list[str | None]]:
-    shared, size = (models[:1], 2) if baseline and baseline in models and len(models) > 1 else ([], 5)
-    return [[*shared, *models[start : start + size]] for start in range(len(shared), len(models), size)]
+    """Five columns fit a page: five models, or the baseline and two candidates with their differences."""
+    if baseline and baseline in models and len(models) > 1:
+        return [[models[0], *models[start : start + 2]] for start in range(1, len(models), 2)]
+    return [models[start : start + 5] for start in range(0, len(models), 5)]
 
 
 def _compare(
@@ -70,7 +76,8 @@ def _compare(
     """A row for each metric; a column for each model, and one for each difference from the baseline."""
     metrics = list(dict.fromkeys(metric for metric, model in values if model in models))
     compared = {model for metric, model in differences if (metric, model) in values}
-    columns, rows = [Cell("metric", kind="label")], []
+    columns = [Cell("metric", kind="label")]
+    rows = []
     for model in models:
         columns.append(Cell(model or "value", "baseline" if model and model == evaluation.baseline else ""))
         if model in compared:
@@ -93,10 +100,11 @@ def why_undefined(records: Iterable[MetricValue]) -> str:
     for each in records:
         if each.undefined:
             metrics[each.undefined.rstrip(".")][each.metric] = None
-    reasons = islice(metrics.items(), _MOST_REASONS)
-    return " ".join(
-        f"Undefined ({listing(names, most=8)}): {reason}{'.' * (not reason.endswith('?'))}" for reason, names in reasons
-    )
+    sentences = []
+    for reason, names in islice(metrics.items(), _MOST_REASONS):
+        full_stop = "" if reason.endswith("?") else "."
+        sentences.append(f"Undefined ({listing(names, most=8)}): {reason}{full_stop}")
+    return " ".join(sentences)
 
 
 def direction(info: MetricInfo) -> str:
@@ -120,12 +128,21 @@ def _difference_cell(record: Comparison | None, info: MetricInfo, bounds: Bounds
     bound = bounds.beside(record)
     if record.low is None and record.high is None:
         return Cell(signed(record.value, beside=bound), _p_value(record.p_value))
-    low, high = -math.inf if record.low is None else record.low, math.inf if record.high is None else record.high
-    word = "higher" if low > 0 else "lower" if high < 0 else "unclear"
-    kind = "" if word == "unclear" or not info.better else "better" if word == info.better else "worse"
+    low = -math.inf if record.low is None else record.low
+    high = math.inf if record.high is None else record.high
+    word = _side_of_zero(low, high)
+    kind = ""
+    if info.better and word != "unclear":
+        kind = "better" if word == info.better else "worse"
     remark = ", ".join(filter(None, [kind or word, _p_value(record.p_value)]))
     value = signed(record.value, beside=bound, among=(low, high))
     return Cell(value, interval(low, high, beside=bound, among=(low, high)), kind, remark)
+
+
+def _side_of_zero(low: float, high: float) -> str:
+    if low > 0:
+        return "higher"
+    return "lower" if high < 0 else "unclear"
 
 
 def _p_value(p: float | None) -> str:
@@ -138,7 +155,7 @@ def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
     """A cell may repeat a gated value, so none is rounded onto one of the `bounds`."""
     shown = table.rows[:_MOST_ROWS]
     text_columns = {place for row in shown for place, value in enumerate(row) if isinstance(value, str)}
-    columns = [Cell(name, kind="label" * (place in text_columns)) for place, name in enumerate(table.columns)]
+    columns = [Cell(name, kind="label" if place in text_columns else "") for place, name in enumerate(table.columns)]
     rows = [
         [Cell(_text(value, bounds), kind=column.kind) for column, value in zip(columns, row, strict=False)]
         for row in shown
@@ -147,4 +164,6 @@ def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
 
 
 def _text(value: str | float | None, bounds: Collection[float]) -> str:
-    return value if isinstance(value, str) else "–" if value is None else number(value, beside=nearest(value, bounds))
+    if isinstance(value, str):
+        return value
+    return "–" if value is None else number(value, beside=nearest(value, bounds))

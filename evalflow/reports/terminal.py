@@ -15,6 +15,7 @@ from evalflow.reports.verdict import GateOutcome, other_findings, reading, summa
 from evalflow.result.records import Evaluation, RunRecord
 
 _COLOURS = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "error": "red"}
+# A summary should fit a screen or two. The report has the rest.
 _MOST_GATES = 20
 _MOST_CHECKS = 5
 _MOST_METRICS = 20
@@ -44,7 +45,8 @@ def _lines(record: RunRecord) -> Iterator[str]:
 
 
 def _gate(gate: GateOutcome, prefix: str) -> Iterator[str]:
-    facts, numbers = gate.tally, reading(gate.checks[0])
+    facts = gate.tally
+    numbers = reading(gate.checks[0])
     if not facts and gate.status == "passed":
         facts = f"{numbers.measure} {numbers.value}, {numbers.bound}"
     name = f"{prefix}{gate.name}" + (f" [{gate.model}]" if gate.model else "")
@@ -63,7 +65,8 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         facts.append(f"{percent(evaluation.confidence)} intervals")
     yield f"\n{click.style(visible(evaluation.name), bold=True)}  {', '.join(facts)}"
     for place, grid in enumerate(side_by_side(evaluation)):
-        yield from [""] * bool(place)
+        if place:
+            yield ""
         yield from _table(grid.columns, grid.rows[:_MOST_METRICS])
         yield from _more(len(grid.rows) + grid.omitted - _MOST_METRICS, "metric")
         if grid.caption:

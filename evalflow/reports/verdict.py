@@ -158,23 +158,31 @@ def _why_passed(record: RunRecord, gates: list[GateOutcome]) -> str:
 
 def _caveats(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     counts = sum((gate.counts for gate in gates), Counter[str]())
-    soft = [f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]]
+    not_judged_in_full = [
+        f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]
+    ]
     ungated = [each.name for each in record.evaluations if not each.gates]
-    caveats = [f"{', '.join(soft)}."] * bool(soft) + [f"No gates cover {listing(ungated)}."] * bool(ungated)
-    return [*_on_too_few(record, gates), *caveats]
+    caveats = _on_too_few(record, gates)
+    if not_judged_in_full:
+        caveats.append(f"{', '.join(not_judged_in_full)}.")
+    if ungated:
+        caveats.append(f"No gates cover {listing(ungated)}.")
+    return caveats
 
 
 def _on_too_few(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     """Names the check that passed on the fewest rows, the whole dataset's first."""
-    thin = [(gate, check) for gate in gates for check in gate.checks if check.too_few]
-    if not thin:
+    on_too_few = [(gate, check) for gate in gates for check in gate.checks if check.too_few]
+    if not on_too_few:
         return []
-    gate, check = min(thin, key=lambda pair: (bool(pair[1].slice), pair[1].too_few))
+    gate, check = min(on_too_few, key=lambda pair: (bool(pair[1].slice), pair[1].too_few))
     dataset = next(each.dataset for each in record.evaluations if each.name == gate.evaluation)
     out_of = next((each.rows for each in record.provenance.datasets if each.name == dataset), None)
     subject = f"But {check.metric}{_where([_slice_of(check)])}"
-    others = [f"So it is with {counted(len(thin) - 1, 'more check')}."] * (len(thin) > 1)
-    return [too_few_sentence(subject, check.too_few or 0, out_of), *others]
+    sentences = [too_few_sentence(subject, check.too_few or 0, out_of)]
+    if len(on_too_few) > 1:
+        sentences.append(f"So it is with {counted(len(on_too_few) - 1, 'more check')}.")
+    return sentences
 
 
 def _models(gates: list[GateOutcome]) -> str:

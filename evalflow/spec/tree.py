@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from evalflow.errors import ConfigError
 
+# Far beyond any real config. They stop a data file that is given by mistake, and aliases that multiply without end.
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 200_000
@@ -41,7 +42,8 @@ class Node:
 
     def trail(self, path: KeyPath) -> list[tuple[str | int, "Node"]]:
         """The nodes along a path. Steps that only the expanded form of a short form has are passed over."""
-        found, node = [], self
+        found = []
+        node = self
         for key in path:
             if child := node.child(key):
                 found.append((key, child))

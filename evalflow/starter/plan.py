@@ -14,8 +14,9 @@ from evalflow.tasks.task import AnyTask
 _BASELINE = {"champion", "baseline", "base", "old", "prod", "production", "current", "previous", "incumbent", "naive"}
 _TIME = {"time", "year", "t", "period", "step", "ds", "date"}
 _PERIODS = (("1y", 365 * 3), ("1mo", 90), ("1w", 21), ("1d", 2))  # each with the days that the data must span
-_SLICE_ROWS = 30
-_MOST_FEATURES = 10
+_SLICE_ROWS = 30  # a smaller slice tells little
+_MOST_FEATURES = 10  # keeps the first config short
+_ROWS_PER_FEATURE = 10  # the usual rule of thumb against overfitting
 
 
 def guess_evaluation(survey: Survey, target_name: str | None, tasks: Mapping[str, AnyTask]) -> list[Guess]:
@@ -79,7 +80,7 @@ def _features(target: ColumnProfile, others: list[ColumnProfile], rows: int) -> 
         if (column.is_number and math.isfinite(column.high - column.low))
         or (_has_large_groups(column) and (target.is_number or target.distinct == 2))
     ]
-    return usable[: min(_MOST_FEATURES, max(1, rows // 10))]
+    return usable[: min(_MOST_FEATURES, max(1, rows // _ROWS_PER_FEATURE))]
 
 
 def _has_large_groups(column: ColumnProfile) -> bool:

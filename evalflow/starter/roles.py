@@ -1,8 +1,9 @@
 """Guesses which column is the target and which hold predictions, from names first and from values second."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,6 +18,13 @@ _PREDICTION = _SCORES | _ESTIMATES | {"champion", "candidate", "challenger"}
 _WEAK_PREDICTION = {"score", "scores", "p", "model", "baseline", "estimate", "output", "risk"}
 _NOT_A_MEASURE = {"id", "uuid", "key", "index", "unnamed", "rownames", "fold", "resample", "split", "seed"}
 _BOUNDS = {"lower", "upper", "lo", "hi", "lwr", "upr", "std", "se", "error", "residual"}
+
+# Rules of thumb for a first draft. The less a column's name says, the more skill it needs.
+_SKILL_BESIDE_A_SURE_ONE = 0.3
+_SKILL_OF_AN_UNNAMED_PROBABILITY = 0.2
+_SKILL_OF_AN_UNNAMED_COLUMN = 0.7
+_MOST_CLASSES = 20  # numbers with more distinct values are taken for amounts
+_MOST_RIVALS = 40  # with very many columns, trying every pair would take minutes
 
 Model = str | dict[str, Any]
 
@@ -39,7 +47,9 @@ def _class_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> d
         return {}
     groups: dict[str, dict[str, ColumnProfile]] = defaultdict(dict)
     for column in columns:
-        for label in target.labels if column.is_fractional else ():
+        if not column.is_fractional:
+            continue
+        for label in target.labels:
             at = column.name.lower().rfind(label.lower())
             if at >= 0:
                 groups[f"{column.name[:at]}{{class}}{column.name[at + len(label) :]}"][label] = column
@@ -54,7 +64,7 @@ def skill(target: ColumnProfile, column: ColumnProfile) -> float | None:
     if column.is_list:
         width = column.sample.drop_nulls().first()
         return 0.5 if target.may_be_classes and width is not None and len(width) == target.distinct else None  # type: ignore[arg-type]
-    has_few = not target.is_number or target.distinct <= 20
+    has_few = not target.is_number or target.distinct <= _MOST_CLASSES
     if target.may_be_classes and column.may_be_classes and has_few:
         shared = len(column.labels & target.labels)
         if shared == column.distinct or (target.distinct > 2 and shared * 2 > column.distinct):
@@ -66,28 +76,29 @@ def skill(target: ColumnProfile, column: ColumnProfile) -> float | None:
     if not target.is_number:
         return None
     r2 = pl.select(1 - ((pl.lit(target.sample) - column.sample) ** 2).mean() / pl.lit(target.sample).var(0)).item()
-    return float(r2) if r2 is not None and r2 == r2 else None
+    return float(r2) if r2 is not None and not math.isnan(r2) else None
 
 
 def _agreement(target: ColumnProfile, column: ColumnProfile) -> float:
+    """Accuracy, rescaled so that guessing among equally likely classes gives 0."""
     share = pl.select(pl.lit(target.sampled_labels() == column.sampled_labels()).mean()).item() or 0
     return float((share - 1 / target.distinct) / (1 - 1 / target.distinct))
 
 
 def _prediction_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[str, float]:
     skills = {column.name: found for column in columns if (found := skill(target, column)) is not None}
-    able = [column for column in columns if column.name in skills]
-    named = [column for column in able if _is_named_as_prediction(column)]
+    candidates = [column for column in columns if column.name in skills]
+    named = [column for column in candidates if _is_named_as_prediction(column)]
     sure = [column for column in named if column.words & _PREDICTION or column.is_probability]
-    chosen = [column for column in named if column in sure or skills[column.name] > (0.3 if sure else 0)]
+    least_skill = _SKILL_BESIDE_A_SURE_ONE if sure else 0
+    chosen = [column for column in named if column in sure or skills[column.name] > least_skill]
     if not chosen:
         # Models are often named for their algorithms. Features are seldom probabilities, or close to the target.
-        is_binary = target.distinct == 2
-        chosen = [
-            column
-            for column in able
-            if (column.is_probability and skills[column.name] > 0.2 if is_binary else skills[column.name] > 0.7)
-        ]
+        if target.distinct == 2:
+            probabilities = [column for column in candidates if column.is_probability]
+            chosen = [column for column in probabilities if skills[column.name] > _SKILL_OF_AN_UNNAMED_PROBABILITY]
+        else:
+            chosen = [column for column in candidates if skills[column.name] > _SKILL_OF_AN_UNNAMED_COLUMN]
     return {column.name: skills[column.name] for column in chosen}
 
 
@@ -121,28 +132,47 @@ def _model(target: ColumnProfile, column: ColumnProfile) -> Model:
     return {"logits": column.name} if target.distinct == 2 and "logit" in column.name.lower() else column.name
 
 
+class _SignsOfTarget(NamedTuple):
+    """Columns are ranked by these, the weightiest first."""
+
+    has_class_columns: bool
+    is_named_as_target: bool
+    is_not_named_as_prediction: bool
+    is_predicted: bool
+    best_skill: float
+
+
 def guess_target(columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
-    able = [
+    candidates = [
         column
         for column in columns
         if column.distinct > 1 and (column.is_number or column.may_be_classes) and not is_bookkeeping(column)
     ]
-    able = [column for column in able if not column.words & (_PREDICTION - {"logit"})] or able
+    candidates = [column for column in candidates if not column.words & (_PREDICTION - {"logit"})] or candidates
     named = [column for column in columns if _is_named_as_prediction(column)]
-    # With very many columns, trying every pair would take minutes.
-    rivals = named or (columns if len(columns) <= 40 else [])
+    rivals = named or (columns if len(columns) <= _MOST_RIVALS else [])
 
-    def likelihood(column: ColumnProfile) -> tuple[bool, bool, bool, bool, float]:
-        is_named = bool(column.words & _TARGET) or column.words <= _WEAK_TARGET
-        fit = max(_prediction_columns(column, rivals[:40]).values(), default=0)
-        # Of two columns that follow each other, the one that comes first is more often the truth.
-        return bool(_class_columns(column, columns)), is_named, column not in named, fit > 0, round(fit, 1)
+    def signs_of(column: ColumnProfile) -> _SignsOfTarget:
+        best_skill = max(_prediction_columns(column, rivals[:_MOST_RIVALS]).values(), default=0)
+        return _SignsOfTarget(
+            has_class_columns=bool(_class_columns(column, columns)),
+            is_named_as_target=bool(column.words & _TARGET) or column.words <= _WEAK_TARGET,
+            is_not_named_as_prediction=column not in named,
+            is_predicted=best_skill > 0,
+            # Rounded to make ties: of two columns that follow each other, the first is more often the truth.
+            best_skill=round(best_skill, 1),
+        )
 
-    best = max(able, key=likelihood, default=None)
-    if best is None or likelihood(best)[:2] != (False, False) or likelihood(best)[3]:
+    if not candidates:
+        return None
+    best = max(candidates, key=signs_of)
+    signs = signs_of(best)
+    if signs.has_class_columns or signs.is_named_as_target or signs.is_predicted:
         return best
     # Without predictions this is training data, which has its outcome last or first.
-    ends_in_labels = not able[-1].is_number and all(column.is_fractional for column in able[:-1])
-    if ends_in_labels or (able[-1].distinct == 2 and not (able[0].is_number and able[0].distinct > 20)):
-        return able[-1]
-    return next((column for column in able if column.is_number), able[-1])
+    ends_in_labels = not candidates[-1].is_number and all(column.is_fractional for column in candidates[:-1])
+    if ends_in_labels or (
+        candidates[-1].distinct == 2 and not (candidates[0].is_number and candidates[0].distinct > _MOST_CLASSES)
+    ):
+        return candidates[-1]
+    return next((column for column in candidates if column.is_number), candidates[-1])

@@ -17,8 +17,8 @@ from evalflow.sources.dataset import Kind, Wanted
 from evalflow.sources.dates import looks_like_date
 from evalflow.spec.sections import DatasetSpec
 
-_SAMPLED_ROWS = 50_000
-_MOST_LABELS = 1000
+_SAMPLED_ROWS = 50_000  # ample for a guess, and quick
+_MOST_LABELS = 1000  # a column with more distinct values is not taken for classes
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ def _range(frame: pl.LazyFrame, values: pl.Expr) -> tuple[Any, Any]:
 
 
 def _profile(name: str, frame: pl.LazyFrame, rows: int) -> ColumnProfile:
-    dtype, cells = frame.collect_schema()["cells"], pl.col("cells")
+    dtype = frame.collect_schema()["cells"]
+    cells = pl.col("cells")
     frame = frame.select(cells.fill_nan(None)) if dtype.is_float() else frame
     sample = frame.gather_every(max(1, rows // _SAMPLED_ROWS)).collect().to_series()
     missing = frame.select(cells.is_null().mean()).collect().item()

@@ -36,12 +36,15 @@ class Axis(NamedTuple):
 
 def number_axis(values: Iterable[float], most_ticks: int = 6, *, padding: float = 0.03) -> Axis:
     numbers = [min(max(value, -_LARGEST), _LARGEST) for value in values]
-    low, high = min(numbers), max(numbers)
+    low = min(numbers)
+    high = max(numbers)
     if high - low <= max(abs(high) * 1e-12, 1 / _LARGEST):
         half = abs(high) / 10 if abs(high) > 1 / _LARGEST else 1.0
-        low, high = low - half, high + half
+        low -= half
+        high += half
     margin = (high - low) * padding
-    low, high = low - margin, high + margin
+    low -= margin
+    high += margin
     whole = len(set(numbers)) > 1 and all(value == round(value) for value in numbers) and high - low > 1.5
     step = _round_step((high - low) / most_ticks)
     step = max(step, 1) if whole else step
@@ -78,9 +81,11 @@ def seconds(iso: str) -> float:
 
 
 def time_axis(values: list[float], most_ticks: int = 5) -> Axis:
-    first, last = min(values), max(values)
+    first = min(values)
+    last = max(values)
     margin = (last - first) * 0.02 or _DAY
-    low, high = first - margin, last + margin
+    low = first - margin
+    high = last + margin
     finest = _DAY if all(value % _DAY == 0 for value in values) else 1
     step = next((step for step in _TIME_STEPS if step >= max((high - low) / most_ticks, finest)), None)
     is_monthly = finest == _DAY and all(_moment(value).day == 1 for value in values)

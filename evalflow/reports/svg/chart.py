@@ -15,8 +15,9 @@ _HEIGHT = 200
 _NARROWEST = 290  # pixels of plotting area on a phone
 _HOVER_POINTS = 60  # along all the lines of a chart
 _MARKED_POINTS = 16  # a line with more has no markers
-_MOST_BANDS = 4
-_MOST_POINTS = 1_500
+_MOST_BANDS = 4  # more would hide one another
+_MOST_POINTS = 1_500  # in a chart, which keeps the page small
+_BARS_SHARE = 0.76  # of a category's width; the rest parts it from its neighbours
 
 
 class _Point(NamedTuple):
@@ -34,7 +35,8 @@ def draw_chart(chart: Chart, styles: dict[str, int]) -> str:
     if not traces:
         return NO_DATA
     plot = _Plot(chart, traces, axis_of)
-    parts, keys = plot.axes(), dict[str, str]()
+    parts = plot.axes()
+    keys = dict[str, str]()
     looks = _looks([trace for trace, _ in traces], styles)
     for (trace, points), (style, look) in zip(traces, looks, strict=True):
         parts.append(f'<g class="{look}">{title(trace.name)}{"".join(plot.marks(trace, points, style))}</g>')
@@ -66,7 +68,8 @@ def _points(trace: Trace, position: Callable[[Any], float]) -> list[_Point]:
 
 def _looks(traces: list[Trace], styles: dict[str, int]) -> Iterator[tuple[int, str]]:
     """A model keeps its own style, and its second trace of a kind is tinted. Other traces take what is free."""
-    counts, seen = Counter((trace.model, trace.mark) for trace in traces), set[tuple[str | None, str]]()
+    counts = Counter((trace.model, trace.mark) for trace in traces)
+    seen = set[tuple[str | None, str]]()
     taken = {styles[trace.model] for trace in traces if trace.model in styles}
     free = [style for style in range(1, STYLES + 1) if style not in taken] or [0]
     ink_is_free = bool(taken)
@@ -75,7 +78,7 @@ def _looks(traces: list[Trace], styles: dict[str, int]) -> Iterator[tuple[int, s
         if trace.mark == "reference":
             yield 0, "reference"
         elif trace.model in styles and counts[key] <= 2:
-            yield styles[trace.model], f"s{styles[trace.model]}" + " tinted" * (key in seen)
+            yield styles[trace.model], f"s{styles[trace.model]}" + (" tinted" if key in seen else "")
         elif ink_is_free and trace.model is None:
             ink_is_free = False
             yield 1, "ink"
@@ -98,7 +101,8 @@ class _Plot:
     def __init__(
         self, chart: Chart, traces: list[tuple[Trace, list[_Point]]], axis_of: Callable[[list[float]], Axis]
     ) -> None:
-        self.chart, self.count = chart, len(traces)
+        self.chart = chart
+        self.count = len(traces)
         self.bars = [id(trace) for trace, _ in traces if trace.mark == "bars"]
         self.has_bands = sum(bool(trace.low) for trace, _ in traces) <= _MOST_BANDS
         points = [point for _, points in traces for point in points]
@@ -109,8 +113,10 @@ class _Plot:
         slots = sorted({point.x for trace, points in traces if trace.mark in ("bars", "steps") for point in points})
         self.slot = min((right - left for left, right in pairwise(slots)), default=1.0)
         if slots:
-            xs, ys = [*xs, slots[0] - self.slot / 2, slots[-1] + self.slot / 2], [*ys, 0.0]
-        self.x, self.y = axis_of(xs), number_axis([y for y in ys if finite(y)] or [0.0], 7)
+            xs = [*xs, slots[0] - self.slot / 2, slots[-1] + self.slot / 2]
+            ys = [*ys, 0.0]
+        self.x = axis_of(xs)
+        self.y = number_axis([y for y in ys if finite(y)] or [0.0], 7)
         self.left = max((len(text) for _, text in self.y.ticks), default=0) * CHARACTER + 10
 
     def axes(self) -> list[str]:
@@ -129,7 +135,8 @@ class _Plot:
             y = self._down(rule.value)
             # On the left, since a trend's newest point is on the right.
             return line(0, y, "100%", y, "rule") + label(rule.label, 4, y, "halo", dy=-4)
-        x, is_right = self._across(rule.value), self.x.share(rule.value) > 0.6
+        x = self._across(rule.value)
+        is_right = self.x.share(rule.value) > 0.6
         text = label(rule.label, x, _HEIGHT - 16, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
         return line(x, 0, x, _HEIGHT, "rule") + text
 
@@ -143,22 +150,29 @@ class _Plot:
         if trace.mark == "reference":
             return
         is_marked = trace.mark == "line" and len(points) <= _MARKED_POINTS
-        runs = _runs(points, lambda point: finite(point.y))
-        marked = drawn if is_marked else [run[0] for run in runs if len(run) == 1 and trace.mark == "line"]
+        stretches = _unbroken_stretches(points, lambda point: finite(point.y))
+        marked = (
+            drawn if is_marked else [stretch[0] for stretch in stretches if len(stretch) == 1 and trace.mark == "line"]
+        )
         for point in _thinned(marked, _HOVER_POINTS):
             yield marker(style, self._across(point.x), self._down(point.y), self._hover(trace, point))
-        for point in [] if is_marked else _thinned(drawn, _HOVER_POINTS // self.count):
+        if is_marked:
+            return
+        for point in _thinned(drawn, _HOVER_POINTS // self.count):
             place = f'cx="{self._across(point.x)}" cy="{self._down(point.y)}"'
             yield f'<circle class="spot" {place} r="5">{self._hover(trace, point)}</circle>'
 
     def _paths(self, trace: Trace, points: list[_Point]) -> str:
         """Paths cannot take percentages, so they lie in a box of their own that stretches."""
-        bands, lines = [], []
-        for run in _runs(points, lambda point: self.has_bands and finite(point.low) and finite(point.high)):
-            outline = [(each.x, each.high) for each in run] + [(each.x, each.low) for each in reversed(run)]
+        bands = []
+        lines = []
+        for stretch in _unbroken_stretches(
+            points, lambda point: self.has_bands and finite(point.low) and finite(point.high)
+        ):
+            outline = [(each.x, each.high) for each in stretch] + [(each.x, each.low) for each in reversed(stretch)]
             bands.append(self._path(outline))
-        for run in _runs(points, lambda point: finite(point.y)):
-            corners = [(each.x, each.y) for each in run]
+        for stretch in _unbroken_stretches(points, lambda point: finite(point.y)):
+            corners = [(each.x, each.y) for each in stretch]
             if trace.mark == "steps":
                 tops = [(x + side * self.slot / 2, y) for x, y in corners for side in (-1, 1)]
                 corners = [(tops[0][0], 0), *tops, (tops[-1][0], 0)]
@@ -178,8 +192,8 @@ class _Plot:
         return self._whisker(x, point) + marker(style, x, self._down(point.y), self._hover(trace, point))
 
     def _bar(self, trace: Trace, point: _Point) -> str:
-        size = self.slot * 0.76 / len(self.bars)
-        left = point.x - self.slot * 0.38 + size * self.bars.index(id(trace))
+        size = self.slot * _BARS_SHARE / len(self.bars)
+        left = point.x - self.slot * (_BARS_SHARE / 2) + size * self.bars.index(id(trace))
         bottom, top = sorted((self.y.share(0), self.y.share(point.y or 0)))
         width = self.x.share(left + size * 0.9) - self.x.share(left)
         box = f'x="{self._across(left)}" y="{at(1 - top)}" width="{at(width)}" height="{at(top - bottom)}"'
@@ -192,7 +206,8 @@ class _Plot:
 
     def _hover(self, trace: Trace, point: _Point) -> str:
         bound = nearest(point.y, (rule.value for rule in self.chart.rules))
-        x, span = trace.x[point.place], interval(point.low, point.high, beside=bound)
+        x = trace.x[point.place]
+        span = interval(point.low, point.high, beside=bound)
         value = number(point.y, beside=bound) + (f" ({span})" if span else "")
         facts = [f"{self.chart.x_label} {x if isinstance(x, str) else number(x)}", f"{self.chart.y_label} {value}"]
         return title(f"{trace.name}: " + ", ".join(facts + (trace.notes or [])[point.place : point.place + 1]))
@@ -204,8 +219,8 @@ class _Plot:
         return at(1 - self.y.share(y or 0))
 
 
-def _runs(points: list[_Point], is_drawn: Callable[[_Point], bool]) -> list[list[_Point]]:
-    return [list(run) for drawn, run in groupby(points, is_drawn) if drawn]
+def _unbroken_stretches(points: list[_Point], is_drawn: Callable[[_Point], bool]) -> list[list[_Point]]:
+    return [list(stretch) for drawn, stretch in groupby(points, is_drawn) if drawn]
 
 
 def _thinned(points: list[_Point], most: int) -> list[_Point]:

@@ -8,13 +8,15 @@ from evalflow.reports.svg.marks import NO_DATA, finite, label, safe, title
 from evalflow.reports.text import visible
 from evalflow.result.figures import Arrow, Diagram
 
+# In pixels.
 _GAP = 150  # between columns
 _BOX_HEIGHT = 38
 _BOX_SLOT = 132  # room for a box and its error term
 _PASS_SLOT = 50
 _ERROR_RISE = 58
 _ERROR_RADIUS = 11
-_LONGEST = 22
+_LONGEST = 22  # characters of a name
+_DASHED_ABOVE = 0.05  # the customary level of significance
 
 Curve = tuple[complex, complex, complex, complex]  # a cubic Bézier segment
 
@@ -28,15 +30,17 @@ class _Drawing:
         self.diagram = diagram
         edges = [(arrow.source, arrow.target) for arrow in diagram.arrows if not arrow.two_headed]
         columns, self.routes = arrange(diagram.variables, edges)
-        self.half = min(max(len(visible(name)) for name in diagram.variables), _LONGEST) * 3.9 + 12
+        self.half_width = min(max(len(visible(name)) for name in diagram.variables), _LONGEST) * 3.9 + 12
         self.centres = dict[Node, complex]()
         for at, column in enumerate(columns):
             slots = [_BOX_SLOT if isinstance(node, str) else _PASS_SLOT for node in column]
             for place, node in enumerate(column):
                 y = sum(slots[:place]) + slots[place] / 2 - sum(slots) / 2
-                self.centres[node] = complex(at * (2 * self.half + _GAP), y + 18 * (node in diagram.errors))
+                self.centres[node] = complex(at * (2 * self.half_width + _GAP), y + 18 * (node in diagram.errors))
         self.obstacles = [
-            self.centres[name] + complex(side * self.half * 0.8, 0) for name in diagram.variables for side in (-1, 0, 1)
+            self.centres[name] + complex(side * self.half_width * 0.8, 0)
+            for name in diagram.variables
+            for side in (-1, 0, 1)
         ]
         self.obstacles += [self._error(name) + shift for name in diagram.errors for shift in (0, 24 + 26j)]
 
@@ -49,11 +53,15 @@ class _Drawing:
             others = [point for at, points in enumerate(traced) if at != place for point in points]
             parts.append(self._coefficient(arrow, curves, others))
         corners = [
-            centre + side * complex(self.half, _BOX_HEIGHT / 2) for centre in self.centres.values() for side in (-1, 1)
+            centre + side * complex(self.half_width, _BOX_HEIGHT / 2)
+            for centre in self.centres.values()
+            for side in (-1, 1)
         ]
         points = [*corners, *self.obstacles, *(point for points in traced for point in points)]
-        left, top = min(each.real for each in points) - 28, min(each.imag for each in points) - 20
-        width, height = max(each.real for each in points) + 28 - left, max(each.imag for each in points) + 16 - top
+        left = min(each.real for each in points) - 28
+        top = min(each.imag for each in points) - 20
+        width = max(each.real for each in points) + 28 - left
+        height = max(each.imag for each in points) + 16 - top
         return (
             f'<div class="scroll"><svg class="diagram" role="img" aria-label="{safe(self.diagram.title)}" '
             f'viewBox="{left:.0f} {top:.0f} {width:.0f} {height:.0f}" '
@@ -67,9 +75,10 @@ class _Drawing:
         """Straight between columns, and level through those that it passes."""
         route = self.routes[arrow.source, arrow.target]
         points = [self._port(arrow.source, route[1], 1)]
-        points += [self.centres[node] + side * self.half for node in route[1:-1] for side in (-0.6, 0.6)]
+        points += [self.centres[node] + side * self.half_width for node in route[1:-1] for side in (-0.6, 0.6)]
         points.append(self._port(arrow.target, route[-2], -1))
-        curves, last = list[Curve](), len(points) - 2
+        curves = list[Curve]()
+        last = len(points) - 2
         for place, (start, end) in enumerate(pairwise(points)):
             third = (end - start) / 3
             curves.append(
@@ -82,33 +91,38 @@ class _Drawing:
         ends = [route[::side] for route in self.routes.values()]
         others = sorted((route[1] for route in ends if route[0] == name), key=lambda node: self.centres[node].imag)
         offset = ((others.index(towards) + 0.5) / len(others) - 0.5) * _BOX_HEIGHT
-        return self.centres[name] + complex(side * (self.half + 1), offset)
+        return self.centres[name] + complex(side * (self.half_width + 1), offset)
 
     def _arc(self, arrow: Arrow) -> list[Curve]:
         """Outside the first column for exogenous variables; otherwise the bow that keeps clearest of the boxes."""
         names = (arrow.source, arrow.target)
         start, end = (
-            self._error(name) if name in self.diagram.errors else self.centres[name] - self.half - 1 for name in names
+            self._error(name) if name in self.diagram.errors else self.centres[name] - self.half_width - 1
+            for name in names
         )
         if not any(name in self.diagram.errors for name in names):
             bow = -28 - abs(end - start) * 0.26
             return [(start, start + bow, end + bow, end)]
         across = (end - start) / abs(end - start) * 1j
         options = list[Curve]()
-        for size in (50, -50, 90, -90, self.half * 1.5 + 70, -self.half * 1.5 - 70, 220, -220):
-            first, second = start + across * size + (end - start) * 0.1, end + across * size - (end - start) * 0.1
+        for size in (50, -50, 90, -90, self.half_width * 1.5 + 70, -self.half_width * 1.5 - 70, 220, -220):
+            first = start + across * size + (end - start) * 0.1
+            second = end + across * size - (end - start) * 0.1
             options.append((_towards(start, first), first, second, _towards(end, second)))
         boxes = self.obstacles[: 3 * len(self.diagram.variables)]
         return [max(options, key=lambda curve: min(_clearance(_along(curve, at / 16), boxes, 42) for at in range(17)))]
 
     def _variable(self, name: str) -> str:
         centre = self.centres[name]
-        x, y = round(centre.real), round(centre.imag)
-        box = f'x="{x - self.half:.0f}" y="{y - _BOX_HEIGHT // 2}" width="{2 * self.half:.0f}" height="{_BOX_HEIGHT}"'
+        x = round(centre.real)
+        y = round(centre.imag)
+        corner = f'x="{x - self.half_width:.0f}" y="{y - _BOX_HEIGHT // 2}"'
+        box = f'{corner} width="{2 * self.half_width:.0f}" height="{_BOX_HEIGHT}"'
         parts = f'<rect {box} rx="3"/>' + label(name, x, y + 4, "mid variable", most=_LONGEST)
         if name not in self.diagram.errors:
             return parts
-        value, top = self.diagram.errors[name], y - _ERROR_RISE
+        value = self.diagram.errors[name]
+        top = y - _ERROR_RISE
         hover = title(f"error of {name}: {number(value)}")
         return (
             f'{parts}<circle cx="{x}" cy="{top}" r="{_ERROR_RADIUS}">{hover}</circle>'
@@ -131,8 +145,10 @@ def _arrow(arrow: Arrow, curves: list[Curve]) -> str:
     corners = [
         f"{point.real:.0f},{point.imag:.0f}" for point in (curves[0][0], *(p for each in curves for p in each[1:]))
     ]
-    heads = 'marker-end="url(#head)"' + ' marker-start="url(#head)"' * arrow.two_headed
-    weak = ' class="weak"' if finite(arrow.p_value) and arrow.p_value > 0.05 else ""
+    heads = 'marker-end="url(#head)"'
+    if arrow.two_headed:
+        heads += ' marker-start="url(#head)"'
+    weak = ' class="weak"' if finite(arrow.p_value) and arrow.p_value > _DASHED_ABOVE else ""
     hover = f"{arrow.source} {'↔' if arrow.two_headed else '→'} {arrow.target}: {number(arrow.value)}"
     hover += "" if arrow.p_value is None else f", p = {number(arrow.p_value)}"
     return f'<path d="M{corners[0]}C{" ".join(corners[1:])}" {heads}{weak}>{title(hover)}</path>'

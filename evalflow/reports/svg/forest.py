@@ -20,7 +20,7 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     if not any(finite(each.value) for each in estimates):
         return NO_DATA
     axis = _axis(estimates, [forest.reference, *(each.bound for each in estimates)])
-    names = ["✕ " * each.failed + each.label for each in estimates]
+    names = [f"✕ {each.label}" if each.failed else each.label for each in estimates]
     values = [
         text if finite(each.value) else "undefined"
         for each, text in zip(estimates, _values(estimates, forest), strict=True)
@@ -29,15 +29,19 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     is_beside = longest <= _LONGEST_BESIDE
     step = _ROW if is_beside else _ROW + 13
     height = step * len(estimates) + 4
-    parts, keys = _scale(axis, forest, height), dict[str, str]()
+    parts = _scale(axis, forest, height)
+    keys = dict[str, str]()
     for place, (each, name, value) in enumerate(zip(estimates, names, values, strict=True), 1):
-        y, style, tone = place * step - 9, styles.get(each.model or "", 1), "failed" if each.failed else "name"
+        y = place * step - 9
+        style = styles.get(each.model or "", 1)
+        tone = "failed" if each.failed else "name"
         parts.append(
             label(name, -10, y + 4, f"end {tone}") if is_beside else label(name, 0, y - 9, f"halo {tone}", most=44)
         )
         parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
-    left, right = longest * CHARACTER + 16 if is_beside else 8, max(map(len, values)) * CHARACTER + 14
+    left = longest * CHARACTER + 16 if is_beside else 8
+    right = max(map(len, values)) * CHARACTER + 14
     omitted = len(forest.estimates) - len(estimates)
     note = f'<p class="note">results.json holds {omitted:,} more.</p>' if omitted else ""
     return (legend(keys) if len(keys) > 1 else "") + frame(forest.title, parts, height, (4, right, 40, left)) + note
@@ -55,7 +59,8 @@ def _axis(estimates: list[ForestRow], lines: list[float | None]) -> Axis:
     values = [each for each in (*lines, *(each.value for each in estimates)) if finite(each)]
     ends = [end for each in estimates for end in (each.low, each.high) if finite(end)]
     widths = sorted(each.high - each.low for each in estimates if finite(each.low) and finite(each.high))
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     reach = max(high - low, 2 * widths[len(widths) // 2] if widths else 0)
     return number_axis([*values, *(min(max(end, low - reach), high + reach) for end in ends)], 5)
 

@@ -40,7 +40,8 @@ def _longest(names: list[str]) -> int:
 
 
 def _cell(heatmap: Heatmap, row: int, column: int, step: int, has_numbers: bool) -> str:
-    value, count = heatmap.values[row][column], len(heatmap.columns)
+    value = heatmap.values[row][column]
+    count = len(heatmap.columns)
     if not (value or has_numbers):
         return ""
     share = value / (sum(heatmap.values[row]) or 1)
@@ -52,7 +53,8 @@ def _cell(heatmap: Heatmap, row: int, column: int, step: int, has_numbers: bool)
     if not has_numbers:
         return cell
     notes = heatmap.notes[row][column].split(", ") if heatmap.notes else []
-    x, y = at((column + 0.5) / count), (row + 0.5) * step + 4 - 7 * len(notes)
+    x = at((column + 0.5) / count)
+    y = (row + 0.5) * step + 4 - 7 * len(notes)
     texts = [label(number(value), x, y, "mid count" if value else "mid")]
     return "".join(
         [cell, *texts, *(label(note, x, y + 2 + 14 * place, "mid name") for place, note in enumerate(notes, 1))]

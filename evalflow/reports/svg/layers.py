@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 Edge = tuple[str, str]
 Node = str | tuple[Edge, int]  # a variable, or the place where a long arrow passes through a column
-_SWEEPS = 8
+_SWEEPS = 8  # the order of a diagram that can still be read settles in a few
 
 
 def arrange(variables: list[str], edges: list[Edge]) -> tuple[list[list[Node]], dict[Edge, list[Node]]]:
@@ -29,7 +29,7 @@ def arrange(variables: list[str], edges: list[Edge]) -> tuple[list[list[Node]], 
 
 
 def _orderings(columns: list[list[Node]], links: list[tuple[Node, Node]]) -> list[list[list[Node]]]:
-    """Sugiyama's sweeps: each node moves to the mean height of its neighbours."""
+    """Barycentre sweeps (Sugiyama, Tagawa and Toda, 1981): each node moves to its neighbours' mean height."""
     neighbours = defaultdict[Node, list[Node]](list)
     for left, right in links:
         neighbours[left].append(right)
