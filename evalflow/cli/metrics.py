@@ -40,12 +40,28 @@ def metrics(name: str | None, task: str | None, config: Path | None, markdown: b
     registry = Registry(load_part(config, ["plugins"]).config.plugins if config else ())
     if task and task not in registry.tasks:
         raise ConfigError(f"There is no task {task!r}. {suggest(task, registry.tasks)}")
-    chosen = registry.for_task(task) if task else list(registry)
+    chosen = _one_of_each(registry.for_task(task) if task else list(registry))
     if name:
         say("\n\n".join("\n".join(_explanation(metric, registry)) for metric in _named(name, chosen)))
     else:
         groups = _grouped(chosen, registry)
         say("\n".join(_markdown(groups) if markdown else _listing(groups)))
+
+
+def _entry(metric: "Metric") -> tuple[object, ...]:
+    """A task's variant of a metric, which differs only in its interval, shares that metric's entry."""
+    return _signature(metric), metric.help, metric.undefined
+
+
+def _one_of_each(chosen: list["Metric"]) -> list["Metric"]:
+    return list({_entry(metric): metric for metric in chosen}.values())
+
+
+def _tasks_of(metric: "Metric", registry: "Registry") -> list[str]:
+    def has_it(task: str) -> bool:
+        return any(each.name == metric.name and _entry(each) == _entry(metric) for each in registry.for_task(task))
+
+    return list(filter(has_it, registry.tasks))
 
 
 def _named(name: str, among: list["Metric"]) -> list["Metric"]:
@@ -60,9 +76,9 @@ def _grouped(chosen: list["Metric"], registry: "Registry") -> dict[str, list["Me
     order = list(registry.tasks)
     groups: dict[str, list[Metric]] = {}
     for metric in sorted(
-        chosen, key=lambda each: (each.uses == "fit", list(map(order.index, registry.tasks_of(each))))
+        chosen, key=lambda each: (each.uses == "fit", list(map(order.index, _tasks_of(each, registry))))
     ):
-        served = registry.tasks_of(metric)
+        served = _tasks_of(metric, registry)
         tasks = "every task" if served == order else ", ".join(served)
         groups.setdefault(f"fitted models: {tasks}" if metric.uses == "fit" else tasks, []).append(metric)
     return groups
@@ -109,7 +125,7 @@ def _listing(groups: dict[str, list["Metric"]]) -> Iterator[str]:
 
 def _explanation(metric: "Metric", registry: "Registry") -> Iterator[str]:
     yield f"{_signature(metric)}\n\n{metric.help}\n"
-    tasks = registry.tasks_of(metric)
+    tasks = _tasks_of(metric, registry)
     of_tasks = [
         f"{parameter.name} ({task})"
         for task in tasks

@@ -36,6 +36,11 @@ class Roles:
     settings: Mapping[str, Any] = field(default_factory=dict)  # the task's own keys in the config
 
     @property
+    def outputs(self) -> list[str]:
+        """The roles that hold what the model said."""
+        return [role for role, term in self.terms.items() if any(map(is_model_column, term.columns))]
+
+    @property
     def output_columns(self) -> set[str]:
         """The columns that hold what the model said."""
         return {column for term in self.terms.values() for column in term.columns if is_model_column(column)}

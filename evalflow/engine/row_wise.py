@@ -52,7 +52,10 @@ def check_broadcast(of_rows: Sequence[Any], constants: Sequence[Any]) -> None:
             "np.expand_dims(term, axis=-1) for the first"
         )
     if any(np.size(each) > 1 and np.ndim(each) >= min(dimensions, default=1) for each in constants):
-        raise TypeError("an array is combined with a term; name a column as a `Column` parameter, or use one number")
+        raise TypeError(
+            "an array is combined with a term; name a column as a `Column` parameter, wrap a result in `data.per_row`, "
+            "or use one number"
+        )
 
 
 def check_on_single_rows(name: str, values: Any, on_rows: Callable[[slice], Any]) -> None:

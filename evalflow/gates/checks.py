@@ -113,14 +113,28 @@ class Checks:
             return {}
         own_lacking = lacking & np.isnan(case.own.value)
         is_no_fault = undefined.is_infinite_by_chance(case, rates.each_check)
-        may_skip = self.gate.spec.mode == "lenient" and case.metric.metric.uses != "fit"
-        if self.second_look and may_skip and own_lacking.any():
+        may_skip = self.gate.spec.mode == "lenient" and not self._suits_no_rows
+        if self.second_look and may_skip and case.metric.metric.uses != "fit" and own_lacking.any():
             is_no_fault = is_no_fault | self.second_look.undefined_for_any_model(self.key, own_lacking)
         breaches = undefined.breach_without_value(case, rates.each_check)
         return {
-            index: undefined.judge_undefined(self.gate.spec, case, index, is_no_fault[index], breaches.get(index))
+            index: undefined.judge_undefined(
+                self.gate.spec, case, index, breaches.get(index), may_skip=may_skip, is_no_fault=is_no_fault[index]
+            )
             for index in np.flatnonzero(lacking).tolist()
         }
+
+    @property
+    def _suits_no_rows(self) -> bool:
+        """Whether even the whole dataset has no value, as one target of 0 does to `mape`.
+
+        Then a slice is not merely too small to have one, and skipping it would leave all its other rows unjudged.
+        """
+        model, metric, _ = self.key
+        if self.gate.metric.wildcards or metric.metric.by_series:  # a class may be absent, and series are not pooled
+            return False
+        of_whole = self.measured.estimates.get((model, metric, self.measured.whole))
+        return of_whole is not None and of_whole.undefined[0] is not None
 
     # Their numbers
 

@@ -48,12 +48,17 @@ class Claim:
         return beyond_rounding(margin, np.maximum(self.size, abs(self.bound)))
 
     def worst_margin(self, alpha: float) -> Array:
-        """By the reported interval or by the margin's own, whichever is less kind."""
+        """At the interval's unfavourable end.
+
+        The two intervals differ where the bound is a share of the baseline. The more cautious one counts, so that a
+        strict gate never passes while the interval that it prints crosses the bound.
+        """
         low, high = self.limits(alpha)
         reported = low - self.bound if self.is_floor else self.bound - high
         return self._settled(np.minimum(reported, self.margin_limits(alpha)[0]))
 
     def best_margin(self, alpha: float) -> Array:
+        """At the favourable end of the margin's own interval."""
         return self._settled(self.margin_limits(alpha)[1])
 
 

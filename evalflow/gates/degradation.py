@@ -10,7 +10,7 @@ from evalflow.intervals.distributions import Limits
 from evalflow.intervals.estimates import Uncertain
 from evalflow.metrics.definition import Metric
 
-# From `times`, the estimate of model − times × baseline.
+# From `baseline_factor`, the estimate of model − baseline_factor × baseline.
 Difference = Callable[[Array | float], Uncertain]
 Side = Array | int  # 1 where a higher value is worse, and −1 where a lower one is
 
@@ -69,10 +69,10 @@ class Degradation:
         return np.where(from_ideal >= 0, 1, -1)
 
     def _limits_on_sides(self, own_side: Side, baseline_side: Side, less_share: float, alpha: float) -> Limits:
-        """With the sides fixed, the quantity is own_side × (own − times × baseline) + a constant."""
-        times = (baseline_side + less_share * np.sign(self.baseline)) * own_side
+        """With the sides fixed, the quantity is own_side × (own − baseline_factor × baseline) + a constant."""
+        baseline_factor = (baseline_side + less_share * np.sign(self.baseline)) * own_side
         constant = baseline_side * self.baseline_ideal - own_side * self.own_ideal
-        low, high = with_sign(self.difference(times).limits(alpha), own_side)
+        low, high = with_sign(self.difference(baseline_factor).limits(alpha), own_side)
         return low + constant, high + constant
 
 

@@ -14,8 +14,8 @@ from evalflow.spec.sections import Allowance, GateSpec
 Outcome = Literal["passed", "failed", "skipped"]
 
 _HANDFUL = 10  # rows; fewer give too rough an interval to go by
-# A breach is caught four times in five once it passes the critical distance by z(0.8) / z(0.975), or 0.4, of it.
-_REACH_OF_POWER = 1.4
+# The minimum detectable effect at 80% power, in arms: 1 + z(0.8) / z(0.975). With many checks it overstates a little.
+_DETECTABLE_ARMS = 1.4
 
 
 class ErrorRates(NamedTuple):
@@ -32,8 +32,8 @@ class Reading:
     high: float
     bound: float
     margin: float  # from the value to the bound; negative on the wrong side
-    worst_margin: float  # at the unkind end of the interval
-    best_margin: float  # at the kind end; in a lenient gate, with the allowance for its many checks
+    worst_margin: float  # at the unfavourable end of the interval
+    best_margin: float  # at the favourable end; in a lenient gate, with the allowance for its many checks
     unvarying: bool
     rows_aside: int = 0  # outliers without which the claim was proved, or its breach shown
     times_needed: float = math.inf  # so many times the rows would settle a strict gate
@@ -114,10 +114,10 @@ def _lenient(reading: Reading) -> tuple[Outcome, str]:
         return "failed", f"The data show a breach, even allowing for the number of checks{aside}."
     if reading.worst_margin >= 0:
         return "passed", ""
-    unseen = _REACH_OF_POWER * (reading.best_margin - reading.margin)
+    unseen = _DETECTABLE_ARMS * (reading.best_margin - reading.margin)
     return (
         "passed",
-        f"No breach is shown, but with these rows a drop of up to about {float(f'{unseen:.2g}'):g} beyond the bound "
+        f"No breach is shown, but with these rows one of up to about {float(f'{unseen:.2g}'):g} beyond the bound "
         "could have been missed.",
     )
 

@@ -1,8 +1,11 @@
 """Keeps a few extreme rows from hiding what all the others show.
 
 One huge error raises a model's loss, but widens its interval even more, so that a clear breach is no longer shown. One
-huge error of the baseline hides a clear lead in the same way. Such rows only add to the conclusion. So if it holds
-without them, it holds: they are set aside, and the claim is judged on the rest.
+huge error of the baseline hides a clear lead in the same way. Such rows only add to the conclusion. So their
+buckets are set aside, a few more in each round, and the claim is judged on the rest.
+
+This is a rule of thumb, not a theorem: the data choose what is set aside. That the gates keep their error rates rests
+on the simulations in benchmarks/uncertainty, all of which include it.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +20,6 @@ from evalflow.gates.modes import ErrorRates
 from evalflow.intervals.estimates import Estimate
 
 # These choose only where to look: the rows that are left still have to show the claim by their own interval.
-# tests/gates/test_extremes.py and the lenient simulation in benchmarks/uncertainty hold them.
 _OUTLYING = 4  # robust standard deviations; normal data has no such bucket, so ordinary verdicts take no second look
 _NORMAL_MAD = 0.6745  # the median absolute deviation of a standard normal
 _BEYOND_ONE_ROW = 1.5  # row steps; exact limits already allow for one row
@@ -106,13 +108,14 @@ def _outlying(pull: Array, occupied: Array, arm: Array, row_step: Array, at_leas
     ranked = np.take_along_axis(pull, order, axis=0)
     middle = (buckets // 2)[None]
     median = np.take_along_axis(ranked, middle, axis=0)[0]
-    deviation = np.take_along_axis(np.sort(abs(pull - median), axis=0), middle, axis=0)[0] / _NORMAL_MAD
+    robust_sd = np.take_along_axis(np.sort(abs(pull - median), axis=0), middle, axis=0)[0] / _NORMAL_MAD
     strongest = ranked[0]
 
-    # A bucket weakens Student's limit once it has more than 1 / t² of the variance. Half of that is worth a look.
+    # A bucket weakens Student's limit once it has more than 1 / t² of the variance, and a quarter of that is worth a
+    # look. Since arm = t × error and share = (strongest / error)², the product below is t × √share.
     share_of_variance = 1 / np.nansum(np.square(pull / strongest), axis=0)
-    weakens_limit = share_of_variance * arm / strongest > 0.5  # as arm / strongest is t / √share
-    is_outlier = (ranked - median > _OUTLYING * deviation) & (ranked > _BEYOND_ONE_ROW * row_step)
+    weakens_limit = share_of_variance * arm / strongest > 0.5
+    is_outlier = (ranked - median > _OUTLYING * robust_sd) & (ranked > _BEYOND_ONE_ROW * row_step)
     count = np.maximum((is_outlier & (ranked > strongest / _COMPARABLE)).sum(axis=0), at_least)
     count = np.minimum(count, np.minimum(buckets // 2, buckets - _FEWEST_LEFT))
     is_picked = (np.arange(len(pull))[:, None] < count) & (ranked > 0) & is_outlier[0] & weakens_limit

@@ -43,9 +43,12 @@ def breach_without_value(case: Case, alpha: float) -> dict[int, str]:
 
 
 def judge_undefined(
-    gate: GateSpec, case: Case, index: int, is_no_fault: bool, breach: str | None
+    gate: GateSpec, case: Case, index: int, breach: str | None, *, may_skip: bool, is_no_fault: bool
 ) -> tuple[GateStatus, str]:
-    """`is_no_fault` says that the target, or chance, has left the value undefined, and not the model."""
+    """`is_no_fault` says that the target, or chance, has left the value undefined, and not the model.
+
+    A lenient gate `may_skip` such a slice.
+    """
     own = case.own.undefined[index]
     other = case.reference.undefined[index] if case.reference and _compares(case) else None
     # Missing history is no property of a slice's data, and no setting excuses it.
@@ -62,7 +65,7 @@ def judge_undefined(
     # Nothing can be shown to be worse than a baseline that has no value.
     only_compares = all(claim.kind not in ("min", "max") for claim in case.claims)
     shows_no_breach = is_no_fault or (only_compares and other)
-    skips = gate.on_undefined == "skip" or (gate.mode == "lenient" and shows_no_breach)
+    skips = gate.on_undefined == "skip" or (may_skip and shows_no_breach)
     return "skipped" if skips else "failed", message
 
 

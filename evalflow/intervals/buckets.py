@@ -98,7 +98,7 @@ def _salted(identity: Array, salt: np.uint64) -> Array:
 
 
 def _piece_first(random: Array, piece: Array, bits: int) -> Array:
-    """A piece's number becomes the top bits, which choose the bucket. An uncut row has none, and keeps its own."""
+    """A row with a large `frequency` is cut into pieces, and a piece's number is its bucket: the top bits."""
     return np.where(piece < 0, random, (piece.astype(np.uint64) << (64 - bits)) | (random >> bits))
 
 

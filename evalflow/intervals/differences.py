@@ -13,35 +13,35 @@ from evalflow.intervals.jackknife import Spread
 from evalflow.intervals.long_tails import skewed_arm
 from evalflow.intervals.resampling import Resampling
 
-# The simulation of few disagreements in benchmarks/uncertainty holds these two.
+# These two are tuned on the simulation of few disagreements in benchmarks/uncertainty.
 _FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
 _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
 # Where no event occurs, two models' losses differ by the gap between their chances, and one event would move that by
-# the log of their ratio. This allows for a thousandfold ratio; tests/intervals/test_rare_events.py holds it.
+# the log of their ratio. This allows for a thousandfold ratio; see tests/intervals/test_rare_events.py.
 _MOST_LOG_RATIO = 7
-# Of two quantiles. It is rough, and must not shrink the interval to nothing. The simulations of the median hold it.
+# Of two quantiles. It is rough, and must not shrink the interval to nothing. Tuned on the simulated medians.
 _HIGHEST_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
 class Paired:
-    """Model − `times` × baseline, on the same rows."""
+    """Model − `baseline_factor` × baseline, on the same rows."""
 
     model: Estimate
     baseline: Estimate
     disagreements: Array  # the rows on which the two models' outputs differ
-    times: Array | float = 1.0
+    baseline_factor: Array | float = 1.0
 
     @cached_property
     def value(self) -> Array:
-        return np.asarray(self.model.value - self.times * self.baseline.value)
+        return np.asarray(self.model.value - self.baseline_factor * self.baseline.value)
 
     @property
     def unvarying(self) -> Array:
-        if not self._has_interval or not self._own.may_have_long_tails:
+        if not self._has_interval or not self._of_model.may_have_long_tails:
             return np.zeros(len(self.value), dtype=bool)
         either = self.model.unvarying | self.baseline.unvarying
-        is_equal = self._own.is_unvarying(self._spread) & (self.value == 0)  # any other difference gives a scale
+        is_equal = self._of_model.is_unvarying(self._spread) & (self.value == 0)  # any other difference gives a scale
         return np.where(self._disagree_seldom, either, is_equal)
 
     def limits(self, alpha: float) -> Limits:
@@ -52,26 +52,27 @@ class Paired:
         low, high = score_limits(self.value, self._spread.error, self._row_step, t)
         below = self.value - low
         above = high - self.value
-        if self._own.may_have_long_tails:
+        if self._of_model.may_have_long_tails:
             below, above = self._allow_for_long_tails(below, above, alpha, t)
-        if np.any(self._own.event_step):
+        if np.any(self._of_model.event_step):
             below, above = np.maximum([below, above], self._unseen_events_arm(alpha))
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
         limits = self.value - below, self.value + above
-        if self._own.remarks.outer_limits:
+        if self._of_model.remarks.outer_limits:
             # A quantile's own interval may be far too lopsided for one standard error to describe.
-            by_arms = _combine(self.model, self.baseline, self.times, alpha, self._join_correlated)
+            by_arms = _combine(self.model, self.baseline, self.baseline_factor, alpha, self._join_correlated)
             limits = np.maximum(limits[0], by_arms[0]), np.minimum(limits[1], by_arms[1])
-        return self._within_range(limits, alpha) if self._own.is_bounded else limits
+        return self._within_range(limits, alpha) if self._of_model.is_bounded else limits
 
     @property
     def p_value(self) -> Array:
+        """Of no difference. It leaves out the allowances for skew and range, which gates get from the limits."""
         if not self._has_interval:
             return no_limits(self.value)[0]
         # The standard error that the limits take at a difference of 0.
         error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._row_step))
-        error = np.maximum(error, self._unseen_events_arm(0.05) / critical(0.05))
+        error = np.maximum(error, self._unseen_events_arm(0.05) / critical(0.05))  # that arm, as a standard error
         unseen_below, unseen_above = self._unseen_variance
         unseen_towards_zero = np.where(self.value > 0, unseen_below, unseen_above)
         error = np.hypot(error, np.sqrt(unseen_towards_zero))
@@ -84,59 +85,66 @@ class Paired:
         )
 
     @property
-    def _own(self) -> Resampling:
+    def _of_model(self) -> Resampling:
         assert self.model.resampling
         return self.model.resampling
 
     @property
-    def _other(self) -> Resampling:
+    def _of_baseline(self) -> Resampling:
         assert self.baseline.resampling
         return self.baseline.resampling
 
     @cached_property
     def _spread(self) -> Spread:
-        pairs = zip(self._own.deviations, self._other.deviations, strict=True)
-        return self._own.widest_of([own.spread_less(other, self.times) for own, other in pairs])
+        pairs = zip(self._of_model.deviations, self._of_baseline.deviations, strict=True)
+        return self._of_model.widest_of([own.spread_less(other, self.baseline_factor) for own, other in pairs])
 
     @cached_property
     def _df(self) -> Array:
-        return np.asarray(np.fmin(self._own.df(self._spread), self._other.df(self._spread)))
+        return np.asarray(np.fmin(self._of_model.df(self._spread), self._of_baseline.df(self._spread)))
 
     @cached_property
     def _disagree_seldom(self) -> Array:
-        disagreements = self.disagreements * self._own.times_the_rows
-        return np.asarray(disagreements < np.minimum(_FEW_DISAGREEMENTS, self._own.rows / 2))
+        disagreements = self.disagreements * self._of_model.size_factor
+        return np.asarray(disagreements < np.minimum(_FEW_DISAGREEMENTS, self._of_model.rows / 2))
 
     @cached_property
     def _row_step(self) -> Array:
-        """How far one more row of disagreement might move the difference."""
-        own = self._own
-        other = self._other
+        """How far one more row of disagreement might move the difference.
+
+        - A value that counts rows: by one row's worth.
+        - Models that seldom disagree: as far as the most unusual row moves either value.
+        - A difference that does not vary at all: by one trial's share of the range.
+        - Otherwise 0, as the replicates show enough.
+        """
+        own = self._of_model
+        other = self._of_baseline
         one_trial = 1 / np.fmin(own.independent_trials, other.independent_trials)
         is_constant = self._spread.error == 0
         if own.counts_rows:  # where nothing varies, the next disagreement may be a whole cluster's
             rows_in_a_trial = np.fmax(one_trial * np.fmin(own.trials, other.trials), 1)
             return np.asarray(np.fmax(own.row_step, other.row_step) * np.where(is_constant, rows_in_a_trial, 1))
         step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
-        # With no variation and no extreme row to go by, one trial may move it by its share of the whole range.
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
 
     @property
     def _unseen_variance(self) -> Array:
         """Down and up. What could raise the baseline would lower the difference."""
-        return np.asarray(self._own.unseen_variance + self._other.unseen_variance[::-1] * self.times**2)
+        return np.asarray(
+            self._of_model.unseen_variance + self._of_baseline.unseen_variance[::-1] * self.baseline_factor**2
+        )
 
     def _unseen_events_arm(self, alpha: float) -> Array:
         """How far events that did not occur could move the difference: little, where the models hardly differ."""
         unseen = -np.log(alpha / 2)  # the exact limit of a Poisson count of 0
         difference = abs(self.model.value - self.baseline.value)
-        return np.asarray(np.fmin(unseen * self._own.event_step, _MOST_LOG_RATIO * difference))
+        return np.asarray(np.fmin(unseen * self._of_model.event_step, _MOST_LOG_RATIO * difference))
 
     def _allow_for_long_tails(self, below: Array, above: Array, alpha: float, t: Array) -> tuple[Array, Array]:
         spread = self._spread
         # Outliers that both models miss alike cancel, so only the difference's own spread matters.
-        skew = np.where(self._own.is_led_by_outliers(spread), spread.skew, 0)
+        skew = np.where(self._of_model.is_led_by_outliers(spread), spread.skew, 0)
         below = np.maximum(below, skewed_arm(spread.error, t, -skew))
         above = np.maximum(above, skewed_arm(spread.error, t, skew))
         if (has_no_width := (below == 0) & (above == 0)).any():  # equal models, and each alike on every row
@@ -147,8 +155,8 @@ class Paired:
 
     def _join_correlated(self, own_arm: Array, other_arm: Array) -> Array:
         """Zou and Donner's sum of two arms, for estimates that move together."""
-        own = self._own.spread.error
-        other = self._other.spread.error * self.times
+        own = self._of_model.spread.error
+        other = self._of_baseline.spread.error * self.baseline_factor
         apart = self._spread.error
         # From var(a − b) = var(a) + var(b) − 2 cov(a, b), in ratios so that no square overflows.
         correlation = (own / other + other / own - apart / own * apart / other) / 2
@@ -157,12 +165,12 @@ class Paired:
 
     def _within_range(self, limits: Limits, alpha: float) -> Limits:
         """No difference lies beyond what the ends of the metric's range allow."""
-        start, end = self._own.range
-        baseline_ends = np.array([self.times * start, self.times * end]).reshape(2, -1)
+        start, end = self._of_model.range
+        baseline_ends = np.array([self.baseline_factor * start, self.baseline_factor * end]).reshape(2, -1)
         low = np.maximum(limits[0], start - baseline_ends.max(axis=0))
         high = np.minimum(limits[1], end - baseline_ends.min(axis=0))
         if (unknown := np.isnan(low) & ~np.isnan(self.value)).any():  # too few units to pair: assume the worst
-            worst_low, worst_high = _combine(self.model, self.baseline, self.times, alpha, np.add)
+            worst_low, worst_high = _combine(self.model, self.baseline, self.baseline_factor, alpha, np.add)
             return np.where(unknown, worst_low, low), np.where(unknown, worst_high, high)
         return low, high
 
@@ -175,31 +183,38 @@ def _extreme_row(resampling: Resampling) -> Array:
 
 @dataclass(frozen=True)
 class Unpaired:
-    """Model − `times` × reference, from different rows. Their intervals' arms add as squares (Zou and Donner, 2008)."""
+    """Model − `baseline_factor` × reference, from different rows.
+
+    Their intervals' arms add as squares (Zou and Donner, 2008).
+    """
 
     model: Uncertain
     baseline: Uncertain
-    times: Array | float = 1.0
+    baseline_factor: Array | float = 1.0
 
     @property
     def value(self) -> Array:
-        return np.asarray(self.model.value - self.times * self.baseline.value)
+        return np.asarray(self.model.value - self.baseline_factor * self.baseline.value)
 
     @property
     def unvarying(self) -> Array:
         return np.asarray(self.model.unvarying | self.baseline.unvarying)
 
     def limits(self, alpha: float) -> Limits:
-        return _combine(self.model, self.baseline, self.times, alpha, np.hypot)
+        return _combine(self.model, self.baseline, self.baseline_factor, alpha, np.hypot)
 
 
 def _combine(
-    model: Uncertain, other: Uncertain, times: Array | float, alpha: float, join: Callable[[Array, Array], Array]
+    model: Uncertain,
+    other: Uncertain,
+    baseline_factor: Array | float,
+    alpha: float,
+    join: Callable[[Array, Array], Array],
 ) -> Limits:
     """The difference's limits from each estimate's own. `join` makes one arm of two."""
     low, high = model.limits(alpha)
-    other_limits = np.array(other.limits(alpha)) * times
-    other_value = times * other.value
+    other_limits = np.array(other.limits(alpha)) * baseline_factor
+    other_value = baseline_factor * other.value
     below = join(model.value - low, other_limits.max(axis=0) - other_value)
     above = join(high - model.value, other_value - other_limits.min(axis=0))
     value = model.value - other_value

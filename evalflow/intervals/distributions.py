@@ -44,27 +44,30 @@ def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
     return low, np.where(misses > 0, 1 - betaincinv(misses, hits + 1, alpha / 2), 1.0)
 
 
-def score_limits(value: Array, error: Array, step: Array, critical: Array) -> Limits:
-    """Limits for a sum of rare steps of one size, up or down; with a step of 0, value ± critical × error.
+def score_limits(value: Array, error: Array, step: Array, t: Array) -> Limits:
+    """Limits for a sum of rare steps of one size, up or down; with a step of 0, value ± t × error.
 
     Like Tango's (1998) interval for paired proportions, it takes the variance that the steps would have if the limit
     were the truth. So it keeps its width when few steps were seen, or none.
+
+    Each row adds +step, −step or 0. If the truth lies an arm away, the most likely numbers of steps up and down give
+    the variance V that solves V² − variance × V = moved × (net + moved), where moved is ± arm × step.
     """
     if not step.any():
-        return value - critical * error, value + critical * error
-    unit = np.maximum(error, step)  # so that squares neither overflow nor round to 0
-    unit = np.where(unit > 0, unit, 1)
-    variance = np.square(error / unit)
-    step = step / unit
-    net = np.clip(value / unit * step, -variance, variance)  # step² × (steps up − steps down)
+        return value - t * error, value + t * error
+    scale = np.maximum(error, step)  # so that squares neither overflow nor round to 0
+    scale = np.where(scale > 0, scale, 1)
+    variance = np.square(error / scale)
+    step = step / scale
+    net = np.clip(value / scale * step, -variance, variance)  # step² × (steps up − steps down)
     limits = []
     for side in (-1, 1):
         # The arm depends on the variance at the limit, and that on the arm: iterate to the fixed point.
-        arm = critical * np.sqrt(variance) + critical**2 * step
+        arm = t * np.sqrt(variance) + t**2 * step
         for _ in range(_SCORE_ITERATIONS):
             moved = side * arm * step
-            arm = critical * np.sqrt((variance + np.sqrt(variance**2 + 4 * moved * (net + moved))) / 2)
-        limits.append(value + side * arm * unit)
+            arm = t * np.sqrt((variance + np.sqrt(variance**2 + 4 * moved * (net + moved))) / 2)
+        limits.append(value + side * arm * scale)
     return limits[0], limits[1]
 
 

@@ -37,7 +37,7 @@ class IfWrong:
     """For a model without any error: the metric would move by `whole` × share ** `power` if a share of rows erred."""
 
     whole: Array
-    power: Array
+    power: Array  # 1 for a mean, and ½ for the root of one
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Estimate:
         """Undefined in every slice."""
         return cls(np.full(slices, np.nan), [reason] * slices)
 
-    def with_more_rows(self, times: Array) -> Self:
+    def with_more_rows(self, size_factor: Array) -> Self:
         if self.resampling is None:
             return self
-        return replace(self, resampling=replace(self.resampling, times_the_rows=times))
+        return replace(self, resampling=replace(self.resampling, size_factor=size_factor))
 
     @property
     def unvarying(self) -> Array:
@@ -98,8 +98,7 @@ class Estimate:
         else:
             low, high = self._with_long_tails(resampling, alpha, t)
 
-        # The least arms are stated at two standard errors.
-        least_below, least_above = resampling.least_arms * critical(alpha) / 2
+        least_below, least_above = resampling.least_errors * critical(alpha)
         low = np.minimum(low, self.value - least_below) - resampling.bias[0]
         high = np.maximum(high, self.value + least_above) + resampling.bias[1]
         if outer := resampling.remarks.outer_limits:  # a quantile lies between its neighbours
@@ -123,10 +122,14 @@ class Estimate:
         return low - unseen, high + unseen
 
     def unseen_rows_arm(self, alpha: float) -> Array:
-        """Where all rows are alike: how far the value could be moved by other rows, so rare that none was drawn."""
+        """Where all rows are alike: how far the value could be moved by other rows, so rare that none was drawn.
+
+        NaN, and so no interval, where nothing shows how large their errors would be.
+        """
         assert self.resampling
         unseen_share = 1 - (alpha / 2) ** (1 / self.resampling.independent_trials)  # as in Clopper and Pearson
-        arm = unseen_share * abs(self.value - self.best_value)  # their errors are taken to be twice the others'
+        # Their errors are taken to be twice the others': a share p of them moves v to (1 − p) v + 2 p v, or by p v.
+        arm = unseen_share * abs(self.value - self.best_value)
         if_flawless = self.if_wrong.whole * unseen_share**self.if_wrong.power if self.if_wrong else np.nan
         arm = np.where(self.value == 0, np.nan, arm)  # a sum of nothing does not show how large its terms would be
         return np.where(self.value == self.best_value, if_flawless, arm)
@@ -146,12 +149,14 @@ class Estimate:
             return usual_low, usual_high
         low, high = clopper_pearson(share, np.where(varies, trials, resampling.independent_trials), alpha)
         # Errors that happen to fall on light rows, or to spare a rare class, understate the variance. So each arm is
-        # at least that of Wilson's interval for no errors at all.
+        # at least that of Wilson's interval for no errors at all: z² / (n + z²), with n = width / row_step.
         least = z**2 * resampling.row_step / (width + z**2 * resampling.row_step)
         low = np.minimum(low, share * (1 - least))
         high = np.maximum(high, share + (1 - share) * least)
-        is_exact = ~varies | (resampling.row_step > 0)
-        return np.where(is_exact, start + low * width, usual_low), np.where(is_exact, start + high * width, usual_high)
+        is_binomial = ~varies | (resampling.row_step > 0)
+        return np.where(is_binomial, start + low * width, usual_low), np.where(
+            is_binomial, start + high * width, usual_high
+        )
 
 
 @dataclass(frozen=True)
@@ -169,9 +174,9 @@ class Stated:
     def unvarying(self) -> Array:
         return np.zeros(len(self.value), dtype=bool)
 
-    def with_more_rows(self, times: Array) -> Self:
-        df = self.df * times
-        low, high = self._stretched(critical(self.alpha, df) / critical(self.alpha, self.df) / np.sqrt(times))
+    def with_more_rows(self, size_factor: Array) -> Self:
+        df = self.df * size_factor
+        low, high = self._stretched(critical(self.alpha, df) / critical(self.alpha, self.df) / np.sqrt(size_factor))
         return replace(self, low=low, high=high, df=df)
 
     def limits(self, alpha: float) -> Limits:

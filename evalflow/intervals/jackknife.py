@@ -24,16 +24,16 @@ class Spread(NamedTuple):
     largest: Array  # the largest deviation of one bucket
     skew: Array  # of the estimate
 
-    def with_more_rows(self, times: Array | float) -> "Spread":
+    def with_more_rows(self, size_factor: Array | float) -> "Spread":
         """What so many times the rows would show, if they were like these."""
         return Spread(
-            error=self.error / np.sqrt(times),
-            df=self.df * times,
-            buckets=self.buckets * times,
-            blocks=self.blocks * times,
-            influential=self.influential * times,
-            largest=self.largest / times,
-            skew=self.skew / np.sqrt(times),
+            error=self.error / np.sqrt(size_factor),
+            df=self.df * size_factor,
+            buckets=self.buckets * size_factor,
+            blocks=self.blocks * size_factor,
+            influential=self.influential * size_factor,
+            largest=self.largest / size_factor,
+            skew=self.skew / np.sqrt(size_factor),
         )
 
 
@@ -67,15 +67,15 @@ class Deviations:
         """For finding outliers."""
         return self.values
 
-    def spread_less(self, other: "Deviations", times: Array | float) -> Spread:
-        """That of this value − `times` × the other."""
-        key = other, np.asarray(times, dtype=np.float64).tobytes()
+    def spread_less(self, other: "Deviations", baseline_factor: Array | float) -> Spread:
+        """That of this value − `baseline_factor` × the other."""
+        key = other, np.asarray(baseline_factor, dtype=np.float64).tobytes()
         if key not in self._of_differences:
-            self._of_differences[key] = self._minus(other, times).spread
+            self._of_differences[key] = self._minus(other, baseline_factor).spread
         return self._of_differences[key]
 
-    def _minus(self, other: "Deviations", times: Array | float) -> "Deviations":
-        return replace(self, values=_difference(self.values, times * other.values))
+    def _minus(self, other: "Deviations", baseline_factor: Array | float) -> "Deviations":
+        return replace(self, values=_difference(self.values, baseline_factor * other.values))
 
     @cached_property
     def spread(self) -> Spread:
@@ -111,14 +111,14 @@ class ResampledDeviations(Deviations):
     def by_bucket(self) -> Array:
         return np.broadcast_to(self.of_sections, self.occupied.shape)
 
-    def _minus(self, other: Deviations, times: Array | float) -> Deviations:
+    def _minus(self, other: Deviations, baseline_factor: Array | float) -> Deviations:
         assert isinstance(other, ResampledDeviations)
         return replace(
             self,
-            values=_difference(self.values, times * other.values),
+            values=_difference(self.values, baseline_factor * other.values),
             df=np.minimum(self.df, other.df),
             skew=0.0,
-            of_sections=self.of_sections - times * other.of_sections,
+            of_sections=self.of_sections - baseline_factor * other.of_sections,
         )
 
     @cached_property
@@ -161,7 +161,9 @@ def _in_units_of_largest(values: Array) -> tuple[Array, Array]:
 def _satterthwaite(buckets: Array, influential: Array) -> Array:
     """A variance that a few buckets make up is itself uncertain (Satterthwaite, 1946).
 
-    Normal data give buckets − 1. A handful of buckets can hide a long tail, so they get about 3 less.
+    df = 2 / Var(s² / σ²). With g buckets of kurtosis κ, that variance is κ / g − (g − 3) / (g (g − 1)), and κ / g is
+    1 / `influential`. Normal data give g − 1. A handful of buckets can hide a long tail, so this project caps it at
+    (g − 1)² / (g + 2), which is about 3 less.
     """
     relative_variance = np.maximum(1 / influential - (buckets - 3) / (buckets * (buckets - 1)), 0)
     return np.asarray(np.fmin(2 / relative_variance, (buckets - 1) ** 2 / (buckets + 2)))

@@ -1,8 +1,9 @@
 """Limits for a value, such as a mean loss, that a few rare rows may raise a long way.
 
 Most samples of a long tail miss its far end. They give too low a value, too small an error, and too little skew, all
-at once. So the arm that points along the tail is longer than the sample alone asks for. The simulations with lognormal
-errors in benchmarks/uncertainty hold the constants.
+at once. So the arm that points along the tail is longer than the sample alone asks for. Johnson's correction is
+textbook; the allowance for the unseen part of the tail is this project's own, and its constants are tuned on the
+simulations with lognormal errors in benchmarks/uncertainty.
 """
 
 import numpy as np
@@ -29,11 +30,15 @@ def long_tail_limits(value: Array, spread: Spread, t: Array, start: float, end: 
 
 
 def _arm(value: Array, spread: Spread, t: Array, start: float, end: float, *, side: int) -> Array:
-    """Downwards if `side` is −1, and upwards if it is 1."""
+    """Downwards if `side` is −1, and upwards if it is 1. It is the longer of two:
+
+    - Johnson's arm at the skew that the sample shows;
+    - the same at a skew that allows for the unseen tail, moved to the log scale, and capped.
+    """
     student_arm = t * spread.error
-    is_open_end = np.isfinite(start if side > 0 else end)  # a range with one bound has its tail on the other side
+    is_bounded_behind = np.isfinite(start if side > 0 else end)  # as a loss is at 0; then a tail lies ahead
     least_skew = _LEAST_SKEW / np.sqrt(np.fmin(spread.influential, spread.blocks))
-    skew = np.fmax(side * spread.skew, least_skew * is_open_end)
+    skew = np.fmax(side * spread.skew, least_skew * is_bounded_behind)
     for_seen_skew = skewed_arm(spread.error, t, skew)
 
     ordinary_skew = np.maximum(_ORDINARY_SKEW, _ORDINARY_UNIT_SKEW / np.sqrt(spread.blocks))

@@ -12,8 +12,9 @@ from evalflow.engine.terms import Array
 from evalflow.intervals.jackknife import Deviations, ResampledDeviations, Spread, influential_buckets, widest
 
 FEW_UNITS = 30  # the usual rule of thumb for trusting a normal approximation
-# Normal data spread their variance over a third of the buckets, and squared errors over a fifteenth. Well below that,
-# at this many times the root of their number, outliers decide it. The lognormal simulations hold the figure.
+# The share of the buckets that make up a variance is 1 / their kurtosis: a third for normal data, and a fifteenth for
+# its squares. Well below that, at this many times the root of their number, outliers decide it. It is tuned on the
+# lognormal simulations in benchmarks/uncertainty.
 _INFLUENTIAL_PER_ROOT = 0.35
 _ONE_ROW = 1.5  # an effective number of rows below this rounds to one
 
@@ -29,48 +30,48 @@ class Resampling:
     sampled_rows: Array
     effective_rows: Array  # Kish's
     bucket_weights: Array  # by bucket and slice
-    times_the_rows: Array | float = 1.0  # above 1 to foresee what more rows would show
+    size_factor: Array | float = 1.0  # above 1 to foresee what more rows would show
 
     @cached_property
     def spread(self) -> Spread:
         return self.widest_of([each.spread for each in self.deviations])
 
     def widest_of(self, spreads: list[Spread]) -> Spread:
-        spread = widest(spreads).with_more_rows(self.times_the_rows)
+        spread = widest(spreads).with_more_rows(self.size_factor)
         # Where one row has nearly all the weight, the others cannot show how such rows vary.
-        is_one_row = self.effective_rows * self.times_the_rows < _ONE_ROW
+        is_one_row = self.effective_rows * self.size_factor < _ONE_ROW
         return spread._replace(error=np.where(is_one_row | self.remarks.reads_extreme, np.nan, spread.error))
 
     @property
     def rows(self) -> Array:
-        return np.asarray(self.sampled_rows * self.times_the_rows)
+        return np.asarray(self.sampled_rows * self.size_factor)
 
     @property
     def trials(self) -> Array:
         """That the formula says its value rests on; infinite if it does not say."""
-        return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.times_the_rows)
+        return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.size_factor)
 
     @property
     def row_step(self) -> Array:
         """How far one more row could move a value that counts rows; otherwise 0."""
-        return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.times_the_rows)
+        return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.size_factor)
 
     @property
     def event_step(self) -> Array:
         """How far one more rare event could move a loss; otherwise 0."""
-        return np.asarray(self.remarks.event_step / self.times_the_rows)
+        return np.asarray(self.remarks.event_step / self.size_factor)
 
     @property
-    def least_arms(self) -> Array:
-        """Down and up, at two standard errors."""
+    def least_errors(self) -> Array:
+        """Down and up: the standard errors that the formula knows of. It states them as arms of two."""
         arms = [np.broadcast_to(arm, self.rows.shape) for arm in self.remarks.least_arms]
-        return np.asarray(np.array(arms) / np.sqrt(self.times_the_rows))
+        return np.asarray(np.array(arms) / np.sqrt(self.size_factor) / 2)
 
     @property
     def bias(self) -> Array:
         """Down and up. It is taken to shrink as slowly as noise does."""
         arms = [np.broadcast_to(arm, self.rows.shape) for arm in (self.remarks.bias_below, self.remarks.bias_above)]
-        return np.asarray(np.array(arms) / np.sqrt(self.times_the_rows))
+        return np.asarray(np.array(arms) / np.sqrt(self.size_factor))
 
     @property
     def is_bounded(self) -> bool:
@@ -87,21 +88,22 @@ class Resampling:
     @cached_property
     def independent_trials(self) -> Array:
         """The trials to count on when they show no variation: at worst, a cluster's rows are all alike."""
-        trials = np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.times_the_rows))
+        trials = np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.size_factor))
         if self.unit != "cluster":
             return np.asarray(trials)
         occupied = self.deviations[0].occupied
         clusters = units_filling(occupied.sum(axis=0), len(occupied))
-        return np.asarray(np.fmin(trials, clusters * self.times_the_rows))
+        return np.asarray(np.fmin(trials, clusters * self.size_factor))
 
     @cached_property
     def unseen_variance(self) -> Array:
         """Down and up: the variance that the formula knows of, and the replicates do not show."""
-        return np.asarray(np.fmax(np.square(self.least_arms / 2) - np.square(self.spread.error), 0))
+        return np.asarray(np.fmax(np.square(self.least_errors) - np.square(self.spread.error), 0))
 
     def is_led_by_outliers(self, spread: Spread) -> Array:
         """Whether very few buckets make up the variance, fewer than uneven weights explain."""
-        # With normal errors, a third of the buckets that are heavy by their weights alone would make up the variance.
+        # Uneven weights leave fewer buckets that matter, so the same rule is applied to those. The 3 is the kurtosis of
+        # normal errors, and the floor of 2 keeps a single bucket from ever being enough.
         heavy_buckets = influential_buckets(np.square(self.bucket_weights / self.bucket_weights.max(axis=0)))
         weights_explain = np.maximum(_INFLUENTIAL_PER_ROOT * np.sqrt(3 * heavy_buckets), 2)
         enough = np.minimum(_INFLUENTIAL_PER_ROOT * np.sqrt(spread.buckets), weights_explain)
@@ -124,5 +126,5 @@ class Resampling:
         is_dependent = time_layout.lasts_a_while if time_layout else self.unit == "cluster"
         df = np.where(is_dependent, spread.blocks - 1, np.inf)
         if self.remarks.is_near_normal:
-            df = np.fmin(df, self.effective_rows * self.times_the_rows - 1)
+            df = np.fmin(df, self.effective_rows * self.size_factor - 1)
         return np.asarray(np.maximum(df, 1))

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalflow.engine.terms import Array
 
-# The simulations with AR(0.8) in benchmarks/uncertainty hold these five.
+# These five are tuned on the simulations with AR(0.8) in benchmarks/uncertainty.
 _FEWEST_BLOCKS = 6  # fewer would cost more in Student's t than their length gains
 _BLOCK_IN_MEMORIES = 20  # a block is so many times as long as the series remembers, and so misses 5% at most
 _BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow swings that lag 1 does not show
@@ -30,7 +30,8 @@ def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
     empty_last = np.argsort(~occupied, axis=0, kind="stable")
     series = np.take_along_axis(deviations, empty_last, axis=0)
     correlation = _lag_one_correlation(series)
-    memory = 2 * correlation / (1 - correlation**2)  # for AR(1), blocks of length L miss memory / L of the variance
+    # Σ |k| ρ^|k| / Σ ρ^|k| over all lags k. For AR(1), blocks of length L miss memory / L of the variance.
+    memory = 2 * correlation / (1 - correlation**2)
 
     wanted = np.minimum(buckets / (1 + _BLOCK_IN_MEMORIES * memory), _BLOCKS_PER_ROOT * np.sqrt(buckets))
     blocks = np.minimum(np.maximum(wanted, _FEWEST_BLOCKS), np.maximum(buckets, 1)).astype(int)
@@ -42,7 +43,7 @@ def long_run_variance(deviations: Array, occupied: Array) -> LongRun:
     # The deviations already hold the jackknife's correction for the buckets. That for the blocks takes its place.
     variance = np.square(block_sums).sum(axis=0) * blocks / (blocks - 1) * (buckets - 1) / buckets
     missed = np.minimum(memory * blocks / buckets, _MOST_MISSED) * (blocks < buckets)
-    # A few blocks can agree by chance. The variance that lag 1 alone implies is a steadier floor.
+    # A few blocks can agree by chance. The long-run variance of an AR(1) with this lag 1 is a steadier floor.
     as_autoregression = np.square(series).sum(axis=0) * (1 + correlation) / (1 - correlation)
     return LongRun(np.maximum(variance / (1 - missed), as_autoregression), blocks)
 
@@ -66,8 +67,10 @@ def few_moments_variance(deviations: Array, occupied: Array, moment: Array) -> L
         in_moment = occupied & (moment == index)
         share = in_moment.sum(axis=0) / buckets
         is_a_moment = (share > _LEAST_SHARE) & (share < 1)
+        # Measured from the slice's own mean, a sum over this share of it has lost that share of its variance.
         between += np.where(is_a_moment, np.square((deviations * in_moment).sum(axis=0)) / (1 - share), 0)
         moments += is_a_moment
     differ = (moments > 1) & (between > within)
     df = np.where(differ, (moments - 1) * np.square(between / (between - within)), np.inf)
-    return LongRun(np.where(differ, between, within), np.minimum(df + 1, buckets))
+    blocks = np.minimum(df + 1, buckets)  # that would give these degrees of freedom
+    return LongRun(np.where(differ, between, within), blocks)

@@ -24,17 +24,17 @@ class Measurements:
     positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
     model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
 
-    def difference(self, key: Key, times: Array | float = 1.0) -> Uncertain:
-        """Model − `times` × baseline."""
+    def difference(self, key: Key, baseline_factor: Array | float = 1.0) -> Uncertain:
+        """Model − `baseline_factor` × baseline."""
         model, metric, slicing = key
         own = self.estimates[key]
         other = self.estimates[self.baseline, metric, slicing]
         if isinstance(own, Estimate) and isinstance(other, Estimate) and (model, slicing) in self.disagreements:
-            return Paired(own, other, self.disagreements[model, slicing], times)
-        return Unpaired(own, other, times)
+            return Paired(own, other, self.disagreements[model, slicing], baseline_factor)
+        return Unpaired(own, other, baseline_factor)
 
-    def with_more_rows(self, key: Key, times: Array) -> "Measurements":
+    def with_more_rows(self, key: Key, size_factor: Array) -> "Measurements":
         """What so many times the rows would show of one model and the baseline, if their values held."""
         _, metric, slicing = key
         keys = {key, (self.baseline, metric, slicing)} & self.estimates.keys()
-        return replace(self, estimates={each: self.estimates[each].with_more_rows(times) for each in keys})
+        return replace(self, estimates={each: self.estimates[each].with_more_rows(size_factor) for each in keys})

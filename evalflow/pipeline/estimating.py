@@ -9,7 +9,7 @@ from evalflow.data.slicing import Slicing
 from evalflow.engine.occupancy import units_filling
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.replicates import FULL, LEFT_OUT
-from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.store import PendingError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
@@ -121,14 +121,25 @@ def _best_value(metric: Metric) -> float:
 
 
 def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Array:
-    """In each slice, the rows on which the two models' outputs differ."""
-    own = summariser.roles[model].terms
-    other = summariser.roles[baseline].terms
+    """In each slice, the rows on which two models differ.
+
+    Of several outputs, the one that differs least counts: a metric may read that alone, and few disagreements widen
+    an interval.
+    """
+    own = summariser.roles[model]
+    other = summariser.roles[baseline]
     rows = summariser.plain[slicing].rows
-    for role in ("class_scores", "score", "prediction"):
-        if role in own and role in other:
-            return np.asarray(rows - summariser.count(slicing, apply(_agrees, own[role], other[role])))
-    return rows.copy()
+    agreements = [summariser.count(slicing, apply(_agrees, own[role], other[role])) for role in _comparable(own, other)]
+    return np.asarray(rows - np.max(agreements, axis=0, initial=0))
+
+
+def _comparable(own: Roles, other: Roles) -> list[str]:
+    """The outputs that both models have, less those that are only made from an earlier one."""
+    first_by_columns: dict[frozenset[str], str] = {}
+    for role in own.outputs:
+        if role in other.terms:
+            first_by_columns.setdefault(frozenset(own.terms[role].columns), role)
+    return list(first_by_columns.values())
 
 
 def _agrees(own: Array, other: Array) -> Array:

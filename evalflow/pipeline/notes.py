@@ -81,14 +81,22 @@ def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
 
 
 def _decide_alike(sliced: Sliced, own: Roles, other: Roles) -> bool:
-    """Whether two models with the same predictions also have the same threshold and prediction intervals."""
-    if own.threshold != other.threshold or ("lower" in own.terms) != ("lower" in other.terms):
+    """Whether two models that agree in one output also agree in the others, and in their threshold."""
+    own_columns = _columns_by_output(own)
+    other_columns = _columns_by_output(other)
+    if own.threshold != other.threshold or len(own.output_columns) != len(other.output_columns):
         return False
-    if "lower" not in own.terms:
+    if len(own.output_columns) == 1:
         return True
-    differs = pl.any_horizontal(pl.col(own[end].key) != pl.col(other[end].key) for end in ("lower", "upper"))
-    (found,) = sliced.rows.table.ask(lambda part: part.select(differs=differs).filter("differs").head(1))
+    shared = own_columns.keys() & other_columns.keys()
+    differs = pl.any_horizontal(False, *(pl.col(own_columns[role]) != pl.col(other_columns[role]) for role in shared))
+    (found,) = sliced.rows.table.ask(lambda part: part.filter(differs).head(1))
     return found.is_empty()
+
+
+def _columns_by_output(roles: Roles) -> dict[str, str]:
+    """Of the outputs that are plain columns."""
+    return {role: roles.terms[role].key for role in roles.outputs if roles.terms[role].function is None}
 
 
 def _on_rows(sliced: Sliced) -> Iterator[Finding]:

@@ -17,7 +17,8 @@ from evalflow.pipeline.estimating import estimate
 from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import Registry
 
-_NUMBERS = ("prediction", "lower", "upper")
+_IN_TARGET_UNITS = ("prediction", "lower", "upper")
+_BETWEEN_HALF_AND_ITS_ROOT = 0.6
 
 
 def noise() -> Term:
@@ -27,7 +28,7 @@ def noise() -> Term:
 
 def right_where(roles: Roles, condition: Term) -> Roles:
     """A model of numbers, but with no error on some rows."""
-    present = [role for role in _NUMBERS if role in roles.terms]
+    present = [role for role in _IN_TARGET_UNITS if role in roles.terms]
     return roles.with_terms({role: apply(np.where, condition, roles["target"], roles[role]) for role in present})
 
 
@@ -51,15 +52,16 @@ def allow_for_unseen_errors(
         found = summariser.store.settle({key: partial(estimate, spoiled, key, registry) for key in flawless})
         return {key: abs(getattr(found[key], "value", np.nan) - each.value) for key, each in flawless.items()}
 
-    on_all = moved_by(error)
+    # Where even such errors move nothing, the rows give no scale, and so no interval.
+    on_all = {key: np.where(moved > 0, moved, np.nan) for key, moved in moved_by(error).items()}
     on_half = moved_by(error * (noise() < 0.5))
     # A mean grows with the share and a root mean square with its root. The draw of the half is too rough for more.
-    powers = {key: np.where(on_half[key] / on_all[key] < 0.6, 1.0, 0.5) for key in flawless}
+    powers = {key: np.where(on_half[key] / on_all[key] < _BETWEEN_HALF_AND_ITS_ROOT, 1.0, 0.5) for key in flawless}
     return {key: replace(each, if_wrong=IfWrong(on_all[key], powers[key])) for key, each in flawless.items()}
 
 
 def _shifted(roles: Roles, errors: Term | float) -> Roles:
-    return roles.with_terms({role: roles.terms[role] + errors for role in _NUMBERS if role in roles.terms})
+    return roles.with_terms({role: roles.terms[role] + errors for role in roles.outputs})
 
 
 def _uniform(rows: Array) -> Array:

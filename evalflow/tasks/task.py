@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
-from evalflow.core.columns import ROW, TARGET, TIME, model_column
-from evalflow.data.checks import finite, is_absent
+from evalflow.core.columns import ROW, TARGET, TIME, is_model_column, model_column
+from evalflow.data.checks import finite, is_absent, present
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
@@ -73,7 +73,7 @@ class Task(Generic[Spec]):
     # The rows
 
     def numbers(self, spec: Spec) -> dict[str, Input]:
-        """The dataset's column behind each role column."""
+        """The dataset's column behind each role column. One that a subclass adds becomes a role of that name."""
         numbers = {TARGET: Input(spec.target.column, "number", spec.target.dataset)} if spec.target else {}
         for name, model in spec.models.items():
             for role, column in model.columns.items():
@@ -95,8 +95,12 @@ class Task(Generic[Spec]):
         for name, column in self.numbers(spec).items():
             roles.columns[name] = column.values.cast(pl.Float64)
             roles.checks.append(finite(column))
-            missing = roles.no_target if name == TARGET else roles.no_prediction
-            missing[column.subject] = is_absent(column.values)
+            if name == TARGET:
+                roles.no_target[column.subject] = is_absent(column.values)
+            elif is_model_column(name):
+                roles.no_prediction[column.subject] = is_absent(column.values)
+            else:
+                roles.checks.append(present(column, name))
         if self.is_ordered:
             roles.columns[TIME] = pl.col(ROW)  # unless the config names a `time`
         return roles
@@ -116,6 +120,7 @@ class Task(Generic[Spec]):
     def roles(self, spec: Spec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         """The terms that formulas read as `data.roles[name]`. `model` is None in a task that has no models."""
         terms = {"target": Term(TARGET)} if spec.target else {}
+        terms |= {name: Term(name) for name in self.numbers(spec) if name != TARGET and not is_model_column(name)}
         if model is not None:
             terms |= {role: Term(model_column(model, role)) for role in spec.models[model].columns}
         return Roles(terms)

@@ -150,17 +150,12 @@ def test_the_schema_offers_each_task_its_own_keys(installed):
 WITH_A_FURTHER_COLUMN = """
 from evalflow import Task, metric
 from evalflow.data.inputs import Input
-from evalflow.engine.roles import Roles
-from evalflow.engine.terms import Term
 
 class Priced(Task):
     name = "priced"
 
     def numbers(self, spec):
         return super().numbers(spec) | {"price": Input("price", "number")}
-
-    def roles(self, spec, rows, encoding, model):
-        return Roles(super().roles(spec, rows, encoding, model).terms | {"price": Term("price")})
 
 @metric("priced", better="lower")
 def mean_price(data):
