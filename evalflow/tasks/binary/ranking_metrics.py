@@ -19,9 +19,10 @@ _ONE_CLASS = "the target has only one class"
 _NO_POSITIVES = "there are no positives"
 _RECALL = Step.true_positives / Step.positives
 _FALSE_POSITIVE_RATE = Step.false_positives / Step.negatives
-# The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate). This is its
-# factor, which sets how far the interval reaches further down.
-_KS_BIAS = 0.45
+_KS_BIAS = 0.45  # simulated normal scores give 0.41 to 0.49, for a true ks from 0.1 to 0.7 and 500 rows in each class
+# Where scores say nothing, ks / √(1 / positives + 1 / negatives) is the maximum of a Brownian bridge (Smirnov, 1939).
+_MEAN_OF_NOISE = np.sqrt(np.pi / 8)
+_MOST_OF_NOISE = 1.36  # its 97.5% quantile
 _ROUNDING = 1e-12  # a precision of exactly 0.8 must meet `precision=0.8`
 
 
@@ -67,8 +68,20 @@ def ks(data: Summary) -> Value:
     negatives, positives = _class_totals(data)
     threshold = data.peak(_RECALL - _FALSE_POSITIVE_RATE, data.score, data.target == 1).score
     false_positives, true_positives = _selected(data, threshold)
-    data.widen(below=_KS_BIAS * (2 / data.remarks.trials) ** (2 / 3))
-    return true_positives / positives - false_positives / negatives
+    value = true_positives / positives - false_positives / negatives
+    data.widen(below=_bias_of_ks(value, data.remarks.trials))
+    return value
+
+
+def _bias_of_ks(value: Value, rarer_rows: Value) -> Value:
+    """The best of many thresholds flatters the model, by an amount that falls as rows^(−2/3) (Chernoff's rate).
+
+    The weaker the model, the flatter its peak, and the more thresholds compete. The bias is largest for pure noise.
+    """
+    variance = 2 / rarer_rows  # at least 1 / positives + 1 / negatives
+    lowest_plausible = np.maximum(value - _MOST_OF_NOISE * np.sqrt(variance), 0)
+    at_a_peak = _KS_BIAS * variance ** (2 / 3) / np.cbrt(lowest_plausible)
+    return np.minimum(at_a_peak, _MEAN_OF_NOISE * np.sqrt(variance))
 
 
 def _selected(data: Summary, threshold: Value) -> tuple[Value, Value]:
