@@ -16,16 +16,16 @@ Unit = Literal["row", "cluster", "time"]
 
 
 class TimeLayout(NamedTuple):
-    """How buckets lie in time. Neighbouring buckets are neighbours in time, unless the slice is a single moment."""
+    """How buckets lie in time. Neighbouring buckets are neighbours in time, unless the slice is a single time point."""
 
     lasts_a_while: Array  # by slice
-    # By bucket and slice: its moment, from 0, in a slice that is cut within its few moments; elsewhere −1.
-    moment: Array
+    # By bucket and slice: its time point, from 0, in a slice that is cut within its few time points; elsewhere −1.
+    time_point: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """One slicing with one kind of bucket. Every summary is a table of slices by buckets."""
+    """One slicing with one kind of bucket. Every sum is a table of slices by buckets."""
 
     code: Term  # the row's slice, from 0
     bucket: Term | None  # None: no intervals, so one bucket

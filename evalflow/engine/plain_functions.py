@@ -24,7 +24,7 @@ _LARGE_SLICE = 50_000  # rows; a section then has enough of them for most functi
 # A mean has half of its sections on each side of it. A value with less than this share on one side lies in a tail.
 _TAIL_SHARE = 0.25
 # With k sections beyond it, such a value is about as skewed as the k-th highest draw of an exponential tail. The
-# simulations of percentiles in benchmarks/uncertainty hold this figure.
+# simulations of percentiles in benchmarks/uncertainty are what it is tuned on.
 _TAIL_SKEW = 1.0
 
 

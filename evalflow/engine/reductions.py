@@ -1,4 +1,4 @@
-"""The mergeable summaries of rows. Each reduces a batch to a small state; two states merge into that of both."""
+"""The reductions of rows. Each reduces a batch to a small state; two states merge into that of both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -126,7 +126,7 @@ def shift_powers(sums: Array, by: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class AllValues:
-    """Every row's value, in order. The one summary that grows with the rows."""
+    """Every row's value, in order. The one reduction that grows with the rows."""
 
     value: Term
 

@@ -24,12 +24,12 @@ class OuterLimits(NamedTuple):
 @dataclass
 class Remarks:
     reasons: list[tuple[Array, str]] = field(default_factory=list)  # where the value is undefined, and why
-    trials: Any = np.inf  # the value is no surer than a proportion of so many rows
-    row_step: Any = 0.0  # how far one row moves a value that counts rows
-    event_step: Any = 0.0  # how far one rare event would move a difference between two models that disagree on it
-    bias_below: Any = 0.0  # added to the lower arm of the interval
+    trials: Any = np.inf  # the value is no surer than a proportion of so many rows; see `rests_on`
+    one_row_effect: Any = 0.0  # how far one row moves a value that counts rows
+    one_event_effect: Any = 0.0  # how far one rare event would move a difference between two models that disagree on it
+    bias_below: Any = 0.0  # added to the lower arm of the interval; see `widen`
     bias_above: Any = 0.0
-    least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors
+    least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors; see `span`
     is_near_normal: bool = False  # as a logistic coefficient is, however few the events
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
     outer_limits: OuterLimits | None = None
@@ -59,14 +59,14 @@ class Remarking:
         trials = effective_count(total)
         self.remarks.trials = np.fmin(self.remarks.trials, trials)
         if discrete:
-            self.remarks.row_step = np.fmax(self.remarks.row_step, self._on_all_rows(scale / trials))
+            self.remarks.one_row_effect = np.fmax(self.remarks.one_row_effect, self._on_all_rows(scale / trials))
 
     def rests_on_events(self, step: Value) -> None:
         """A lower chance of a rare event scores better on every row where it did not occur, which proves nothing.
 
         So two models are not told apart until their difference is worth a few events, each of which is worth `step`.
         """
-        self.remarks.event_step = self._on_all_rows(step)
+        self.remarks.one_event_effect = self._on_all_rows(step)
 
     def span(self, *, below: Value, above: Value) -> None:
         """At two standard errors the interval reaches at least this far, whatever the replicates show."""

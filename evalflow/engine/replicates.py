@@ -9,19 +9,21 @@ from evalflow.core.effective_size import effective_size
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.reductions import Reduction, Sums
 from evalflow.engine.step_queries import StepQuery
-from evalflow.engine.store import SummaryStore
+from evalflow.engine.store import ReductionStore
 from evalflow.engine.terms import Array, Term, Value, apply
 
 # The first axis of every result.
 FULL = 0  # all rows
-SQUARED = 1  # all rows, with squared weights: for effective numbers of rows
+# All rows, with squared weights, for effective numbers of rows. Only `total` and `tally` fill it in, and it survives
+# only sums of their results. That is why `share` and `rests_on` take totals, not ratios.
+SQUARED = 1
 LEFT_OUT = slice(2, None)  # each bucket left out in turn
 
 
 class Replicates:
     """Asks the store for one grouping's sums, and notes what was asked. A sum that is not there yet is NaN."""
 
-    def __init__(self, store: SummaryStore, grouping: Grouping) -> None:
+    def __init__(self, store: ReductionStore, grouping: Grouping) -> None:
         self.store = store
         self.grouping = grouping
         self.shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)  # replicates by slices

@@ -1,4 +1,4 @@
-"""One pass over the rows, which serves every summary that formulas have asked for."""
+"""One pass over the rows, which serves every reduction that formulas have asked for."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing

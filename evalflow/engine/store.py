@@ -1,4 +1,4 @@
-"""Runs formulas until they have their summaries.
+"""Runs formulas until they have their reductions.
 
 A formula is first called with placeholders, which shows what it asks for. One pass over the rows then serves all
 formulas, and they are called again. A formula that feeds a result back into a term simply takes another pass.
@@ -30,8 +30,8 @@ class PendingError(Exception):
 
 
 @dataclass
-class SummaryStore:
-    """The summaries computed so far, and those asked for."""
+class ReductionStore:
+    """The reductions computed so far, and those asked for."""
 
     source: Source
     waiting: bool = False  # whether the formula now running has been given a placeholder
@@ -40,7 +40,7 @@ class SummaryStore:
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
-        """What several formulas derive from the same summaries. `make` must wait for them, as `Summary.values` does."""
+        """What several formulas derive from the same reductions. `make` must wait for them."""
         if key not in self._shared:
             self._shared[key] = make()
         shared: Outcome = self._shared[key]

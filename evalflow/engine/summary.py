@@ -14,7 +14,7 @@ from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.step_queries import MeanOverPositives, Peak, PeakState
 from evalflow.engine.steps import Step
-from evalflow.engine.store import PendingError, SummaryStore
+from evalflow.engine.store import PendingError, ReductionStore
 from evalflow.engine.terms import Array, Term, Value, apply
 
 _MOST_IN_SQUARE_TABLE = 4  # classes; with more, three short tables are smaller than the confusion matrix
@@ -37,7 +37,7 @@ class Summary(RowTerms, Remarking):
     gives every slice and its interval.
     """
 
-    def __init__(self, store: SummaryStore, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
+    def __init__(self, store: ReductionStore, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
         self.store = store
         self.grouping = grouping
         self.roles = roles if threshold is None else replace(roles, threshold=threshold)

@@ -22,7 +22,7 @@ from evalflow.intervals.estimates import Estimate
 # These choose only where to look: the rows that are left still have to show the claim by their own interval.
 _OUTLYING = 4  # robust standard deviations; normal data has no such bucket, so ordinary verdicts take no second look
 _NORMAL_MAD = 0.6745  # the median absolute deviation of a standard normal
-_BEYOND_ONE_ROW = 1.5  # row steps; exact limits already allow for one row
+_BEYOND_ONE_ROW = 1.5  # times one row's effect; exact limits already allow for one row
 _COMPARABLE = 4  # outliers within this factor of the strongest are set aside in the same round
 _FEWEST_LEFT = 4  # buckets; fewer show nothing
 _MOST_ROUNDS = 18  # enough to double up to half of 1,024 buckets, and then halve the rest
@@ -59,7 +59,7 @@ def look_past_outliers(
             break
         arm = abs(deciding_limit(claim) - claim.margin)
         picked = [
-            _outlying(side * pull, occupied, arm, _row_step(case, claim), at_least=2**round_) & in_doubt
+            _outlying(side * pull, occupied, arm, _one_row_effect(case, claim), at_least=2**round_) & in_doubt
             for pull, occupied in _pulls(case, claim)
         ]
         in_doubt = in_doubt & np.any([each.any(axis=0) for each in picked], axis=0)
@@ -95,12 +95,12 @@ def _pulls(case: Case, claim: Claim) -> list[tuple[Array, Array]]:
     return pulls
 
 
-def _row_step(case: Case, claim: Claim) -> Array:
+def _one_row_effect(case: Case, claim: Claim) -> Array:
     assert isinstance(case.own, Estimate) and case.own.resampling
-    return np.asarray(case.own.resampling.row_step * (np.abs(claim.slope) + np.abs(claim.baseline_slope)))
+    return np.asarray(case.own.resampling.one_row_effect * (np.abs(claim.slope) + np.abs(claim.baseline_slope)))
 
 
-def _outlying(pull: Array, occupied: Array, arm: Array, row_step: Array, at_least: int) -> Array:
+def _outlying(pull: Array, occupied: Array, arm: Array, one_row_effect: Array, at_least: int) -> Array:
     """The buckets to set aside next, by bucket and slice."""
     buckets = occupied.sum(axis=0)
     pull = np.where(occupied & np.isfinite(pull), pull, np.nan)
@@ -115,7 +115,7 @@ def _outlying(pull: Array, occupied: Array, arm: Array, row_step: Array, at_leas
     # look. Since arm = t × error and share = (strongest / error)², the product below is t × √share.
     share_of_variance = 1 / np.nansum(np.square(pull / strongest), axis=0)
     weakens_limit = share_of_variance * arm / strongest > 0.5
-    is_outlier = (ranked - median > _OUTLYING * robust_sd) & (ranked > _BEYOND_ONE_ROW * row_step)
+    is_outlier = (ranked - median > _OUTLYING * robust_sd) & (ranked > _BEYOND_ONE_ROW * one_row_effect)
     count = np.maximum((is_outlier & (ranked > strongest / _COMPARABLE)).sum(axis=0), at_least)
     count = np.minimum(count, np.minimum(buckets // 2, buckets - _FEWEST_LEFT))
     is_picked = (np.arange(len(pull))[:, None] < count) & (ranked > 0) & is_outlier[0] & weakens_limit

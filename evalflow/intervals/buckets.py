@@ -1,4 +1,4 @@
-"""Puts every independent unit (a row, a cluster or a moment in time) into a bucket, the same way on every run."""
+"""Puts every independent unit (a row, a cluster or a time point) into a bucket, the same way on every run."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -82,7 +82,7 @@ def _own_bucket(rows: Rows, identity: str) -> Bucketing | None:
 
 
 def _sample_of_times(rows: Rows, column: str, identity: str) -> Array:
-    # A hash picks the sample, since every so-manieth row of a panel may always be the same few moments.
+    # A hash picks the sample, since every nth row of a panel may always be the same few time points.
     one_in = rows.stored // _TIMES_SAMPLED + 1
     picked = pl.col(identity).cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
     (sample,) = rows.table.ask(lambda part: part.filter(picked).select(rows.time_as_number(column)))

@@ -49,12 +49,12 @@ class Paired:
         if not self._has_interval:
             return no_limits(self.value)
         t = critical(alpha, self._df)
-        low, high = score_limits(self.value, self._spread.error, self._row_step, t)
+        low, high = score_limits(self.value, self._spread.error, self._one_row_effect, t)
         below = self.value - low
         above = high - self.value
         if self._of_model.may_have_long_tails:
             below, above = self._allow_for_long_tails(below, above, alpha, t)
-        if np.any(self._of_model.event_step):
+        if np.any(self._of_model.one_event_effect):
             below, above = np.maximum([below, above], self._unseen_events_arm(alpha))
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
@@ -71,7 +71,7 @@ class Paired:
         if not self._has_interval:
             return no_limits(self.value)[0]
         # The standard error that the limits take at a difference of 0.
-        error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._row_step))
+        error = np.maximum(self._spread.error, np.sqrt(abs(self.value)) * np.sqrt(self._one_row_effect))
         error = np.maximum(error, self._unseen_events_arm(0.05) / critical(0.05))  # that arm, as a standard error
         unseen_below, unseen_above = self._unseen_variance
         unseen_towards_zero = np.where(self.value > 0, unseen_below, unseen_above)
@@ -109,7 +109,7 @@ class Paired:
         return np.asarray(disagreements < np.minimum(_FEW_DISAGREEMENTS, self._of_model.rows / 2))
 
     @cached_property
-    def _row_step(self) -> Array:
+    def _one_row_effect(self) -> Array:
         """How far one more row of disagreement might move the difference.
 
         - A value that counts rows: by one row's worth.
@@ -123,7 +123,9 @@ class Paired:
         is_constant = self._spread.error == 0
         if own.counts_rows:  # where nothing varies, the next disagreement may be a whole cluster's
             rows_in_a_trial = np.fmax(one_trial * np.fmin(own.trials, other.trials), 1)
-            return np.asarray(np.fmax(own.row_step, other.row_step) * np.where(is_constant, rows_in_a_trial, 1))
+            return np.asarray(
+                np.fmax(own.one_row_effect, other.one_row_effect) * np.where(is_constant, rows_in_a_trial, 1)
+            )
         step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
@@ -139,7 +141,7 @@ class Paired:
         """How far events that did not occur could move the difference: little, where the models hardly differ."""
         unseen = -np.log(alpha / 2)  # the exact limit of a Poisson count of 0
         difference = abs(self.model.value - self.baseline.value)
-        return np.asarray(np.fmin(unseen * self._of_model.event_step, _MOST_LOG_RATIO * difference))
+        return np.asarray(np.fmin(unseen * self._of_model.one_event_effect, _MOST_LOG_RATIO * difference))
 
     def _allow_for_long_tails(self, below: Array, above: Array, alpha: float, t: Array) -> tuple[Array, Array]:
         spread = self._spread

@@ -92,7 +92,7 @@ class Estimate:
         if resampling.is_bounded:
             low, high = self._between_two_bounds(resampling, alpha, t)
         elif resampling.counts_rows:
-            low, high = score_limits(self.value, resampling.spread.error, resampling.row_step, t)
+            low, high = score_limits(self.value, resampling.spread.error, resampling.one_row_effect, t)
         elif resampling.remarks.is_near_normal:
             low, high = natural_scale_limits(self.value, t * resampling.spread.error, *resampling.range)
         else:
@@ -149,11 +149,11 @@ class Estimate:
             return usual_low, usual_high
         low, high = clopper_pearson(share, np.where(varies, trials, resampling.independent_trials), alpha)
         # Errors that happen to fall on light rows, or to spare a rare class, understate the variance. So each arm is
-        # at least that of Wilson's interval for no errors at all: z² / (n + z²), with n = width / row_step.
-        least = z**2 * resampling.row_step / (width + z**2 * resampling.row_step)
+        # at least that of Wilson's interval for no errors at all: z² / (n + z²), with n = width / one_row_effect.
+        least = z**2 * resampling.one_row_effect / (width + z**2 * resampling.one_row_effect)
         low = np.minimum(low, share * (1 - least))
         high = np.maximum(high, share + (1 - share) * least)
-        is_binomial = ~varies | (resampling.row_step > 0)
+        is_binomial = ~varies | (resampling.one_row_effect > 0)
         return np.where(is_binomial, start + low * width, usual_low), np.where(
             is_binomial, start + high * width, usual_high
         )

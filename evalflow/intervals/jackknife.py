@@ -10,7 +10,7 @@ import numpy as np
 from evalflow.core.effective_size import effective_size
 from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array
-from evalflow.intervals.serial import few_moments_variance, long_run_variance
+from evalflow.intervals.serial import few_time_points_variance, long_run_variance
 
 
 class Spread(NamedTuple):
@@ -91,10 +91,10 @@ class Deviations:
             in_time = long_run_variance(scaled, self.occupied)
             variance = np.where(self.time_layout.lasts_a_while, in_time.variance, variance)
             blocks = np.where(self.time_layout.lasts_a_while, in_time.blocks, buckets)
-        if self.time_layout and (has_few_moments := self.time_layout.moment[0] >= 0).any():
-            by_moment = few_moments_variance(scaled, self.occupied, self.time_layout.moment)
-            variance = np.where(has_few_moments, by_moment.variance, variance)
-            blocks = np.where(has_few_moments, by_moment.blocks, blocks)
+        if self.time_layout and (has_few_time_points := self.time_layout.time_point[0] >= 0).any():
+            by_time_point = few_time_points_variance(scaled, self.occupied, self.time_layout.time_point)
+            variance = np.where(has_few_time_points, by_time_point.variance, variance)
+            blocks = np.where(has_few_time_points, by_time_point.blocks, blocks)
         df = np.maximum(np.fmin(df, blocks - 1), 1)
         return Spread(largest * np.sqrt(variance), df, buckets, blocks, influential, largest, skew)
 

@@ -52,14 +52,14 @@ class Resampling:
         return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.size_factor)
 
     @property
-    def row_step(self) -> Array:
+    def one_row_effect(self) -> Array:
         """How far one more row could move a value that counts rows; otherwise 0."""
-        return np.asarray(np.broadcast_to(self.remarks.row_step, self.rows.shape) / self.size_factor)
+        return np.asarray(np.broadcast_to(self.remarks.one_row_effect, self.rows.shape) / self.size_factor)
 
     @property
-    def event_step(self) -> Array:
+    def one_event_effect(self) -> Array:
         """How far one more rare event could move a loss; otherwise 0."""
-        return np.asarray(self.remarks.event_step / self.size_factor)
+        return np.asarray(self.remarks.one_event_effect / self.size_factor)
 
     @property
     def least_errors(self) -> Array:
@@ -79,7 +79,7 @@ class Resampling:
 
     @property
     def counts_rows(self) -> bool:
-        return bool(np.any(self.remarks.row_step))
+        return bool(np.any(self.remarks.one_row_effect))
 
     @property
     def may_have_long_tails(self) -> bool:

@@ -16,7 +16,7 @@ _BLOCKS_PER_ROOT = 1.5  # blocks grow with the root of the buckets too, for slow
 _HIGHEST_CORRELATION = 0.98  # keeps the memory finite
 _MOST_MISSED = 0.5  # of the variance; the formula for it is first-order, and fails for shorter blocks
 
-_LEAST_SHARE = 0.02  # of a slice; a few stray rows of another day are no moment of their own
+_LEAST_SHARE = 0.02  # of a slice; a few stray rows of another day are no time point of their own
 
 
 class LongRun(NamedTuple):
@@ -53,24 +53,24 @@ def _lag_one_correlation(series: Array) -> Array:
     return np.asarray(np.clip(observed, 0, _HIGHEST_CORRELATION))
 
 
-def few_moments_variance(deviations: Array, occupied: Array, moment: Array) -> LongRun:
-    """For slices of two or three moments: the variance between them, where it exceeds that within.
+def few_time_points_variance(deviations: Array, occupied: Array, time_point: Array) -> LongRun:
+    """For slices of two or three time points: the variance between them, where it exceeds that within.
 
-    Only the excess rests on so few moments. So the degrees of freedom are many where the moments agree, and fall to
+    Only the excess rests on so few time points. So the degrees of freedom are many where they agree, and fall to
     their number less one where they plainly differ (Satterthwaite, 1946).
     """
     buckets = occupied.sum(axis=0)
     within = np.square(deviations).sum(axis=0)
     between = np.zeros(len(buckets))
-    moments = np.zeros(len(buckets))
-    for index in np.unique(moment[moment >= 0]):
-        in_moment = occupied & (moment == index)
-        share = in_moment.sum(axis=0) / buckets
-        is_a_moment = (share > _LEAST_SHARE) & (share < 1)
+    time_points = np.zeros(len(buckets))
+    for index in np.unique(time_point[time_point >= 0]):
+        in_time_point = occupied & (time_point == index)
+        share = in_time_point.sum(axis=0) / buckets
+        is_a_time_point = (share > _LEAST_SHARE) & (share < 1)
         # Measured from the slice's own mean, a sum over this share of it has lost that share of its variance.
-        between += np.where(is_a_moment, np.square((deviations * in_moment).sum(axis=0)) / (1 - share), 0)
-        moments += is_a_moment
-    differ = (moments > 1) & (between > within)
-    df = np.where(differ, (moments - 1) * np.square(between / (between - within)), np.inf)
+        between += np.where(is_a_time_point, np.square((deviations * in_time_point).sum(axis=0)) / (1 - share), 0)
+        time_points += is_a_time_point
+    differ = (time_points > 1) & (between > within)
+    df = np.where(differ, (time_points - 1) * np.square(between / (between - within)), np.inf)
     blocks = np.minimum(df + 1, buckets)  # that would give these degrees of freedom
     return LongRun(np.where(differ, between, within), blocks)

@@ -8,10 +8,10 @@ from evalflow.core.effective_size import effective_size
 from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array, Term, apply
 
-# The rows of one moment, such as a day, are alike, so they stay together. But two or three moments would give
-# Student's t a critical value of 13 or 4, even if they did not differ. A slice with so few is cut within its moments,
-# and `few_moments_variance` sees how much they do.
-_FEWEST_MOMENTS = 3.5
+# The rows of one time point, such as a day, are alike, so they stay together. But two or three time points would give
+# Student's t a critical value of 13 or 4, even if they did not differ. A slice with so few is cut within them,
+# and `few_time_points_variance` sees how much they do.
+_FEWEST_TIME_POINTS = 3.5
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Timeline:
     column: str
     times: Array
     shares: Array  # of the rows, from this time up to the next
-    gaps: Array  # to the next time; 0 marks a moment that many rows share
+    gaps: Array  # to the next time; 0 marks a time point that many rows share
 
     @classmethod
     def of_sample(cls, column: str, sample: Array) -> "Timeline":
@@ -34,7 +34,7 @@ class Timeline:
     def term(self) -> Term:
         return Term(f"bucket:{self.column}")
 
-    def moments_between(self, first: Array, last: Array) -> Array:
+    def time_points_between(self, first: Array, last: Array) -> Array:
         """Kish's effective number, so that a few stray rows of another day do not count as a day."""
         start = _last_at_or_before(first, self.times)
         stop = _last_at_or_before(last, self.times) + 1
@@ -51,21 +51,21 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     # Time is measured in shares of all rows, so that equal stretches hold equally many.
     starts = _share_before(first, 0.0, *sampled)
     lengths = np.maximum(_share_before(last, 1.0, *sampled) - starts, 1e-15)
-    splits_moments = timeline.moments_between(first, last) < _FEWEST_MOMENTS
+    splits_time_points = timeline.time_points_between(first, last) < _FEWEST_TIME_POINTS
 
     chance = (random >> 11) * 2.0**-53  # uniform from 0 to 1
-    within_moment: Term | float = 0.5
-    if splits_moments.any():
-        within_moment = apply(np.where, apply(np.take, splits_moments, code), chance, 0.5)
-    position = apply(_share_before, timeline.term, within_moment, *sampled)
+    within_time_point: Term | float = 0.5
+    if splits_time_points.any():
+        within_time_point = apply(np.where, apply(np.take, splits_time_points, code), chance, 0.5)
+    position = apply(_share_before, timeline.term, within_time_point, *sampled)
     bucket = apply(_bucket, position, chance, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
 
-    # Which moment each bucket lies in, by its middle.
+    # Which time point each bucket lies in, by its middle.
     middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
     positions = np.minimum(np.cumsum(timeline.shares).searchsorted(middles), len(timeline.shares) - 1)
-    # A short slice of a large dataset also has few sampled times, but those are not moments that many rows share.
-    has_few_moments = lasts_a_while & splits_moments & (timeline.gaps[positions] == 0).all(axis=0)
-    return bucket, TimeLayout(lasts_a_while, np.where(has_few_moments, positions - positions[0], -1))
+    # A short slice of a large dataset also has few sampled times, but those are not time points that many rows share.
+    has_few_time_points = lasts_a_while & splits_time_points & (timeline.gaps[positions] == 0).all(axis=0)
+    return bucket, TimeLayout(lasts_a_while, np.where(has_few_time_points, positions - positions[0], -1))
 
 
 def _last_at_or_before(time: Array, times: Array) -> Array:
@@ -73,16 +73,16 @@ def _last_at_or_before(time: Array, times: Array) -> Array:
     return np.asarray(np.maximum(times.searchsorted(time, side="right") - 1, 0))
 
 
-def _share_before(time: Array, within_moment: Array | float, times: Array, shares: Array, gaps: Array) -> Array:
+def _share_before(time: Array, within_time_point: Array | float, times: Array, shares: Array, gaps: Array) -> Array:
     """The share of rows that come earlier; NaN for a row with no time."""
     positions = _last_at_or_before(time, times)
     gap = gaps.take(positions)
-    within = np.where(gap > 0, (time - times.take(positions)) / gap, within_moment + 0 * time)  # keeps a NaN
+    within = np.where(gap > 0, (time - times.take(positions)) / gap, within_time_point + 0 * time)  # keeps a NaN
     return np.asarray((np.cumsum(shares) - shares).take(positions) + shares.take(positions) * within)
 
 
 def _bucket(position: Array, chance: Array, code: Array, starts: Array, lengths: Array, count: int) -> Array:
-    """Rows with no time, and those of a slice that is a single moment, are dealt out at random."""
+    """Rows with no time, and those of a slice that is a single time point, are dealt out at random."""
     share = (position - starts.take(code)) / lengths.take(code)
     share = np.where(np.isnan(share), chance, share)
     return np.asarray(np.clip(share * count, 0, count - 1).astype(np.intp))

@@ -108,8 +108,8 @@ def _deviations(result: Any, value: Array, data: Summary) -> Deviations:
 
 def _rests_on(data: Summary, metric: Metric) -> Array:
     trials = data.remarks.trials
-    if np.isfinite(metric.range).all() and np.any(data.remarks.row_step):
-        trials = np.fmax(trials, 1 / data.remarks.row_step)  # a mean over classes rests on more than the rarest
+    if np.isfinite(metric.range).all() and np.any(data.remarks.one_row_effect):
+        trials = np.fmax(trials, 1 / data.remarks.one_row_effect)  # a mean over classes rests on more than the rarest
     return np.asarray(np.fmin(data.effective_rows[FULL], trials))
 
 

@@ -13,7 +13,7 @@ from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import Sums
 from evalflow.engine.roles import Roles
 from evalflow.engine.scan import Source
-from evalflow.engine.store import SummaryStore
+from evalflow.engine.store import ReductionStore
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError
@@ -25,7 +25,7 @@ MAX_SLICES_BY_CLASSES = 500_000
 
 @dataclass(frozen=True)
 class Summariser:
-    store: SummaryStore
+    store: ReductionStore
     roles: dict[str | None, Roles]
     plain: dict[Slicing, Grouping]  # without buckets
     resampled: dict[Slicing, list[Grouping]]  # one for each kind of bucket
@@ -48,7 +48,7 @@ class Summariser:
 
     def of_some_rows(self, slicing: Slicing, keep: Term) -> "Summariser":
         """One slicing's summaries of the rows where `keep` holds. They stay in their buckets."""
-        some = replace(self, store=SummaryStore(replace(self.store.source, keep=keep)))
+        some = replace(self, store=ReductionStore(replace(self.store.source, keep=keep)))
         rows = some.store.settle({"rows": lambda: some.count(slicing)})["rows"]
         plain = replace(self.plain[slicing], rows=rows)
         resampled = [replace(each, rows=rows, finer=None) for each in self.resampled[slicing]]
@@ -87,7 +87,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
     table = rows.table.pipe(lambda part: part.with_columns(**columns))
     width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else 1
     source = Source(table.parts, rows.stored, width, table.workers, scratch, progress)
-    return Summariser(SummaryStore(source), sliced.roles, plain, resampled)
+    return Summariser(ReductionStore(source), sliced.roles, plain, resampled)
 
 
 def _refuse_huge_table(slicing: Slicing, classes: int) -> None:

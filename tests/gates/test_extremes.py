@@ -160,3 +160,12 @@ def test_too_many_slices_and_models_are_refused_before_they_are_measured():
     rows = rows.with_columns(**{f"m{index}": pl.col("y") + index + 1 for index in range(10)})
     with pytest.raises(ConfigError, match=r"49,001 slices, 10 models.*the limit is 1,500,000"):
         evaluate(rows, task="regression", models={name: name for name in rows.columns[2:]}, slices=["g"])
+
+
+@pytest.mark.parametrize("bound", [{"max": 0.5}, {"max_degradation": 0.01}], ids=str)
+def test_one_target_of_zero_does_not_excuse_its_slice(bound):
+    y = np.arange(200.0)
+    rows = {"y": y, "old": y + 1, "new": y + 1 + 500 * (y < 100), "g": y < 100}
+    gate = {"metric": "mape", "slices": ["g"], "mode": "lenient", **bound}
+    result = evaluate(rows, task="regression", models={"old": "old", "new": "new"}, baseline="old", gates=[gate])
+    assert verdicts(result) == {("false",): "passed", ("true",): "failed"}

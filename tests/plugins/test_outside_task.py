@@ -14,12 +14,12 @@ from scipy import stats
 from sklearn.metrics import mean_pinball_loss
 
 from benchmarks.loopback_cluster import RunningCluster
-from evalflow.errors import ConfigError
-from tests.helpers import ROOT, evaluate
+from evalflow.errors import ConfigError, DataError
+from tests.helpers import ROOT, findings, value
 from tests.test_docs import blocks
 
 PAGE = ROOT / "docs" / "new-tasks.md"
-(SOURCE,) = blocks(PAGE, "python")
+SOURCE, WITH_TWO_OUTPUTS = blocks(PAGE, "python")
 (PROJECT,) = blocks(PAGE, "toml")
 (CONFIG,) = blocks(PAGE, "yaml")
 
@@ -147,26 +147,65 @@ def test_the_schema_offers_each_task_its_own_keys(installed):
     assert not is_valid("quantile", quantile=0.9, positive="yes")
 
 
-WITH_A_FURTHER_COLUMN = """
-from evalflow import Task, metric
-from evalflow.data.inputs import Input
-
-class Priced(Task):
-    name = "priced"
-
-    def numbers(self, spec):
-        return super().numbers(spec) | {"price": Input("price", "number")}
-
-@metric("priced", better="lower")
+MEAN_PRICE = """
+@metric("normal", better="lower")
 def mean_price(data):
     return data.mean(data.roles["price"])
 """
 
 
-def test_a_comparison_that_reads_no_model_is_refused(tmp_path):
-    (path := tmp_path / "priced.py").write_text(WITH_A_FURTHER_COLUMN)
-    rows = {"y": [1, 2, 3], "a": [1, 2, 4], "b": [9, 9, 9], "price": [1, 2, 6]}
-    settings = {"plugins": [str(path)], "task": "priced", "models": {"a": "a", "b": "b"}, "baseline": "a"}
-    assert evaluate(rows, **settings, gates=[{"metric": "mean_price", "max": 4}]).gates[0].value == 3
-    with pytest.raises(ConfigError, match="mean_price"):
-        evaluate(rows, **settings, gates=[{"metric": "mean_price", "max_degradation": 0}])
+@pytest.fixture
+def normal(with_plugin):
+    """Evaluates the docs' second task, on 300 rows of which some columns are replaced."""
+    random = np.random.default_rng(0)
+    y = random.normal(100, 20, 300)
+    rows = pl.DataFrame(
+        {"y": y, "old": y + random.normal(0, 5, 300), "old_sd": 5.0, "price": random.uniform(1, 2, 300)}
+    )
+    models = {name: {"mean": name, "sd": f"{name}_sd"} for name in ("old", "new")}
+    evaluate_there = with_plugin(WITH_TWO_OUTPUTS + MEAN_PRICE)
+
+    def run(gate=None, **columns):
+        table = rows.with_columns(new="old", new_sd="old_sd").with_columns(**columns)
+        gates = {"gates": [gate]} if gate else {}
+        return evaluate_there(table, task="normal", price="price", models=models, baseline="old", **gates)
+
+    run.rows = rows
+    return run
+
+
+def test_formulas_read_a_models_outputs_and_a_further_column(normal):
+    rows = normal.rows
+    result = normal(new_sd=7.0)
+    assert value(result, "cost", "new") == pytest.approx((rows["price"] * (rows["y"] - rows["old"]).abs()).mean())
+    density = stats.norm.logpdf(rows["y"], rows["old"], 7).mean()
+    assert value(result, "log_score", "new") == pytest.approx(-density - np.log(2 * np.pi) / 2)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"new_sd": 0.0}, "'new_sd' is 0 or less"), ({"price": pl.col("price").shift()}, "Every row needs its price")],
+)
+def test_bad_rows_are_refused(normal, columns, message):
+    with pytest.raises(DataError, match=message):
+        normal(**columns)
+
+
+def test_a_comparison_that_reads_no_model_is_refused(normal):
+    with pytest.raises(ConfigError, match="reads nothing of a model"):
+        normal({"metric": "mean_price", "max_degradation": 0})
+
+
+def test_flawless_rows_prove_no_tiny_bound_whatever_the_output_is_called(normal):
+    assert normal({"metric": "cost", "max": 0.01, "mode": "strict"}, new="y").status == "failed"
+
+
+def test_few_disagreements_prove_no_gain_whatever_the_output_is_called(normal):
+    few_made_right = pl.when(pl.int_range(300) < 6).then("y").otherwise("old")
+    gate = {"metric": "cost", "max_degradation": "0.5%", "mode": "strict"}
+    assert normal(gate, new=few_made_right, new_sd=6.0).status == "failed"
+
+
+def test_models_are_identical_only_if_every_output_is(normal):
+    assert "identical_predictions" in findings(normal())
+    assert "identical_predictions" not in findings(normal(new_sd=7.0))
