@@ -17,6 +17,7 @@ from evalflow.intervals.jackknife import Spread
 _LEAST_SKEW = 0.5
 _ORDINARY_SKEW = 0.2  # of the estimate; squared normal errors stay below it from about 200 rows up
 _ORDINARY_UNIT_SKEW = 2  # and with fewer rows, about here for each one
+_SKILL_SCORE_SHARE = 0.7  # of both, for a value such as r2: the noise of its divisor masks part of the loss's skew
 _HIDDEN_SKEW = 5  # for each unit of skew beyond that, so many more are taken to have been missed,
 _MOST_HIDDEN = 0.75  # up to this much: a sample that holds a far outlier has a long arm already
 _LONGEST_ARM = 12  # times Student's; on the log scale, one outlier would otherwise put every bound out of reach
@@ -42,6 +43,8 @@ def _arm(value: Array, spread: Spread, t: Array, start: float, end: float, *, si
     for_seen_skew = skewed_arm(spread.error, t, skew)
 
     ordinary_skew = np.maximum(_ORDINARY_SKEW, _ORDINARY_UNIT_SKEW / np.sqrt(spread.blocks))
+    if np.isfinite(end):  # only a skill score is bounded above and open below
+        ordinary_skew = ordinary_skew * _SKILL_SCORE_SHARE
     hidden_skew = np.minimum(_HIDDEN_SKEW * (skew - ordinary_skew), _MOST_HIDDEN)
     for_all_skew = np.where(hidden_skew > 0, skewed_arm(spread.error, t, skew + hidden_skew), student_arm)
     low, high = natural_scale_limits(value, for_all_skew, start, end)

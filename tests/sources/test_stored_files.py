@@ -144,7 +144,7 @@ def test_a_pattern_in_a_project_with_brackets_in_its_name(tmp_path):
         evalflow.run(project / "c.yaml")
 
 
-@pytest.mark.parametrize(("suffix", "nothing"), [("csv", b""), ("jsonl", b""), ("csv.gz", gzip.compress(b""))])
+@pytest.mark.parametrize(("suffix", "nothing"), [("csv", b""), ("jsonl", b""), ("csv.gz", gzip.compress(b"", mtime=0))])
 @pytest.mark.parametrize("folder", ["", "day=1/"])
 def test_sparks_empty_parts_count_only_if_the_job_succeeded(read, saved, tmp_path, suffix, nothing, folder):
     saved(nothing, f"{folder}part-00000.{suffix}")
