@@ -20,7 +20,7 @@ _FLOAT_ERROR = 1e-6  # a count may have been computed, or stored as a float32
 def poisson_deviance(data: Summary) -> Value:
     """Mean of 2(y ln(y / μ) − (y − μ)) for a count y and its predicted mean μ, with 0 ln 0 = 0."""
     deviance = data.mean(apply(_deviance, data.target, data.prediction))
-    data.rests_on_events(2 * one_event(data))  # the total of a difference is twice a log likelihood ratio
+    data.rests_on_events(_worth_of_an_event(data))
     deviance_of_an_event = 2 * np.log(data.rows + 1)  # where about one was expected in all
     data.widen(above=unseen_events(data) * one_event(data) * deviance_of_an_event)
     return deviance
@@ -35,7 +35,7 @@ def d2(data: Summary) -> Value:
     # A replicate's own mean lowers the deviance about the slice's mean by the deviance between the two.
     about_slice_mean = data.mean(apply(_deviance, data.target, data.per_row(mean)))
     null_deviance = about_slice_mean - _deviance(mean, data.settled(mean))
-    data.rests_on_events(2 * one_event(data) / null_deviance)
+    data.rests_on_events(_worth_of_an_event(data) / null_deviance)
     return 1 - deviance / null_deviance
 
 
@@ -63,6 +63,11 @@ def dispersion(data: Summary) -> Value:
     # An event adds 1 / μ to its row. The mean of that over rows, weighted by μ, is 1 / their mean count.
     data.widen(above=unseen_events(data) * one_event(data) / data.mean(data.prediction))
     return mean * (rows / free)
+
+
+def _worth_of_an_event(data: Summary) -> Value:
+    """A difference in total deviance is twice a log likelihood ratio. Only rows without an event can hide one."""
+    return 2 * one_event(data) * data.mean(data.target == 0)
 
 
 def _refuse_weighted_rates(data: Summary) -> None:
