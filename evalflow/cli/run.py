@@ -8,6 +8,7 @@ import click
 
 from evalflow.cli import options
 from evalflow.cli.console import complain, echo, progress, say
+from evalflow.cli.start_up import defer_unused_parts_of_numpy
 from evalflow.core import report_files
 
 
@@ -46,6 +47,7 @@ def run(
 ) -> int:
     """Evaluate a config, judge its gates and write the reports."""
     try:
+        defer_unused_parts_of_numpy()
         from evalflow.reports.terminal import render_terminal
         from evalflow.runner.run import Run
     except BaseException:

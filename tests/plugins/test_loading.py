@@ -69,6 +69,22 @@ def test_an_installed_package_is_found_through_its_entry_point(tmp_path):
     assert "Traceback" not in broken.stderr
 
 
+def test_a_plugin_can_use_the_parts_of_numpy_that_the_command_defers(tmp_path):
+    uses = "np.testing.assert_equal(1, 1)\nfrom numpy.f2py.auxfuncs import isscalar\n"
+    (tmp_path / "mine.py").write_text(SOURCE + uses)
+    call = [
+        sys.executable,
+        "-m",
+        "evalflow",
+        "run",
+        write_config(tmp_path, "plugins: [mine.py]\n"),
+        "-o",
+        tmp_path / "out",
+    ]
+    finished = subprocess.run(call, capture_output=True, text=True, check=False)
+    assert (finished.returncode, finished.stderr) == (1, "")
+
+
 def test_a_file_is_found_beside_the_config(tmp_path):
     (tmp_path / "mine.py").write_text(SOURCE)
     assert evalflow.run(write_config(tmp_path, "plugins: [mine.py]\n")).gates["value"][0] == pytest.approx(2 / 3)

@@ -9,7 +9,8 @@ from evalflow.tasks.classification.scoring import RULE_OF_THREE, allow_for_unsee
 
 
 def _rows_of_rarer_class(data: Summary) -> Value:
-    return data.tally(data.target, 2).min(axis=-1) / data.total() * data.effective_rows
+    by_class = data.tally(data.target, 2)
+    return np.minimum(by_class[..., 0], by_class[..., 1]) / data.total() * data.effective_rows
 
 
 @metric("binary", uses="probability", better="lower", range=(0, None))
