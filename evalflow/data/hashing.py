@@ -58,3 +58,8 @@ def _hash_text(text: pl.Series) -> Array:
         word = padded.bin.slice(start, _WORD_BYTES).bin.reinterpret(dtype=pl.UInt64).to_numpy()
         hashes[unfinished] = mix(hashes[unfinished] + word)
     return hashes
+
+
+def to_uniform(bits: Array) -> Array:
+    """A number from 0 to 1, from 64 random bits. A float holds the top 53."""
+    return np.asarray((bits >> 11) * 2.0**-53)

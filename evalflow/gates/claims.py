@@ -40,6 +40,11 @@ class Claim:
     def is_floor(self) -> bool:
         return self.kind in ("min", "min_improvement")
 
+    @property
+    def compares(self) -> bool:
+        """Whether it bounds a change from the baseline or an earlier run, and not the value itself."""
+        return self.kind not in ("min", "max")
+
     @cached_property
     def margin(self) -> Array:
         return self._settled(self.value - self.bound if self.is_floor else self.bound - self.value)

@@ -126,7 +126,7 @@ def state(case: Case, claim: Claim, reading: Reading, index: int, gate: GateSpec
     """The numbers: `roc_auc is 0.79 (0.76 to 0.82), below the minimum 0.8.`"""
     if reading.margin == 0:  # but for rounding
         reading = replace(reading, value=reading.bound)
-    if claim.kind in ("min", "max"):
+    if not claim.compares:
         return _state_value(case, claim, reading)
     return _state_change(case, claim, reading, index, getattr(gate, claim.kind))
 

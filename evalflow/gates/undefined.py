@@ -32,7 +32,7 @@ def breach_without_value(case: Case, alpha: float) -> dict[int, str]:
         return {}
     low, high = case.own.limits_if_infinite(alpha)
     breaches = {}
-    for claim in (each for each in case.claims if each.kind in ("min", "max")):
+    for claim in (each for each in case.claims if not each.compares):
         limit = high if claim.is_floor else low
         is_beyond = limit < claim.bound if claim.is_floor else limit > claim.bound
         for index in np.flatnonzero(is_beyond).tolist():
@@ -63,11 +63,11 @@ def judge_undefined(
     if has_no_history:
         return "failed", message
     # Nothing can be shown to be worse than a baseline that has no value.
-    only_compares = all(claim.kind not in ("min", "max") for claim in case.claims)
+    only_compares = all(claim.compares for claim in case.claims)
     shows_no_breach = is_no_fault or (only_compares and other)
     skips = gate.on_undefined == "skip" or (may_skip and shows_no_breach)
     return "skipped" if skips else "failed", message
 
 
 def _compares(case: Case) -> bool:
-    return any(claim.kind not in ("min", "max") for claim in case.claims)
+    return any(claim.compares for claim in case.claims)

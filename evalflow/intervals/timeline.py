@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalflow.core.effective_size import effective_size
+from evalflow.data.hashing import to_uniform
 from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array, Term, apply
 
@@ -53,7 +54,7 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     lengths = np.maximum(_share_before(last, 1.0, *sampled) - starts, 1e-15)
     splits_time_points = timeline.time_points_between(first, last) < _FEWEST_TIME_POINTS
 
-    chance = (random >> 11) * 2.0**-53  # uniform from 0 to 1
+    chance = apply(to_uniform, random)
     within_time_point: Term | float = 0.5
     if splits_time_points.any():
         within_time_point = apply(np.where, apply(np.take, splits_time_points, code), chance, 0.5)

@@ -56,7 +56,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
         for slicing in _slicings_for(metric, sliced)
         for model in sliced.roles
     }
-    disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
+    disagreements = _disagreement_jobs(summariser, measured.baseline, sliced.slicings)
     positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(_diagnose, sliced, summariser)
@@ -166,7 +166,7 @@ def _keep_fit_values(sliced: Sliced, measured: Measurements) -> None:
             )
 
 
-def disagreement_jobs(
+def _disagreement_jobs(
     summariser: Summariser, baseline: str | None, slicings: list[Slicing]
 ) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
     if baseline is None or baseline not in summariser.roles:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evalflow.core.columns import ROW, TARGET
-from evalflow.data.hashing import mix
+from evalflow.data.hashing import mix, to_uniform
 from evalflow.data.rows import Rows
 from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Array, Term, apply
@@ -65,4 +65,4 @@ def _shifted(roles: Roles, errors: Term | float) -> Roles:
 
 
 def _uniform(rows: Array) -> Array:
-    return np.asarray(0.05 + 0.9 * (mix(rows.astype(np.uint64)) >> 11) * 2.0**-53)
+    return np.asarray(0.05 + 0.9 * to_uniform(mix(rows.astype(np.uint64))))

@@ -63,9 +63,6 @@ class Registry:
     def for_task(self, task: str) -> list[Metric]:
         return [metric for (name, _), metric in self._metrics.items() if name == task]
 
-    def tasks_of(self, metric: Metric) -> list[str]:
-        return [task for task in self.tasks if self._metrics.get((task, metric.name)) is metric]
-
     def resolve(self, text: str, task: str) -> MetricId:
         """Read an id. Raises ConfigError if it is no valid metric of this task."""
         name, arguments = split_id(text)
