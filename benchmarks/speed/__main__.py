@@ -6,38 +6,42 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
 from benchmarks.loopback_cluster import RunningCluster
 from benchmarks.speed import inputs, shapes
+from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
 from benchmarks.tables import print_table
 
-PEERS = Path(__file__).with_name("peers.py")
-
-
-class Job(NamedTuple):
-    file: str
-    make: object
-    rows: int
-    evaluation: dict
-    peers: tuple = ()
-    tolerance: float = 1e-9
-
-
 _BINARY_PEERS = ("binary_polars_ds", "binary_rapidstats", "binary_scikit_learn")
+# These need older versions of pandas or scikit-learn, and so an interpreter of their own.
+_KEPT_APART = ("evidently",)
+
+
+def _binary(file, rows, peers=()):
+    return Job({"rows": File(file, inputs.binary, rows)}, inputs.BINARY, peers)
+
+
+def _regression(file, rows, peers=()):
+    return Job({"rows": File(file, inputs.regression, rows)}, inputs.REGRESSION, peers)
+
+
 JOBS = {
-    "B": Job("binary-10M.parquet", inputs.binary, 10**7, inputs.BINARY, _BINARY_PEERS),
-    "B-csv": Job("binary-10M.csv", inputs.binary, 10**7, inputs.BINARY, _BINARY_PEERS[:2]),
-    "I": Job("binary-1M.parquet", inputs.binary, 10**6, inputs.BINARY, ("interval_rapidstats",)),
-    "R": Job("regression-10M.parquet", inputs.regression, 10**7, inputs.REGRESSION, ("regression_scikit_learn",)),
-    # scikit-learn works in float32 here, and breaks top-k ties its own way.
-    "M": Job("multiclass-1M.parquet", inputs.multiclass, 10**6, inputs.MULTICLASS, ("multiclass_scikit_learn",), 1e-5),
-    "S": Job("binary-12K.csv", inputs.binary, 12_000, inputs.BINARY, ("small_evidently",)),
-    "B-100M": Job("binary-100M.parquet", inputs.binary, 10**8, inputs.BINARY),
-    "R-100M": Job("regression-100M.parquet", inputs.regression, 10**8, inputs.REGRESSION),
+    "B": _binary("binary-10M.parquet", 10**7, _BINARY_PEERS),
+    "B-csv": _binary("binary-10M.csv", 10**7, _BINARY_PEERS[:2]),
+    "I": _binary("binary-1M.parquet", 10**6, ("interval_rapidstats",)),
+    "R": _regression("regression-10M.parquet", 10**7, ("regression_scikit_learn",)),
+    "M": Job(
+        {"rows": File("multiclass-1M.parquet", inputs.multiclass, 10**6)},
+        inputs.MULTICLASS,
+        ("multiclass_scikit_learn",),
+        tolerance=1e-5,  # scikit-learn works in float32 here, and breaks top-k ties its own way
+    ),
+    "S": _binary("binary-12K.csv", 12_000, ("small_evidently",)),
+    "B-100M": _binary("binary-100M.parquet", 10**8),
+    "R-100M": _regression("regression-100M.parquet", 10**8),
 }
 
 
@@ -49,11 +53,14 @@ def check_agreement(results, peer, output, tolerance):
             raise SystemExit(f"{peer} gives {value} for {key}, and evalflow {ours[tuple(key)]}")
 
 
-def run_job(name, job, folder, repeats, evidently):
-    data = inputs.write(folder / job.file, job.make, job.rows)
-    config = write_config(folder, name, {"rows": data}, job.evaluation)
-    pythons = {peer: evidently if "evidently" in peer else sys.executable for peer in job.peers}
-    peers = {peer: [python, PEERS, peer, data] for peer, python in pythons.items() if python}
+def run_job(name, job, folder, repeats, pythons):
+    paths = job.write(folder)
+    config = write_config(folder, name, paths, job.evaluation)
+    peers = {}
+    for peer in job.peers:
+        tool = peer.partition("_")[2]
+        if tool in pythons or tool not in _KEPT_APART:
+            peers[peer] = job.peer_command(pythons.get(tool, sys.executable), peer, paths)
     timings = time_in_turns({"evalflow": run_command(config), **peers}, repeats)
     ours = timings.pop("evalflow")
     yield [name, "evalflow", f"{ours.seconds:.2f}", f"{ours.mebibytes:,.0f}", "", ""]
@@ -82,10 +89,10 @@ def on_cluster(folder):
             return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
 
         for name, job in ((name, JOBS[name]) for name in ("B", "R", "B-100M", "R-100M")):
-            data = inputs.write(folder / job.file, job.make, job.rows)
-            command, before = run_command(write_config(folder, name, {"rows": data}, job.evaluation)), bytes_sent()
+            command = run_command(write_config(folder, name, job.write(folder), job.evaluation))
+            before = bytes_sent()
             seconds = time_once([*command, "--scheduler", cluster.address]).seconds
-            yield [name, f"{seconds:.1f}", f"{(bytes_sent() - before) / job.rows:.1f}"]
+            yield [name, f"{seconds:.1f}", f"{(bytes_sent() - before) / job.files['rows'].rows:.1f}"]
 
 
 @click.command()
@@ -94,14 +101,20 @@ def on_cluster(folder):
     "--folder", type=Path, default=Path(tempfile.gettempdir()) / "evalflow-benchmarks", help="Keeps the inputs."
 )
 @click.option("--repeats", default=5, show_default=True)
-@click.option("--evidently", metavar="PYTHON", help="An interpreter that has Evidently, which needs pandas < 3.")
-def main(names, folder, repeats, evidently):
+@click.option(
+    "--python",
+    "pythons",
+    type=(click.Choice(_KEPT_APART), str),
+    multiple=True,
+    help="A peer that needs older libraries, and the interpreter that has it. Without one, the peer is left out.",
+)
+def main(names, folder, repeats, pythons):
     """Run the named jobs; by default, all that have peers."""
     folder.mkdir(exist_ok=True)
     if jobs := {name: job for name, job in JOBS.items() if name in names or (not names and job.peers)}:
         header = ["Job", "Tool", "Seconds", "Peak MiB", "evalflow is faster by", "and uses of its memory"]
         print_table(
-            "Jobs", header, (row for each in jobs.items() for row in run_job(*each, folder, repeats, evidently))
+            "Jobs", header, (row for each in jobs.items() for row in run_job(*each, folder, repeats, dict(pythons)))
         )
     if "shapes" in names:
         shapes.print_timings(folder)

@@ -1,4 +1,4 @@
-"""Each job as a peer's user would write it. Run as a script: `peers.py NAME FILE` prints the values as JSON.
+"""Each job as a peer's user would write it. Run as a script: `predictions.py NAME FILE` prints the values as JSON.
 
 Each peer imports its own libraries only, since start-up is part of the time.
 """
@@ -143,4 +143,4 @@ def small_evidently(path):
 
 
 if __name__ == "__main__":
-    print(json.dumps([(*key, float(value)) for *key, value in globals()[sys.argv[1]](sys.argv[2])]))
+    print(json.dumps([(*key, float(value)) for *key, value in globals()[sys.argv[1]](*sys.argv[2:])]))
