@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalflow.config.gate_checks import check_gates
 from evalflow.config.model_checks import check_models, resolve_metric
+from evalflow.config.selection_checks import check_selection
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing, suggest
 from evalflow.plugins.registry import Registry
@@ -60,6 +61,7 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     for index, text in enumerate(spec.metrics or ()):
         resolve_metric(text, spec, registry, scope.inside("metrics", index))
     check_gates(spec, config, registry, scope)
+    check_selection(spec, registry, scope)
 
 
 def _datasets_named(spec: EvaluationSpec) -> dict[tuple[str, ...], str]:

@@ -8,11 +8,12 @@ from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
+from evalflow.result.records import BETWEEN_SLICES
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import Config, EvaluationSpec, GateSpec
 
 _RELATIVE = ("max_degradation", "min_improvement")
-_BOUNDS = ("min", "max", *_RELATIVE, "max_gap")
+_BOUNDS = ("min", "max", *_RELATIVE, *BETWEEN_SLICES)
 
 
 def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evaluation: Scope) -> None:
@@ -84,10 +85,27 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
     check_slicings(gate.slices.slicings, scope.inside("slices"))
     is_intact = scope.is_intact and evaluation.is_intact and evaluation.inside("slices").is_intact
     has_slicings = gate.slices.slicings or (gate.slices.all and (spec.slices or _has_own_slices(spec)))
-    if gate.max_gap is not None and not has_slicings and is_intact and scope.inside("slices").is_intact:
-        scope.report("max_gap compares the slices of a slicing. Add `slices: [column]` to the gate.", "max_gap")
+    for key in _given(gate, BETWEEN_SLICES):
+        if not has_slicings and is_intact and scope.inside("slices").is_intact:
+            scope.report(f"{key} compares the slices of a slicing. Add `slices: [column]` to the gate.", key)
+    if gate.min_ratio == 0:
+        scope.report("This gate could never fail. Give a share above 0, such as 0.8.", "min_ratio")
+    if gate.relative_to is not None:
+        _check_relative_to(gate, spec, scope.inside("relative_to"))
     if gate.max_failed_share == 1:
         scope.report("This gate could never fail. Lower the share, or use `severity: warn`.", "max_failed_share")
+
+
+def _check_relative_to(gate: GateSpec, spec: EvaluationSpec, scope: Scope) -> None:
+    if not _given(gate, BETWEEN_SLICES):
+        scope.report("`relative_to` goes with min_ratio or max_gap. Add one, or remove it.")
+    slicings = spec.slices if gate.slices.all else gate.slices.slicings
+    columns = dict.fromkeys(name for slicing in slicings for name in slicing.names)
+    named = gate.relative_to
+    names_each = named.keys() == columns.keys() if isinstance(named, dict) else len(columns) == 1
+    if columns and not names_each:
+        example = ", ".join(f"{column}: ..." for column in columns)
+        scope.report(f"Give a value for each column that this gate slices by, and no other: {{{example}}}.")
 
 
 def _check_positives(gate: GateSpec, spec: EvaluationSpec, registry: Registry, scope: Scope) -> None:
@@ -112,7 +130,7 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
     models = evaluation.inside("models")
     for index, name in enumerate(gate.models or []):
         scope.inside("models", index).refer(name, spec.models, "model", models)
-    chosen = [name for name in spec.models if name != spec.baseline] if gate.models is None else gate.models
+    chosen = spec.candidates if gate.models is None else gate.models
     if not chosen and (spec.models or gate.models is not None) and models.is_intact:
         scope.report_absence(
             "This gate applies to no model, since the baseline is not judged unless it is named. "
@@ -170,7 +188,7 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
             hint = f"{amount / 100:g}" if key == "max_gap" else f"{amount / 100:g} or {amount:g}%"
             scope.report(f"{metric.name} is {span}, so it cannot differ by {amount:g}. Did you mean {hint}?", key)
     for key in _given(gate, _RELATIVE):
-        if metric.better is None and metric.ideal is None and not metric.aims_at_level:
+        if not metric.has_direction:
             scope.report(f"{metric.name} has no good direction, so {key} has no meaning. Use min or max.", key)
 
 
@@ -190,7 +208,6 @@ def _check_mode(gate: GateSpec, spec: EvaluationSpec, metric: Metric, scope: Sco
         "this evaluation has `intervals: false`": not spec.intervals.enabled,
         f"{metric.name} has none": not metric.interval,
         f"{metric.name} is biased in small samples, so its interval proves nothing": metric.biased,
-        "a gap is biased upward in small samples, so its interval proves nothing": gate.max_gap is not None,
     }
     obstacle = next((text for text, applies in obstacles.items() if applies), None)
     if gate.mode != "point" and obstacle:

@@ -39,4 +39,5 @@ def _with_metrics_spelled(spec: EvaluationSpec, registry: "Registry") -> Evaluat
 
     metrics = None if spec.metrics is None else list(dict.fromkeys(map(spelled, spec.metrics)))
     gates = [gate.model_copy(update={"metric": spelled(gate.metric)}) for gate in spec.gates]
-    return spec.model_copy(update={"metrics": metrics, "gates": gates})
+    select = spec.select and spelled(spec.select)
+    return spec.model_copy(update={"metrics": metrics, "gates": gates, "select": select})

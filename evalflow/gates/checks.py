@@ -1,9 +1,8 @@
 """The checks of one case: a verdict for each of its slices."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,16 @@ from evalflow.errors import counted, suggest
 from evalflow.gates import modes, undefined
 from evalflow.gates.advice import times_the_rows_needed
 from evalflow.gates.cases import Case, bounds_change, build_case
-from evalflow.gates.gaps import judge_gap
+from evalflow.gates.claims import value_claim
 from evalflow.gates.gate import Gate
+from evalflow.gates.groups import GroupComparison
 from evalflow.gates.modes import ErrorRates, Reading
 from evalflow.gates.occasion import Occasion
-from evalflow.gates.outliers import look_past_outliers
+from evalflow.gates.outliers import Shown, look_past_outliers
 from evalflow.gates.second_look import SecondLook
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.measurements import Key, Measurements
-from evalflow.result.records import GateStatus, Verdict
+from evalflow.result.records import BETWEEN_SLICES, BoundKind, GateStatus, Verdict
 
 _WORST_FIRST = ("failed", "skipped", "passed")
 
@@ -46,7 +46,7 @@ class Checks:
     def count(self) -> int:
         """How many tests it makes, among which a lenient gate shares its error rate."""
         has_a_value = ~np.isnan(self.case.own.value)
-        return len(self.case.claims) * int((self._is_judged & has_a_value).sum())
+        return len(self.case.claims) * int((self._is_judged & has_a_value).sum()) + len(self._between_slices)
 
     def verdicts(self, rates: ErrorRates) -> Iterator[Verdict]:
         spec = self.gate.spec
@@ -67,10 +67,20 @@ class Checks:
                 yield self._on_slice(
                     index, "passed", f"{value} This run is the new baseline, so there is nothing to compare."
                 )
-        if spec.max_gap is not None and case.slicing.spec.columns:
-            compared = [index for index in self._selected if index not in excluded]
-            status, message, numbers = judge_gap(case, compared, spec.max_gap)
+        for comparison in self.group_comparisons(rates):
+            past_outliers = partial(self._breach_past_outliers, rates, self.second_look) if self.second_look else None
+            status, message, numbers = comparison.judge(past_outliers)
             yield self.gate.verdict(case.model, case.metric, {}, status, message, **numbers)
+
+    def group_comparisons(self, rates: ErrorRates) -> list[GroupComparison]:
+        compared = np.flatnonzero(self._is_judged & ~np.isnan(self.case.own.value)).tolist()
+        return [GroupComparison(self.gate.spec, kind, self.case, compared, rates) for kind in self._between_slices]
+
+    @property
+    def _between_slices(self) -> list[BoundKind]:
+        """The gate's bounds that compare this slicing's slices with each other."""
+        kinds = [kind for kind in BETWEEN_SLICES if getattr(self.gate.spec, kind) is not None]
+        return kinds if self.case.slicing.spec.columns else []
 
     # Which slices are judged
 
@@ -171,6 +181,18 @@ class Checks:
             readings[index] = replace(readings[index], rows_aside=round(shown.rows_aside[index]), **changes)
         return readings
 
+    def _breach_past_outliers(self, rates: ErrorRates, second_look: SecondLook, kind: BoundKind, bound: float) -> Shown:
+        """Of a bound on each slice's value that the gate does not state itself."""
+
+        def bounded(case: Case) -> Case:
+            return replace(case, claims=[value_claim(kind, bound, case.own)])
+
+        def without(slices: Array, set_aside: Sequence[Array]) -> tuple[Case, Array]:
+            measured, rows_aside = second_look.without(self.key, slices, set_aside)
+            return bounded(self._case_from(measured)), rows_aside
+
+        return look_past_outliers(bounded(self.case), 0, self._is_judged, without, rates, to_prove=False)
+
     def _with_rows_needed(self, readings: list[Reading], position: int, rates: ErrorRates) -> list[Reading]:
         cannot_tell = self._is_judged & [each.worst_margin < 0 <= each.best_margin for each in readings]
         if not cannot_tell.any():
@@ -197,9 +219,7 @@ class Checks:
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:
             message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows)}"
-        numbers = {name: getattr(reading, name) for name in ("value", "low", "high", "bound", "margin")}
-        finite = {name: value for name, value in numbers.items() if math.isfinite(value)}
-        return self._on_slice(index, status, message, kind=claim.kind, too_few=too_few, **finite)
+        return self._on_slice(index, status, message, kind=claim.kind, too_few=too_few, **reading.numbers)
 
     def _too_few(self, index: int, reading: Reading) -> int | None:
         """About how many rows the value rests on, if they are too few to tell."""

@@ -10,7 +10,7 @@ from evalflow.engine.terms import Array
 from evalflow.gates.degradation import Degradation, with_sign
 from evalflow.intervals.distributions import Limits
 from evalflow.intervals.estimates import Uncertain
-from evalflow.result.records import BoundKind
+from evalflow.result.records import FLOORS, BoundKind
 from evalflow.spec.sections import Allowance
 
 # 0.8 − 0.7 must not breach a bound of 0.1, though it is 0.10000000000000009.
@@ -38,12 +38,12 @@ class Claim:
 
     @property
     def is_floor(self) -> bool:
-        return self.kind in ("min", "min_improvement")
+        return self.kind in FLOORS
 
     @property
     def compares(self) -> bool:
         """Whether it bounds a change from the baseline or an earlier run, and not the value itself."""
-        return self.kind not in ("min", "max")
+        return self.kind in ("max_degradation", "min_improvement")
 
     @cached_property
     def margin(self) -> Array:
@@ -70,7 +70,7 @@ class Claim:
 def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
     def margin_limits(alpha: float) -> Limits:
         low, high = estimate.limits(alpha)
-        return (low - bound, high - bound) if kind == "min" else (bound - high, bound - low)
+        return (low - bound, high - bound) if kind in FLOORS else (bound - high, bound - low)
 
     return Claim(
         kind=kind,
@@ -80,7 +80,7 @@ def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
         unvarying=estimate.unvarying,
         limits=estimate.limits,
         margin_limits=margin_limits,
-        slope=1.0 if kind == "min" else -1.0,
+        slope=1.0 if kind in FLOORS else -1.0,
     )
 
 

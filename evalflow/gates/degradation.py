@@ -76,6 +76,15 @@ class Degradation:
         return low + constant, high + constant
 
 
+def distance_from_best(metric: Metric, value: float, level: float | None) -> float:
+    """Lower is better, whichever way the metric points. `level` is that of the model's prediction interval."""
+    if metric.better:
+        return value if metric.better == "lower" else -value
+    ideal = level if metric.aims_at_level else metric.ideal
+    assert ideal is not None, "the config's checks refuse such a metric"
+    return abs(value - ideal)
+
+
 def with_sign(limits: Limits, sign: Array | int) -> Limits:
     """The limits of sign × the value."""
     low, high = limits

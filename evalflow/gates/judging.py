@@ -1,38 +1,50 @@
 """Gives every gate's verdicts. Whatever a gate could not check counts against the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from evalflow.gates import policy
 from evalflow.gates.cases import vanished_slices
 from evalflow.gates.checks import Checks
 from evalflow.gates.gate import Gate
+from evalflow.gates.group_reports import group_table, groups_too_small
 from evalflow.gates.modes import ErrorRates
 from evalflow.gates.occasion import Occasion
 from evalflow.gates.second_look import SecondLook
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Measurements
-from evalflow.result.records import Finding, Verdict
+from evalflow.result.figures import Figure
+from evalflow.result.records import BETWEEN_SLICES, Finding, Verdict
+
+
+@dataclass
+class Judgement:
+    verdicts: list[Verdict] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # about the gates themselves
+    figures: list[Figure] = field(default_factory=list)
 
 
 def judge_gates(
     gates: Sequence[Gate], measured: Measurements, occasion: Occasion, second_look: SecondLook | None = None
-) -> tuple[list[Verdict], list[Finding]]:
-    """The verdicts, and the findings about the gates themselves. Without a second look, the first one stands."""
-    verdicts = [verdict for gate in gates for verdict in _verdicts_of(gate, measured, occasion, second_look)]
-    vanished = {
-        finding.message: finding
-        for gate in gates
-        for finding in vanished_slices(gate.spec, list(filter(None, gate.slicings)), occasion)
-    }
-    notices = policy.notices([(gate.spec, gate.metric.metric, gate.models) for gate in gates])
-    return verdicts, [*vanished.values(), *notices]
+) -> Judgement:
+    """Without a second look, the first one stands."""
+    judgement = Judgement()
+    for gate in gates:
+        _judge(gate, measured, occasion, second_look, judgement)
+        judgement.findings += vanished_slices(gate.spec, list(filter(None, gate.slicings)), occasion)
+    judgement.findings += policy.notices([(gate.spec, gate.metric.metric, gate.models) for gate in gates])
+    # Several gates may say the same.
+    judgement.findings = list({each.message: each for each in judgement.findings}.values())
+    judgement.figures = list({each.title: each for each in judgement.figures}.values())
+    return judgement
 
 
-def _verdicts_of(
-    gate: Gate, measured: Measurements, occasion: Occasion, second_look: SecondLook | None
-) -> Iterator[Verdict]:
+def _judge(
+    gate: Gate, measured: Measurements, occasion: Occasion, second_look: SecondLook | None, judgement: Judgement
+) -> None:
     if not gate.models:
-        yield gate.verdict(None, gate.metric, {}, "failed", "The gate applies to no model, so it checked nothing.")
+        message = "The gate applies to no model, so it checked nothing."
+        judgement.verdicts.append(gate.verdict(None, gate.metric, {}, "failed", message))
     by_model = {
         model: [
             Checks(gate, (model, metric, slicing), measured, occasion, second_look)
@@ -41,16 +53,29 @@ def _verdicts_of(
         ]
         for model in gate.models
     }
-    alpha = 1 - measured.confidence
-    tests = sum(checks.count for of_model in by_model.values() for checks in of_model)
-    shared_among = max(tests, 1) if gate.spec.mode == "lenient" else 1  # Bonferroni
-    rates = ErrorRates(interval=alpha, each_check=alpha / shared_among)
+    tests = [sum(checks.count for checks in of_model) for of_model in by_model.values()]
+    rates = _error_rates(gate, tests, 1 - measured.confidence)
 
     for model, of_model in by_model.items():
         verdicts = [verdict for checks in of_model for verdict in checks.verdicts(rates)]
         if unchecked := _what_went_unchecked(gate, verdicts):
             verdicts.append(gate.verdict(model, gate.metric, {}, "failed", unchecked))
-        yield from policy.soften(verdicts, gate.spec, occasion.run_date)
+        judgement.verdicts += policy.soften(verdicts, gate.spec, occasion.run_date)
+        for comparison in (each for checks in of_model for each in checks.group_comparisons(rates)):
+            if not comparison.obstacle:
+                judgement.findings += groups_too_small(comparison)
+                judgement.figures += group_table(comparison)
+
+
+def _error_rates(gate: Gate, tests: list[int], alpha: float) -> ErrorRates:
+    """Bonferroni's allowances. `tests` has a count for each model."""
+    if gate.spec.mode == "strict":
+        alpha /= gate.selects_among or 1  # each candidate is one more chance to pass by luck
+    if gate.spec.mode != "lenient":
+        return ErrorRates(interval=alpha, each_check=alpha)
+    # Where one candidate is enough, a rival that is blocked by chance does not block the release.
+    shared_among = max(tests, default=0) if gate.selects_among else sum(tests)
+    return ErrorRates(interval=alpha, each_check=alpha / max(shared_among, 1))
 
 
 def _metrics_of(gate: Gate, model: str | None, measured: Measurements) -> list[MetricId]:
@@ -64,8 +89,8 @@ def _what_went_unchecked(gate: Gate, verdicts: list[Verdict]) -> str | None:
     if None in gate.slicings:
         return "There are no cross-validation folds to check."
     sliced_by = [slicing.spec.names for slicing in gate.slicings if slicing and slicing.spec.columns]
-    if gate.spec.max_gap is not None and not sliced_by:
-        return "The gate checked no gap: it found no slicing. List one under the gate's `slices`."
+    if not sliced_by and any(getattr(gate.spec, kind) is not None for kind in BETWEEN_SLICES):
+        return "The gate checked no gap or ratio: it found no slicing. List one under the gate's `slices`."
     if all(verdict.status == "skipped" for verdict in verdicts):
         return f"The gate checked nothing: {'every slice was skipped' if verdicts else 'it found no slices'}."
     for columns in sliced_by:

@@ -38,6 +38,12 @@ class Reading:
     rows_aside: int = 0  # outliers without which the claim was proved, or its breach shown
     times_needed: float = math.inf  # so many times the rows would settle a strict gate
 
+    @property
+    def numbers(self) -> dict[str, float]:
+        """Those that a verdict records."""
+        named = {name: getattr(self, name) for name in ("value", "low", "high", "bound", "margin")}
+        return {name: value for name, value in named.items() if math.isfinite(value)}
+
 
 def read(claim: Claim, rates: ErrorRates) -> list[Reading]:
     columns = (
@@ -124,21 +130,25 @@ def _lenient(reading: Reading) -> tuple[Outcome, str]:
 
 def state(case: Case, claim: Claim, reading: Reading, index: int, gate: GateSpec) -> str:
     """The numbers: `roc_auc is 0.79 (0.76 to 0.82), below the minimum 0.8.`"""
-    if reading.margin == 0:  # but for rounding
-        reading = replace(reading, value=reading.bound)
     if not claim.compares:
-        return _state_value(case, claim, reading)
-    return _state_change(case, claim, reading, index, getattr(gate, claim.kind))
+        return f"{case.metric} is {against_bound(reading, is_floor=claim.is_floor)}."
+    return _state_change(case, claim, _without_rounding_error(reading), index, getattr(gate, claim.kind))
 
 
-def _state_value(case: Case, claim: Claim, reading: Reading) -> str:
+def _without_rounding_error(reading: Reading) -> Reading:
+    return replace(reading, value=reading.bound) if reading.margin == 0 else reading
+
+
+def against_bound(reading: Reading, *, is_floor: bool) -> str:
+    """`0.79 (0.76 to 0.82), below the minimum 0.8`"""
+    reading = _without_rounding_error(reading)
     holds = reading.margin >= 0
-    if claim.is_floor:
+    if is_floor:
         relation = "meeting the minimum" if holds else "below the minimum"
     else:
         relation = "within the maximum" if holds else "above the maximum"
     value = number(reading.value, beside=reading.bound) + _in_brackets(reading.low, reading.high, reading.bound)
-    return f"{case.metric} is {value}, {relation} {number(reading.bound, beside=reading.value)}."
+    return f"{value}, {relation} {number(reading.bound, beside=reading.value)}"
 
 
 def _state_change(case: Case, claim: Claim, reading: Reading, index: int, allowance: Allowance) -> str:
@@ -162,4 +172,4 @@ def _state_change(case: Case, claim: Claim, reading: Reading, index: int, allowa
 
 
 def _in_brackets(low: float, high: float, beside: float) -> str:
-    return "" if math.isnan(low) else f" ({interval(low, high, beside=beside)})"
+    return "" if math.isnan(low) or math.isnan(high) else f" ({interval(low, high, beside=beside)})"

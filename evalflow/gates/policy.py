@@ -18,6 +18,7 @@ _BOUNDS = {
     "max_degradation": "worse by at most",
     "min_improvement": "better by at least",
     "max_gap": "gap at most",
+    "min_ratio": "ratio at least",
 }
 
 
@@ -79,6 +80,8 @@ def _describe(gate: GateSpec, sliced: bool) -> str:
         where = f", in {slice_name(gate.slices.one)}"
     if gate.slices.slicings:
         where = ", by " + " and ".join(" × ".join(each.names) for each in gate.slices.slicings)
+    if named := gate.relative_to:
+        where += f", relative to {slice_name(named) if isinstance(named, dict) else named}"
     against = f" against the {gate.against.replace('_', ' ')} run" if gate.against else ""
     return f"{gate.metric} {' and '.join(bounds)}{against}{where}"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalflow.core.wording import number
 from evalflow.result.figures import Chart, Figure, Rule, Trace
-from evalflow.result.records import Evaluation, MetricValue
+from evalflow.result.records import BETWEEN_SLICES, Evaluation, MetricValue
 from evalflow.spec.sections import EvaluationSpec
 
 # A report shows a window, so that neither its size nor a run's time grows with the history.
@@ -46,7 +46,9 @@ def _bounds(measured: MetricValue, evaluation: Evaluation, spec: EvaluationSpec)
             continue
         if verdict.kind in ("min", "max"):  # also of gates on `class=*`, whose own id is no metric's
             levels.append((_label(verdict.kind, verdict.severity), verdict.bound))
-        elif verdict.kind != "max_gap" and info and info.better and None not in (measured.value, verdict.margin):
+        elif (
+            verdict.kind not in BETWEEN_SLICES and info and info.better and None not in (measured.value, verdict.margin)
+        ):
             # A bound on a change is breached where the metric is worse than now by the whole margin.
             worse = -1 if info.better == "higher" else 1
             breached_at = (measured.value or 0) + worse * (verdict.margin or 0)

@@ -73,6 +73,11 @@ class Metric:
         return " ".join(self.help.partition("\n\n")[0].split())
 
     @property
+    def has_direction(self) -> bool:
+        """Whether one value can be better than another."""
+        return self.better is not None or self.ideal is not None or self.aims_at_level
+
+    @property
     def is_p_value(self) -> bool:
         return self.name.endswith(("_p", "p_value"))
 

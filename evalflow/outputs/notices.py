@@ -49,7 +49,7 @@ class NoticesOutput:
 
 def _what_failed(record: RunRecord) -> tuple[str, set[tuple[str, str, str | None]]]:
     """The status and the failing gates. Slices are left out: those of a slicing by time differ every day."""
-    failing = {(gate.evaluation, gate.name, gate.model) for gate in summarise(record).gates if gate.status == "failed"}
+    failing = {(gate.evaluation, gate.name, gate.model) for gate in summarise(record).blocking}
     return record.status, failing
 
 
@@ -103,7 +103,7 @@ def _lines(record: RunRecord) -> Iterator[str]:
     yield visible(summary.reason)
     if record.error:
         yield visible_lines(clip(record.error, 1500))
-    failures = [(gate, check) for gate in summary.gates for check in gate.checks if check.status == "failed"]
+    failures = [(gate, check) for gate in summary.blocking for check in gate.checks if check.status == "failed"]
     for gate, check in failures[:_MOST_FAILURES]:
         where = ", ".join(filter(None, [gate.evaluation, gate.model, slice_name(check.slice)]))
         yield visible(f"- {gate.name} ({clip(where, 160)}): {clip(check.message, 400)}")

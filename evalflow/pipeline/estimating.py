@@ -1,5 +1,7 @@
 """Calls one metric's formula for one model and slicing, and gathers the value with what is known of its sampling."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -118,6 +120,19 @@ def _best_value(metric: Metric) -> float:
     if metric.ideal is not None:
         return metric.ideal
     return end if np.isfinite(end) else 0.0
+
+
+def disagreement_jobs(
+    summariser: Summariser, baseline: str | None, slicings: list[Slicing]
+) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
+    if baseline is None or baseline not in summariser.roles:
+        return {}
+    return {
+        (model, slicing): partial(count_disagreements, summariser, slicing, model, baseline)
+        for model in summariser.roles
+        if model != baseline
+        for slicing in slicings
+    }
 
 
 def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Array:

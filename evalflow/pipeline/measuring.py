@@ -16,7 +16,7 @@ from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import EVERY, MetricId
 from evalflow.metrics.measurements import Measurements
-from evalflow.pipeline.estimating import count_disagreements, estimate
+from evalflow.pipeline.estimating import disagreement_jobs, estimate
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.stand_ins import allow_for_unseen_errors
 from evalflow.pipeline.summariser import Summariser, open_summariser
@@ -56,7 +56,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
         for slicing in _slicings_for(metric, sliced)
         for model in sliced.roles
     }
-    disagreements = _disagreement_jobs(summariser, measured.baseline, sliced.slicings)
+    disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
     positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(_diagnose, sliced, summariser)
@@ -164,19 +164,6 @@ def _keep_fit_values(sliced: Sliced, measured: Measurements) -> None:
             measured.estimates[model, absent, whole] = Estimate.lacking(
                 1, f"the fit has no such value. {offer}".rstrip(". ")
             )
-
-
-def _disagreement_jobs(
-    summariser: Summariser, baseline: str | None, slicings: list[Slicing]
-) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
-    if baseline is None or baseline not in summariser.roles:
-        return {}
-    return {
-        (model, slicing): partial(count_disagreements, summariser, slicing, model, baseline)
-        for model in summariser.roles
-        if model != baseline
-        for slicing in slicings
-    }
 
 
 def _positives_jobs(sliced: Sliced, summariser: Summariser) -> dict[Slicing, Callable[[], Array]]:

@@ -40,6 +40,11 @@ def method(sliced: Sliced) -> Iterator[str]:
     units = f"allow for {' and '.join(allowances)}" if allowances else "take the rows to be independent"
     paired = f" Differences from {spec.baseline!r} are paired." if spec.baseline else ""
     yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {units}.{paired}"
+    if spec.select and (candidates := len(spec.candidates)) > 1:
+        yield (
+            f"Strict gates allow for the {candidates:,} candidates, so their intervals are wider. The selected model's "
+            "other figures do not, and are somewhat flattered by its having been picked."
+        )
 
 
 def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:

@@ -37,6 +37,8 @@ class EvaluationPlan:
         """Each metric, and whether the config names it. A `*` is not yet expanded."""
         defaults = self.task.default_metrics if self.spec.metrics is None else ()
         named = [*(self.spec.metrics or ()), *(gate.metric for gate in self.spec.gates)]
+        if self.spec.select:
+            named.append(self.spec.select)
         return {self.registry.resolve(text, self.spec.task): text in named for text in (*defaults, *named)}
 
     def metric_of(self, gate: GateSpec) -> MetricId:
@@ -44,7 +46,7 @@ class EvaluationPlan:
 
     def models_of(self, gate: GateSpec) -> list[str | None]:
         """Those that the gate judges."""
-        return list(gate.models or (model for model in self.models if model is None or model != self.spec.baseline))
+        return [*(gate.models or self.spec.candidates)] if self.spec.models else [None]
 
     def slicings_of(self, gate: GateSpec) -> list[SlicingSpec]:
         if gate.slices.all:

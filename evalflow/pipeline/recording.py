@@ -19,7 +19,8 @@ def record(judged: Judged) -> Evaluation:
     measured = judged.measured.measurements
     diagnosis = judged.measured.diagnosis
     spec = sliced.plan.spec
-    has_failed = any(verdict.status == "failed" for verdict in judged.verdicts)
+    judgement = judged.judgement
+    has_failed = not judged.selected and any(verdict.status == "failed" for verdict in judgement.verdicts)
     return Evaluation(
         name=sliced.plan.name,
         task=spec.task,
@@ -40,10 +41,12 @@ def record(judged: Judged) -> Evaluation:
         metric_info=metric_info(sliced, measured),
         metrics=metric_values(sliced, measured),
         comparisons=comparisons(sliced, measured),
-        gates=judged.verdicts,
+        gates=judgement.verdicts,
         dropped=dropped(sliced),
-        findings=[*notes.findings(sliced, measured), *judged.findings, *sliced.fitted.findings, *diagnosis.findings],
-        figures=[*diagnosis.figures, *sliced.fitted.figures],
+        findings=[*notes.findings(sliced, measured), *judgement.findings, *sliced.fitted.findings, *diagnosis.findings],
+        figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures],
+        selected=judged.selected,
+        leaderboard=judged.leaderboard,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.measurements import Key, Measurements
-from evalflow.pipeline.estimating import count_disagreements, estimate
+from evalflow.pipeline.estimating import count_disagreements, disagreement_jobs, estimate
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.stand_ins import noise, right_where
 from evalflow.pipeline.summariser import Summariser
@@ -37,6 +37,12 @@ class Remeasuring:
         summariser = replace(summariser, roles={model: stand_in})
         found = summariser.store.settle({key: partial(estimate, summariser, key, self.plan.registry)})[key]
         return slices & (np.isnan(found.value) if isinstance(found, Estimate) else False)
+
+    def paired_with(self, leader: str) -> Measurements:
+        """The whole dataset's measurements, with another model in the place of the baseline."""
+        whole = self.first.whole
+        jobs = disagreement_jobs(self.summariser, leader, [whole])
+        return replace(self.first, baseline=leader, disagreements=self.summariser.store.settle(jobs))
 
     def without(self, key: Key, slices: Array, set_aside: Sequence[Array]) -> tuple[Measurements, Array]:
         model, metric, slicing = key

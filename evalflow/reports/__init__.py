@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from markupsafe import escape
@@ -11,7 +12,7 @@ from evalflow.reports.files import write_together
 from evalflow.reports.page import details, list_gates
 from evalflow.reports.templating import check_templates, render
 from evalflow.reports.verdict import place, summarise
-from evalflow.result.records import RunRecord, Verdict
+from evalflow.result.records import Evaluation, RunRecord, Verdict
 from evalflow.result.stored import dump
 
 __all__ = ["check_templates", "render", "render_html", "render_junit", "render_markdown", "write_reports"]
@@ -53,8 +54,20 @@ def render_markdown(record: RunRecord, templates: Path | None = None) -> str:
 
 
 def render_junit(record: RunRecord) -> str:
+    record = replace(record, evaluations=list(map(_without_harmless_failures, record.evaluations)))
     counts = [Counter(check.status for check in evaluation.gates) for evaluation in record.evaluations]
     return render("junit.xml", result=record, cases=_cases, counts=counts, total=sum(counts, Counter[str]()))
+
+
+def _without_harmless_failures(evaluation: Evaluation) -> Evaluation:
+    """A CI system fails on any failure, also that of a candidate which `select` passed over."""
+    checks = [
+        replace(check, status="skipped", message=f"{evaluation.selected} was selected instead. {check.message}")
+        if check.status == "failed" and evaluation.is_passed_over(check.model)
+        else check
+        for check in evaluation.gates
+    ]
+    return replace(evaluation, gates=checks)
 
 
 def _cases(checks: list[Verdict]) -> Iterator[tuple[str, Verdict]]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from evalflow.core.wording import nearest
-from evalflow.result.records import Comparison, Evaluation, MetricValue, Verdict
+from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricValue, Verdict
 
 
 class Bounds:
@@ -26,7 +26,7 @@ class Bounds:
         return nearest(record.value, (signs[kind] * bound for kind, bound in bounds if kind in signs))
 
     def failed(self, record: MetricValue | Comparison) -> bool:
-        return any(each.status == "failed" and each.kind != "max_gap" for each in self._on(record))
+        return any(each.status == "failed" and each.kind not in BETWEEN_SLICES for each in self._on(record))
 
     def _on(self, record: MetricValue | Comparison) -> list[Verdict]:
         return self._checks.get((record.metric, record.model, *record.slice.items()), [])

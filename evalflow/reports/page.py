@@ -51,7 +51,7 @@ def list_gates(gates: list[GateOutcome]) -> list[GateListing]:
     room_for_breaches = _CHARACTERS_FOR_BREACHES
     listings = []
     for gate in gates:
-        shown = min(len(gate.breaches), most_open)
+        shown = 0 if gate.is_passed_over else min(len(gate.breaches), most_open)
         named = defaultdict[str, list[str]](list)
         room_for_skips = _CHARACTERS_FOR_SKIPS // len(gates)
         omitted = 0

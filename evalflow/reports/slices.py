@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import is_of_fit, model_order
-from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
+from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricInfo, MetricValue
 
 Columns = tuple[str, ...]
 Values = tuple[str | None, ...]
@@ -24,7 +24,7 @@ class Slices:
         self.overall = self.records.pop((), {}).get((), {})
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
         # The checks that concern slices, failed ones first.
-        self.checks = [check for check in evaluation.gates if check.slice or check.kind == "max_gap"]
+        self.checks = [check for check in evaluation.gates if check.slice or check.kind in BETWEEN_SLICES]
         self.checks.sort(key=lambda check: check.status != "failed")
         self.gated = list(dict.fromkeys(check.metric for check in self.checks))
 

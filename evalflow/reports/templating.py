@@ -17,6 +17,7 @@ from evalflow.core.resources import bundled
 from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, counted
 from evalflow.reports import svg, tables, text, verdict
+from evalflow.reports.leaderboard import leaderboard
 
 _REPLACEABLE = ("report.html", "report.md")
 _LONGEST_MARKDOWN = 600
@@ -33,6 +34,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "reading": verdict.reading,
     "other_findings": verdict.other_findings,
     "side_by_side": tables.side_by_side,
+    "leaderboard": leaderboard,
     "grid": tables.from_table,
     "draw": svg.draw,
     "gauge": svg.gauge,

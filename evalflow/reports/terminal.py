@@ -9,6 +9,7 @@ import click
 
 from evalflow.core.wording import percent, slice_name
 from evalflow.errors import counted
+from evalflow.reports.leaderboard import leaderboard
 from evalflow.reports.tables import Cell, side_by_side
 from evalflow.reports.text import clip, visible, visible_lines
 from evalflow.reports.verdict import GateOutcome, other_findings, reading, summarise
@@ -35,11 +36,12 @@ def _lines(record: RunRecord) -> Iterator[str]:
     if record.error:
         yield visible_lines(record.error)
     yield from _bullets(summary.notices, "! ")
-    if summary.gates:
+    gates = [gate for gate in summary.gates if not gate.is_passed_over]  # the leaderboard sums up the others
+    if gates:
         yield ""
-    for gate in summary.gates[:_MOST_GATES]:
+    for gate in gates[:_MOST_GATES]:
         yield from _gate(gate, f"{gate.evaluation}: " if len(record.evaluations) > 1 else "")
-    yield from _more(len(summary.gates) - _MOST_GATES, "gate")
+    yield from _more(len(gates) - _MOST_GATES, "gate")
     for evaluation in record.evaluations:
         yield from _evaluation(evaluation)
 
@@ -64,7 +66,7 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.confidence:
         facts.append(f"{percent(evaluation.confidence)} intervals")
     yield f"\n{click.style(visible(evaluation.name), bold=True)}  {', '.join(facts)}"
-    for place, grid in enumerate(side_by_side(evaluation)):
+    for place, grid in enumerate(filter(None, [leaderboard(evaluation), *side_by_side(evaluation)])):
         if place:
             yield ""
         yield from _table(grid.columns, grid.rows[:_MOST_METRICS])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from evalflow.core.wording import interval, number, signed, slice_name, too_few_sentence
 from evalflow.errors import counted, listing
+from evalflow.reports.leaderboard import selection_sentence
 from evalflow.reports.text import clip
-from evalflow.result.records import Finding, RunRecord, Verdict
+from evalflow.result.records import BETWEEN_SLICES, FLOORS, Finding, RunRecord, Verdict
 
 _WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
-_MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap"}
+_MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap", "min_ratio": "ratio"}
 
 
 class GateOutcome(NamedTuple):
@@ -21,6 +22,7 @@ class GateOutcome(NamedTuple):
     model: str | None
     checks: list[Verdict]
     counts: Counter[str]
+    is_passed_over: bool = False  # another candidate was selected, so that a failure here blocks nothing
 
     @property
     def status(self) -> str:
@@ -57,6 +59,10 @@ class Headline(NamedTuple):
     gates: list[GateOutcome]
     notices: list[str]  # the prominent findings
 
+    @property
+    def blocking(self) -> list[GateOutcome]:
+        return [gate for gate in self.gates if gate.status == "failed" and not gate.is_passed_over]
+
 
 def summarise(record: RunRecord) -> Headline:
     gates = _gates(record)
@@ -67,7 +73,9 @@ def summarise(record: RunRecord) -> Headline:
         for finding in each.findings
         if finding.prominent
     ]
-    return Headline(record.title or record.name, record.status.capitalize(), _reason(record, gates), gates, notices)
+    deciding = [gate for gate in gates if not gate.is_passed_over]
+    reason = " ".join(filter(None, [_reason(record, deciding), *map(selection_sentence, record.evaluations)]))
+    return Headline(record.title or record.name, record.status.capitalize(), reason, gates, notices)
 
 
 def other_findings(findings: list[Finding]) -> list[str]:
@@ -81,11 +89,11 @@ def place(check: Verdict) -> str:
 
 
 def _slice_of(check: Verdict) -> str:
-    return "between slices" if check.kind == "max_gap" else slice_name(check.slice)
+    return "between slices" if check.kind in BETWEEN_SLICES else slice_name(check.slice)
 
 
 def is_floor(check: Verdict) -> bool:
-    return check.kind in ("min", "min_improvement")
+    return check.kind in FLOORS
 
 
 def reading(check: Verdict) -> CheckNumbers:
@@ -104,11 +112,13 @@ def _gates(record: RunRecord) -> list[GateOutcome]:
     for evaluation in record.evaluations:
         for check in evaluation.gates:
             grouped[evaluation.name, check.name, check.model].append(check)
+    evaluations = {each.name: each for each in record.evaluations}
     gates = []
-    for key, checks in grouped.items():
+    for (name, gate, model), checks in grouped.items():
         checks.sort(key=_urgency)
-        gates.append(GateOutcome(*key, checks, Counter(check.status for check in checks)))
-    return sorted(gates, key=lambda gate: _WORST_FIRST[gate.status])
+        counts = Counter[str](check.status for check in checks)
+        gates.append(GateOutcome(name, gate, model, checks, counts, evaluations[name].is_passed_over(model)))
+    return sorted(gates, key=lambda gate: (gate.is_passed_over, _WORST_FIRST[gate.status]))
 
 
 def _urgency(check: Verdict) -> tuple[int, bool, float]:

@@ -10,7 +10,9 @@ SCHEMA_VERSION = 1
 Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]
 GateStatus = Literal["passed", "failed", "warned", "skipped", "waived"]
-BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap"]
+BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap", "min_ratio"]
+BETWEEN_SLICES: tuple[BoundKind, ...] = ("max_gap", "min_ratio")
+FLOORS: tuple[BoundKind, ...] = ("min", "min_improvement", "min_ratio")
 
 
 @dataclass(slots=True)
@@ -55,7 +57,7 @@ class Verdict:
     severity: Literal["error", "warn"] = "error"
     rows: int | None = None
     kind: BoundKind | None = None
-    # What `kind` bounds: the metric's value, its degradation, its improvement, or the gap.
+    # What `kind` bounds: the metric's value, its degradation, its improvement, or a gap or ratio of slices.
     value: float | None = None
     low: float | None = None
     high: float | None = None
@@ -72,6 +74,26 @@ class Finding:
     message: str
     model: str | None = None
     prominent: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Standing:
+    """One model of a leaderboard."""
+
+    model: str
+    failed_gates: list[str] = field(default_factory=list)
+    # How much worse than the leader it is, with an interval that allows for the number of models.
+    behind: float | None = None
+    low: float | None = None
+    high: float | None = None
+    is_tied: bool = False  # the rows cannot tell it from the leader
+
+
+@dataclass(slots=True)
+class Leaderboard:
+    metric: str
+    leader: str | None  # the selected model; without one, the best candidate
+    standings: list[Standing]  # the best first
 
 
 @dataclass(slots=True)
@@ -122,6 +144,12 @@ class Evaluation:
     findings: list[Finding] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     trends: list[Figure] = field(default_factory=list)
+    selected: str | None = None  # the model that `select` chose
+    leaderboard: Leaderboard | None = None
+
+    def is_passed_over(self, model: str | None) -> bool:
+        """Whether another candidate was selected, so that this one's failures block nothing."""
+        return self.selected is not None and model not in (None, self.selected, self.baseline)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -101,6 +101,10 @@ class GateSpec(Section):
     max_degradation: Change | None = key(None, "How much worse than the baseline is allowed: 0.01 or 2%.")
     min_improvement: Change | None = key(None, "How much better than the baseline is required: 0.01 or 2%.")
     max_gap: float | None = key(None, "The largest difference allowed between two slices of a slicing.", ge=0)
+    min_ratio: Fraction | None = key(None, "Every slice's value must be at least this share of the highest.")
+    relative_to: dict[str, str | None] | str | None = key(
+        None, "For min_ratio and max_gap: the slice that the others are compared with, as {column: value}."
+    )
     slices: Annotated[GateSlices, BeforeValidator(forms.gate_slices)] = section(
         GateSlices, "`all`, a list of slicings, or {column: value}. Default: the whole dataset."
     )
@@ -151,6 +155,7 @@ class EvaluationSpec(Section):
     models: dict[Name, Annotated[ModelSpec, _VALIDATED]] = key({}, "By name.")
     baseline: Name | None = key(None, "The model that the others are compared with.")
     # In their canonical spellings once loaded.
+    select: Name | None = key(None, "A metric to rank the candidates by. The best that passes its gates is selected.")
     metrics: Names | None = key(None, "Metric ids. Default: the usual ones for the task.")
     slices: Slicings = key([], "Columns, lists of columns to cross, {column, bins} or {column, every}.")
     gates: list[GateSpec] = key([], "What must hold for the run to pass.")  # includes are already expanded
@@ -158,6 +163,10 @@ class EvaluationSpec(Section):
     cross_validation: Annotated[CrossValidation, BeforeValidator(forms.switch)] = section(
         CrossValidation, "How fitted models are scored. `false`: on the rows that they were fitted to."
     )
+
+    @property
+    def candidates(self) -> list[str]:
+        return [name for name in self.models if name != self.baseline]
 
     @property
     def fits_models(self) -> bool:

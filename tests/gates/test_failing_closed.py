@@ -122,7 +122,7 @@ def run_text(folder, text):
         "[{metric: accuracy, max_degradation: 0.1, models: [old]}]",
         "[{metric: hosmer_lemeshow_p, min: 0.05, mode: strict}]",
         "[{metric: ece, max: 0.05, mode: lenient}]",
-        "[{metric: accuracy, max_gap: 0.05, slices: [g], mode: strict}]",
+        "[{metric: ece, max_gap: 0.05, slices: [g], mode: strict}]",
     ],
 )
 def test_a_gate_that_could_mislead_is_a_config_error_with_its_line(tmp_path, gates):

@@ -30,7 +30,7 @@ def statuses(estimates, **gate):
     by_key = {(model, MAE, REGIONS): estimate for model, estimate in estimates.items()}
     measured = Measurements(WHOLE, baseline="old" if "old" in estimates else None, estimates=by_key)
     judged = Gate("errors", GateSpec(metric="mae", **gate), MAE, ["new"], [REGIONS])
-    verdicts, _ = judge_gates([judged], measured, Occasion(date(2030, 1, 1)))
+    verdicts = judge_gates([judged], measured, Occasion(date(2030, 1, 1))).verdicts
     return [verdict.status for verdict in verdicts]
 
 

@@ -1,0 +1,95 @@
+"""`select`: ranks the candidates, and picks the best one that passes all its gates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from evalflow.gates.degradation import Degradation, distance_from_best
+from evalflow.metrics.ids import MetricId
+from evalflow.metrics.measurements import Measurements
+from evalflow.result.numbers import numbers
+from evalflow.result.records import Leaderboard, Standing, Verdict
+
+
+@dataclass(frozen=True)
+class Selection:
+    metric: MetricId
+    candidates: list[str]
+    measured: Measurements
+    of_gates: list[Verdict]
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        """Those of the gates, and a failure for each candidate that cannot be ranked."""
+        metric = str(self.metric)
+        unranked = [
+            Verdict(
+                name=f"select by {metric}",
+                model=model,
+                metric=metric,
+                slice={},
+                status="failed",
+                message=f"{metric} is undefined, so the model cannot be ranked: {self._why_undefined(model)}.",
+            )
+            for model in self.candidates
+            if model not in self._ranked
+        ]
+        return [*self.of_gates, *unranked]
+
+    @cached_property
+    def selected(self) -> str | None:
+        """A failed gate on the baseline, or on the data, is no candidate's, and leaves none to ship."""
+        if not self._failing <= set(self.candidates):
+            return None
+        return next((model for model in self._ranked if model in self.candidates and model not in self._failing), None)
+
+    def leaderboard(self, paired_with: Callable[[str], Measurements]) -> Leaderboard:
+        """`paired_with` gives the measurements with another model in the place of the baseline."""
+        leader = self.selected or next((model for model in self._ranked if model in self.candidates), None)
+        against_leader = paired_with(leader) if leader else None
+        unranked = [model for model in self.candidates if model not in self._ranked]
+        standings = [self._standing(model, against_leader) for model in (*self._ranked, *unranked)]
+        return Leaderboard(str(self.metric), leader, standings)
+
+    @cached_property
+    def _failing(self) -> set[str | None]:
+        return {verdict.model for verdict in self.verdicts if verdict.status == "failed"}
+
+    @cached_property
+    def _ranked(self) -> list[str]:
+        """The models that have a value, the best first. The baseline is among them, for comparison."""
+        distances = {
+            model: distance_from_best(self.metric.metric, estimate.value[0], self.measured.levels.get(model))
+            for model in filter(None, [self.measured.baseline, *self.candidates])
+            if (estimate := self.measured.estimates.get((model, self.metric, self.measured.whole)))
+            and estimate.undefined[0] is None
+        }
+        return sorted(distances, key=distances.__getitem__)
+
+    def _why_undefined(self, model: str) -> str:
+        estimate = self.measured.estimates.get((model, self.metric, self.measured.whole))
+        return ((estimate and estimate.undefined[0]) or "the model has no such value").rstrip(".")
+
+    def _standing(self, model: str, against_leader: Measurements | None) -> Standing:
+        failed = list(
+            dict.fromkeys(each.name for each in self.verdicts if each.model == model and each.status == "failed")
+        )
+        if against_leader is None or model not in self._ranked or model == against_leader.baseline:
+            return Standing(model=model, failed_gates=failed)
+        leader = against_leader.baseline
+        key = model, self.metric, self.measured.whole
+        behind = Degradation.of(
+            self.metric.metric,
+            self.measured.estimates[key].value,
+            self.measured.estimates[leader, *key[1:]].value,
+            partial(against_leader.difference, key),
+            (self.measured.levels.get(model), self.measured.levels.get(leader)),
+        )
+        # The data chose the leader, so any pair of models might have been this one. Bonferroni allows for them all.
+        pairs = len(self._ranked) * (len(self._ranked) - 1) // 2
+        limits = behind.limits((1 - self.measured.confidence) / pairs)
+        value, low, high = numbers(np.concatenate([behind.value, *limits]))
+        is_tied = bool(limits[0][0] <= 0 <= limits[1][0])
+        return Standing(model=model, failed_gates=failed, behind=value, low=low, high=high, is_tied=is_tied)
