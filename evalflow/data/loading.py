@@ -13,7 +13,7 @@ from evalflow.data.checks import Check, enforce, finite, present
 from evalflow.data.design import design_inputs, encode_design, without_empty_rows
 from evalflow.data.inputs import Input, Opened, open_joined
 from evalflow.data.rows import RoleColumns, Rows, counted_rows
-from evalflow.data.table import LazyTable
+from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.errors import DataError
 from evalflow.spec.sections import EvaluationSpec
 
@@ -104,18 +104,11 @@ def load_rows(
 
 def _kept_if_small(opened: Opened) -> LazyTable:
     schema = opened.table.schema
-    size = opened.rows * sum(_bytes_of(dtype) for dtype in schema.values())
+    size = opened.rows * bytes_of_row(schema)
     costly = len(schema) > _WIDE or opened.is_joined or any(dtype.is_nested() for dtype in schema.values())
     if opened.table.workers.remote:
         size //= len(opened.table.parts)
     return opened.table.in_memory() if size <= (_KEPT_IF_COSTLY if costly else _KEPT_IF_PLAIN) else opened.table
-
-
-def _bytes_of(dtype: pl.DataType) -> int:
-    """Of one cell, roughly. The length of a list is not known yet, so it is taken to be 1,000 narrow floats."""
-    if isinstance(dtype, pl.Array):
-        return dtype.size * _bytes_of(dtype.inner)  # type: ignore[arg-type]
-    return {pl.Float32: 4, pl.Categorical: 4, pl.String: 16, pl.List: 4000}.get(type(dtype), 8)
 
 
 def _any(conditions: Iterable[pl.Expr]) -> pl.Expr:

@@ -43,6 +43,17 @@ class LazyTable:
         return self.pipe(lambda part: part.collect().lazy())
 
 
+def bytes_of_row(schema: pl.Schema) -> int:
+    return sum(map(_bytes_of, schema.values()))
+
+
+def _bytes_of(dtype: pl.DataType) -> int:
+    """Of one cell, roughly. The length of a list is not known yet, so it is taken to be 1,000 narrow floats."""
+    if isinstance(dtype, pl.Array):
+        return dtype.size * _bytes_of(dtype.inner)  # type: ignore[arg-type]
+    return {pl.Float32: 4, pl.Categorical: 4, pl.String: 16, pl.List: 4000}.get(type(dtype), 8)
+
+
 def _schema(part: pl.LazyFrame) -> pl.Schema:
     return part.collect_schema()
 

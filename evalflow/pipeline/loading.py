@@ -41,6 +41,7 @@ def read_dataset(
     """The rows of the dataset that `spec` names; with `known`, in the encoding of another."""
     columns_of = column_lister(spec, catalog)
     rows = load_rows(spec, needed, lambda table: plan.task.role_columns(spec, table, columns_of, known), catalog)
+    rows = plan.task.regroup(spec, rows, list(plan.metrics), catalog.scratch)
     return spread_out(rows, needs_every_row=bool(plan.needing_all_rows)) if spec.frequency else rows
 
 

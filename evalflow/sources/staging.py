@@ -50,7 +50,7 @@ class RowStore:
 
     def add(self, frame: pl.DataFrame) -> None:
         self._held.append(frame)
-        self._bytes += _size(frame)
+        self._bytes += size_in_memory(frame)
         if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._on_disk else IN_MEMORY_BYTES):
             self._spill()
 
@@ -81,7 +81,7 @@ class RowStore:
         return pl.concat(self._on_disk)
 
 
-def _size(frame: pl.DataFrame) -> float:
+def size_in_memory(frame: pl.DataFrame) -> float:
     # Polars leaves the 16-byte view of each string out of its estimate.
     return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
 

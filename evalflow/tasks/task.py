@@ -1,6 +1,7 @@
 """What a task is: all that evalflow knows of one kind of prediction. Nothing outside its folder knows its name."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -104,6 +105,10 @@ class Task(Generic[Spec]):
         if self.is_ordered:
             roles.columns[TIME] = pl.col(ROW)  # unless the config names a `time`
         return roles
+
+    def regroup(self, spec: Spec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
+        """The checked rows with what only whole groups of them can tell; see `data/groups.py`."""
+        return rows
 
     def learn(self, spec: Spec, rows: Rows) -> Encoding:
         """What only the values can tell, such as the classes."""

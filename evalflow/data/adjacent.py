@@ -1,0 +1,108 @@
+"""Rows whose groups already stand together. They need only be cut between groups, which moves next to nothing."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalflow.core.batches import all_batches
+from evalflow.data.table import LazyTable, bytes_of_row
+from evalflow.engine.terms import Array
+
+_MOST_GROUPS = 16_000_000  # a hash of each is held to tell whether a key comes back: 128 MB
+
+
+class _Runs(NamedTuple):
+    """The stretches of neighbouring rows with one key."""
+
+    hashes: Array  # of each run's key
+    first_length: int
+
+
+def hash_of(key: Sequence[str], seed: int = 0) -> pl.Expr:
+    """Two keys with one hash merely stay together. A category is hashed as text, as its code differs by process."""
+    is_coded = pl.selectors.categorical() | pl.selectors.enum()
+    hashes = []
+    for column in map(pl.selectors.by_name, key):  # of each pair, one selects nothing
+        hashes += [(column - is_coded).hash(seed), (column & is_coded).cast(pl.String).hash(seed)]
+    return pl.reduce(lambda so_far, following: so_far.hash(seed) ^ following, hashes).alias("hash")
+
+
+def stand_together(frame: pl.LazyFrame, key: Sequence[str]) -> bool:
+    return _runs(frame, key, _MOST_GROUPS) is not None
+
+
+def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Iterator[pl.DataFrame]:
+    """Consecutive rows that are cut only between groups."""
+    schema = frame.collect_schema()
+    waiting = pl.DataFrame(schema=schema)
+    for batch in all_batches(frame, max(portion_bytes // bytes_of_row(schema), 1)):
+        starts = _starts(batch.select(hash_of(key)).to_series().to_numpy())
+        if len(starts) > 1:  # the last group may go on in the next batch
+            yield pl.concat([waiting, batch.head(starts[-1])], rechunk=True)
+            waiting = batch.slice(starts[-1])
+        else:
+            waiting = pl.concat([waiting, batch])
+    yield waiting
+
+
+def parts_of_whole_groups(table: LazyTable, key: Sequence[str]) -> list[Any] | None:
+    """Where a group runs on into the next part, its rows there are handed back. None if that is not enough."""
+    workers = table.workers
+    most = _MOST_GROUPS // len(table.parts)
+    surveys = workers.gather(workers.map(_runs, [(part, key, most) for part in table.parts]))
+    if any(runs is None for runs in surveys):
+        return None
+    filled = [(part, runs) for part, runs in zip(table.parts, surveys, strict=True) if len(runs.hashes)]
+    parts: list[Any] = []
+    hashes: list[Array] = []
+    for part, runs in filled:
+        if not hashes or hashes[-1][-1] != runs.hashes[0]:
+            parts.append(part)
+            hashes.append(runs.hashes)
+            continue
+        (head,) = workers.map(_head, [(part, runs.first_length)])
+        parts[-1:] = workers.map(pl.concat, [([parts[-1], head],)])
+        if len(runs.hashes) > 1:
+            parts += workers.map(pl.LazyFrame.slice, [(part, runs.first_length)])
+            hashes.append(runs.hashes[1:])
+    return parts if parts and _are_distinct(np.concatenate(hashes)) else None
+
+
+def _head(part: pl.LazyFrame, rows: int) -> pl.LazyFrame:
+    return part.head(rows).collect().lazy()
+
+
+def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
+    """None if a key has two runs, or if there are more than `most`."""
+    found: list[Array] = []
+    previous = None
+    count = 0
+    first_length = 0
+    for batch in all_batches(frame.select(hash_of(key))):
+        if batch.is_empty():
+            continue
+        of_rows = batch.to_series().to_numpy()
+        starts = _starts(of_rows)
+        if of_rows[0] == previous:
+            starts = starts[1:]
+        if count <= 1:
+            second_start = starts[1 - count : 2 - count]
+            first_length += int(second_start[0]) if len(second_start) else len(of_rows)
+        found.append(of_rows[starts])
+        previous = of_rows[-1]
+        count += len(starts)
+        if count > most or not _are_distinct(found[-1]):  # shuffled rows show in the first batch
+            return None
+    hashes = np.concatenate(found) if found else np.empty(0, np.uint64)
+    return _Runs(hashes, first_length) if _are_distinct(hashes) else None
+
+
+def _starts(hashes: Array) -> Array:
+    return np.concatenate([[0], np.flatnonzero(hashes[1:] != hashes[:-1]) + 1])
+
+
+def _are_distinct(hashes: Array) -> bool:
+    ordered = np.sort(hashes)
+    return bool((ordered[1:] != ordered[:-1]).all())

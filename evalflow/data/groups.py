@@ -1,0 +1,140 @@
+"""Brings all rows with the same key together, and applies a function to whole groups.
+
+The rows are handled a portion at a time, and no group is ever cut. Rows that already stand together are cut between
+groups. Otherwise they are dealt into portions by a hash of the key, as in a Grace hash join.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from evalflow.core.columns import ROW
+from evalflow.core.workers import map_on_threads
+from evalflow.data import adjacent, shuffling
+from evalflow.data.table import LazyTable, bytes_of_row
+from evalflow.sources.staging import RowStore
+
+PORTION_BYTES = 12 << 20  # sorts and joins of so little stay near the processor's cache
+_MOST_PORTION_BYTES = 96 << 20  # every thread holds a portion and what is made of it, so this bounds the memory
+_MANY_PORTIONS = 256  # each portion takes a piece of every batch, so beyond this many they grow instead
+_MOST_PART_BYTES = 256 << 20  # for one task of a cluster
+# A part of a cluster is dealt into portions again, which needs a hash that is independent of the first.
+_SEED_OF_PARTS = 1
+_SEED_OF_PORTIONS = 2
+
+# Takes a frame for each table, and gives a frame that has ROW.
+GroupFunction = Callable[..., pl.DataFrame]
+
+
+class CountedTable(NamedTuple):
+    table: LazyTable
+    rows: int  # at most; it only decides how many portions there are
+
+    @property
+    def size(self) -> int:
+        return self.rows * bytes_of_row(self.table.schema)
+
+
+def map_groups(function: GroupFunction, key: Sequence[str], tables: Sequence[CountedTable], scratch: Path) -> LazyTable:
+    """The stacked results of `function` on portions of the tables, in the order of their ROW.
+
+    Every table has the columns of `key`, in the same types. A null is a value like any other. A portion holds, of each
+    table, all rows of some keys in their original order; it may have none. `function` must treat each group by itself.
+    It may give each group one row, with the ROW of the group's first, or keep the rows and add columns.
+    """
+    first = tables[0].table
+    size = sum(each.size for each in tables)
+    if not first.workers.remote:
+        frames = [pl.concat(each.table.parts) for each in tables]
+        return replace(first, parts=[_on_one_machine(function, key, frames, size, scratch)])
+
+    workers = first.workers
+    if len(tables) == 1 and (parts := adjacent.parts_of_whole_groups(first, key)):
+        jobs = [(function, key, size // len(parts), part) for part in parts]
+        return replace(first, parts=workers.map(_on_worker, jobs))
+    count = _part_count(size, sum(len(each.table.parts) for each in tables))
+    destination = adjacent.hash_of(key, _SEED_OF_PARTS) % count
+    shuffled = [shuffling.between_workers(each.table, destination, count) for each in tables]
+    calls = [(function, key, size // count, *parts) for parts in zip(*shuffled, strict=True)]
+    return _parts_in_row_order(replace(first, parts=workers.map(_on_worker, calls)))
+
+
+def _part_count(size: int, parts_now: int) -> int:
+    worth_a_task = min(parts_now, math.ceil(size / PORTION_BYTES))
+    return max(worth_a_task, math.ceil(size / _MOST_PART_BYTES), 1)
+
+
+def _portion_count(size: int) -> int:
+    few = min(math.ceil(size / PORTION_BYTES), _MANY_PORTIONS)
+    return max(few, math.ceil(size / _MOST_PORTION_BYTES), 1)
+
+
+def _on_worker(function: GroupFunction, key: Sequence[str], size: int, *frames: Any) -> pl.LazyFrame:
+    """The result is held in memory, since a file cannot travel to another worker."""
+    return _on_one_machine(function, key, frames, size, Path(gettempdir())).collect().lazy()
+
+
+def _on_one_machine(
+    function: GroupFunction, key: Sequence[str], frames: Sequence[pl.LazyFrame], size: int, scratch: Path
+) -> pl.LazyFrame:
+    def apply(portion: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return _sorted(function(*portion))
+
+    count = _portion_count(size)
+    if count == 1:
+        return apply([frame.collect() for frame in frames]).lazy()
+    batch_bytes = size // count
+    if len(frames) == 1 and adjacent.stand_together(frames[0], key):
+        portions = ([portion] for portion in adjacent.portions(frames[0], key, batch_bytes))
+        return _stored(map_on_threads(apply, portions), scratch)
+    destination = adjacent.hash_of(key, _SEED_OF_PORTIONS) % count
+    results = shuffling.map_portions(apply, frames, destination, count, batch_bytes, scratch)
+    return _in_row_order(_stored(results, scratch), scratch)
+
+
+def _stored(frames: Iterable[pl.DataFrame], scratch: Path) -> pl.LazyFrame:
+    store = RowStore(scratch)
+    for frame in frames:
+        store.add(frame)
+    return store.frame()
+
+
+def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame if frame[ROW].is_sorted() else frame.sort(ROW, maintain_order=True)
+
+
+def _span_of_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.select(rows=pl.len().cast(pl.Int64), first=pl.col(ROW).min(), last=pl.col(ROW).max())
+
+
+def _range_of_row(spans: pl.DataFrame, count: int) -> pl.Expr:
+    """In which of so many equal ranges a row's ROW lies."""
+    first, last = spans.select(pl.col("first").min(), pl.col("last").max()).fill_null(0).row(0)
+    position: pl.Expr = (pl.col(ROW) - first) // ((last - first) // count + 1)
+    return position
+
+
+def _in_row_order(frame: pl.LazyFrame, scratch: Path) -> pl.LazyFrame:
+    """A distribution sort. With the same order, later sums have the same digits however the rows were dealt."""
+    span = _span_of_rows(frame).collect()
+    size = span["rows"].item() * bytes_of_row(frame.collect_schema())
+    count = _portion_count(size)
+    if count == 1:
+        return _sorted(frame.collect()).lazy()
+    destination = _range_of_row(span, count)
+    ranges = shuffling.map_portions(lambda each: _sorted(each[0]), [frame], destination, count, size // count, scratch)
+    return _stored(ranges, scratch)
+
+
+def _parts_in_row_order(table: LazyTable) -> LazyTable:
+    count = len(table.parts)
+    if count == 1:
+        return table
+    (spans,) = table.ask(_span_of_rows)
+    parts = shuffling.between_workers(table, _range_of_row(spans, count), count)
+    return replace(table, parts=parts).pipe(lambda part: _sorted(part.collect()).lazy())
