@@ -15,8 +15,9 @@ def with_datasets_named(config: Config) -> Config:
 
 def _with_datasets_named(spec: EvaluationSpec, config: Config) -> EvaluationSpec:
     dataset = spec.dataset
-    if not dataset and len(config.datasets) == 1:
-        dataset = next(iter(config.datasets))
+    candidates = [name for name in config.datasets if name != spec.reference]
+    if not dataset and len(candidates) == 1:
+        dataset = candidates[0]
     models = {
         name: model.model_copy(update={"dataset": None}) if model.joined_dataset == dataset else model
         for name, model in spec.models.items()

@@ -1,7 +1,7 @@
 """The checked rows of one evaluation, with columns named by their role."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
@@ -65,6 +65,12 @@ class Rows:
     def time_columns(self) -> list[str]:
         """The columns along which neighbouring rows may be alike."""
         return [name for name in self.everything.schema if name == TIME or name.startswith(PERIOD)]
+
+    def with_classes(self, classes: tuple[str, ...]) -> "Rows":
+        """`classes` has these rows' own in their positions, and then any that only another dataset holds."""
+        absent = (-1,) * (len(classes) - len(self.classes))
+        positions = {model: (*own, *absent) for model, own in self.class_positions.items()}
+        return replace(self, classes=classes, class_positions=positions)
 
     def time_as_number(self, column: str) -> pl.Expr:
         """Floats, in the order of the times. NaN stands for a row of no period."""

@@ -15,6 +15,8 @@ from evalflow.spec.sections import SliceColumn, SlicingSpec
 WHOLE = SlicingSpec(columns=[])
 FOLDS = SlicingSpec(columns=[SliceColumn(column=FOLD)])
 
+_SliceKey = frozenset[tuple[str, str | None]]
+
 
 @dataclass(frozen=True, eq=False)
 class Slicing:
@@ -37,12 +39,24 @@ class Slicing:
 
 
 def find_slice(wanted: Slice, slices: Sequence[Slice]) -> int | None:
-    """The position of that slice, or else of the only other spelling of it: `TRUE` for `true`, `1.0` for `1`."""
+    (position,) = find_slices([wanted], slices).tolist()
+    return None if position < 0 else int(position)
 
-    def spelled(slice: Slice) -> Slice:
-        return {column: value and canonical(value) for column, value in slice.items()}
 
-    if wanted in slices:
-        return slices.index(wanted)
-    alike = [index for index, each in enumerate(slices) if spelled(each) == spelled(wanted)]
-    return alike[0] if alike and all(slices[index] == slices[alike[0]] for index in alike) else None
+def find_slices(wanted: Sequence[Slice], slices: Sequence[Slice]) -> Array:
+    """The position of each wanted slice, or else of the only other spelling of it: `TRUE` for `true`, `1.0` for `1`.
+
+    −1 stands for one that is absent.
+    """
+
+    def spelled(slice: _SliceKey) -> _SliceKey:
+        return frozenset((column, value and canonical(value)) for column, value in slice)
+
+    exact: dict[_SliceKey, int] = {}
+    for index, each in enumerate(slices):
+        exact.setdefault(frozenset(each.items()), index)
+    alike: dict[_SliceKey, int] = {}
+    for key, index in exact.items():
+        alike[spelled(key)] = -1 if spelled(key) in alike else index
+    keys = [frozenset(each.items()) for each in wanted]
+    return np.array([exact[key] if key in exact else alike.get(spelled(key), -1) for key in keys], dtype=np.intp)

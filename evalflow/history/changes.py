@@ -185,6 +185,22 @@ def _differences(before: _Definition, after: _Definition) -> Iterator[ConfigChan
         if old and not has_moved:  # a new model may come in a dataset of its own
             yield from _changed(before.dataset_settings(old), after.dataset_settings(new), model)
             yield from _changed_columns(before, old, after, new, model)
+    yield from _changes_of_reference(before, after)
+
+
+def _changes_of_reference(before: _Definition, after: _Definition) -> Iterator[ConfigChange]:
+    """No number of a run without a reference rested on one, so to add or remove it is no change."""
+    old = before.spec.reference
+    new = after.spec.reference
+    if not (old and new):
+        return
+    if old != new and old in after.recorded.config.datasets:  # and not only renamed
+        yield ConfigChange("`reference`")
+    changes = [*_changed(before.dataset_settings(old), after.dataset_settings(new))]
+    for model in (None, *(name for name in after.spec.models if name in before.spec.models)):
+        changes += _changed_columns(before, old, after, new, model)
+    for change in changes:
+        yield change._replace(what=f"{change.what} of the `reference`")
 
 
 def _changed(

@@ -1,6 +1,6 @@
-"""Stage 1, load: reads and checks the rows, learns their encoding, and applies that to the training dataset."""
+"""Stage 1, load: reads and checks the rows, and learns one encoding for all of an evaluation's datasets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalflow import sources
 from evalflow.core.columns import FOLD
@@ -14,6 +14,7 @@ from evalflow.data.slices import slice_input
 from evalflow.errors import DataError, suggest
 from evalflow.fitting.forms import wanted_for_fitting
 from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.reference import on_reference, reading_reference
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.encoding import Encoding
 
@@ -24,15 +25,31 @@ class LoadedRows:
     rows: Rows
     encoding: Encoding
     training: Rows | None  # where fitted models train on another dataset
+    reference: "LoadedRows | None" = None
 
 
 def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
     plan.progress(f"{plan.name}: reading", None)
+    if plan.spec.reference:
+        # The reference comes first. It says what is usual, and the evaluated rows may be few, or lack a target.
+        with reading_reference(plan, catalog):
+            reference = _load_own_rows(on_reference(plan, catalog), catalog, known=None)
+        loaded = _load_own_rows(plan, catalog, known=reference.encoding)
+    else:
+        reference = None
+        loaded = _load_own_rows(plan, catalog, known=None)
+    training = _training_rows(plan, catalog, loaded.encoding) if plan.spec.cross_validation.train else None
+    if reference:
+        rows = reference.rows.with_classes(loaded.rows.classes)
+        reference = LoadedRows(reference.plan, rows, loaded.encoding, training)
+    return replace(loaded, training=training, reference=reference)
+
+
+def _load_own_rows(plan: EvaluationPlan, catalog: Catalog, known: Encoding | None) -> LoadedRows:
     spec = plan.spec
-    rows = read_dataset(plan, spec, _needed(plan, column_lister(spec, catalog)), catalog, known=None)
-    encoding = plan.task.learn(spec, rows)
-    training = _training_rows(plan, catalog, encoding) if spec.cross_validation.train else None
-    return LoadedRows(plan, rows, encoding, training)
+    rows = read_dataset(plan, spec, _needed(plan, column_lister(spec, catalog)), catalog, known)
+    encoding = replace(known, classes=rows.classes) if known else plan.task.learn(spec, rows)
+    return LoadedRows(plan, rows, encoding, training=None)
 
 
 def read_dataset(
@@ -48,11 +65,14 @@ def read_dataset(
 def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
     """Raises if a dataset lacks a column that the evaluation names. Reads no rows."""
     spec = plan.spec
+    if spec.reference and not plan.is_reference:
+        with reading_reference(plan, catalog):
+            check_columns(on_reference(plan, catalog), catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
         inputs = [*_needed(plan, column_lister(spec, catalog)).inputs, *id_inputs(spec)]
         for dataset, key in join_keys(spec, inputs).items():
             inputs += [Input(column, "text", side) for column in key for side in (None, dataset)]
-        if spec.cross_validation.train:
+        if spec.cross_validation.train and not plan.is_reference:
             inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
         columns_of = column_lister(spec, catalog, inputs)
         problems = [

@@ -28,6 +28,11 @@ class EvaluationPlan:
         return self.registry.tasks[self.spec.task]
 
     @property
+    def is_reference(self) -> bool:
+        """Whether this is the plan for the reference dataset; see `on_reference`."""
+        return self.spec.dataset == self.spec.reference
+
+    @property
     def models(self) -> list[str | None]:
         """None stands for the data itself, in a task that has no models."""
         return [*self.spec.models] or [None]

@@ -11,6 +11,7 @@ from evalflow.engine.terms import Term
 from evalflow.fitting.interface import FitRequest, Fitted, Gated
 from evalflow.pipeline.loading import LoadedRows
 from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.reference import blaming_reference
 from evalflow.spec.models import SuppliedModel
 
 
@@ -20,6 +21,7 @@ class Predicted:
     rows: Rows  # with every model's predictions
     fitted: Fitted
     roles: dict[str | None, Roles]  # of each model, unless its fit failed
+    reference: "Predicted | None"  # the same models on the reference dataset
 
 
 def predict(loaded: LoadedRows) -> Predicted:
@@ -31,7 +33,9 @@ def predict(loaded: LoadedRows) -> Predicted:
         for model in plan.models
         if model not in fitted.undefined
     }
-    return Predicted(plan, rows, fitted, roles)
+    with blaming_reference(plan):
+        reference = predict(loaded.reference) if loaded.reference else None
+    return Predicted(plan, rows, fitted, roles, reference)
 
 
 def _fit_request(loaded: LoadedRows) -> FitRequest:
@@ -44,7 +48,7 @@ def _fit_request(loaded: LoadedRows) -> FitRequest:
         rows=loaded.rows,
         training=loaded.training,
         metrics=plan.registry.for_task(plan.spec.task),
-        gates=gates,
+        gates=[] if plan.is_reference else gates,  # the reference may well be the training data
         progress=plan.progress,
     )
 

@@ -26,6 +26,7 @@ def record(judged: Judged) -> Evaluation:
         task=spec.task,
         status="failed" if has_failed else "passed" if spec.gates else "ungated",
         dataset=spec.dataset,
+        reference=spec.reference,
         target=spec.target.column if spec.target else None,
         rows=sliced.rows.count,
         dropped_rows=sliced.rows.dropped,

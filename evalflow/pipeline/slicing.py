@@ -10,11 +10,13 @@ from evalflow.data.slicing import FOLDS, Slicing, find_slice
 from evalflow.errors import DataError, counted
 from evalflow.pipeline.planning import distinct
 from evalflow.pipeline.predicting import Predicted
+from evalflow.pipeline.reference import blaming_reference
 from evalflow.spec.sections import GateSpec
 
 
 @dataclass(frozen=True)
 class Sliced(Predicted):
+    reference: "Sliced | None"  # by the same slicings, in the same order; its slices are its own
     slicings: list[Slicing]  # the whole dataset first
     series: Slicing | None  # among `slicings` only if it was asked for, or a metric is given for each series
 
@@ -40,7 +42,9 @@ def cut_into_slices(predicted: Predicted) -> Sliced:
     if series and plan.by_series not in asked and not any(each.metric.by_series for each in plan.metrics):
         slicings.remove(series)
 
-    sliced = Sliced(**vars(predicted), slicings=slicings, series=series)
+    with blaming_reference(plan):
+        reference = cut_into_slices(predicted.reference) if predicted.reference else None
+    sliced = Sliced(**(vars(predicted) | {"reference": reference}), slicings=slicings, series=series)
     if predicted.rows.dropped:
         _refuse_abstaining(sliced)
     return sliced

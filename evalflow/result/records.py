@@ -127,6 +127,7 @@ class Evaluation:
     task: str
     status: RunStatus = "ungated"
     dataset: str = ""
+    reference: str | None = None  # the name of the reference dataset
     target: str | None = None
     rows: int
     dropped_rows: int = 0

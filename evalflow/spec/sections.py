@@ -143,6 +143,7 @@ class EvaluationSpec(Section):
 
     task: Name = Field(description="What kind of prediction is evaluated.")
     dataset: str = key("", "The dataset's name. May be left out if there is only one.")  # filled in once loaded
+    reference: Name | None = key(None, "Another dataset with the same columns, such as a validation set.")
     target: Annotated[TargetSpec, BeforeValidator(forms.short_for("column"))] | None = key(None, "The true values.")
     weight: Name | None = key(None, "A column of sampling weights.")
     frequency: Name | None = key(None, "A column of counts: the row stands for that many independent rows.")

@@ -77,10 +77,13 @@ def _check_score(column: Input, form: str, learned: str | None, roles: RoleColum
     is_number = column.values.is_not_nan()
     if form == "probabilities" or learned == PROBABILITIES:
         outside = is_number & ~column.values.is_between(0, 1)
-        roles.checks.append(column_check(column, outside, "is outside [0, 1]", "Name other scores under `score`."))
+        remedy = "Name other scores under `score`."
+        if form != "probabilities":
+            remedy = "It holds probabilities in the reference dataset. Give the same kind of output in both."
+        roles.checks.append(column_check(column, outside, "is outside [0, 1]", remedy))
     if learned == LABELS:
         is_other = is_number & (column.values != 0) & (column.values != 1)
-        remedy = "It holds labels in the evaluation's own dataset. Give the same kind of output in both."
+        remedy = "It holds labels in the reference dataset. Give the same kind of output in both."
         roles.checks.append(column_check(column, is_other, "is neither 0 nor 1", remedy))
 
 

@@ -10,7 +10,7 @@ from evalflow.tasks.task import Task
 
 class PathAnalysis(Task[EvaluationSpec]):
     name = "path"
-    refused_keys = ("target", "slices", "max_missing", "exposure")
+    refused_keys = ("target", "slices", "max_missing", "exposure", "reference")
     model_forms = (PathsModel,)
     metrics = (*fit_metrics_for(model_forms), path_metrics)
 
