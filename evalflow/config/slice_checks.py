@@ -20,3 +20,5 @@ def check_slicings(slicings: list[SlicingSpec], scope: Scope) -> None:
         for position, part in enumerate(slicing.columns):
             if part.bins and part.every:
                 scope.report("`bins` are for numbers and `every` is for times. Keep one.", index, position, "every")
+            elif len(cuts := part.cuts) > 1:
+                scope.report(f"`{cuts[0]}` and `{cuts[1]}` are two ways to cut. Keep one.", index, position, cuts[1])

@@ -1,6 +1,6 @@
 """Finds the slices of each slicing, names them, and numbers every row's slice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time
 from itertools import pairwise
 
@@ -10,12 +10,15 @@ import polars as pl
 from evalflow.core.columns import FOLD, FREQUENCY, NO_PREDICTION, NO_TARGET
 from evalflow.data.inputs import Input
 from evalflow.data.labels import canonical, is_numeric, spellings
+from evalflow.data.quantile_bins import QuantileBins, find_quantile_bins
 from evalflow.data.rows import Rows, counted_rows
 from evalflow.data.slicing import FOLDS, Slicing
 from evalflow.errors import ConfigError, DataError
 from evalflow.spec.sections import EvaluationSpec, SliceColumn, SlicingSpec
 
 MAX_SLICES = 50_000  # in one slicing
+
+Quantiles = Mapping[tuple[str, int], QuantileBins]  # by column and number of quantiles
 
 
 def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> SlicingSpec:
@@ -24,7 +27,7 @@ def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> Slicing
     # Where slicings cut a column differently, that of just these columns decides, and then the one with the fewest.
     by_priority = sorted(spec.slices, key=lambda slicing: (set(slicing.names) != names, len(slicing.names)))
     declared = {part.column: part for slicing in reversed(by_priority) for part in slicing.columns}
-    parts = [part if part.bins or part.every else declared.get(part.column, part) for part in columns]
+    parts = [part if part.cuts else declared.get(part.column, part) for part in columns]
     for slicing in spec.slices:
         if len(slicing.columns) == len(parts) and all(part in slicing.columns for part in parts):
             return slicing
@@ -38,14 +41,26 @@ def as_declared(columns: Sequence[SliceColumn], spec: EvaluationSpec) -> Slicing
 
 
 def slice_input(part: SliceColumn) -> Input:
-    if part.bins:
+    if part.bins or part.quantiles:
         return Input(part.column, "number")
     return Input(part.column, "clock" if part.every else "text")
 
 
-def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
+def find_quantiles(rows: Rows, specs: Sequence[SlicingSpec]) -> Quantiles:
+    """Each is of all evaluated rows, also where its column is crossed with another."""
+    asked = {(part.column, part.quantiles): part for spec in specs for part in spec.columns if part.quantiles}
+    return {
+        (column, count): find_quantile_bins(rows.table, slice_input(part).name, count)
+        for (column, count), part in asked.items()
+    }
+
+
+def cut(rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles) -> list[Slicing]:
     schema = rows.everything.schema
-    keys = [[_key(part, schema).alias(f"key {index}") for index, part in enumerate(spec.columns)] for spec in specs]
+    keys = [
+        [_key(part, schema, quantiles).alias(f"key {index}") for index, part in enumerate(spec.columns)]
+        for spec in specs
+    ]
     tallies: dict[str, pl.Expr | None] = {"rows": None}
     if rows.dropped:
         tallies["no_target"] = pl.col(NO_TARGET)
@@ -73,7 +88,7 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec]) -> list[Slicing]:
             found = found.group_by(pl.col("^key .*$")).agg(combined)
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
-        slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows))
+        slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows, quantiles))
     _refuse_same_names(slicings)
     return slicings
 
@@ -91,14 +106,15 @@ def _with_one_spelling(found: pl.DataFrame, keys: list[pl.Expr]) -> tuple[pl.Dat
     return found, keys
 
 
-def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
+def _key(part: SliceColumn, schema: pl.Schema, quantiles: Quantiles) -> pl.Expr:
     name = FOLD if part.column == FOLD and FOLD in schema else slice_input(part).name
     values = pl.col(name)
     dtype = schema[name]
     if dtype.is_float():
         values = values.fill_nan(None)
-    if part.bins:
-        edges = pl.Series(part.bins).cast(dtype)  # so that a float32 0.7 is not below the edge 0.7
+    if part.bins or part.quantiles:
+        listed = quantiles[part.column, part.quantiles].edges if part.quantiles else part.bins
+        edges = pl.Series(listed).cast(dtype)  # so that a float32 0.7 is not below the edge 0.7
         return pl.when(values.is_not_null()).then(pl.lit(edges).search_sorted(values, side="right").cast(pl.Int32))
     if part.every:
         if not dtype.is_temporal():
@@ -110,7 +126,7 @@ def _key(part: SliceColumn, schema: pl.Schema) -> pl.Expr:
     return values.cast(pl.UInt8).cast(pl.Boolean) if dtype == pl.Null else values
 
 
-def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: Rows) -> Slicing:
+def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: Rows, quantiles: Quantiles) -> Slicing:
     if len(found) > MAX_SLICES:
         raise ConfigError(
             f"Slicing by {' and '.join(map(repr, spec.names))} gives more than {MAX_SLICES:,} slices. Group the values "
@@ -127,7 +143,7 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
         levels = _in_order(column.drop_nulls().unique())
         level = key.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
         of_slice = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
-        names.append(np.array([*_names(part, levels), None], dtype=object)[of_slice.to_numpy()])
+        names.append(np.array([*_names(part, levels, quantiles), None], dtype=object)[of_slice.to_numpy()])
         if index:  # number the combinations that occur
             position = position * (len(levels) + 1) + of_slice
             occurring = position.unique().sort()
@@ -164,8 +180,10 @@ def _in_order(levels: pl.Series) -> pl.Series:
     )
 
 
-def _names(part: SliceColumn, values: pl.Series) -> list[str]:
+def _names(part: SliceColumn, values: pl.Series, quantiles: Quantiles) -> list[str]:
     levels = values.to_list()
+    if part.quantiles:
+        return [quantiles[part.column, part.quantiles].names[level] for level in levels]
     if part.bins:
         edges = [canonical(edge) for edge in part.bins]
         bins = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]

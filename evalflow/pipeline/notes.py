@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from evalflow.core.columns import PERIOD
@@ -16,6 +17,8 @@ from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline.slicing import Sliced
+from evalflow.result.figures import Table
+from evalflow.result.numbers import numbers
 from evalflow.result.records import Finding
 
 
@@ -44,6 +47,19 @@ def method(sliced: Sliced) -> Iterator[str]:
         yield (
             f"Strict gates allow for the {candidates:,} candidates, so their intervals are wider. The selected model's "
             "other figures do not, and are somewhat flattered by its having been picked."
+        )
+
+
+def quantile_tables(sliced: Sliced) -> Iterator[Table]:
+    """A quantile slice is named by its rank, so its values are given here."""
+    for (column, _), bins in sliced.quantiles.items():
+        ranges = np.column_stack([bins.lowest, bins.highest, bins.shares])
+        yield Table(
+            title=f"Quantiles of {column}",
+            caption="Rows with one value stay together.",
+            section="Quantile slices",
+            columns=["slice", "from", "to", "share"],
+            rows=[[name, *numbers(row)] for name, row in zip(bins.names, ranges, strict=False)],
         )
 
 

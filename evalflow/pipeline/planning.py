@@ -73,7 +73,7 @@ class EvaluationPlan:
         if not parts:
             return WHOLE
         declared = as_declared(parts, self.spec)  # for its order of columns
-        return SlicingSpec(columns=parts) if any(part.bins or part.every for part in declared.columns) else declared
+        return SlicingSpec(columns=parts) if any(part.cuts for part in declared.columns) else declared
 
     @property
     def needing_all_rows(self) -> list[str]:

@@ -45,7 +45,7 @@ def record(judged: Judged) -> Evaluation:
         gates=judgement.verdicts,
         dropped=dropped(sliced),
         findings=[*notes.findings(sliced, measured), *judgement.findings, *sliced.fitted.findings, *diagnosis.findings],
-        figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures],
+        figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures, *notes.quantile_tables(sliced)],
         selected=judged.selected,
         leaderboard=judged.leaderboard,
     )

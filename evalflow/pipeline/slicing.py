@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalflow.core.columns import FOLD
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent, slice_name
-from evalflow.data.slices import cut
+from evalflow.data.slices import Quantiles, cut, find_quantiles
 from evalflow.data.slicing import FOLDS, Slicing, find_slice
 from evalflow.errors import DataError, counted
 from evalflow.pipeline.planning import distinct
@@ -19,6 +19,7 @@ class Sliced(Predicted):
     reference: "Sliced | None"  # by the same slicings, in the same order; its slices are its own
     slicings: list[Slicing]  # the whole dataset first
     series: Slicing | None  # among `slicings` only if it was asked for, or a metric is given for each series
+    quantiles: Quantiles
 
     @property
     def whole(self) -> Slicing:
@@ -32,19 +33,23 @@ class Sliced(Predicted):
         ]
 
 
-def cut_into_slices(predicted: Predicted) -> Sliced:
+def cut_into_slices(predicted: Predicted, quantiles: Quantiles | None = None) -> Sliced:
+    """The reference is cut at the `quantiles` of the evaluated rows, so that a slice is one range in both."""
     plan = predicted.plan
     has_folds = FOLD in predicted.rows.table.schema
     asked = [each for each in plan.slicings if has_folds or FOLD not in each.names]
     specs = distinct([*asked, *([FOLDS] if has_folds else []), plan.by_series])
-    slicings = cut(predicted.rows, specs)
+    quantiles = quantiles or find_quantiles(predicted.rows, specs)
+    slicings = cut(predicted.rows, specs, quantiles)
     series = slicings[specs.index(plan.by_series)] if plan.spec.series else None
     if series and plan.by_series not in asked and not any(each.metric.by_series for each in plan.metrics):
         slicings.remove(series)
 
     with blaming_reference(plan):
-        reference = cut_into_slices(predicted.reference) if predicted.reference else None
-    sliced = Sliced(**(vars(predicted) | {"reference": reference}), slicings=slicings, series=series)
+        reference = cut_into_slices(predicted.reference, quantiles) if predicted.reference else None
+    sliced = Sliced(
+        **(vars(predicted) | {"reference": reference}), slicings=slicings, series=series, quantiles=quantiles
+    )
     if predicted.rows.dropped:
         _refuse_abstaining(sliced)
     return sliced

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from evalflow.errors import suggest
 
+CUTS = ("bins", "quantiles", "every")  # the keys that cut a slice column into ranges
 _DURATION = re.compile(r"([1-9]\d*)(s|min|h|d|w|mo|q|y|m)")
 
 
@@ -84,7 +85,7 @@ def gate_slices(value: Any) -> Any:
         raise ValueError("This names no slice. Write `all`, a list of slicings or {column: value}, or remove the key.")
     if value == "all":
         return {"all": True}
-    is_slicing = not isinstance(value, dict) or ("column" in value and ("bins" in value or "every" in value))
+    is_slicing = not isinstance(value, dict) or ("column" in value and any(cut in value for cut in CUTS))
     return {"slicings": listed(value)} if is_slicing else {"one": value}
 
 

@@ -53,6 +53,12 @@ class SliceColumn(Section):
     )
     # A Polars duration once loaded.
     every: Annotated[str, AfterValidator(forms.duration)] | None = key(None, "A period: 15min, 1h, 1d, 1w, 1mo, 1y.")
+    quantiles: Whole | None = key(None, "So many bins of equal size: 10 gives deciles.", ge=2, le=1000)
+
+    @property
+    def cuts(self) -> list[str]:
+        """The keys that join its values into ranges."""
+        return [name for name in forms.CUTS if getattr(self, name)]
 
 
 class SlicingSpec(Section):
@@ -158,7 +164,7 @@ class EvaluationSpec(Section):
     # In their canonical spellings once loaded.
     select: Name | None = key(None, "A metric to rank the candidates by. The best that passes its gates is selected.")
     metrics: Names | None = key(None, "Metric ids. Default: the usual ones for the task.")
-    slices: Slicings = key([], "Columns, lists of columns to cross, {column, bins} or {column, every}.")
+    slices: Slicings = key([], "Columns, lists of columns to cross, or a column with bins, quantiles or every.")
     gates: list[GateSpec] = key([], "What must hold for the run to pass.")  # includes are already expanded
     intervals: Annotated[IntervalSpec, BeforeValidator(forms.switch)] = section(IntervalSpec, "`false`, or settings.")
     cross_validation: Annotated[CrossValidation, BeforeValidator(forms.switch)] = section(
