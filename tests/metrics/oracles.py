@@ -101,6 +101,8 @@ _OF_LABELS = {
     "balanced_accuracy": of(sk.balanced_accuracy_score),
     "mcc": of(sk.matthews_corrcoef),
     "cohen_kappa": of(sk.cohen_kappa_score),
+    "cohen_kappa(weights=linear)": of(sk.cohen_kappa_score, weights="linear"),
+    "cohen_kappa(weights=quadratic)": of(sk.cohen_kappa_score, weights="quadratic"),
 }
 _OF_BINARY_LABELS = _OF_LABELS | {
     "precision": of(sk.precision_score),
@@ -108,6 +110,7 @@ _OF_BINARY_LABELS = _OF_LABELS | {
     "specificity": of(sk.recall_score, pos_label=0),
     "npv": of(sk.precision_score, pos_label=0),
     "f1": of(sk.f1_score),
+    "jaccard": of(sk.jaccard_score),
     "fbeta(beta=2)": of(sk.fbeta_score, beta=2),
     "false_positive_rate": lambda y, h, w: sk.confusion_matrix(y, h, sample_weight=w, normalize="true")[0, 1],
     "false_negative_rate": lambda y, h, w: sk.confusion_matrix(y, h, sample_weight=w, normalize="true")[1, 0],
@@ -144,7 +147,7 @@ BINARY = {name: at(0.5, oracle) for name, oracle in _OF_BINARY_LABELS.items()} |
     "rows": lambda y, p, w: len(y),
 }
 
-_RATES = {"precision": sk.precision_score, "recall": sk.recall_score, "f1": sk.f1_score}
+_RATES = {"precision": sk.precision_score, "recall": sk.recall_score, "f1": sk.f1_score, "jaccard": sk.jaccard_score}
 MULTICLASS = {
     **{name: of_best(oracle) for name, oracle in _OF_LABELS.items()},
     **{

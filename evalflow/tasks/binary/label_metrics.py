@@ -72,6 +72,13 @@ def f1(data: Summary) -> Value:
     return fbeta(data, beta=1)
 
 
+@metric("binary", better="higher", range=(0, 1), undefined=_NEITHER)
+def jaccard(data: Summary) -> Value:
+    """Of the rows that are positive or predicted so, the share that are both (intersection over union)."""
+    _, fp, fn, tp = counts(data)
+    return data.share(tp, tp + fp + fn, _NEITHER)
+
+
 @metric("binary", better="lower", range=(0, 1), undefined=_NO_NEGATIVES)
 def false_positive_rate(data: Summary) -> Value:
     """The share of negatives that are predicted positive (Type I errors)."""

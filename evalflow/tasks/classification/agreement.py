@@ -8,6 +8,7 @@ from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
 from evalflow.metrics.definition import SHARED, metric
+from evalflow.tasks.classification.ordinal import Weights, weighted_kappa
 
 
 @metric(SHARED, better="higher", range=(0, 1))
@@ -70,7 +71,13 @@ def mcc(data: Summary) -> Value:
 
 
 @metric(SHARED, better="higher", range=(-1, 1), undefined="the target and the predictions are all one class")
-def cohen_kappa(data: Summary) -> Value:
-    """Agreement beyond chance: (accuracy − chance) / (1 − chance)."""
+def cohen_kappa(data: Summary, weights: Weights | None = None) -> Value:
+    """Agreement beyond chance: (accuracy − chance) / (1 − chance).
+
+    With `weights=linear` an error counts by how many classes it is off, and with `quadratic` by the square of that.
+    Numbers are in numeric order; other labels need the evaluation's `class_order`.
+    """
     agreement = _agreement(data)
+    if weights and len(data.classes) > 2:  # with two classes, every error is one step
+        return weighted_kappa(data, weights)
     return agreement.beyond_chance / (1 - agreement.chance)

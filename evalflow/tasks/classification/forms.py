@@ -1,17 +1,29 @@
 """Models that predict a class."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from evalflow.data.labels import canonical
 from evalflow.spec import forms
 from evalflow.spec.forms import Name
 from evalflow.spec.models import SuppliedModel
 from evalflow.spec.section import Problem, key
 from evalflow.spec.sections import EvaluationSpec
 
+
+def _distinct(labels: list[str]) -> list[str]:
+    """In their one spelling, in which 1.0 is 1."""
+    spelled = [canonical(label) for label in labels]
+    if repeated := [label for label, count in Counter(spelled).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is listed twice. Name each once.")
+    return spelled
+
+
 ClassColumns = Annotated[str | dict[str, str], BeforeValidator(forms.class_columns)]
+DistinctLabels = Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)]
 
 
 class Label(SuppliedModel):

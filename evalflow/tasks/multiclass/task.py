@@ -22,7 +22,6 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
 from evalflow.fitting.forms import EstimatorModel
 from evalflow.spec.models import Prediction
-from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.class_terms import class_terms
@@ -31,6 +30,7 @@ from evalflow.tasks.classification.labels import encode_labels, target_input
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multiclass import label_metrics, probability_metrics
+from evalflow.tasks.multiclass.keys import MulticlassSpec
 from evalflow.tasks.multiclass.label_sets import refuse_label_sets
 from evalflow.tasks.task import Task
 
@@ -44,20 +44,21 @@ class PredictedLabel(Prediction):
     gives_only_labels = True
 
 
-class Multiclass(Task[EvaluationSpec]):
+class Multiclass(Task[MulticlassSpec]):
     name = "multiclass"
+    spec = MulticlassSpec
     model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel)
     metrics = (agreement, label_metrics, probability_metrics)
     default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
 
-    def inputs(self, spec: EvaluationSpec, columns_of: ColumnLister) -> list[Input]:
+    def inputs(self, spec: MulticlassSpec, columns_of: ColumnLister) -> list[Input]:
         return [
             *_label_inputs(spec).values(),
             *(column for each in _scores(spec, columns_of) for column in each.columns),
         ]
 
     def role_columns(
-        self, spec: EvaluationSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
+        self, spec: MulticlassSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
     ) -> RoleColumns:
         columns = _label_inputs(spec)
         scores = _scores(spec, columns_of)
@@ -72,6 +73,8 @@ class Multiclass(Task[EvaluationSpec]):
                 *(label for each in scores for label in each.classes),
             ]
         )
+        if spec.class_order:
+            classes = _in_declared_order(classes, spec.class_order)
         if known:  # its classes keep their positions, and any that only these rows have come after
             classes = list(dict.fromkeys([*known.classes, *classes]))
         for column in columns.values():
@@ -87,7 +90,7 @@ class Multiclass(Task[EvaluationSpec]):
             each.encode(roles, table.schema, actual)
         return roles
 
-    def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+    def roles(self, spec: MulticlassSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         assert model is not None
         terms = {"target": Term(TARGET)}
         if scored := class_terms(rows, model):
@@ -105,7 +108,7 @@ class Multiclass(Task[EvaluationSpec]):
             outputs["probabilities"] = apply(np.ones_like, roles["probabilities"]) / len(roles.classes)
         return roles.with_terms(outputs)
 
-    def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+    def diagnose(self, whole: WholeDataset[MulticlassSpec]) -> Diagnosis:
         from evalflow.tasks.multiclass.diagnostics import diagnose
 
         return diagnose(whole)
@@ -114,6 +117,16 @@ class Multiclass(Task[EvaluationSpec]):
         from evalflow.tasks.multiclass.hints import hints
 
         return hints(found)
+
+
+def _in_declared_order(classes: list[str], order: list[str]) -> list[str]:
+    if unlisted := in_order(set(classes).difference(order)):
+        raise DataError(
+            f"The target or a model has {listing(map(repr, unlisted))}, which `class_order` does not list. Add every "
+            "class to it, or mend the labels."
+        )
+    present = set(classes)
+    return [label for label in order if label in present]
 
 
 def _refuse_other_coding(column: Input, predicted: list[str], actual: list[str]) -> None:
@@ -132,7 +145,7 @@ def _refuse_other_coding(column: Input, predicted: list[str], actual: list[str])
         )
 
 
-def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:
+def _label_inputs(spec: MulticlassSpec) -> dict[str, Input]:
     return {TARGET: target_input(spec)} | {
         model_column(name, "label"): Input(model.columns[model.form], "label", model.joined_dataset)
         for name, model in spec.models.items()
@@ -140,7 +153,7 @@ def _label_inputs(spec: EvaluationSpec) -> dict[str, Input]:
     }
 
 
-def _scores(spec: EvaluationSpec, columns_of: ColumnLister) -> list[ClassScores]:
+def _scores(spec: MulticlassSpec, columns_of: ColumnLister) -> list[ClassScores]:
     return [scores for name in spec.models if (scores := ClassScores.of(name, spec, columns_of))]
 
 
