@@ -40,7 +40,7 @@ def metrics(name: str | None, task: str | None, config: Path | None, markdown: b
     registry = Registry(load_part(config, ["plugins"]).config.plugins if config else ())
     if task and task not in registry.tasks:
         raise ConfigError(f"There is no task {task!r}. {suggest(task, registry.tasks)}")
-    chosen = _one_of_each(registry.for_task(task) if task else list(registry))
+    chosen = registry.for_task(task) if task else list(registry)
     if name:
         say("\n\n".join("\n".join(_explanation(metric, registry)) for metric in _named(name, chosen)))
     else:
@@ -48,20 +48,8 @@ def metrics(name: str | None, task: str | None, config: Path | None, markdown: b
         say("\n".join(_markdown(groups) if markdown else _listing(groups)))
 
 
-def _entry(metric: "Metric") -> tuple[object, ...]:
-    """A task's variant of a metric, which differs only in its interval, shares that metric's entry."""
-    return _signature(metric), metric.help, metric.undefined
-
-
-def _one_of_each(chosen: list["Metric"]) -> list["Metric"]:
-    return list({_entry(metric): metric for metric in chosen}.values())
-
-
 def _tasks_of(metric: "Metric", registry: "Registry") -> list[str]:
-    def has_it(task: str) -> bool:
-        return any(each.name == metric.name and _entry(each) == _entry(metric) for each in registry.for_task(task))
-
-    return list(filter(has_it, registry.tasks))
+    return [task for task in registry.tasks if metric in registry.for_task(task)]
 
 
 def _named(name: str, among: list["Metric"]) -> list["Metric"]:

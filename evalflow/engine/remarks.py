@@ -21,6 +21,13 @@ class OuterLimits(NamedTuple):
     holds_up_to: Array
 
 
+class EventCount(NamedTuple):
+    """The value is in proportion to a count of events."""
+
+    step: Array  # how far one more event moves it
+    ceiling: Array  # the value if every row were an event; infinite where a row can hold any number of them
+
+
 @dataclass
 class Remarks:
     reasons: list[tuple[Array, str]] = field(default_factory=list)  # where the value is undefined, and why
@@ -32,6 +39,7 @@ class Remarks:
     least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors; see `span`
     is_near_normal: bool = False  # as a logistic coefficient is, however few the events
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
+    event_count: EventCount | None = None
     outer_limits: OuterLimits | None = None
     limits_if_infinite: OneSidedLimits | None = None
 
@@ -60,6 +68,10 @@ class Remarking:
         self.remarks.trials = np.fmin(self.remarks.trials, trials)
         if discrete:
             self.remarks.one_row_effect = np.fmax(self.remarks.one_row_effect, self._on_all_rows(scale / trials))
+
+    def counts_events(self, *, step: Value, ceiling: Value = np.inf) -> None:
+        """The value is a multiple of a count of events, so its interval is exact however few there are."""
+        self.remarks.event_count = EventCount(self._on_all_rows(step), self._on_all_rows(ceiling))
 
     def rests_on_events(self, step: Value) -> None:
         """A lower chance of a rare event scores better on every row where it did not occur, which proves nothing.

@@ -25,6 +25,7 @@ class Roles:
     lacking: dict[str, NotApplicableError] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
     gives_labels_as_named: bool = False  # plain functions get the classes' labels, not their positions
+    counts_events: bool = False  # the target is a count, so a sample may hold few events, or none
     threshold: float | None = None
     n_features: int | None = None
     in_sample: bool = False

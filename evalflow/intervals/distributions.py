@@ -44,6 +44,22 @@ def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
     return low, np.where(misses > 0, 1 - betaincinv(misses, hits + 1, alpha / 2), 1.0)
 
 
+def count_limits(value: Array, error: Array, step: Array, alpha: float) -> Limits:
+    """Garwood's (1936) exact limits of the Poisson count that has this relative error, as in Fay and Feuer (1997).
+
+    Events that fell on light rows, or were all foreseen, understate the error. So each arm is at least that of a
+    sample without any variation, in events that are worth `step`.
+    """
+    from scipy.special import gammaincinv
+
+    varies = (value > 0) & (error > 0)
+    events = np.square(value / error)
+    low = np.where(varies, value * gammaincinv(events, alpha / 2) / events, value)
+    high = np.where(varies, value * gammaincinv(events + 1, 1 - alpha / 2) / events, value)
+    unseen = -np.log(alpha / 2) * step
+    return np.fmin(low, value * np.exp(-unseen / value)), np.maximum(high, value + unseen)
+
+
 def score_limits(value: Array, error: Array, step: Array, t: Array) -> Limits:
     """Limits for a sum of rare steps of one size, up or down; with a step of 0, value ± t × error.
 

@@ -5,10 +5,12 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from evalflow.engine.remarks import EventCount
 from evalflow.engine.terms import Array
 from evalflow.intervals.distributions import (
     Limits,
     clopper_pearson,
+    count_limits,
     critical,
     natural_scale_limits,
     no_limits,
@@ -16,6 +18,8 @@ from evalflow.intervals.distributions import (
 )
 from evalflow.intervals.long_tails import long_tail_limits
 from evalflow.intervals.resampling import Resampling
+
+_NO_EVENT = 1e-6  # of one event: less is rounding
 
 
 class Uncertain(Protocol):
@@ -91,6 +95,8 @@ class Estimate:
         t = critical(alpha, resampling.df(resampling.spread))
         if resampling.is_bounded:
             low, high = self._between_two_bounds(resampling, alpha, t)
+        elif count := resampling.remarks.event_count:
+            low, high = self._of_event_count(resampling, count, alpha)
         elif resampling.counts_rows:
             low, high = score_limits(self.value, resampling.spread.error, resampling.one_row_effect, t)
         elif resampling.remarks.is_near_normal:
@@ -133,6 +139,21 @@ class Estimate:
         if_flawless = self.if_wrong.whole * unseen_share**self.if_wrong.power if self.if_wrong else np.nan
         arm = np.where(self.value == 0, np.nan, arm)  # a sum of nothing does not show how large its terms would be
         return np.where(self.value == self.best_value, if_flawless, arm)
+
+    def _of_event_count(self, resampling: Resampling, count: EventCount, alpha: float) -> Limits:
+        """From the events, or from the rows without one where those are fewer."""
+        spread = resampling.spread
+        error = spread.error * critical(alpha, resampling.df_of_design(spread)) / critical(alpha)
+        is_mirrored = self.value > count.ceiling / 2
+        rarer = np.where(is_mirrored, np.maximum(count.ceiling - self.value, 0), self.value)
+        # Where there is no event at all, the first ones may be a whole cluster's.
+        step_of_a_trial = count.step * resampling.effective_rows / resampling.independent_trials
+        step = np.where(rarer < count.step * _NO_EVENT, step_of_a_trial, count.step / resampling.size_factor)
+        low, high = count_limits(rarer, error, step, alpha)
+        high = np.minimum(high, count.ceiling)
+        limits = np.where(is_mirrored, (count.ceiling - high, count.ceiling - low), (low, high))
+        low, high = np.where(np.isnan(error), np.nan, limits)
+        return low, high
 
     def _between_two_bounds(self, resampling: Resampling, alpha: float, t: Array) -> Limits:
         """On the logit scale; or, for a value that counts rows or shows no variation, Korn and Graubard's (1998)."""

@@ -121,7 +121,10 @@ class Resampling:
         """The degrees of freedom for this value's spread, or for that of a difference from it."""
         if not (self.counts_rows or self.remarks.is_near_normal):
             return np.asarray(np.maximum(np.fmin(spread.df, self.trials - 1), 1))
-        # Score and exact intervals already allow for few events, but not for few clusters or blocks of time.
+        return self.df_of_design(spread)
+
+    def df_of_design(self, spread: Spread) -> Array:
+        """Score and exact intervals already allow for few events, but not for few clusters or blocks of time."""
         time_layout = self.deviations[0].time_layout
         is_dependent = time_layout.lasts_a_while if time_layout else self.unit == "cluster"
         df = np.where(is_dependent, spread.blocks - 1, np.inf)

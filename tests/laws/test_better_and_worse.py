@@ -130,7 +130,7 @@ TAILS = {
     "constant": lambda random, rows: np.full(rows, 4.0),
 }
 # These are of the errors' shape, spread or order, of which a model that is nearer on every row need have no less.
-NOT_OF_NEARNESS = ("explained_variance", "dispersion", "calibration_", "acf", "white_noise_share", "bias")
+NOT_OF_NEARNESS = ("explained_variance", "dispersion", "calibration_", "acf", "white_noise_share", "bias", "observed_")
 
 
 def strict_refusals(task, y, outputs, design):

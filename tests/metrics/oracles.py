@@ -74,7 +74,13 @@ def top_k(k, y, p, w):
     return np.average(credit, weights=w)
 
 
+_BALANCE = {
+    "mean_target": lambda y, p, w: np.average(y, weights=w),
+    "mean_prediction": lambda y, p, w: np.average(p, weights=w),
+    "observed_over_expected": lambda y, p, w: np.average(y, weights=w) / np.average(p, weights=w),
+}
 REGRESSION = {
+    **_BALANCE,
     "mse": of(sk.mean_squared_error),
     "rmse": of(sk.root_mean_squared_error),
     "mae": of(sk.mean_absolute_error),
@@ -124,6 +130,7 @@ _OF_BINARY_LABELS = _OF_LABELS | {
 BINARY = {name: at(0.5, oracle) for name, oracle in _OF_BINARY_LABELS.items()} | {
     "precision(threshold=0.3)": at(0.3, of(sk.precision_score)),
     "fbeta(beta=0.5, threshold=0.7)": at(0.7, of(sk.fbeta_score, beta=0.5)),
+    **_BALANCE,
     "roc_auc": of(sk.roc_auc_score),
     "gini": lambda y, p, w: 2 * of(sk.roc_auc_score)(y, p, w) - 1,
     "average_precision": of(sk.average_precision_score),

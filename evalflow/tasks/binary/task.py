@@ -11,6 +11,7 @@ from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Term, apply
 from evalflow.fitting.offered import fit_metrics_for
+from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.tasks.binary import (
     calibration_metrics,
@@ -44,6 +45,7 @@ class Binary(Task[BinarySpec]):
         probability_metrics,
         calibration_metrics,
         calibration_tests,
+        *balance.OF_PROBABILITIES,
         *fit_metrics_for(MODEL_FORMS),
     )
     default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")

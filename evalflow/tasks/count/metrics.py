@@ -8,7 +8,7 @@ from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import target_variance
-from evalflow.tasks.count.rare_events import one_event, unseen_events
+from evalflow.metrics.rare_events import one_event, unseen_mean
 
 # In a supplied column this is a data error, but a fitted straight line can predict anything.
 _IMPOSSIBLE = "a predicted mean is 0 or less"
@@ -22,7 +22,7 @@ def poisson_deviance(data: Summary) -> Value:
     deviance = data.mean(apply(_deviance, data.target, data.prediction))
     data.rests_on_events(_worth_of_an_event(data))
     deviance_of_an_event = 2 * np.log(data.rows + 1)  # where about one was expected in all
-    data.widen(above=unseen_events(data) * one_event(data) * deviance_of_an_event)
+    data.widen(above=unseen_mean(data) * deviance_of_an_event)
     return deviance
 
 
@@ -61,7 +61,7 @@ def dispersion(data: Summary) -> Value:
     if "exposure" in data.roles.terms:  # that is a mean over units of exposure, and this is one over rows
         mean = mean / data.mean(1 / data.roles["exposure"])
     # An event adds 1 / μ to its row. The mean of that over rows, weighted by μ, is 1 / their mean count.
-    data.widen(above=unseen_events(data) * one_event(data) / data.mean(data.prediction))
+    data.widen(above=unseen_mean(data) / data.mean(data.prediction))
     return mean * (rows / free)
 
 

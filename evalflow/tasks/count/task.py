@@ -1,19 +1,18 @@
 """Task `count`: the mean of a count is predicted."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalflow.core.columns import TARGET, model_column
 from evalflow.data.checks import column_check
 from evalflow.data.inputs import ColumnLister
-from evalflow.data.rows import RoleColumns
+from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
-from evalflow.fitting.offered import fit_metrics_for
+from evalflow.engine.roles import Roles
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.count import metrics as of_counts
-from evalflow.tasks.count.rare_events import OF_ERRORS
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.regression import normality
 from evalflow.tasks.regression.task import Regression
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ _IMPOSSIBLE = "Give each count's predicted mean, which is above 0 (not its logar
 
 class Count(Regression):
     name = "count"
-    metrics = (of_counts, *OF_ERRORS, normality, *fit_metrics_for(Regression.model_forms))
+    metrics = (of_counts, *Regression.metrics)
     default_metrics = ("poisson_deviance", "d2", "dispersion", "pearson_chi2", "rmse", "mae", "bias", "coverage")
 
     def role_columns(
@@ -38,6 +37,9 @@ class Count(Regression):
             if mean := numbers.get(model_column(model, "prediction")):
                 roles.checks.append(column_check(mean, mean.values <= 0, "is 0 or less", _IMPOSSIBLE))
         return roles
+
+    def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
+        return replace(super().roles(spec, rows, encoding, model), counts_events=True)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.count.diagnostics import diagnose

@@ -19,7 +19,7 @@ from evalflow.tasks.charts import binning
 from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
 from evalflow.tasks.charts.drawing import diagonal
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
-from evalflow.tasks.regression.metrics import mae, mse
+from evalflow.tasks.regression.metrics import mean_absolute_error, mean_square_error
 
 _NORMAL_QUANTILES = np.arange(-16, 17) / 4  # the points of the Q-Q plot, out to 4 standard deviations
 _GROUPS = 30  # at most, along the axis of predictions
@@ -78,7 +78,10 @@ def _ascending(weights: Array) -> Array:
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     ranges = whole.rows.ranges
     residuals = {str(model): _Residuals(data, *ranges[data.prediction.key]) for model, data in whole.plain.items()}
-    errors = {str(model): (mse(data)[FULL, 0], mae(data)[FULL, 0]) for model, data in whole.shared.items()}
+    errors = {
+        str(model): (mean_square_error(data)[FULL, 0], mean_absolute_error(data)[FULL, 0])
+        for model, data in whole.shared.items()
+    }
     data = next(iter(whole.shared.values()))
     variance = data.variance(data.target)[FULL, 0]
     crossed = {

@@ -13,6 +13,7 @@ from evalflow.errors import ConfigError
 from evalflow.metrics.definition import Share, metric
 from evalflow.metrics.formulas import target_variance
 from evalflow.metrics.quantiles import quantile
+from evalflow.metrics.rare_events import unseen_mean
 
 _CONSTANT = "the target is constant"
 _SMALLEST_SQUARE = 1e-290  # floats lose digits below 1e-308, and then round to 0
@@ -21,28 +22,43 @@ _SMALLEST_SQUARE = 1e-290  # floats lose digits below 1e-308, and then round to 
 @metric("regression", better="lower", range=(0, None))
 def mse(data: Summary) -> Value:
     """Mean squared error."""
+    data.widen(above=unseen_mean(data))
+    return mean_square_error(data)
+
+
+def mean_square_error(data: Summary) -> Value:
+    """This and `mean_absolute_error` make no remark on the interval, so values in other units can build on them."""
     value = data.mean(np.square(data.error))
     if (is_tiny := value < _SMALLEST_SQUARE).any():  # rare, so only then is the second sum asked for
-        data.undefined_where(is_tiny & (mae(data) > 0), "the errors are too small to square; rescale them")
+        data.undefined_where(
+            is_tiny & (mean_absolute_error(data) > 0), "the errors are too small to square; rescale them"
+        )
     return value
+
+
+def mean_absolute_error(data: Summary) -> Value:
+    return data.mean(abs(data.error))
 
 
 @metric("regression", better="lower", range=(0, None))
 def rmse(data: Summary) -> Value:
     """Root mean squared error, in the target's units."""
-    return np.sqrt(mse(data))
+    value = np.sqrt(mean_square_error(data))
+    data.widen(above=np.hypot(value, np.sqrt(unseen_mean(data))) - value)
+    return value
 
 
 @metric("regression", better="lower", range=(0, None))
 def mae(data: Summary) -> Value:
     """Mean absolute error."""
-    return data.mean(abs(data.error))
+    data.widen(above=unseen_mean(data))
+    return mean_absolute_error(data)
 
 
 @metric("regression", better="higher", range=(None, 1), undefined=_CONSTANT)
 def r2(data: Summary) -> Value:
     """1 − mse / the target's variance: 0 is no better than the mean, and less is worse."""
-    return 1 - mse(data) / target_variance(data)
+    return 1 - mean_square_error(data) / target_variance(data)
 
 
 @metric(
@@ -71,7 +87,7 @@ def explained_variance(data: Summary) -> Value:
 @metric("regression", better="lower", range=(0, None), undefined="the target's mean is 0")
 def nrmse(data: Summary) -> Value:
     """rmse divided by the absolute value of the target's mean."""
-    return rmse(data) / abs(data.mean(data.target))
+    return np.sqrt(mean_square_error(data)) / abs(data.mean(data.target))
 
 
 @metric("regression", better="lower", range=(0, None), undefined="a target or a prediction is −1 or less")
@@ -96,12 +112,13 @@ def smape(data: Summary) -> Value:
 @metric("regression", better="lower", range=(0, None), undefined="every target is 0")
 def wape(data: Summary) -> Value:
     """The sum of |error| over the sum of |target|."""
-    return mae(data) / data.mean(abs(data.target))
+    return mean_absolute_error(data) / data.mean(abs(data.target))
 
 
 @metric("regression", ideal=0)
 def bias(data: Summary) -> Value:
     """Mean of prediction − target."""
+    data.widen(below=unseen_mean(data))
     return data.mean(data.error)
 
 

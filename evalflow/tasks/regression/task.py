@@ -12,6 +12,7 @@ from evalflow.data.table import LazyTable
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Term
 from evalflow.fitting.offered import fit_metrics_for
+from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
@@ -32,7 +33,12 @@ class Regression(Task[EvaluationSpec]):
     name = "regression"
     refused_keys: ClassVar[tuple[str, ...]] = ()
     model_forms: ClassVar[Sequence[type[ModelSpec]]] = MODEL_FORMS
-    metrics: ClassVar[Sequence[Metric | ModuleType]] = (of_errors, normality, *fit_metrics_for(MODEL_FORMS))
+    metrics: ClassVar[Sequence[Metric | ModuleType]] = (
+        of_errors,
+        *balance.OF_NUMBERS,
+        normality,
+        *fit_metrics_for(MODEL_FORMS),
+    )
     default_metrics: ClassVar[Sequence[str]] = ("rmse", "mae", "r2", "adjusted_r2", "bias", "coverage")
 
     def role_columns(
