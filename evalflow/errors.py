@@ -51,7 +51,12 @@ def listing(items: Iterable[object], *, most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    """`rows`, `days`, `queries`."""
+    return f"{noun[:-1]}ies" if noun.endswith("y") and noun[-2] not in "aeiou" else f"{noun}s"
 
 
 def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:

@@ -18,6 +18,8 @@ def _with_datasets_named(spec: EvaluationSpec, config: Config) -> EvaluationSpec
     candidates = [name for name in config.datasets if name != spec.reference]
     if not dataset and len(candidates) == 1:
         dataset = candidates[0]
+    if not dataset and spec.target and spec.models and all(model.joined_dataset for model in spec.models.values()):
+        dataset = spec.target.dataset or ""  # there is no other that it could be
     models = {
         name: model.model_copy(update={"dataset": None}) if model.joined_dataset == dataset else model
         for name, model in spec.models.items()

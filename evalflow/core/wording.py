@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from evalflow.errors import counted
+
 _DIGITS = 4
 _TYPED_DIGITS = 6  # a number this short was probably typed as a bound
 _MOST_DIGITS = 13  # beyond this, a difference is floating-point noise
@@ -99,8 +101,8 @@ def _written(value: float, digits: int) -> str:
     return text.rstrip("0").rstrip(".") if is_exact and "." in text else text
 
 
-def too_few_sentence(subject: str, rests_on: int, out_of: int | None) -> str:
+def too_few_sentence(subject: str, rests_on: int, out_of: int | None, unit: str) -> str:
     """`It rests on only 4 rows of 2,000, which are too few to tell.`"""
     whole = f" of {out_of:,}" if out_of and out_of > rests_on else ""
-    rows = f"1 row{whole}, which is" if rests_on == 1 else f"{rests_on:,} rows{whole}, which are"
-    return f"{subject} rests on only {rows} too few to tell."
+    verb = "is" if rests_on == 1 else "are"
+    return f"{subject} rests on only {counted(rests_on, unit)}{whole}, which {verb} too few to tell."

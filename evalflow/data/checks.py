@@ -36,7 +36,8 @@ class Check:
             return None
         places = [locate(row) + ("" if value is None else f" ({value})") for row, value in first.head(_EXAMPLES).rows()]
         more = f"; and {count - len(places):,} more" if count > len(places) else ""
-        return f"{self.subject} {self.fault} in {counted(count, 'row')}: {'; '.join(places)}{more}. {self.remedy}"
+        found = "; ".join(places) + more
+        return f"{self.subject} {self.fault} in {counted(count, table.unit)}: {found}. {self.remedy}"
 
 
 def column_check(column: Input, broken: pl.Expr, fault: str, remedy: str) -> Check:

@@ -66,7 +66,7 @@ def encode_design(roles: RoleColumns, spec: EvaluationSpec, schema: pl.Schema) -
         roles.checks.append(_count_check(design[FREQUENCY]))
     if EXPOSURE in design:
         _encode_exposure(roles, design[EXPOSURE])
-    if spec.id:
+    if spec.id and ID_HASH not in roles.columns:
         roles.columns[ID_HASH] = stable_hash(column.values for column in id_inputs(spec))
     for index, column in enumerate(period_inputs(spec)):
         # Where the target's column is cut, it may lie in another dataset. It is then no time of the prediction.

@@ -17,11 +17,12 @@ from evalflow.core.columns import ROW
 from evalflow.core.workers import map_on_threads
 from evalflow.data import adjacent, shuffling
 from evalflow.data.table import LazyTable, bytes_of_row
-from evalflow.sources.staging import RowStore
+from evalflow.sources.staging import RowStore, size_in_memory
 
 PORTION_BYTES = 12 << 20  # sorts and joins of so little stay near the processor's cache
 _MOST_PORTION_BYTES = 96 << 20  # every thread holds a portion and what is made of it, so this bounds the memory
 _MANY_PORTIONS = 256  # each portion takes a piece of every batch, so beyond this many they grow instead
+_PORTIONS_SORTED_AT_ONCE = 8  # one sort of a result this small costs less than dealing it again
 _MOST_PART_BYTES = 256 << 20  # for one task of a cluster
 # A part of a cluster is dealt into portions again, which needs a hash that is independent of the first.
 _SEED_OF_PARTS = 1
@@ -94,7 +95,7 @@ def _on_one_machine(
         return _stored(map_on_threads(apply, portions), scratch)
     destination = adjacent.hash_of(key, _SEED_OF_PORTIONS) % count
     results = shuffling.map_portions(apply, frames, destination, count, batch_bytes, scratch)
-    return _in_row_order(_stored(results, scratch), scratch)
+    return _in_row_order(results, scratch)
 
 
 def _stored(frames: Iterable[pl.DataFrame], scratch: Path) -> pl.LazyFrame:
@@ -109,7 +110,7 @@ def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _span_of_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
-    return frame.select(rows=pl.len().cast(pl.Int64), first=pl.col(ROW).min(), last=pl.col(ROW).max())
+    return frame.select(first=pl.col(ROW).min(), last=pl.col(ROW).max())
 
 
 def _range_of_row(spans: pl.DataFrame, count: int) -> pl.Expr:
@@ -119,14 +120,18 @@ def _range_of_row(spans: pl.DataFrame, count: int) -> pl.Expr:
     return position
 
 
-def _in_row_order(frame: pl.LazyFrame, scratch: Path) -> pl.LazyFrame:
+def _in_row_order(results: Iterable[pl.DataFrame], scratch: Path) -> pl.LazyFrame:
     """A distribution sort. With the same order, later sums have the same digits however the rows were dealt."""
-    span = _span_of_rows(frame).collect()
-    size = span["rows"].item() * bytes_of_row(frame.collect_schema())
-    count = _portion_count(size)
-    if count == 1:
+    store = RowStore(scratch)
+    size = 0
+    for result in results:
+        store.add(result)
+        size += round(size_in_memory(result))
+    frame = store.frame()
+    if size <= PORTION_BYTES * _PORTIONS_SORTED_AT_ONCE:
         return _sorted(frame.collect()).lazy()
-    destination = _range_of_row(span, count)
+    count = _portion_count(size)
+    destination = _range_of_row(_span_of_rows(frame).collect(), count)
     ranges = shuffling.map_portions(lambda each: _sorted(each[0]), [frame], destination, count, size // count, scratch)
     return _stored(ranges, scratch)
 

@@ -13,6 +13,7 @@ from evalflow.core.workers import Threads
 from evalflow.data import joins
 from evalflow.data.catalog import Catalog
 from evalflow.data.table import LazyTable
+from evalflow.result.records import Finding
 from evalflow.sources.dataset import Kind, Wanted
 from evalflow.spec.sections import EvaluationSpec
 
@@ -57,6 +58,7 @@ class Opened:
     shared_key: pl.Expr | None = None  # what labels were looked up by, if several rows share one
     unused_labels: int = 0
     is_joined: bool = False
+    findings: tuple[Finding, ...] = ()
 
     @property
     def kept(self) -> LazyTable:
@@ -78,7 +80,7 @@ def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Inp
     return columns_of
 
 
-def join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
+def _join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
     """For each other dataset that holds an input, the columns that it is joined on."""
     keys = {each.dataset: spec.id for each in inputs if each.dataset}
     if spec.target and spec.target.dataset in keys:
@@ -86,22 +88,29 @@ def join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[s
     return keys
 
 
+def id_and_key_inputs(spec: EvaluationSpec, inputs: Iterable[Input]) -> list[Input]:
+    ids = [Input(column, "text") for column in spec.id]
+    for dataset, key in _join_keys(spec, inputs).items():
+        ids += [Input(column, "text", side) for column in key for side in (None, dataset)]
+    return ids
+
+
 def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog) -> Opened:
     """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
     inputs = list(dict.fromkeys(inputs))
     target_dataset = spec.target.dataset if spec.target else None
-    keys = join_keys(spec, inputs)
+    keys = _join_keys(spec, inputs)
 
     def wanted_of(dataset: str | None, columns: Iterable[str]) -> list[Wanted]:
         return [*(each.wanted for each in inputs if each.dataset == dataset), *(Wanted(key, "text") for key in columns)]
 
     key_columns = [column for key in keys.values() for column in key]
-    main = _open(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
+    main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
     if spec.id:
         joins.check_unique(main, spec.id)
     table = main.kept
     for name, key in keys.items():
-        other = _open(name, wanted_of(name, key), catalog)
+        other = open_alone(name, wanted_of(name, key), catalog)
         joins.check_unique(other, key)
         if name != target_dataset:
             joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
@@ -117,7 +126,7 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog)
     return replace(main, table=replace(table, declared=frozenset(declared)), is_joined=bool(keys))
 
 
-def _open(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
+def open_alone(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
     spec = catalog.specs[name]
     frame = catalog.frames.get(name)
     wanted = list(dict.fromkeys(wanted))

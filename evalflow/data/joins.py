@@ -70,7 +70,7 @@ def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
 
 def unmatched(dataset: "Opened", other: "Opened", key: list[str]) -> tuple[int, str]:
     """How many ids that pass the dataset's filter are absent from the other, and examples."""
-    ids, other_ids = _comparable(key, dataset.table.schema, other.table.schema)
+    ids, other_ids = comparable(key, dataset.table.schema, other.table.schema)
     return _search(dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, other.table.parts)
 
 
@@ -80,7 +80,7 @@ def _ids(key: list[str]) -> list[pl.Expr]:
 
 def attach(table: LazyTable, other: "Opened", key: list[str], columns: dict[str, str]) -> LazyTable:
     """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
-    own_ids, other_ids = _comparable(key, table.schema, other.table.schema)
+    own_ids, other_ids = comparable(key, table.schema, other.table.schema)
     if any(table.schema[Wanted(column, "text").alias] == pl.String for column in key):
         # Joining on 128 bits of hash takes half the time of joining on text.
         own_ids, other_ids = (
@@ -95,20 +95,25 @@ def attach(table: LazyTable, other: "Opened", key: list[str], columns: dict[str,
     return table.pipe(join, other.kept.parts)
 
 
-def _comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
+def comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
     """Ids of one type in every dataset: a CSV's text 7 is a Parquet file's integer 7."""
     ids: list[list[pl.Expr]] = [[] for _ in schemas]
     for column in key:
         alias = Wanted(column, "text").alias
         types = [schema[alias] for schema in schemas]
+        are_unlike = any(dtype != types[0] for dtype in types)
         for of_schema, dtype in zip(ids, types, strict=True):
             values = pl.col(alias)
-            if types[0] != types[1] and (moment := _common_moment(types)):
-                values = values.cast(moment)
-            elif types[0] != types[1]:
+            if are_unlike and (common := _common_moment(types) or _common_integer(types)):
+                values = values.cast(common)
+            elif are_unlike:
                 values = values.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else values.cast(pl.String)
             of_schema.append(values.alias(f"id:{column}"))
     return ids
+
+
+def _common_integer(types: list[pl.DataType]) -> pl.Int64 | None:
+    return pl.Int64() if all(dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128) for dtype in types) else None
 
 
 def _common_moment(types: list[pl.DataType]) -> pl.Datetime | None:

@@ -8,13 +8,12 @@ import polars as pl
 from evalflow.core.columns import CLUSTER, FREQUENCY, NO_PREDICTION, NO_TARGET, ROW, TARGET
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent
-from evalflow.data.catalog import Catalog
 from evalflow.data.checks import Check, enforce, finite, present
 from evalflow.data.design import design_inputs, encode_design, without_empty_rows
-from evalflow.data.inputs import Input, Opened, open_joined
+from evalflow.data.inputs import Input, Opened
 from evalflow.data.rows import RoleColumns, Rows, counted_rows
 from evalflow.data.table import LazyTable, bytes_of_row
-from evalflow.errors import DataError
+from evalflow.errors import DataError, plural
 from evalflow.spec.sections import EvaluationSpec
 
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
@@ -51,10 +50,9 @@ class NeededColumns(NamedTuple):
 
 
 def load_rows(
-    spec: EvaluationSpec, needed: NeededColumns, role_columns: Callable[[LazyTable], RoleColumns], catalog: Catalog
+    spec: EvaluationSpec, needed: NeededColumns, opened: Opened, role_columns: Callable[[LazyTable], RoleColumns]
 ) -> Rows:
     """`role_columns` is the task's part: what the columns that were read mean."""
-    opened = open_joined(spec, needed.inputs, catalog)
     table = without_empty_rows(_kept_if_small(opened), spec)
 
     roles = role_columns(table)
@@ -99,6 +97,7 @@ def load_rows(
         ranges=ranges,
         cluster_name=cluster_name,
         unused_labels=opened.unused_labels,
+        findings=opened.findings,
     )
 
 
@@ -164,6 +163,6 @@ def _enforce_missing(
         return
     found = [Check(where, subject, "has no value", "").explain(table, locate) for subject, where in absent.items()]
     raise DataError(
-        "".join(filter(None, found)) + f"So {percent(count / rows)} of the rows lack a {role}, and {percent(allowed)} "
-        f"may. Fill in the values, or allow more with `max_missing: {{{role}: ...}}`."
+        "".join(filter(None, found)) + f"So {percent(count / rows)} of the {plural(table.unit)} lack a {role}, and "
+        f"{percent(allowed)} may. Fill in the values, or allow more with `max_missing: {{{role}: ...}}`."
     )

@@ -9,6 +9,7 @@ import polars as pl
 from evalflow.core.columns import NO_PREDICTION, NO_TARGET, PERIOD, TIME
 from evalflow.data.checks import Check
 from evalflow.data.table import LazyTable
+from evalflow.result.records import Finding
 
 
 def counted_rows(frequency: pl.Expr | None, where: pl.Expr | None = None) -> pl.Expr:
@@ -50,6 +51,12 @@ class Rows:
     unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
     pieces: int | None = None  # into which a row with a large frequency is cut
+    width: int = 1  # the most numbers in one cell, where cells are lists
+    findings: tuple[Finding, ...] = ()  # made while reading
+
+    @property
+    def unit(self) -> str:
+        return self.everything.unit
 
     @property
     def before_filter(self) -> int:

@@ -167,6 +167,7 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
         rows=(counts.pop("rows") - counts["dropped"]) // copies,
         times={name: found.select(f"first {name}", f"last {name}").to_numpy()[order] for name in rows.time_columns},
         copies=copies,
+        unit=rows.unit,
         **counts,
     )
 

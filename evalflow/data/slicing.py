@@ -31,6 +31,7 @@ class Slicing:
     code: pl.Expr = field(default_factory=lambda: pl.lit(0))  # each row's position in `slices`
     times: dict[str, Array] = field(default_factory=dict)  # by column of times: each slice's first and last one
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
+    unit: str = "row"  # what messages call a row
 
     @classmethod
     def of_complete_rows(cls, spec: SlicingSpec, slices: list[Slice], rows: Sequence[int]) -> "Slicing":

@@ -18,6 +18,7 @@ class LazyTable:
     workers: Workers
     # The columns whose dataset has the key `missing`. Whatever is left in them is a value, even NA.
     declared: frozenset[str] = frozenset()
+    unit: str = "row"  # what messages call one of its rows
 
     @cached_property
     def schema(self) -> pl.Schema:

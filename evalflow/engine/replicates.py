@@ -70,11 +70,14 @@ class Replicates:
     def placeholder(self, before: tuple[int, ...] = (), after: tuple[int, ...] = ()) -> Value:
         return np.broadcast_to(np.nan, (*before, *self.shape, *after))
 
+    def sums_by_bucket(self) -> list[Array]:
+        """Each sum that was read, by bucket, slice and category."""
+        return [self._by_bucket(*each, self.grouping.weight, self.grouping.buckets) for each in self._sums_read]
+
     def fewest_buckets(self) -> Array:
         """By slice: of the sums that were read and are not 0, the fewest buckets that make one up."""
         fewest = (self.weights > 0).sum(axis=0)
-        for term, category, size in self._sums_read:
-            table = self._by_bucket(term, category, size, self.grouping.weight, self.grouping.buckets)
+        for table in self.sums_by_bucket():
             buckets = np.count_nonzero(table, axis=0)
             fewest = np.minimum(fewest, np.where(buckets > 0, buckets, fewest[:, None]).min(axis=1))
         return np.asarray(fewest)

@@ -34,6 +34,9 @@ class Roles:
     # Whether any model of the evaluation has a prediction interval. If so, a prediction is a central forecast.
     beside_intervals: bool = False
     timed: bool = False  # whether the distance between two rows' times says how many rows are absent between them
+    # Whether a metric reads only a part of the model's output, such as the top of a list. Two models may then differ in
+    # every row, and their metric in few.
+    is_read_in_part: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # the task's own keys in the config
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -85,7 +85,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
 
 def _batch_rows(plan: PassPlan, source: Source) -> int:
     rows = max(BATCH_ROWS, source.rows // _MOST_RUNS) if plan.rankings else BATCH_ROWS
-    return min(rows, _MOST_BATCH_ROWS, _MOST_BATCH_NUMBERS // source.width)
+    return min(rows, _MOST_BATCH_ROWS, max(_MOST_BATCH_NUMBERS // source.width, 1))
 
 
 def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
@@ -151,4 +151,6 @@ def _to_numpy(frame: pl.DataFrame, name: str) -> Array:
     column = frame[name]
     if column.dtype == pl.Struct:  # a column for each class
         return column.struct.unnest().to_numpy(order="fortran")
+    if column.dtype == pl.List(pl.Struct):  # lists of records are ragged, so their terms take them as they are
+        return cast(Array, column)
     return column.to_numpy()

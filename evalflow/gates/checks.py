@@ -103,7 +103,7 @@ class Checks:
         reasons = {}
         for index in self._selected:
             if (rows := int(labelled[index])) < spec.min_rows:
-                reasons[index] = f"Skipped: {counted(rows, 'row')}, fewer than min_rows {spec.min_rows:,}."
+                reasons[index] = f"Skipped: {counted(rows, slicing.unit)}, fewer than min_rows {spec.min_rows:,}."
             elif positives is not None and (found := round(positives[index])) < spec.min_positives:
                 reasons[index] = (
                     f"Skipped: {counted(found, 'positive')}, fewer than min_positives {spec.min_positives:,}."
@@ -209,7 +209,8 @@ class Checks:
     def _by_worst_bound(self, index: int, readings: list[Reading]) -> Verdict:
         spec = self.gate.spec
         rows = int(self.case.slicing.rows[index])
-        decisions = [modes.decide(spec.mode, reading, rows) for reading in readings]
+        unit = self.case.slicing.unit
+        decisions = [modes.decide(spec.mode, reading, rows, unit) for reading in readings]
         worst = min(range(len(readings)), key=lambda at: (_WORST_FIRST.index(decisions[at][0]), readings[at].margin))
         status, advice = decisions[worst]
         claim = self.case.claims[worst]
@@ -218,7 +219,7 @@ class Checks:
         message = f"{modes.state(self.case, claim, reading, index, spec)} {advice}".strip()
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:
-            message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows)}"
+            message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows, unit)}"
         return self._on_slice(index, status, message, kind=claim.kind, too_few=too_few, **reading.numbers)
 
     def _too_few(self, index: int, reading: Reading) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalflow.core.wording import interval, percent, slice_name
-from evalflow.errors import counted, listing
+from evalflow.errors import counted, listing, plural
 from evalflow.gates.groups import GroupComparison
 from evalflow.intervals.disparities import MOST_GROUPS
 from evalflow.result.figures import Table
@@ -19,7 +19,8 @@ def groups_too_small(comparison: GroupComparison) -> Iterator[Finding]:
     case = comparison.case
     positions = sorted([*_left_out(comparison), *(comparison.compared[group] for group in comparison.too_small)])
     names = [
-        f"{slice_name(case.slicing.slices[at])} ({counted(int(case.slicing.rows[at]), 'row')})" for at in positions
+        f"{slice_name(case.slicing.slices[at])} ({counted(int(case.slicing.rows[at]), case.slicing.unit)})"
+        for at in positions
     ]
     if names:
         whose = f" of {case.model}" if case.model else ""
@@ -52,7 +53,7 @@ def group_table(comparison: GroupComparison) -> Iterator[Table]:
         section="Groups compared",
         caption=f"The intervals hold together, with {percent(1 - comparison.rates.interval)} confidence. So each is "
         "wider than the gate needs in order to prove that all groups meet the bound.",
-        columns=["group", "rows", str(case.metric), what, "interval", "remark"],
+        columns=["group", plural(case.slicing.unit), str(case.metric), what, "interval", "remark"],
         rows=[[slice_name(case.slicing.slices[at]), int(case.slicing.rows[at]), *cells[at]] for at in sorted(cells)],
     )
 

@@ -101,7 +101,7 @@ class GroupComparison:
             return "failed", self.obstacle, {}
         rows = int(self.case.slicing.rows[self.compared].sum())
         reading = self._reading(past_outliers)
-        status, advice = modes.decide(self.gate.mode, reading, rows)
+        status, advice = modes.decide(self.gate.mode, reading, rows, self.case.slicing.unit)
         if status == "skipped":
             status = "failed"
             advice = "No two of these slices have an interval, so the gate checked nothing. Use `mode: point`."

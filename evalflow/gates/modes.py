@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from evalflow.core.wording import interval, number, percent
-from evalflow.errors import counted
+from evalflow.errors import counted, plural
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
 from evalflow.intervals.resampling import FEW_UNITS
@@ -65,12 +65,12 @@ def is_in_doubt(mode: str, reading: Reading) -> bool:
     return mode == "lenient" and reading.margin < 0 <= reading.best_margin
 
 
-def decide(mode: str, reading: Reading, rows: int) -> tuple[Outcome, str]:
+def decide(mode: str, reading: Reading, rows: int, unit: str) -> tuple[Outcome, str]:
     """The outcome, and what to say after the numbers."""
     if mode == "strict":
-        return _strict(reading, rows)
+        return _strict(reading, rows, unit)
     if mode == "lenient":
-        return _lenient(reading)
+        return _lenient(reading, unit)
     if reading.margin >= 0:
         return "passed", ""
     return "failed", "This is within noise: the interval reaches the allowed side." if reading.best_margin >= 0 else ""
@@ -82,40 +82,43 @@ def too_few_to_tell(reading: Reading, rests_on: float) -> bool:
     return round(rests_on) < (_HANDFUL if is_proved else FEW_UNITS)
 
 
-def _strict(reading: Reading, rows: int) -> tuple[Outcome, str]:
+def _strict(reading: Reading, rows: int, unit: str) -> tuple[Outcome, str]:
+    units = plural(unit)
     if reading.best_margin < 0:
         return "failed", "The model is shown to be worse than the bound allows."
     if reading.unvarying:
-        return "failed", "These rows do not vary at all, and are too few for that to prove anything. Add rows."
+        return "failed", f"These {units} do not vary at all, and are too few for that to prove anything. Add {units}."
     if math.isnan(reading.worst_margin):
-        return "failed", "These rows give no interval, so nothing is shown: they are too few, or an extreme decides."
+        return "failed", (
+            f"These {units} give no interval, so nothing is shown: they are too few, or an extreme decides."
+        )
     if reading.worst_margin < 0:
-        return "failed", _rows_needed(reading, rows)
+        return "failed", _rows_needed(reading, rows, unit)
     if reading.rows_aside:
         return "passed", (
-            f"The whole interval is on the allowed side, even without the {counted(reading.rows_aside, 'row')} most in "
+            f"The whole interval is on the allowed side, even without the {counted(reading.rows_aside, unit)} most in "
             "the model's favour."
         )
     return "passed", "The whole interval is on the allowed side."
 
 
-def _rows_needed(reading: Reading, rows: int) -> str:
+def _rows_needed(reading: Reading, rows: int, unit: str) -> str:
     needed = rows * reading.times_needed
     if not needed < 1e12:
         return "The data are too few to tell, and the estimate is so near the bound that more may not settle it."
     rounded = max(int(float(f"{needed * 1.05:.2g}")), rows + 1)  # to two digits, and never down
     settles = "prove it" if reading.margin > 0 else "show the breach"
     return (
-        f"The data are too few to tell: if the estimate holds, about {rounded:,} rows would {settles} (there are "
-        f"{rows:,})."
+        f"The data are too few to tell: if the estimate holds, about {counted(rounded, unit)} would {settles} "
+        f"(there are {rows:,})."
     )
 
 
-def _lenient(reading: Reading) -> tuple[Outcome, str]:
+def _lenient(reading: Reading, unit: str) -> tuple[Outcome, str]:
     if math.isnan(reading.best_margin):
         return "skipped", "The data are too few for an interval, so they cannot show a breach."
     if reading.best_margin < 0:
-        rows = counted(reading.rows_aside, "row")
+        rows = counted(reading.rows_aside, unit)
         aside = f", and without the {rows} most against the model" if reading.rows_aside else ""
         return "failed", f"The data show a breach, even allowing for the number of checks{aside}."
     if reading.worst_margin >= 0:
@@ -123,8 +126,8 @@ def _lenient(reading: Reading) -> tuple[Outcome, str]:
     unseen = _DETECTABLE_ARMS * (reading.best_margin - reading.margin)
     return (
         "passed",
-        f"No breach is shown, but with these rows one of up to about {float(f'{unseen:.2g}'):g} beyond the bound "
-        "could have been missed.",
+        f"No breach is shown, but with these {plural(unit)} one of up to about {float(f'{unseen:.2g}'):g} beyond the "
+        "bound could have been missed.",
     )
 
 

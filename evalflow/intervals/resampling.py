@@ -1,5 +1,6 @@
 """All that is known of how a value varies between samples: from its replicates, and from its formula's remarks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,8 @@ class Resampling:
     effective_rows: Array  # Kish's
     bucket_weights: Array  # by bucket and slice
     size_factor: Array | float = 1.0  # above 1 to foresee what more rows would show
+    # Where a metric reads only a part of the outputs: its sums by bucket, slice and category.
+    bucket_sums: Sequence[Array] = ()
 
     @cached_property
     def spread(self) -> Spread:

@@ -24,7 +24,7 @@ from evalflow.metrics.measurements import Key
 from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import BUILT_IN, Registry
 
-_NO_ROWS = "no row has both a target and a prediction"
+_NO_ROWS = "no {unit} has both a target and a prediction"
 
 
 def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate | NotApplicableError:
@@ -41,7 +41,7 @@ def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate |
         for data in summaries:
             data.occupied, data.effective_rows  # noqa: B018 (asks for them in the same pass)
         summaries[0].wait()
-        return _as_estimate(results, summaries, metric)
+        return _as_estimate(results, summaries, metric, slicing.unit)
     except NotApplicableError as reason:
         return reason
     except (PendingError, EvalflowError):
@@ -54,13 +54,13 @@ def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate |
         ) from error
 
 
-def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric) -> Estimate:
+def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric, unit: str) -> Estimate:
     data = summaries[0]
     grouping = data.grouping
     value = _value_of(results[0])
     undefined: list[str | None] = [None] * grouping.size
     fallback = metric.undefined or "its formula has no finite value here"
-    reasons = [(grouping.rows == 0, _NO_ROWS), *data.remarks.reasons, (~np.isfinite(value), fallback)]
+    reasons = [(grouping.rows == 0, _NO_ROWS.format(unit=unit)), *data.remarks.reasons, (~np.isfinite(value), fallback)]
     for condition, reason in reversed(reasons):  # the first that holds is the one to give
         value[condition] = np.nan
         for index in np.flatnonzero(condition):
@@ -80,6 +80,7 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric) -
         sampled_rows=grouping.rows,
         effective_rows=data.effective_rows[FULL],
         bucket_weights=data.replicates.weights,
+        bucket_sums=data.replicates.sums_by_bucket() if data.roles.is_read_in_part else (),
     )
     return Estimate(value, undefined, _rests_on(data, metric), data.reads_model, resampling, _best_value(metric))
 
@@ -158,4 +159,4 @@ def _comparable(own: Roles, other: Roles) -> list[str]:
 
 
 def _agrees(own: Array, other: Array) -> Array:
-    return np.asarray(own == other if own.ndim == 1 else (own == other).all(axis=1))
+    return np.asarray(own == other if len(own.shape) == 1 else (own == other).all(axis=1))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from evalflow import sources
 from evalflow.core.columns import FOLD
 from evalflow.data.catalog import Catalog
-from evalflow.data.design import id_inputs, period_inputs
+from evalflow.data.design import period_inputs
 from evalflow.data.frequencies import spread_out
-from evalflow.data.inputs import ColumnLister, Input, column_lister, join_keys
+from evalflow.data.inputs import ColumnLister, Input, column_lister
 from evalflow.data.loading import NeededColumns, load_rows
 from evalflow.data.rows import Rows
 from evalflow.data.slices import slice_input
@@ -57,7 +57,8 @@ def read_dataset(
 ) -> Rows:
     """The rows of the dataset that `spec` names; with `known`, in the encoding of another."""
     columns_of = column_lister(spec, catalog)
-    rows = load_rows(spec, needed, lambda table: plan.task.role_columns(spec, table, columns_of, known), catalog)
+    opened = plan.task.open(spec, needed.inputs, catalog)
+    rows = load_rows(spec, needed, opened, lambda table: plan.task.role_columns(spec, table, columns_of, known))
     rows = plan.task.regroup(spec, rows, list(plan.metrics), catalog.scratch)
     return spread_out(rows, needs_every_row=bool(plan.needing_all_rows)) if spec.frequency else rows
 
@@ -69,9 +70,8 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         with reading_reference(plan, catalog):
             check_columns(on_reference(plan, catalog), catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
-        inputs = [*_needed(plan, column_lister(spec, catalog)).inputs, *id_inputs(spec)]
-        for dataset, key in join_keys(spec, inputs).items():
-            inputs += [Input(column, "text", side) for column in key for side in (None, dataset)]
+        inputs = _needed(plan, column_lister(spec, catalog)).inputs
+        inputs += plan.task.ids(spec, inputs)
         if spec.cross_validation.train and not plan.is_reference:
             inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
         columns_of = column_lister(spec, catalog, inputs)

@@ -12,7 +12,7 @@ from evalflow.core.wording import percent
 from evalflow.data.design import period_inputs
 from evalflow.data.labels import canonical
 from evalflow.engine.roles import Roles
-from evalflow.errors import counted, listing
+from evalflow.errors import counted, listing, plural
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.metrics.measurements import Measurements
@@ -24,11 +24,13 @@ from evalflow.result.records import Finding
 
 def method(sliced: Sliced) -> Iterator[str]:
     spec = sliced.plan.spec
+    unit = sliced.rows.unit
+    units = plural(unit)
     yield from sliced.plan.task.method(spec, sliced.rows)
     if spec.weight:
-        yield f"Rows are weighted by {spec.weight!r}, as sampling weights."
+        yield f"{units.capitalize()} are weighted by {spec.weight!r}, as sampling weights."
     if spec.frequency:
-        yield f"Each row stands for as many independent rows as {spec.frequency!r} says."
+        yield f"Each {unit} stands for as many independent {units} as {spec.frequency!r} says."
     if spec.exposure:
         yield f"Metrics are those of the rates for one unit of {spec.exposure!r}, weighted by it."
     if not spec.intervals.enabled or not any(roles.terms for roles in sliced.roles.values()):
@@ -39,10 +41,10 @@ def method(sliced: Sliced) -> Iterator[str]:
         allowances.append("serial correlation")
     if PERIOD in sliced.rows.table.schema:
         columns = listing(repr(each.column) for each in period_inputs(spec))
-        allowances.append(f"likeness between rows that are near in {columns}")
-    units = f"allow for {' and '.join(allowances)}" if allowances else "take the rows to be independent"
+        allowances.append(f"likeness between {units} that are near in {columns}")
+    design = f"allow for {' and '.join(allowances)}" if allowances else f"take the {units} to be independent"
     paired = f" Differences from {spec.baseline!r} are paired." if spec.baseline else ""
-    yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {units}.{paired}"
+    yield f"Intervals are {percent(spec.intervals.confidence)} jackknife intervals, and {design}.{paired}"
     if spec.select and (candidates := len(spec.candidates)) > 1:
         yield (
             f"Strict gates allow for the {candidates:,} candidates, so their intervals are wider. The selected model's "
@@ -78,7 +80,10 @@ def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
         and estimate.led_by_outliers[0]
     ]
     if led_by_outliers:
-        message = f"A few extreme rows dominate the interval of {listing(led_by_outliers)}, so it is wide and rough."
+        message = (
+            f"A few extreme {plural(sliced.rows.unit)} dominate the interval of {listing(led_by_outliers)}, so it is "
+            "wide and rough."
+        )
         yield Finding("fragile_interval", message)
 
 
@@ -90,8 +95,8 @@ def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
         same = measured.disagreements.get((model, sliced.whole), [1])[0] == 0
         if same and _decide_alike(sliced, roles, sliced.roles[baseline]):
             message = (
-                f"{model} and the baseline {baseline} hold identical predictions on every row. Check that {model} is "
-                "the new model."
+                f"{model} and the baseline {baseline} hold identical predictions on every {sliced.rows.unit}. Check "
+                f"that {model} is the new model."
             )
             yield Finding("identical_predictions", message, model, prominent=True)
     for model, declared in sliced.plan.spec.models.items():
@@ -123,11 +128,12 @@ def _columns_by_output(roles: Roles) -> dict[str, str]:
 def _on_rows(sliced: Sliced) -> Iterator[Finding]:
     whole = sliced.whole
     rows = sliced.rows
+    yield from rows.findings
     if rows.dropped:
         share = rows.dropped / (rows.count + rows.dropped)
         message = (
-            f"{counted(rows.dropped, 'row')} ({percent(share)}) dropped for every model: {whole.no_target[0]:,} "
-            f"without a target, {whole.no_prediction[0]:,} without a prediction."
+            f"{counted(rows.dropped, rows.unit)} ({percent(share)}) dropped for every model: {whole.no_target[0]:,} "
+            f"without {sliced.plan.task.target_is}, {whole.no_prediction[0]:,} without a prediction."
         )
         yield Finding("rows_dropped", message)
     if rows.unscored:

@@ -30,6 +30,7 @@ def record(judged: Judged) -> Evaluation:
         target=spec.target.column if spec.target else None,
         rows=sliced.rows.count,
         dropped_rows=sliced.rows.dropped,
+        unit=sliced.rows.unit,
         models=list(spec.models),
         baseline=spec.baseline,
         confidence=spec.intervals.confidence if spec.intervals.enabled else None,

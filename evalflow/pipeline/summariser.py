@@ -85,7 +85,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
     _share_whole(list(resampled.values()))
 
     table = rows.table.pipe(lambda part: part.with_columns(**columns))
-    width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else 1
+    width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else rows.width
     source = Source(table.parts, rows.stored, width, table.workers, scratch, progress)
     return Summariser(ReductionStore(source), sliced.roles, plain, resampled)
 

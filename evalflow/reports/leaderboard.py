@@ -1,7 +1,7 @@
 """The candidates of a `select`, the best first, and the sentence that names the winner."""
 
 from evalflow.core.wording import interval, signed
-from evalflow.errors import listing
+from evalflow.errors import listing, plural
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import Cell, Grid, value_cell
 from evalflow.reports.text import clip
@@ -49,7 +49,7 @@ def selection_sentence(evaluation: Evaluation) -> str:
         )
     sentence = f"{clip(evaluation.selected, 60)} is selected, as {place}."
     if tied := [clip(each.model, 60) for each in board.standings if each.is_tied]:
-        sentence += f" These rows cannot tell it from {listing(tied, most=10)}."
+        sentence += f" These {plural(evaluation.unit)} cannot tell it from {listing(tied, most=10)}."
     return sentence
 
 

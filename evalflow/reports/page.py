@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from evalflow.core.wording import number, slice_name
+from evalflow.errors import plural
 from evalflow.reports.slice_plots import forests, timelines
 from evalflow.reports.slice_tables import fold_tables, slice_tables
 from evalflow.reports.slices import Slices
@@ -89,7 +90,7 @@ def _dropped(evaluation: Evaluation) -> Grid:
     worst = sorted(evaluation.dropped, key=lambda each: -each.rows)
     return from_table(
         Table(
-            title="Dropped rows by slice",
+            title=f"Dropped {plural(evaluation.unit)} by slice",
             columns=["slice", "dropped", "no target", "no prediction"],
             rows=[[slice_name(each.slice), each.rows, each.missing_target, each.missing_prediction] for each in worst],
         )

@@ -143,7 +143,7 @@ def _timeline(slices: Slices, columns: Columns, metric: str) -> Chart:
                 y=[each.value for each in points.values()],
                 low=[each.low for each in points.values()],
                 high=[each.high for each in points.values()],
-                notes=[counted(each.rows, "row") for each in points.values()],
+                notes=[counted(each.rows, slices.evaluation.unit) for each in points.values()],
             )
         )
     checks = (each for each in slices.checks if each.metric == metric and tuple(each.slice) == columns)

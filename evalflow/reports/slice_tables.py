@@ -4,7 +4,7 @@ import math
 
 from evalflow.core.columns import FOLD
 from evalflow.core.wording import number, slice_value
-from evalflow.errors import counted
+from evalflow.errors import counted, plural
 from evalflow.reports.slices import Columns, Records, Slices
 from evalflow.reports.tables import Cell, Grid, value_cell, why_undefined
 
@@ -61,7 +61,7 @@ def _over_folds(slices: Slices, columns: Columns) -> Grid:
 
 
 def _header(slices: Slices, name: str, metrics: list[str]) -> list[Cell]:
-    return [*_leading_cells(name, "rows", slices.models[0] and "model"), *map(Cell, metrics)]
+    return [*_leading_cells(name, plural(slices.evaluation.unit), slices.models[0] and "model"), *map(Cell, metrics)]
 
 
 def _rows(slices: Slices, label: str, records: Records, metrics: list[str]) -> list[list[Cell]]:

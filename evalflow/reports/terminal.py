@@ -62,7 +62,7 @@ def _gate(gate: GateOutcome, prefix: str) -> Iterator[str]:
 
 
 def _evaluation(evaluation: Evaluation) -> Iterator[str]:
-    facts = [evaluation.task, counted(evaluation.rows, "row")]
+    facts = [evaluation.task, counted(evaluation.rows, evaluation.unit)]
     if evaluation.confidence:
         facts.append(f"{percent(evaluation.confidence)} intervals")
     yield f"\n{click.style(visible(evaluation.name), bold=True)}  {', '.join(facts)}"

@@ -23,6 +23,7 @@ class GateOutcome(NamedTuple):
     checks: list[Verdict]
     counts: Counter[str]
     is_passed_over: bool = False  # another candidate was selected, so that a failure here blocks nothing
+    unit: str = "row"
 
     @property
     def status(self) -> str:
@@ -117,7 +118,8 @@ def _gates(record: RunRecord) -> list[GateOutcome]:
     for (name, gate, model), checks in grouped.items():
         checks.sort(key=_urgency)
         counts = Counter[str](check.status for check in checks)
-        gates.append(GateOutcome(name, gate, model, checks, counts, evaluations[name].is_passed_over(model)))
+        evaluation = evaluations[name]
+        gates.append(GateOutcome(name, gate, model, checks, counts, evaluation.is_passed_over(model), evaluation.unit))
     return sorted(gates, key=lambda gate: (gate.is_passed_over, _WORST_FIRST[gate.status]))
 
 
@@ -188,8 +190,10 @@ def _on_too_few(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     gate, check = min(on_too_few, key=lambda pair: (bool(pair[1].slice), pair[1].too_few))
     dataset = next(each.dataset for each in record.evaluations if each.name == gate.evaluation)
     out_of = next((each.rows for each in record.provenance.datasets if each.name == dataset), None)
+    if gate.unit != "row":  # the provenance counts the dataset's rows
+        out_of = None
     subject = f"But {check.metric}{_where([_slice_of(check)])}"
-    sentences = [too_few_sentence(subject, check.too_few or 0, out_of)]
+    sentences = [too_few_sentence(subject, check.too_few or 0, out_of, gate.unit)]
     if len(on_too_few) > 1:
         sentences.append(f"So it is with {counted(len(on_too_few) - 1, 'more check')}.")
     return sentences

@@ -131,6 +131,7 @@ class Evaluation:
     target: str | None = None
     rows: int
     dropped_rows: int = 0
+    unit: str = "row"  # what every count of rows in this evaluation counts
     models: list[str] = field(default_factory=list)
     baseline: str | None = None
     confidence: float | None = None  # null when intervals are off

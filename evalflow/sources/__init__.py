@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 # Imported when needed, since a run seldom uses more than one.
-_TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel"}
+_TEXT_READERS = {"csv": "delimited", "json": "json_records", "excel": "excel", "trec": "trec"}
 
 
 class _TextReader(Protocol):

@@ -28,10 +28,15 @@ _SUFFIXES = {
     "json": ".json .jsonl .ndjson",
     "ipc": ".arrow .arrows .ipc .feather",
     "excel": ".xlsx .xlsm .xlsb .xls .ods",
+    "trec": ".run .trec .qrels .qrel",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _READER_OF_FORMAT = {"tsv": "csv", "jsonl": "json"}
+# TREC's files also go by names like `qrels.txt` and `input.bm25`. No header of a table looks like their first line.
+_MAY_BE_TREC = re.compile(r"(?i)\.(txt|tsv)(\.gz)?$")
+_TREC_LINE = re.compile(rb"\s*[^\s,;]+\s+(Q?0\s+\S+\s+\d+\s+[-+.\de]+\s+\S+|Q?[\d.]+\s+\S+\s+-?\d+)\s*", re.IGNORECASE)
 _HIDDEN = re.compile(r"[._~][^=]*$")
+_LONGEST_TREC_LINE = 2000  # bytes; an item may be a URL
 _HASHED_IN_FULL = 32 << 20
 _EMPTY_ARCHIVE_BYTES = 100  # gzip needs 20 bytes to hold nothing, and some more if it stores the file's name
 
@@ -39,7 +44,7 @@ _EMPTY_ARCHIVE_BYTES = 100  # gzip needs 20 bytes to hold nothing, and some more
 @dataclass(frozen=True)
 class Files:
     paths: list[str]
-    format: str  # parquet, csv, json, ipc, excel or delta
+    format: str  # parquet, csv, json, ipc, excel, trec or delta
     stamps: dict[str, Stamp] = field(default_factory=dict)  # each file as it was when it was found
 
 
@@ -55,7 +60,7 @@ def find_files(spec: DatasetSpec) -> Files:
     parquet = [path for path in paths if (named or _format_of(path)) == "parquet"]
     if table := enclosing_table(parquet, listings.values(), spec):
         raise _inside_table(*table)
-    file_format = named or _common_format(paths)
+    file_format = named or ("trec" if _holds_trec(paths[0], spec) else _common_format(paths))
     stamps = _stamps(paths, listings.values())
     if missing := [path for path in paths if path not in stamps]:
         raise DataError(f"{shown(missing[0])} cannot be opened. It may be a link to a file that is gone.")
@@ -117,12 +122,23 @@ def _format_of(path: str) -> str | None:
     return _FORMAT_OF_SUFFIX.get(PurePosixPath(without_credentials(path).lower().removesuffix(".gz")).suffix)
 
 
+def _holds_trec(path: str, spec: DatasetSpec) -> bool:
+    is_in_doubt = _format_of(path) is None or _MAY_BE_TREC.search(path)
+    if not is_in_doubt or spec.separator or is_url(path) or not Path(path).is_file():
+        return False
+    with open_bytes(path, spec) as stream:
+        line = stream.readline(_LONGEST_TREC_LINE)
+    # Four cells between tabs might be a table's, so there the name must agree.
+    may_be_table = line.count(b"\t") == 3 and "qrel" not in path.lower()
+    return bool(_TREC_LINE.fullmatch(line)) and not may_be_table
+
+
 def _common_format(paths: list[str]) -> str:
     examples = {_format_of(path): path for path in reversed(paths)}
     if None in examples:
         raise DataError(
             f"The name of {shown(examples[None])} does not say what it holds. "
-            "Set `format` to parquet, csv, tsv, jsonl, json, ipc, excel or delta."
+            "Set `format` to parquet, csv, tsv, jsonl, json, ipc, excel, delta or trec."
         )
     if len(examples) > 1:
         raise DataError(

@@ -11,7 +11,7 @@ from evalflow.spec.forms import Fraction, Name, Names, Whole
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.section import Section, key, section
 
-Format = Literal["parquet", "csv", "tsv", "jsonl", "json", "ipc", "excel", "delta"]
+Format = Literal["parquet", "csv", "tsv", "jsonl", "json", "ipc", "excel", "delta", "trec"]
 
 # Of a section whose keys depend on the task. It is validated by itself, before the section that holds it.
 _VALIDATED = GetPydanticSchema(lambda kind, _handler: core_schema.is_instance_schema(kind))

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import polars as pl
 
 from evalflow.core.columns import ROW, TARGET, TIME, is_model_column, model_column
+from evalflow.data.catalog import Catalog
 from evalflow.data.checks import finite, is_absent, present
-from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.inputs import ColumnLister, Input, Opened, id_and_key_inputs, open_joined
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
@@ -44,6 +45,7 @@ class Task(Generic[Spec]):
     default_metrics: ClassVar[Sequence[str]] = ()
     is_ordered: ClassVar[bool] = False  # the rows' order means time, even without a `time` column
     has_positives: ClassVar[bool] = False  # a target of 1 marks a positive row, which `min_positives` counts
+    target_is: ClassVar[str] = "a target"  # in the finding on rows without one
 
     # The config
 
@@ -84,6 +86,14 @@ class Task(Generic[Spec]):
     def inputs(self, spec: Spec, columns_of: ColumnLister) -> list[Input]:
         """The columns to read, each with the type that it should have."""
         return list(self.numbers(spec).values())
+
+    def ids(self, spec: Spec, inputs: Sequence[Input]) -> list[Input]:
+        """The columns that `open` reads beside the inputs, to tell rows apart and to join them."""
+        return id_and_key_inputs(spec, inputs)
+
+    def open(self, spec: Spec, inputs: Sequence[Input], catalog: Catalog) -> Opened:
+        """One table of the inputs, with a row for each unit. Where that is a group of rows, they collapse here."""
+        return open_joined(spec, inputs, catalog)
 
     def role_columns(
         self, spec: Spec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
