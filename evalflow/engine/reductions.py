@@ -37,6 +37,8 @@ class Sums:
         return self.cell, self.amount
 
     def reduce(self, cell: Array, amount: Array | None) -> Array:
+        if amount is not None and amount.dtype == bool and self.cells == 1:
+            return np.array([np.count_nonzero(amount)], dtype=np.float64)
         if amount is not None and amount.dtype == bool and np.count_nonzero(amount) < len(amount) * _FEW_ROWS:
             cell = cell.take(np.flatnonzero(amount))
             amount = None

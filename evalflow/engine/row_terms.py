@@ -11,7 +11,8 @@ from evalflow.errors import ConfigError
 class RowTerms:
     """The usual roles, by name. A task's own are in `roles`."""
 
-    roles: Roles
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
 
     @property
     def target(self) -> Term:

@@ -38,9 +38,9 @@ class Summary(RowTerms, Remarking):
     """
 
     def __init__(self, store: ReductionStore, grouping: Grouping, roles: Roles, threshold: float | None = None) -> None:
+        super().__init__(roles if threshold is None else replace(roles, threshold=threshold))
         self.store = store
         self.grouping = grouping
-        self.roles = roles if threshold is None else replace(roles, threshold=threshold)
         self.replicates = Replicates(store, grouping)
         self.remarks = Remarks(trials=np.full(grouping.size, np.inf))
         self.shape = self.replicates.shape

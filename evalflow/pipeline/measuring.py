@@ -17,10 +17,12 @@ from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import EVERY, MetricId
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline.estimating import disagreement_jobs, estimate
+from evalflow.pipeline.flips import count_flips
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.stand_ins import allow_for_unseen_errors
 from evalflow.pipeline.summariser import Summariser, open_summariser
 from evalflow.plugins.registry import BUILT_IN
+from evalflow.result.records import Flips
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 
 MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
@@ -32,6 +34,7 @@ class Measured:
     measurements: Measurements
     diagnosis: Diagnosis
     summariser: Summariser  # for a gate that asks for a second look
+    flips: list[Flips]
 
 
 def measure(sliced: Sliced, scratch: Path) -> Measured:
@@ -60,6 +63,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(_diagnose, sliced, summariser)
+    jobs["flips"] = partial(count_flips, sliced, summariser)
     try:
         outcomes = summariser.store.settle(jobs)
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
@@ -82,7 +86,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     }
     measured.estimates |= allow_for_unseen_errors(measured.estimates, summariser, sliced.rows, plan.registry)
     _keep_fit_values(sliced, measured)
-    return Measured(sliced, measured, outcomes["diagnosis"], summariser)
+    return Measured(sliced, measured, outcomes["diagnosis"], summariser, outcomes["flips"])
 
 
 def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:

@@ -9,6 +9,7 @@ from evalflow.intervals.distributions import no_limits
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline import notes
 from evalflow.pipeline.judging import Judged
+from evalflow.pipeline.regressions import worst_regressions
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.numbers import numbers
 from evalflow.result.records import Comparison, Dropped, Evaluation, MetricInfo, MetricValue, SlicingInfo
@@ -21,7 +22,7 @@ def record(judged: Judged) -> Evaluation:
     spec = sliced.plan.spec
     judgement = judged.judgement
     has_failed = not judged.selected and any(verdict.status == "failed" for verdict in judgement.verdicts)
-    return Evaluation(
+    evaluation = Evaluation(
         name=sliced.plan.name,
         task=spec.task,
         status="failed" if has_failed else "passed" if spec.gates else "ungated",
@@ -49,7 +50,11 @@ def record(judged: Judged) -> Evaluation:
         figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures, *notes.quantile_tables(sliced)],
         selected=judged.selected,
         leaderboard=judged.leaderboard,
+        flips=judged.measured.flips,
     )
+    metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    evaluation.findings += worst_regressions(evaluation, metrics)
+    return evaluation
 
 
 def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:

@@ -16,7 +16,7 @@ from evalflow.core import wording
 from evalflow.core.resources import bundled
 from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, counted
-from evalflow.reports import svg, tables, text, verdict
+from evalflow.reports import examples, svg, tables, text, verdict
 from evalflow.reports.leaderboard import leaderboard
 
 _REPLACEABLE = ("report.html", "report.md")
@@ -35,6 +35,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "other_findings": verdict.other_findings,
     "side_by_side": tables.side_by_side,
     "leaderboard": leaderboard,
+    "flip_sentences": examples.flip_sentences,
     "grid": tables.from_table,
     "draw": svg.draw,
     "gauge": svg.gauge,

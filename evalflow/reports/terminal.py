@@ -9,6 +9,7 @@ import click
 
 from evalflow.core.wording import percent, slice_name
 from evalflow.errors import counted
+from evalflow.reports.examples import flip_sentences
 from evalflow.reports.leaderboard import leaderboard
 from evalflow.reports.tables import Cell, side_by_side
 from evalflow.reports.text import clip, visible, visible_lines
@@ -73,6 +74,7 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         yield from _more(len(grid.rows) + grid.omitted - _MOST_METRICS, "metric")
         if grid.caption:
             yield _wrapped(grid.caption)
+    yield from map(_wrapped, flip_sentences(evaluation))
     if findings := other_findings(evaluation.findings):
         yield ""
         yield from _bullets(findings, "- ")

@@ -97,6 +97,16 @@ class Leaderboard:
 
 
 @dataclass(slots=True)
+class Flips:
+    """The rows that went from right to wrong between the baseline and a model, and back, whatever their weights."""
+
+    model: str
+    metric: str  # that is the share of right rows
+    to_wrong: int
+    to_right: int
+
+
+@dataclass(slots=True)
 class MetricInfo:
     """What a report needs to know about a metric, since its plugin may not be installed there."""
 
@@ -148,6 +158,7 @@ class Evaluation:
     trends: list[Figure] = field(default_factory=list)
     selected: str | None = None  # the model that `select` chose
     leaderboard: Leaderboard | None = None
+    flips: list[Flips] = field(default_factory=list)
 
     def is_passed_over(self, model: str | None) -> bool:
         """Whether another candidate was selected, so that this one's failures block nothing."""

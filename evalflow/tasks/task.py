@@ -14,10 +14,12 @@ from evalflow.data.inputs import ColumnLister, Input, Opened, id_and_key_inputs,
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term
 from evalflow.fitting.interface import FitRequest, Fitted
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec, Prediction
 from evalflow.spec.section import Problem
 from evalflow.spec.sections import EvaluationSpec
@@ -145,6 +147,14 @@ class Task(Generic[Spec]):
 
         Where a metric is undefined even for this, the target is the cause, and a lenient gate skips the slice.
         """
+        return None
+
+    def losses(self, spec: Spec, rows: Rows, data: RowTerms) -> list[Loss]:
+        """How well the model did on each row, the plainest measure first. A task without any refuses `search`."""
+        return []
+
+    def bias(self, spec: Spec, data: RowTerms) -> Bias | None:
+        """What `search` compares to find the slices where the model is biased."""
         return None
 
     def method(self, spec: Spec, rows: Rows) -> list[str]:

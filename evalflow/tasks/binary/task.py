@@ -9,15 +9,18 @@ from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term, apply
 from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric, Parameter
+from evalflow.metrics.losses import Bias, Loss
 from evalflow.tasks.binary import (
     calibration_metrics,
     calibration_tests,
     columns,
     label_metrics,
+    losses,
     outputs,
     probability_metrics,
     ranking_metrics,
@@ -88,6 +91,12 @@ class Binary(Task[BinarySpec]):
         return roles.with_terms(
             {"score": noise, "probability": noise, "prediction": target, "thresholded": thresholded}
         )
+
+    def losses(self, spec: BinarySpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        return losses.losses(data)
+
+    def bias(self, spec: BinarySpec, data: RowTerms) -> Bias | None:
+        return losses.bias(data)
 
     def method(self, spec: BinarySpec, rows: Rows) -> list[str]:
         return [f"The positive class is {rows.classes[1]!r}."]

@@ -19,7 +19,7 @@ _FLOAT_ERROR = 1e-6  # a count may have been computed, or stored as a float32
 @metric("count", better="lower", range=(0, None), undefined=_IMPOSSIBLE)
 def poisson_deviance(data: Summary) -> Value:
     """Mean of 2(y ln(y / μ) − (y − μ)) for a count y and its predicted mean μ, with 0 ln 0 = 0."""
-    deviance = data.mean(apply(_deviance, data.target, data.prediction))
+    deviance = data.mean(apply(unit_deviance, data.target, data.prediction))
     data.rests_on_events(_worth_of_an_event(data))
     deviance_of_an_event = 2 * np.log(data.rows + 1)  # where about one was expected in all
     data.widen(above=unseen_mean(data) * deviance_of_an_event)
@@ -33,8 +33,8 @@ def d2(data: Summary) -> Value:
     mean = data.mean(data.target)
     target_variance(data)  # marks a constant target as undefined
     # A replicate's own mean lowers the deviance about the slice's mean by the deviance between the two.
-    about_slice_mean = data.mean(apply(_deviance, data.target, data.per_row(mean)))
-    null_deviance = about_slice_mean - _deviance(mean, data.settled(mean))
+    about_slice_mean = data.mean(apply(unit_deviance, data.target, data.per_row(mean)))
+    null_deviance = about_slice_mean - unit_deviance(mean, data.settled(mean))
     data.rests_on_events(_worth_of_an_event(data) / null_deviance)
     return 1 - deviance / null_deviance
 
@@ -97,7 +97,7 @@ def _squared_pearson_residual(data: Summary) -> Term:
     return squared
 
 
-def _deviance(count: Array, mean: Array) -> Array:
+def unit_deviance(count: Array, mean: Array) -> Array:
     excess = count - mean
     # log1p keeps the digits of large counts near their means; log keeps those of means far above their counts.
     log_ratio = np.where(count < mean / 2, np.log(count / mean), np.log1p(excess / mean))

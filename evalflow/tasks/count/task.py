@@ -9,7 +9,10 @@ from evalflow.data.inputs import ColumnLister
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
+from evalflow.engine.row_terms import RowTerms
+from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.count import losses
 from evalflow.tasks.count import metrics as of_counts
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
@@ -40,6 +43,12 @@ class Count(Regression):
 
     def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         return replace(super().roles(spec, rows, encoding, model), counts_events=True)
+
+    def losses(self, spec: EvaluationSpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        return losses.losses(data)
+
+    def bias(self, spec: EvaluationSpec, data: RowTerms) -> Bias | None:
+        return losses.bias(data)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.count.diagnostics import diagnose

@@ -18,9 +18,11 @@ from evalflow.data.labels import (
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
 from evalflow.fitting.forms import EstimatorModel
+from evalflow.metrics.losses import Loss
 from evalflow.spec.models import Prediction
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
@@ -29,7 +31,7 @@ from evalflow.tasks.classification.forms import Label, Logits, Probabilities
 from evalflow.tasks.classification.labels import encode_labels, target_input
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.multiclass import label_metrics, probability_metrics
+from evalflow.tasks.multiclass import label_metrics, losses, probability_metrics
 from evalflow.tasks.multiclass.keys import MulticlassSpec
 from evalflow.tasks.multiclass.label_sets import refuse_label_sets
 from evalflow.tasks.task import Task
@@ -107,6 +109,9 @@ class Multiclass(Task[MulticlassSpec]):
         if "probabilities" in roles.terms:
             outputs["probabilities"] = apply(np.ones_like, roles["probabilities"]) / len(roles.classes)
         return roles.with_terms(outputs)
+
+    def losses(self, spec: MulticlassSpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        return losses.losses(data)
 
     def diagnose(self, whole: WholeDataset[MulticlassSpec]) -> Diagnosis:
         from evalflow.tasks.multiclass.diagnostics import diagnose

@@ -10,10 +10,12 @@ from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term
 from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric
+from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -66,6 +68,12 @@ class Regression(Task[EvaluationSpec]):
     def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
         above_zero = abs(roles["target"]) * (0.5 + noise) + noise
         return roles.with_terms(dict.fromkeys(_OUTPUTS, above_zero))
+
+    def losses(self, spec: EvaluationSpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        return [Loss("mae", abs(data.error))]
+
+    def bias(self, spec: EvaluationSpec, data: RowTerms) -> Bias | None:
+        return Bias("bias", data.target, data.prediction)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.regression.diagnostics import diagnose

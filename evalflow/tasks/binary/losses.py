@@ -1,0 +1,33 @@
+"""How well a binary model did on each row."""
+
+import numpy as np
+
+from evalflow.engine.row_terms import RowTerms
+from evalflow.engine.terms import Array, apply
+from evalflow.metrics.losses import Bias, Loss
+from evalflow.tasks.classification.losses import log_loss_of_rows, surprise
+
+
+def losses(data: RowTerms) -> list[Loss]:
+    """Scores on a scale of their own have a loss only at a threshold."""
+    is_right = data.prediction == data.target
+    if "probability" not in data.roles.terms:
+        return [Loss.of_right_and_wrong("accuracy", is_right)]
+    chance_of_wrong = abs(data.probability - data.prediction)
+    of_true_class = apply(np.absolute, data.probability - (data.target == 0))
+    return [
+        Loss.of_right_and_wrong("accuracy", is_right, chance_of_wrong),
+        log_loss_of_rows(of_true_class, apply(_entropy, data.probability)),
+    ]
+
+
+def bias(data: RowTerms) -> Bias | None:
+    """Labels have none: the best label for a chance of 20% is always the negative one."""
+    if "probability" not in data.roles.terms:
+        return None
+    variance = data.probability * (1 - data.probability)
+    return Bias("observed_over_expected", data.target, data.probability, variance, is_probability=True)
+
+
+def _entropy(probability: Array) -> Array:
+    return np.asarray(probability * surprise(probability) + (1 - probability) * surprise(1 - probability))
