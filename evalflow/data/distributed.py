@@ -111,7 +111,7 @@ def _open_by_files(
         return replace(infos[0], rows=starts[-1], fingerprint=fingerprint, files=sum(info.files for info in infos))
 
     parts = cluster.map(_numbered, filled or [(parsed[0], 0)])
-    return Opened(name, LazyTable(parts, cluster), starts[-1], locate), describe
+    return Opened(name, LazyTable(parts, cluster, is_text=True), starts[-1], locate), describe
 
 
 def _share_out(name: str, spec: DatasetSpec, most: int) -> list[Files | None]:

@@ -132,7 +132,9 @@ def open_alone(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
     wanted = list(dict.fromkeys(wanted))
     if catalog.client is None:
         dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
-        opened = Opened(name, LazyTable([dataset.frame], Threads()), dataset.rows, dataset.locate)
+        opened = Opened(
+            name, LazyTable([dataset.frame], Threads(), is_text=dataset.is_text), dataset.rows, dataset.locate
+        )
         describe = dataset.describe
     else:
         from evalflow.data.distributed import open_on_cluster

@@ -53,7 +53,7 @@ def load_rows(
     spec: EvaluationSpec, needed: NeededColumns, opened: Opened, role_columns: Callable[[LazyTable], RoleColumns]
 ) -> Rows:
     """`role_columns` is the task's part: what the columns that were read mean."""
-    table = without_empty_rows(_kept_if_small(opened), spec)
+    table = without_empty_rows(_kept_if_small(opened, needed.inputs), spec)
 
     roles = role_columns(table)
     for column in needed.required:
@@ -101,10 +101,12 @@ def load_rows(
     )
 
 
-def _kept_if_small(opened: Opened) -> LazyTable:
+def _kept_if_small(opened: Opened, inputs: list[Input]) -> LazyTable:
     schema = opened.table.schema
     size = opened.rows * bytes_of_row(schema)
-    costly = len(schema) > _WIDE or opened.is_joined or any(dtype.is_nested() for dtype in schema.values())
+    read_by_themselves = {each.name for each in inputs if each.kind == "any"}
+    read_together = [dtype for name, dtype in schema.items() if name not in read_by_themselves]
+    costly = len(read_together) > _WIDE or opened.is_joined or any(dtype.is_nested() for dtype in read_together)
     if opened.table.workers.remote:
         size //= len(opened.table.parts)
     return opened.table.in_memory() if size <= (_KEPT_IF_COSTLY if costly else _KEPT_IF_PLAIN) else opened.table

@@ -18,6 +18,7 @@ class LazyTable:
     workers: Workers
     # The columns whose dataset has the key `missing`. Whatever is left in them is a value, even NA.
     declared: frozenset[str] = frozenset()
+    is_text: bool = False  # the source has no types of its own, so these are what its cells looked like
     unit: str = "row"  # what messages call one of its rows
 
     @cached_property

@@ -37,6 +37,8 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
     keys = columns[0]
     if len(keys) < 2:
         return list(columns)
+    if len(columns) == 1:
+        return [np.sort(keys)]
     lowest = keys.min()
     key_bits = (int(keys.max()) - int(lowest)).bit_length()
     row_bits = (len(keys) - 1).bit_length()

@@ -22,6 +22,7 @@ from evalflow.gates.occasion import Occasion
 from evalflow.gates.outliers import Shown, look_past_outliers
 from evalflow.gates.second_look import SecondLook
 from evalflow.intervals.estimates import Estimate
+from evalflow.intervals.explained import Explained
 from evalflow.metrics.measurements import Key, Measurements
 from evalflow.result.records import BETWEEN_SLICES, BoundKind, GateStatus, Verdict
 
@@ -46,7 +47,7 @@ class Checks:
     def count(self) -> int:
         """How many tests it makes, among which a lenient gate shares its error rate."""
         has_a_value = ~np.isnan(self.case.own.value)
-        return len(self.case.claims) * int((self._is_judged & has_a_value).sum()) + len(self._between_slices)
+        return len(self.case.claims) * int((self.is_judged & has_a_value).sum()) + len(self._between_slices)
 
     def verdicts(self, rates: ErrorRates) -> Iterator[Verdict]:
         spec = self.gate.spec
@@ -73,7 +74,7 @@ class Checks:
             yield self.gate.verdict(case.model, case.metric, {}, status, message, **numbers)
 
     def group_comparisons(self, rates: ErrorRates) -> list[GroupComparison]:
-        compared = np.flatnonzero(self._is_judged & ~np.isnan(self.case.own.value)).tolist()
+        compared = np.flatnonzero(self.is_judged & ~np.isnan(self.case.own.value)).tolist()
         return [GroupComparison(self.gate.spec, kind, self.case, compared, rates) for kind in self._between_slices]
 
     @property
@@ -111,14 +112,14 @@ class Checks:
         return reasons
 
     @cached_property
-    def _is_judged(self) -> Array:
+    def is_judged(self) -> Array:
         is_judged = np.zeros(len(self.case.slicing.slices), dtype=bool)
         is_judged[[index for index in self._selected if index not in self._too_small]] = True
         return is_judged
 
     def _without_a_value(self, rates: ErrorRates) -> dict[int, tuple[Any, str]]:
         case = self.case
-        lacking = self._is_judged & undefined.lacks_a_value(case)
+        lacking = self.is_judged & undefined.lacks_a_value(case)
         if not lacking.any():
             return {}
         own_lacking = lacking & np.isnan(case.own.value)
@@ -168,7 +169,7 @@ class Checks:
             return self._case_from(measured), rows_aside
 
         to_prove = self.gate.spec.mode == "strict"
-        in_doubt = self._is_judged & [modes.is_in_doubt(self.gate.spec.mode, each) for each in readings]
+        in_doubt = self.is_judged & [modes.is_in_doubt(self.gate.spec.mode, each) for each in readings]
         shown = look_past_outliers(self.case, position, in_doubt, without, rates, to_prove=to_prove)
         # A floor is proved by the lower limit, and breached by the upper one.
         deciding_end = "low" if self.case.claims[position].is_floor == to_prove else "high"
@@ -191,10 +192,10 @@ class Checks:
             measured, rows_aside = second_look.without(self.key, slices, set_aside)
             return bounded(self._case_from(measured)), rows_aside
 
-        return look_past_outliers(bounded(self.case), 0, self._is_judged, without, rates, to_prove=False)
+        return look_past_outliers(bounded(self.case), 0, self.is_judged, without, rates, to_prove=False)
 
     def _with_rows_needed(self, readings: list[Reading], position: int, rates: ErrorRates) -> list[Reading]:
-        cannot_tell = self._is_judged & [each.worst_margin < 0 <= each.best_margin for each in readings]
+        cannot_tell = self.is_judged & [each.worst_margin < 0 <= each.best_margin for each in readings]
         if not cannot_tell.any():
             return readings
         needed = times_the_rows_needed(
@@ -217,6 +218,9 @@ class Checks:
         reading = readings[worst]
 
         message = f"{modes.state(self.case, claim, reading, index, spec)} {advice}".strip()
+        if isinstance(own := self.case.own, Explained):
+            message += f" This allows for the gate's {own.allows_for:,} tests." if own.allows_for > 1 else ""
+            message += f" {own.explain(index)}" if status == "failed" else ""
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:
             message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows, unit)}"

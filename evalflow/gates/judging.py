@@ -8,6 +8,7 @@ from evalflow.gates.cases import vanished_slices
 from evalflow.gates.checks import Checks
 from evalflow.gates.gate import Gate
 from evalflow.gates.group_reports import group_table, groups_too_small
+from evalflow.gates.joint_tests import tested_jointly
 from evalflow.gates.modes import ErrorRates
 from evalflow.gates.occasion import Occasion
 from evalflow.gates.second_look import SecondLook
@@ -53,6 +54,7 @@ def _judge(
         ]
         for model in gate.models
     }
+    by_model = {model: tested_jointly(of_model) for model, of_model in by_model.items()}
     tests = [sum(checks.count for checks in of_model) for of_model in by_model.values()]
     rates = _error_rates(gate, tests, 1 - measured.confidence)
 

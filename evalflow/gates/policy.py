@@ -90,7 +90,7 @@ def notices(gates: Sequence[tuple[GateSpec, Metric, list[str | None]]]) -> Itera
     """`gates` are each gate with its metric and its models."""
     for model in dict.fromkeys(model for _, _, models in gates for model in models):
         own = [(gate, metric) for gate, metric, models in gates if model in models]
-        who = model or "The series"
+        who = model or "The dataset"
         if {gate.mode for gate, _ in own if gate.severity == "error"} == {"lenient"}:
             message = (
                 f"{who} is guarded by lenient gates alone. They fail only on proof of a breach, so passing does not "

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 Better = Literal["higher", "lower"]
 # What a metric reads of a model. `prediction` is its value or its predicted label; `order` is its rows in time order;
-# `fit` is the fit itself, for models fitted here.
-Uses = Literal["prediction", "score", "probability", "order", "fit", "nothing"]
+# `fit` is the fit itself, for models fitted here; `distributions` are those of both datasets, in the task's `compare`.
+Uses = Literal["prediction", "score", "probability", "order", "fit", "distributions", "nothing"]
 # What the tests hold every built-in metric to, unless it is `exempt`.
 Law = Literal["row_order", "repeated_rows", "slice_alone", "merged_halves"]
 
@@ -76,6 +76,11 @@ class Metric:
     def has_direction(self) -> bool:
         """Whether one value can be better than another."""
         return self.better is not None or self.ideal is not None or self.aims_at_level
+
+    @property
+    def is_of_summary(self) -> bool:
+        """Whether the engine calls its formula. A fit, or a task's `compare`, calls the others."""
+        return self.uses not in ("fit", "distributions")
 
     @property
     def is_p_value(self) -> bool:

@@ -105,7 +105,7 @@ def bind(metric: Metric, arguments: dict[str, str | _Every], known: Sequence[Par
 
 def _convert(metric: Metric, parameter: Parameter, text: str | _Every) -> Any:
     if isinstance(text, _Every):
-        if parameter.name not in _WILDCARD_PARAMETERS:
+        if parameter.name not in _WILDCARD_PARAMETERS and metric.uses != "distributions":
             raise ConfigError(f"{metric.name}: `*` stands only for a class or a term. Give {parameter.name} a value.")
         return text
     if parameter.annotation in (Column, str):

@@ -88,6 +88,7 @@ def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
     spec = plan.spec
     sliced = [part for slicing in (*plan.slicings, plan.by_series) for part in slicing.columns if part.column != FOLD]
     passed_on = [*map(slice_input, sliced), *(Input(*each) for each in wanted_for_fitting(spec))]
+    passed_on += plan.task.passed_on(spec, list(plan.metrics), columns_of)
     of_metrics = [Input(column, "number") for metric in plan.metrics for column in metric.columns.values()]
     return NeededColumns.of(spec, plan.task.inputs(spec, columns_of), passed_on, required=of_metrics)
 

@@ -23,6 +23,7 @@ from evalflow.pipeline.stand_ins import allow_for_unseen_errors
 from evalflow.pipeline.summariser import Summariser, open_summariser
 from evalflow.plugins.registry import BUILT_IN
 from evalflow.result.records import Flips
+from evalflow.tasks.comparing import BothDatasets, Compared, SlicedRows
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 
 MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
@@ -48,9 +49,11 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
         dataset_rows=sliced.rows.before_filter,
         levels={name: model.nominal_level(confidence) for name, model in plan.spec.models.items()},
     )
-    measured.expansions = {asked: _expand(asked, sliced) for asked in sliced.plan.metrics}
+    compared = _compare(sliced, scratch)
+    measured.estimates |= compared.estimates
+    measured.expansions = {asked: _expand(asked, sliced) for asked in sliced.plan.metrics} | compared.expansions
     of_rows = [
-        each for asked, expanded in measured.expansions.items() if asked.metric.uses != "fit" for each in expanded
+        each for asked, expanded in measured.expansions.items() if asked.metric.is_of_summary for each in expanded
     ]
     _refuse_too_many_values(sliced, len(set(of_rows)))
     formulas: dict[Hashable, Callable[[], Any]] = {
@@ -77,7 +80,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     measured.disagreements = {key: outcomes[key] for key in disagreements}
     measured.positives = {key: outcomes[key] for key in positives}
     for asked, is_named in sliced.plan.metrics.items():
-        if asked.metric.uses == "fit":
+        if not asked.metric.is_of_summary:
             continue
         for each in measured.expansions[asked]:
             _keep(each, is_named, outcomes, sliced, measured)
@@ -86,7 +89,22 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     }
     measured.estimates |= allow_for_unseen_errors(measured.estimates, summariser, sliced.rows, plan.registry)
     _keep_fit_values(sliced, measured)
-    return Measured(sliced, measured, outcomes["diagnosis"], summariser, outcomes["flips"])
+    return Measured(sliced, measured, compared.diagnosis or outcomes["diagnosis"], summariser, outcomes["flips"])
+
+
+def _compare(sliced: Sliced, scratch: Path) -> Compared:
+    if sliced.reference is None:
+        return Compared()
+    plan = sliced.plan
+    both = BothDatasets(
+        spec=plan.spec,
+        metrics=[each for each in plan.metrics if each.metric.uses == "distributions"],
+        own=SlicedRows(sliced.rows, sliced.slicings),
+        reference=SlicedRows(sliced.reference.rows, sliced.reference.slicings),
+        scratch=scratch,
+        progress=partial(plan.progress, f"{plan.name}: comparing"),
+    )
+    return plan.task.compare(both)
 
 
 def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:

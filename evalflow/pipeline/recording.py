@@ -20,6 +20,7 @@ def record(judged: Judged) -> Evaluation:
     measured = judged.measured.measurements
     diagnosis = judged.measured.diagnosis
     spec = sliced.plan.spec
+    has_intervals = spec.intervals.enabled and sliced.plan.task.has_intervals
     judgement = judged.judgement
     has_failed = not judged.selected and any(verdict.status == "failed" for verdict in judgement.verdicts)
     evaluation = Evaluation(
@@ -34,9 +35,9 @@ def record(judged: Judged) -> Evaluation:
         unit=sliced.rows.unit,
         models=list(spec.models),
         baseline=spec.baseline,
-        confidence=spec.intervals.confidence if spec.intervals.enabled else None,
+        confidence=spec.intervals.confidence if has_intervals else None,
         seed=spec.intervals.seed if spec.intervals.enabled else None,
-        method=[*notes.method(sliced), *sliced.fitted.method],
+        method=[*notes.method(sliced), *diagnosis.method, *sliced.fitted.method],
         slicings=[
             SlicingInfo(list(each.spec.names), over_time=any(part.every for part in each.spec.columns))
             for each in sliced.slicings[1:]
@@ -103,8 +104,14 @@ def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]
     levels = {roles.level for roles in sliced.roles.values() if "lower" in roles.terms}
     shared_level = levels.pop() if len(levels) == 1 else None
     metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    named = {str(each) for each in sliced.plan.metrics}
     return {
-        name: MetricInfo(metric.meaning, metric.better, shared_level if metric.aims_at_level else metric.ideal)
+        name: MetricInfo(
+            metric.meaning,
+            metric.better,
+            shared_level if metric.aims_at_level else metric.ideal,
+            has_own_table=metric.uses == "distributions" and name not in named,
+        )
         for name, metric in metrics.items()
     }
 

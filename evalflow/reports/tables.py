@@ -44,7 +44,8 @@ def model_order(evaluation: Evaluation) -> list[str | None]:
 
 def side_by_side(evaluation: Evaluation) -> list[Grid]:
     """The whole dataset's metrics, then the statistics of fits, a few models at a time so that each fits a page."""
-    whole = [each for each in evaluation.metrics if not each.slice]
+    elsewhere = {metric for metric, info in evaluation.metric_info.items() if info.has_own_table}
+    whole = [each for each in evaluation.metrics if not each.slice and each.metric not in elsewhere]
     bounds = Bounds(evaluation)
     grids = list[Grid]()
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}

@@ -113,6 +113,7 @@ class MetricInfo:
     meaning: str
     better: Literal["higher", "lower"] | None = None
     ideal: float | None = None
+    has_own_table: bool = False  # among the figures, so the table of metrics leaves it out
 
 
 @dataclass(slots=True)

@@ -114,7 +114,7 @@ def open_with_cells(
             source = source_of(spec)
             return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
 
-    return Dataset(name, columns, rows, table.locate, describe), table
+    return Dataset(name, columns, rows, table.locate, describe, table.is_text), table
 
 
 def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:

@@ -27,6 +27,7 @@ _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "time": as_time,
     "clock": as_clock,
     "auto": convert.as_auto,
+    "any": convert.as_any,
     "vector": convert.as_vector,
 }
 

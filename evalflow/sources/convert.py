@@ -118,7 +118,7 @@ def holds_codes(column: Column) -> bool:
     return bool(column.ask(numbers.is_code(column.text).any()))
 
 
-def as_number_if_numeric(column: Column) -> pl.Expr | None:
+def as_number_if_numeric(column: Column, *, refuses_damage: bool = True) -> pl.Expr | None:
     if not holds_text(column.dtype):
         return as_number(column) if column.dtype.is_numeric() or column.dtype == pl.Null else None
     is_unknown = all(missing.spells_missing(cell) for cell in column.sample())
@@ -129,13 +129,22 @@ def as_number_if_numeric(column: Column) -> pl.Expr | None:
         return number
     # Scores with a few damaged cells are still scores. As labels, each would be a class of its own.
     number = numbers.in_either_style(column.text)
-    if column.ask((number.is_not_null().sum() > column.is_unread(number).sum()) & (number % 1 != 0).any()):
+    if refuses_damage and column.ask(
+        (number.is_not_null().sum() > column.is_unread(number).sum()) & (number % 1 != 0).any()
+    ):
         raise _not_numbers(column, mark)
     return None
 
 
 def as_auto(column: Column) -> pl.Expr:
     number = as_number_if_numeric(column)
+    return as_text(column) if number is None else number
+
+
+def as_any(column: Column) -> pl.Expr:
+    if not (column.table.is_text and holds_text(column.dtype)):
+        return column.cells
+    number = as_number_if_numeric(column, refuses_damage=False)
     return as_text(column) if number is None else number
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalflow.result.records import DatasetInfo
 
-Kind = Literal["number", "text", "label", "time", "clock", "auto", "vector"]
+Kind = Literal["number", "text", "label", "time", "clock", "auto", "any", "vector"]
 
 
 class Wanted(NamedTuple):
@@ -20,6 +20,7 @@ class Wanted(NamedTuple):
     time    Date or Datetime, or a number where the column holds numbers. It puts instants in their true order.
     clock   As `time`, but what the clock showed, in the data's own zone or the dataset's `timezone`. For periods.
     auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.
+    any     Typed sources keep their own type. Text is read as `auto`, but numbers with a damaged cell stay text.
     vector  List or Array of numbers; or as `number`, if the column holds single numbers.
     """
 
@@ -40,3 +41,4 @@ class Dataset:
     # Where a row is, for messages: `data.csv, line 12`.
     locate: Callable[[int], str]
     describe: Callable[[], DatasetInfo]
+    is_text: bool = False  # the source has no types of its own

@@ -15,6 +15,8 @@ from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, posi
 from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks
 from evalflow.spec.sections import DatasetSpec
 
+_IF_NUMERIC = {"auto", "any"}  # the kinds that are numbers only if the cells are
+
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
     return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
@@ -97,7 +99,7 @@ class _Reader:
             if at >= len(layout.names)
         ]
         in_file = {column: at for column, at in positions.items() if at < len(layout.names)} or {STAND_IN: 0}
-        maybe_codes = [c for c in in_file if "auto" in columns.get(c, ()) and self._dtypes[c] == pl.Float64]
+        maybe_codes = [c for c in in_file if _IF_NUMERIC & {*columns.get(c, ())} and self._dtypes[c] == pl.Float64]
         parser = BlockParser(layout, in_file, {STAND_IN: pl.String(), **self._dtypes}, maybe_codes)
 
         def parse(block: bytes) -> Batch:
@@ -119,7 +121,7 @@ class _Reader:
                 kind for column, kinds in self._request.columns.items() if positions[column] == at for kind in kinds
             }
             sample = [row[at] for row in layout.sample if at < len(row)]
-            if parses_numbers and sample and kinds <= {"number", "auto"} and all(map(is_plain_number, sample)):
+            if parses_numbers and sample and kinds <= {"number", *_IF_NUMERIC} and all(map(is_plain_number, sample)):
                 dtypes[at] = pl.Float64()
             elif len(set(sample)) * 3 < len(sample) * 2:  # values that repeat take less memory as categories
                 dtypes[at] = pl.Categorical()

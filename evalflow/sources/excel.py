@@ -170,7 +170,7 @@ def _open(request: Request, path: str, sample: list[str]) -> Origin:
 
     def cells(column: str, at: int) -> pl.Expr:
         text = pl.lit(_column(sheet, numbers, at, book.merges(sheet, at))).alias(column)
-        is_measure = bool({"number", "auto"}.intersection(request.columns.get(column, ())))
+        is_measure = bool({"number", "auto", "any"}.intersection(request.columns.get(column, ())))
         return _with_clear_decimal_mark(text, request.spec) if is_measure and is_real[at : at + 1] == [True] else text
 
     frame = pl.select(cells(column, at) for column, at in positions.items())

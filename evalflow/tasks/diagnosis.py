@@ -20,6 +20,7 @@ Spec = TypeVar("Spec", bound=EvaluationSpec, covariant=True)
 class Diagnosis:
     figures: list[Figure] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    method: list[str] = field(default_factory=list)  # sentences that only measuring can give
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec, Prediction
 from evalflow.spec.section import Problem
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.comparing import BothDatasets, Compared
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 
@@ -47,6 +48,7 @@ class Task(Generic[Spec]):
     default_metrics: ClassVar[Sequence[str]] = ()
     is_ordered: ClassVar[bool] = False  # the rows' order means time, even without a `time` column
     has_positives: ClassVar[bool] = False  # a target of 1 marks a positive row, which `min_positives` counts
+    has_intervals: ClassVar[bool] = True
     target_is: ClassVar[str] = "a target"  # in the finding on rows without one
 
     # The config
@@ -96,6 +98,10 @@ class Task(Generic[Spec]):
     def open(self, spec: Spec, inputs: Sequence[Input], catalog: Catalog) -> Opened:
         """One table of the inputs, with a row for each unit. Where that is a group of rows, they collapse here."""
         return open_joined(spec, inputs, catalog)
+
+    def passed_on(self, spec: Spec, metrics: Sequence[MetricId], columns_of: ColumnLister) -> list[Input]:
+        """Further columns, which stay in the rows as they are, unchecked."""
+        return []
 
     def role_columns(
         self, spec: Spec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
@@ -156,6 +162,10 @@ class Task(Generic[Spec]):
     def bias(self, spec: Spec, data: RowTerms) -> Bias | None:
         """What `search` compares to find the slices where the model is biased."""
         return None
+
+    def compare(self, both: BothDatasets[Spec]) -> Compared:
+        """Called if there is a `reference`. Measures the metrics that use `distributions`."""
+        return Compared()
 
     def method(self, spec: Spec, rows: Rows) -> list[str]:
         """Sentences for the report on how the rows were read."""
