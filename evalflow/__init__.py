@@ -8,8 +8,10 @@ from evalflow.errors import ConfigError, DataError, EvalflowError, PluginError
 
 if TYPE_CHECKING:
     from evalflow.engine.summary import Summary
+    from evalflow.exporters.exporter import Exporter
     from evalflow.metrics.definition import array_metric, metric
     from evalflow.reports.result import Result
+    from evalflow.runner.comparing import compare
     from evalflow.runner.run import run
     from evalflow.tasks.task import Task
 
@@ -18,21 +20,25 @@ __all__ = [
     "ConfigError",
     "DataError",
     "EvalflowError",
+    "Exporter",
     "PluginError",
     "Result",
     "Summary",
     "Task",
     "array_metric",
+    "compare",
     "metric",
     "run",
 ]
 
 # Imported on first use, so that `evalflow --help` and the scheduler load neither Polars nor NumPy.
 _HOMES = {
+    "Exporter": "evalflow.exporters.exporter",
     "Result": "evalflow.reports.result",
     "Summary": "evalflow.engine.summary",
     "Task": "evalflow.tasks.task",
     "array_metric": "evalflow.metrics.definition",
+    "compare": "evalflow.runner.comparing",
     "metric": "evalflow.metrics.definition",
     "run": "evalflow.runner.run",
 }

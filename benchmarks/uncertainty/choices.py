@@ -1,6 +1,6 @@
 """Error rates of gates that compare groups, and of `select`: `python -m benchmarks.uncertainty.choices`.
 
-Each sample is a model of its own, or a run of its own, with its own random rows.
+A sample of groups is a model of its own, so that many share a run.
 """
 
 import click

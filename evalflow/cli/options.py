@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,13 @@ def output(help: str, default: str | None = report_files.DEFAULT_FOLDER) -> Call
     return click.option("--output", "-o", type=PATH, default=default, show_default=True, metavar="DIR", help=help)
 
 
+def _each_once(_context: click.Context, _argument: click.Parameter, given: tuple[Path, ...]) -> list[Path]:
+    """Two patterns may well match one file."""
+    return list({os.path.abspath(each): each for each in given}.values())  # noqa: PTH100 (links stay as they are)
+
+
 config = click.argument("config", type=PATH)
+configs = click.argument("configs", metavar="CONFIG...", type=PATH, nargs=-1, required=True, callback=_each_once)
 variables = click.option(
     "--var", "variables", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Set a variable. Repeatable."
 )

@@ -10,7 +10,9 @@ from evalflow.cli import options
 
 @click.command()
 @click.option("--results", is_flag=True, help="Print the schema of results.json instead.")
-@click.option("--config", type=options.PATH, help="Include the tasks of the plugins that this config lists.")
+@click.option(
+    "--config", type=options.PATH, help="Include the tasks and exporters of the plugins that this config lists."
+)
 def schema(results: bool, config: Path | None) -> None:
     """Print the config's JSON Schema, for editors."""
     from evalflow.config.loader import load_part
@@ -22,4 +24,4 @@ def schema(results: bool, config: Path | None) -> None:
         click.echo(json.dumps(stored.json_schema(), indent=2))
         return
     registry = Registry(load_part(config, ["plugins"]).config.plugins if config else ())
-    click.echo(json.dumps(json_schema(registry.tasks), indent=2))
+    click.echo(json.dumps(json_schema(registry.tasks, registry.exporters), indent=2))

@@ -1,33 +1,52 @@
 """`evalflow validate`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from evalflow.cli import options
-from evalflow.cli.console import say
-from evalflow.errors import counted
+from evalflow.cli.console import complain, say
+from evalflow.errors import EvalflowError, counted
+
+if TYPE_CHECKING:
+    from evalflow.runner.run import Run
 
 
 @click.command()
-@options.config
+@options.configs
 @options.datasets
 @options.variables
 @options.only
 @options.run_date
 @click.option("--no-data", is_flag=True, help="Check the config alone, where its data is not at hand.")
 def validate(
-    config: Path,
+    configs: list[Path],
     datasets: dict[str, str],
     variables: dict[str, str],
     only: tuple[str, ...],
     run_date: str | None,
     no_data: bool,
-) -> None:
-    """Check a config and its data's columns, computing nothing."""
+) -> int:
+    """Check configs and their data's columns, computing nothing."""
     from evalflow.runner.run import Run
+    from evalflow.runner.several import one_run_each
 
-    run = Run(source=config, data=datasets, vars=variables, only=only, run_date=run_date)
-    evaluations = run.validate(columns=not no_data).values()
+    run = Run(source=configs[0], data=datasets, vars=variables, only=only, run_date=run_date)
+    if len(configs) == 1:
+        _validate(run, columns=not no_data)
+        return 0
+    codes = [0]
+    for each in one_run_each(configs, run).values():
+        try:
+            _validate(each, columns=not no_data)
+        except EvalflowError as error:
+            complain(f"{each.source} is not valid.\n{error}")
+            codes.append(error.exit_code)
+    return max(codes)
+
+
+def _validate(run: "Run", *, columns: bool) -> None:
+    evaluations = run.validate(columns=columns).values()
     gates = sum(len(spec.gates) for spec in evaluations)
-    say(f"{config} is valid: {counted(len(evaluations), 'evaluation')}, {counted(gates, 'gate')}.")
+    say(f"{run.source} is valid: {counted(len(evaluations), 'evaluation')}, {counted(gates, 'gate')}.")

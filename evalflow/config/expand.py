@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalflow.config.included_waivers import attach_waivers
 from evalflow.config.reader import Reader
 from evalflow.errors import ConfigError, suggest
 from evalflow.spec.paths import locate
@@ -21,10 +22,19 @@ _SLICE_VALUES = (f"{_GATES}.*.slices.*", f"{_GATES}.*.waivers.*.slice.*")
 # Mappings whose keys are the user's own words (columns, classes), which may well start with `x-`.
 _OWN_WORDS = (
     *(pattern.removesuffix(".*") for pattern in _SLICE_VALUES),
+    "report.about",
+    "export",
     *(f"datasets.*.{key}" for key in ("columns", "storage_options", "parameters")),
     *(f"evaluations.*.models.*.{key}" for key in ("params", "probabilities", "logits", "paths")),
 )
-_SHOWN = ("name", "report.title", f"{_GATES}.*.name", f"{_GATES}.*.waivers.*.reason")
+_SHOWN = (
+    "name",
+    "report.title",
+    "report.about.*",
+    "evaluations.*.models.*.version",
+    f"{_GATES}.*.name",
+    f"{_GATES}.*.waivers.*.reason",
+)
 _RESERVED = ("run_date", "env")
 _CONSTANTS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False, "None": None}
 _NO_GATES = "There are no gates here. Add one, or remove `gates` to run ungated."
@@ -75,11 +85,13 @@ class Expander:
         self.variables[name] = value
         self._secrets.note(("vars", name), value)
 
+    def known_variables(self, declared: Node | None) -> set[str]:
+        """Those that the config declares, or has used so far."""
+        return self._used | {str(name) for name, _ in (declared.entries() if declared else [])}
+
     def check_used(self, declared: Node | None, given: Mapping[str, str]) -> None:
         """A misspelt `--var` would otherwise leave the default in force."""
-        known = set(self._used)
-        if declared:
-            known.update(str(name) for name, _ in declared.entries())
+        known = self.known_variables(declared)
         for name in given:
             if name in _RESERVED:
                 raise ConfigError(f"{name} is built in, and is no variable to set. For the date, use --run-date.")
@@ -150,10 +162,12 @@ class Expander:
         if not include:
             return [entry]
         try:
-            if len(entry.value) > 1 or not isinstance(include.value, str):
-                raise ConfigError("Write {include: FILE} as an entry of its own, with one file and no other key.")
+            if entry.value.keys() - {"include", "waivers"} or not isinstance(include.value, str):
+                raise ConfigError("Write {include: FILE} as an entry of its own, with one file and at most `waivers`.")
             folder = Path(include.place.file).parent if include.place.file else self._folder
-            return self._included(Path(locate(include.value, folder)), path, including)
+            gates = self._included(Path(locate(include.value, folder)), path, including)
+            attach_waivers(entry.child("waivers"), gates, path, self._problems)
+            return gates
         except ConfigError as error:
             self._problems.add(include.place, path, str(error))
             return []

@@ -3,20 +3,23 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalflow.config.by_task import Tasks, validate_config
 from evalflow.config.expand import Expander
+from evalflow.config.exports import take_exporters
 from evalflow.config.reader import Reader
 from evalflow.config.redaction import INCLUDED, as_yaml, redact
 from evalflow.config.settling import with_datasets_named, with_metrics_spelled
 from evalflow.errors import ConfigError, EvalflowError
+from evalflow.exporters.exporter import Exporter
+from evalflow.result.records import PluginInfo
 from evalflow.spec import paths
 from evalflow.spec.forms import listed
 from evalflow.spec.locations import MASK
@@ -54,6 +57,12 @@ class Loaded:
     written: Mapping[str, Any] = field(repr=False)  # with its templates unfilled, and with its secrets
     secrets: Secrets
     history_key: str  # the same for runs that may be compared: one name, one set of values for `vars`
+    exporters: Sequence[Exporter] = ()
+    plugins: Sequence[PluginInfo] = ()
+
+    def locate(self, path: str) -> Path:
+        """As seen from the config's folder."""
+        return Path(paths.locate(path, (self.file.parent if self.file else Path()).absolute()))
 
     @property
     def templates(self) -> Path | None:
@@ -71,7 +80,8 @@ def load(source: ConfigSource, overrides: Overrides | None = None) -> tuple[Load
         loading.replace_datasets()
         loading.expand()
         registry = Registry(loading.plugins)
-        loaded = loading.validate(registry.tasks)
+        exporters = take_exporters(loading.scope, registry.exporters)
+        loaded = replace(loading.validate(registry.tasks), exporters=exporters, plugins=registry.plugins)
         config = with_datasets_named(loaded.config)
         check_config(config, registry, loading.scope, supplied=[*overrides.paths, *overrides.frames])
     return replace(loaded, config=with_metrics_spelled(config, registry)), registry
@@ -83,6 +93,21 @@ def load_part(source: ConfigSource, keys: Collection[str], overrides: Overrides 
         loading.keep_only({"name", "vars", *keys})
         loading.expand()
         return loading.validate({})
+
+
+class DeclaredNames(NamedTuple):
+    """What the options of a command may name."""
+
+    variables: set[str]
+    datasets: set[str]
+    evaluations: set[str]
+
+
+def declared_names(source: ConfigSource, variables: Mapping[str, str]) -> DeclaredNames | None:
+    """None if the config cannot be read."""
+    with suppress(EvalflowError):
+        return _Loading(source, Overrides(vars=variables), Problems(), Secrets()).declared_names()
+    return None
 
 
 @contextmanager
@@ -160,6 +185,15 @@ class _Loading:
             self._problems.raise_if_any()
         self._variables = expander.variables
         self._variables_on_any_day = self._expander(declared, _ANY_DAY, Problems()).variables
+
+    def declared_names(self) -> DeclaredNames:
+        variables = self._root.value.pop("vars", None)
+        expander = self._expander(variables, self._overrides.run_date, self._problems)
+        expander.expand(self._root)
+        datasets, evaluations = (
+            {name for name, _ in self.scope.entries_of(key)} for key in ("datasets", "evaluations")
+        )
+        return DeclaredNames(expander.known_variables(variables), datasets, evaluations)
 
     @cached_property
     def plugins(self) -> list[str]:

@@ -4,6 +4,7 @@ from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
 from evalflow.spec.models import ModelSpec
+from evalflow.spec.paths import is_url
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.task import AnyTask
@@ -12,6 +13,9 @@ from evalflow.tasks.task import AnyTask
 def check_models(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
     for name, model in spec.models.items():
         scope.inside("models", name).report_all(model.problems(spec))
+        if model.artifact and is_url(model.artifact):
+            message = "Only a local file or folder can be hashed. Fetch it, or give the address as `version`."
+            scope.inside("models", name).report(message, "artifact")
         if spec.baseline in spec.models and name != spec.baseline and _is_the_baseline(name, spec, task):
             scope.inside("models", name).report(
                 f"{name} and the baseline {spec.baseline} name the same column, so every comparison would pass. "

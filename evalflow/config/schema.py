@@ -1,10 +1,12 @@
 """The JSON Schema of a config as users write it, short forms and templates included."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from evalflow.config.by_task import Tasks
+from evalflow.exporters.exporter import Exporter
 from evalflow.spec.section import Section
 from evalflow.spec.sections import Config, EvaluationSpec
 from evalflow.tasks.task import AnyTask
@@ -18,10 +20,14 @@ _NUMBER_AS_TEXT: Schema = {"type": "string", "pattern": r"^[-+]?[0-9._]+([eE][-+
 _SWITCH: Schema = {"anyOf": [{"type": "boolean"}, {"enum": ["true", "false", "yes", "no", "on", "off"]}, _TEMPLATE]}
 _INCLUDE: Schema = {
     "type": "object",
-    "properties": {"include": {"type": "string", "description": "A file that holds a list of gates."}},
+    "properties": {
+        "include": {"type": "string", "description": "A file that holds a list of gates."},
+        "waivers": {"type": ["array", "object"], "description": "Waivers, each with the `gate` that it is for."},
+    },
     "required": ["include"],
     "additionalProperties": False,
 }
+_ONE_KNOWN_KEY: Schema = {"additionalProperties": False, "minProperties": 1, "maxProperties": 1}
 _IGNORED: Schema = {"patternProperties": {"^x-": {}}}
 
 
@@ -73,10 +79,11 @@ class _AsWritten(GenerateJsonSchema):
         return False
 
 
-def json_schema(tasks: Tasks) -> Schema:
+def json_schema(tasks: Tasks, exporters: Mapping[str, type[Exporter]]) -> Schema:
     """Each of the tasks gets its own keys and its own forms of model."""
     forms = [form for task in tasks.values() for form in task.model_forms]
     kinds: list[type[Section]] = [Config, EvaluationSpec, *(task.spec for task in tasks.values()), *forms]
+    kinds += exporters.values()
     references, whole = models_json_schema([(kind, "validation") for kind in kinds], schema_generator=_AsWritten)
     sections = whole["$defs"]
     names = {kind: references[kind, "validation"]["$ref"].rpartition("/")[2] for kind in kinds}
@@ -86,6 +93,9 @@ def json_schema(tasks: Tasks) -> Schema:
         del sections[name]
     sections |= {f"task.{name}": of_task for name, of_task in by_task.items()}
     schema["properties"]["evaluations"]["additionalProperties"] = _of_any_task(list(tasks))
+    by_exporter = {name: _reference(names[kind]) for name, kind in exporters.items()}
+    export = _either({"enum": list(exporters)}, {"type": "object", "properties": by_exporter, **_ONE_KNOWN_KEY})
+    schema["properties"]["export"] = _one_or_more(export) | {"description": Config.model_fields["export"].description}
     short_forms = {
         "DatasetSpec": _one_or_more({"type": "string"}),
         **dict.fromkeys(("TargetSpec", "SliceColumn", "ScheduleSpec", "Notice"), _TEXT),

@@ -9,10 +9,11 @@ JUNIT = "junit.xml"
 MARKDOWN = "report.md"
 HTML = "report.html"
 FILES = (RESULTS, JUNIT, MARKDOWN, HTML)
+INDEX = "index.html"  # of several configs, each of which has a folder
 
 
-def withdraw(folder: Path) -> None:
+def withdraw(folder: Path, names: tuple[str, ...] = FILES) -> None:
     """Removes an earlier run's verdict, in case no error report can take its place."""
-    for name in FILES:
+    for name in names:
         with suppress(OSError, ValueError):
             (folder / name).unlink()

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from evalflow.core.report_files import FILES, withdraw
 from evalflow.errors import EvalflowError
-from evalflow.reports import check_templates, write_reports
+from evalflow.reports import check_templates, render_all, write_reports
 from evalflow.reports.result import Result
 
 
@@ -27,6 +27,10 @@ class FilesOutput:
         if self.folder:
             self.written = write_reports(result, self.folder, templates=self.templates)
 
+    def texts_of(self, result: Result) -> dict[str, str]:
+        """Of the result that was delivered last. They are rendered even if there is no folder."""
+        return self.written or render_all(result, self.templates)
+
     def void_earlier_verdict(self, unfinished: Result) -> None:
         """A run that is killed cannot say so, so this is said beforehand. Readers find a whole file at every moment."""
         if self.folder and any(os.path.lexists(self.folder / name) for name in FILES):
@@ -36,5 +40,6 @@ class FilesOutput:
                 self.withdraw()
 
     def withdraw(self) -> None:
+        self.written = {}
         if self.folder:
             withdraw(self.folder)

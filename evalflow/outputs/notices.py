@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from evalflow.core.wording import slice_name
-from evalflow.errors import ConfigError, EvalflowError, counted, import_extra
+from evalflow.errors import ConfigError, EvalflowError, import_extra
+from evalflow.reports.failures import failures_as_text
 from evalflow.reports.result import Result
-from evalflow.reports.text import clip, visible, visible_lines
+from evalflow.reports.text import visible
 from evalflow.reports.verdict import summarise
 from evalflow.result.records import RunRecord
 from evalflow.spec.sections import Notice
@@ -99,16 +99,7 @@ def _send(notice: Notice, record: RunRecord) -> str | None:
 
 
 def _lines(record: RunRecord) -> Iterator[str]:
-    summary = summarise(record)
-    yield visible(summary.reason)
-    if record.error:
-        yield visible_lines(clip(record.error, 1500))
-    failures = [(gate, check) for gate in summary.blocking for check in gate.checks if check.status == "failed"]
-    for gate, check in failures[:_MOST_FAILURES]:
-        where = ", ".join(filter(None, [gate.evaluation, gate.model, slice_name(check.slice)]))
-        yield visible(f"- {gate.name} ({clip(where, 160)}): {clip(check.message, 400)}")
-    if len(failures) > _MOST_FAILURES:
-        yield f"- and {counted(len(failures) - _MOST_FAILURES, 'more failure')}"
+    yield failures_as_text(record, most=_MOST_FAILURES)
     facts = {"run date": record.provenance.run_date, **record.provenance.vars}
     yield visible(", ".join(f"{name}: {value}" for name, value in facts.items()))
 

@@ -1,21 +1,25 @@
-"""Finds tasks and metrics by name: the built-in ones, installed plugins, and those that a config lists."""
+"""Finds tasks, metrics and exporters by name: the built-in ones, installed plugins, and those that a config lists."""
 
 import importlib
 import importlib.metadata
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalflow.core.plugin_files import import_listed
+from evalflow.core.plugin_files import import_listed, source_fingerprint
 from evalflow.errors import ConfigError, PluginError, listing, suggest
+from evalflow.exporters.exporter import Exporter
 from evalflow.metrics import general
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId, bind, split_id
+from evalflow.plugins.synonyms import ids_meant_by
+from evalflow.result.records import PluginInfo
 from evalflow.tasks.task import AnyTask, Task
 
-ENTRY_POINT_GROUPS = ("evalflow.tasks", "evalflow.metrics")
+ENTRY_POINT_GROUPS = ("evalflow.tasks", "evalflow.metrics", "evalflow.exporters")
 BUILT_IN = "evalflow"  # the origin of what comes with the program
 # Each is loaded as a plugin is. This order is that of messages and of the docs.
 _BUILT_IN_PLUGINS = (
@@ -26,27 +30,39 @@ _BUILT_IN_PLUGINS = (
     "evalflow.tasks.forecast.task",
     "evalflow.tasks.series.task",
     "evalflow.tasks.path.task",
+    "evalflow.exporters.mlflow",
 )
 
 
+class _Loader(NamedTuple):
+    origin: str  # as messages name the plugin
+    load: Callable[[], object]
+    version: str | None = None
+
+    @classmethod
+    def of_entry_point(cls, entry: importlib.metadata.EntryPoint) -> "_Loader":
+        version = f"{entry.dist.name} {entry.dist.version}" if entry.dist else None
+        return cls(f"{entry.name} ({entry.value})", entry.load, version)
+
+
 class Registry:
-    """The tasks and metrics of one run. Each run has its own, so that one config's plugins never reach another."""
+    """The plugins of one run. Each run has its own, so that one config's plugins never reach another."""
 
     def __init__(self, listed: Iterable[str] = ()) -> None:
         self.tasks: dict[str, AnyTask] = {}
         self._metrics: dict[tuple[str, str], Metric] = {}  # by task and name
-        self._origins: dict[Metric | AnyTask, str] = {}
+        self._origins: dict[Metric | AnyTask | type[Exporter], str] = {}
+        self.exporters: dict[str, type[Exporter]] = {}
+        self.plugins: list[PluginInfo] = []  # all but the built-in ones, for the provenance
 
-        loaders: list[tuple[str, Callable[[], object]]] = [
-            (BUILT_IN, partial(importlib.import_module, module)) for module in _BUILT_IN_PLUGINS
-        ]
+        loaders = [_Loader(BUILT_IN, partial(importlib.import_module, module)) for module in _BUILT_IN_PLUGINS]
         installed = importlib.metadata.entry_points()
         for group in ENTRY_POINT_GROUPS:
-            loaders += [(f"{entry.name} ({entry.value})", entry.load) for entry in installed.select(group=group)]
-        loaders += [(plugin, partial(import_listed, plugin)) for plugin in listed]
+            loaders += map(_Loader.of_entry_point, installed.select(group=group))
+        loaders += [_Loader(plugin, partial(import_listed, plugin)) for plugin in listed]
 
         # Tasks come first, since one plugin's metric may be for another's task.
-        declared = [(origin, self._load_tasks(origin, load)) for origin, load in loaders]
+        declared = [(loader.origin, self._load_classes(loader)) for loader in loaders]
         for origin, members in declared:
             with _blaming(origin):
                 for metric in _metrics_among(members):
@@ -72,24 +88,38 @@ class Registry:
             return metric_id
         usual_first = sorted(self.for_task(task), key=lambda each: each.uses == "fit")
         nearest = suggest(name, (metric.name for metric in usual_first))
+        if meant := [each for each in ids_meant_by(name) if (task, each) in self._metrics]:
+            nearest = f"Did you mean {meant[0]!r}?"
         if others := [other for other in self.tasks if (other, name) in self._metrics]:
             raise ConfigError(f"{name!r} is a metric for {listing(others)}, not for {task}. {nearest}")
         raise ConfigError(f"There is no metric {name!r} for {task}. {nearest}")
 
-    def _load_tasks(self, origin: str, load: Callable[[], object]) -> list[Any]:
-        """Adds the plugin's tasks, and gives all that it holds."""
+    def _load_classes(self, loader: _Loader) -> list[Any]:
+        """Adds the plugin's tasks and exporters, and gives all that it holds."""
+        origin = loader.origin
         with _blaming(origin):
-            holder = load()
+            holder = loader.load()
             members = _members(holder)
-            kinds = [each for each in members if _is_task(each, holder)]
-            for kind in kinds:
+            tasks = [each for each in members if _declares(holder, each, Task)]
+            exporters = [each for each in members if _declares(holder, each, Exporter)]
+            for kind in tasks:
                 self._add_task(kind(), origin)
-        if not kinds and not _metrics_among(members):
+            for kind in exporters:
+                self._add_exporter(kind, origin)
+            if origin != BUILT_IN:
+                self.plugins.append(PluginInfo(origin, loader.version, source_fingerprint(_module_of(holder))))
+        if not (tasks or exporters or _metrics_among(members)):
             raise PluginError(
-                f"The plugin {origin} declares no metric and no task. Decorate a function with @evalflow.metric, or "
-                "write a subclass of evalflow.Task that has a `name`."
+                f"The plugin {origin} declares no metric and no task or exporter. Decorate a function with "
+                "@evalflow.metric, or write a subclass of evalflow.Task or evalflow.Exporter that has a `name`."
             )
         return members
+
+    def _add_exporter(self, kind: type[Exporter], origin: str) -> None:
+        taken = self.exporters.setdefault(kind.name, kind)
+        if taken is not kind:
+            raise PluginError(f"{self._origins[taken]} already has an exporter named {kind.name!r}")
+        self._origins.setdefault(kind, origin)
 
     def _add_task(self, task: AnyTask, origin: str) -> None:
         taken = self.tasks.setdefault(task.name, task)
@@ -124,12 +154,19 @@ def _members(holder: object) -> list[Any]:
     return list(vars(holder).values()) if isinstance(holder, ModuleType) else [holder]
 
 
+def _module_of(holder: object) -> ModuleType | None:
+    """An entry point may name one metric or class."""
+    if isinstance(holder, ModuleType):
+        return holder
+    return inspect.getmodule(holder.formula if isinstance(holder, Metric) else holder)
+
+
 def _metrics_among(members: list[Any]) -> list[Metric]:
     return [member for member in members if isinstance(member, Metric)]
 
 
-def _is_task(member: object, holder: object) -> bool:
-    """A built-in task that a module only imports, to build on it, is not that module's."""
-    if not (isinstance(member, type) and issubclass(member, Task) and "name" in vars(member)):
+def _declares(holder: object, member: object, base: type) -> bool:
+    """A built-in class that a module only imports, to build on it, is not that module's."""
+    if not (isinstance(member, type) and issubclass(member, base) and "name" in vars(member)):
         return False
     return member.__module__ not in _BUILT_IN_PLUGINS or member.__module__ == getattr(holder, "__name__", None)

@@ -1,7 +1,7 @@
 """A result as people and CI systems read it: HTML, Markdown, JUnit and the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from evalflow.reports.verdict import place, summarise
 from evalflow.result.records import Evaluation, RunRecord, Verdict
 from evalflow.result.stored import dump
 
-__all__ = ["check_templates", "render", "render_html", "render_junit", "render_markdown", "write_reports"]
+__all__ = ["check_templates", "render", "render_all", "render_html", "render_junit", "render_markdown", "write_reports"]
 
 _MARKDOWN_BYTES = 59_000  # a comment on GitHub holds 65,536 characters, and a workflow may add some of its own
 _CUT_SHORT = "\n\n… cut short. The HTML report has the rest.\n"
@@ -23,18 +23,23 @@ _CUT_SHORT = "\n\n… cut short. The HTML report has the rest.\n"
 
 def write_reports(record: RunRecord, folder: Path, *, templates: Path | None = None) -> dict[str, str]:
     """Write results.json and the three reports, and return their texts. None is replaced until all are rendered."""
+    files = render_all(record, templates)
+    write_together(folder, files)
+    return files
+
+
+def render_all(record: RunRecord, templates: Path | None = None) -> dict[str, str]:
+    """By file name."""
     if record.status == "error":
         templates = None  # they may be the error
     if templates:
         check_templates(templates)
-    files = {
+    return {
         report_files.RESULTS: dump(record),
         report_files.JUNIT: render_junit(record),
         report_files.MARKDOWN: render_markdown(record, templates),
         report_files.HTML: render_html(record, templates),
     }
-    write_together(folder, files)
-    return files
 
 
 def render_html(record: RunRecord, templates: Path | None = None) -> str:
@@ -44,10 +49,14 @@ def render_html(record: RunRecord, templates: Path | None = None) -> str:
 
 
 def render_markdown(record: RunRecord, templates: Path | None = None) -> str:
-    """As much as fits a pull-request comment: every list is shortened until the whole does."""
     summary = summarise(record)
+    return fitted_to_a_comment(lambda most: render("report.md", templates, result=record, summary=summary, most=most))
+
+
+def fitted_to_a_comment(with_lists_of: Callable[[int], str]) -> str:
+    """As much as fits a pull-request comment: every list is shortened until the whole does."""
     for most in (100, 40, 15, 5, 2):
-        text = render("report.md", templates, result=record, summary=summary, most=most)
+        text = with_lists_of(most)
         if len(text.encode()) <= _MARKDOWN_BYTES:
             return text
     return text.encode()[:_MARKDOWN_BYTES].decode(errors="ignore").rpartition("\n")[0] + _CUT_SHORT

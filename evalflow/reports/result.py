@@ -12,6 +12,8 @@ from evalflow.result.stored import dump, parse
 if TYPE_CHECKING:
     import polars as pl
 
+_MOST_FAILURES = 50
+
 
 @dataclass(kw_only=True, repr=False)
 class Result(RunRecord):
@@ -31,6 +33,14 @@ class Result(RunRecord):
     def gates(self) -> "pl.DataFrame":
         """A row for each gate, model and slice."""
         return self._table("gates", Verdict)
+
+    def raise_for_status(self) -> None:
+        """Raises an AssertionError that lists the failed checks, if the run failed."""
+        __tracebackhide__ = True  # pytest then shows the caller's line, and the message
+        if not self:
+            from evalflow.reports.failures import failures_as_text
+
+            raise AssertionError(failures_as_text(self, most=_MOST_FAILURES))
 
     def to_json(self) -> str:
         return dump(self)

@@ -31,7 +31,7 @@ def render_terminal(record: RunRecord) -> str:
 
 
 def _lines(record: RunRecord) -> Iterator[str]:
-    summary = summarise(record)
+    summary = summarise(record, with_codes=True)
     yield f"{_status(record.status)}  {click.style(visible(summary.title), bold=True)}"
     yield _wrapped(summary.reason)
     if record.error:
@@ -75,7 +75,7 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         if grid.caption:
             yield _wrapped(grid.caption)
     yield from map(_wrapped, flip_sentences(evaluation))
-    if findings := other_findings(evaluation.findings):
+    if findings := other_findings(evaluation.findings, with_codes=True):
         yield ""
         yield from _bullets(findings, "- ")
 

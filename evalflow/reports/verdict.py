@@ -65,22 +65,31 @@ class Headline(NamedTuple):
         return [gate for gate in self.gates if gate.status == "failed" and not gate.is_passed_over]
 
 
-def summarise(record: RunRecord) -> Headline:
+def summarise(record: RunRecord, *, with_codes: bool = False) -> Headline:
     gates = _gates(record)
     several = len(record.evaluations) > 1
     notices = [
-        f"{each.name}: {finding.message}" if several else finding.message
+        (f"{each.name}: " if several else "") + _sentence(finding, with_codes)
         for each in record.evaluations
         for finding in each.findings
-        if finding.prominent
+        if finding.prominent and not finding.muted
     ]
     deciding = [gate for gate in gates if not gate.is_passed_over]
     reason = " ".join(filter(None, [_reason(record, deciding), *map(selection_sentence, record.evaluations)]))
     return Headline(record.title or record.name, record.status.capitalize(), reason, gates, notices)
 
 
-def other_findings(findings: list[Finding]) -> list[str]:
-    return [finding.message for finding in findings if not finding.prominent]
+def other_findings(findings: list[Finding], *, with_codes: bool = False) -> list[str]:
+    """A signer is told what was muted."""
+    sentences = [_sentence(each, with_codes) for each in findings if not each.prominent and not each.muted]
+    if muted := dict.fromkeys(finding.code for finding in findings if finding.muted):
+        sentences.append(f"Muted by the config: {', '.join(muted)}.")
+    return sentences
+
+
+def _sentence(finding: Finding, with_code: bool) -> str:
+    """The code is for whoever writes the config, who may want to mute it."""
+    return f"{finding.message} [{finding.code}]" if with_code else finding.message
 
 
 def place(check: Verdict) -> str:

@@ -74,6 +74,7 @@ class Finding:
     message: str
     model: str | None = None
     prominent: bool = False
+    muted: bool = False  # by the config; reports then give only its code
 
 
 @dataclass(slots=True, kw_only=True)
@@ -176,6 +177,24 @@ class DatasetInfo:
 
 
 @dataclass(slots=True, kw_only=True)
+class ModelInfo:
+    """What identifies a model, where the config gives its `artifact` or its `version`."""
+
+    evaluation: str
+    name: str
+    version: str | None = None
+    artifact: str | None = None  # the path
+    fingerprint: str | None = None  # `method:digest`
+
+
+@dataclass(slots=True)
+class PluginInfo:
+    name: str  # its path, module or entry point
+    version: str | None = None  # of the package that it came in
+    fingerprint: str | None = None  # of its source file
+
+
+@dataclass(slots=True, kw_only=True)
 class Provenance:
     started: str = ""  # ISO 8601, UTC
     seconds: float = 0.0
@@ -188,6 +207,8 @@ class Provenance:
     git_commit: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
     datasets: list[DatasetInfo] = field(default_factory=list)
+    models: list[ModelInfo] = field(default_factory=list)
+    plugins: list[PluginInfo] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -196,6 +217,7 @@ class RunRecord:
     name: str
     status: RunStatus
     title: str | None = None
+    about: dict[str, str] = field(default_factory=dict)  # the config's own headings, each with its text
     error: str | None = None
     evaluations: list[Evaluation] = field(default_factory=list)
     provenance: Provenance = field(default_factory=Provenance)

@@ -22,7 +22,7 @@ from evalflow.pipeline.loading import check_columns
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.stages import evaluate
 from evalflow.reports.result import Result
-from evalflow.result.records import DatasetInfo, Evaluation, RunStatus
+from evalflow.result.records import DatasetInfo, Evaluation, ModelInfo, RunStatus
 from evalflow.runner import provenance
 from evalflow.sources import frames, one_version_of_each
 from evalflow.spec.secrets import Secrets
@@ -78,11 +78,13 @@ class Run:
 
     def __post_init__(self) -> None:
         self.files = FilesOutput(self.output)
+        self.error_result: Result | None = None  # what the outputs were given, if the run ended in an error
         self._outputs: list[Output] = [self.files]  # the config adds its own
         self._started = datetime.now(UTC)
         self._overrides = Overrides(vars=self.vars, default_history=self.default_history)
         self._loaded: Loaded | None = None
         self._datasets: dict[str, DatasetInfo] = {}
+        self._models: list[ModelInfo] = []
 
     def execute(self) -> Result:
         try:
@@ -105,6 +107,7 @@ class Run:
         with self._errors_explained():
             plans, catalog = self._prepare()
             if columns:
+                self._identify_models(plans)
                 for plan in plans:
                     check_columns(plan, catalog)
             for output in self._outputs:
@@ -119,7 +122,7 @@ class Run:
             self._overrides = replace(self._overrides, run_date=_as_date(self.run_date))
         if self._loaded is None and (loaded := self.last_good or self._salvage()):
             self._adopt(loaded)
-        result = self._conclude("error", [], message.encode(errors="backslashreplace").decode())
+        result = self.error_result = self._conclude("error", [], message.encode(errors="backslashreplace").decode())
         for output in self._outputs:
             with suppress(Exception):  # the first error is the one to raise
                 output.deliver(result)
@@ -143,6 +146,10 @@ class Run:
             from evalflow.outputs.notices import NoticesOutput
 
             self._outputs.append(NoticesOutput(loaded.config.notify, history.run_before if history else lambda: None))
+        if loaded.exporters:
+            from evalflow.outputs.exports import ExportsOutput
+
+            self._outputs.append(ExportsOutput(loaded.exporters, self.files.texts_of, loaded.secrets))
 
     def _salvage(self) -> Loaded | None:
         """A config that does not load may still say where to keep the error, and whom to tell."""
@@ -195,11 +202,16 @@ class Run:
                 raise ConfigError(f"There is no evaluation {name!r}. {suggest(name, evaluations)}")
         return {name: spec for name, spec in evaluations.items() if name in self.only or not self.only}
 
+    def _identify_models(self, plans: list[EvaluationPlan]) -> None:
+        assert self._loaded
+        self._models = provenance.identify_models(self._loaded, {plan.name: plan.spec for plan in plans})
+
     def _evaluate(self) -> Result:
         plans, catalog = self._prepare()
         assert self._loaded
         if self.new_baseline and not self._loaded.config.history:
             raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
+        self._identify_models(plans)
         run_date = self._overrides.run_date
         evaluations = []
         with one_version_of_each(), ExitStack() as stack:
@@ -212,6 +224,8 @@ class Run:
             for plan in plans:
                 earlier = {} if self.new_baseline else _earlier_runs(plan, self._loaded, run_date)
                 evaluations.append(evaluate(plan, catalog, Occasion(run_date, self.new_baseline, earlier)))
+        for finding in (finding for each in evaluations for finding in each.findings):
+            finding.muted = finding.code in self._loaded.config.report.mute
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
 
     def _conclude(self, status: RunStatus, evaluations: list[Evaluation], error: str | None = None) -> Result:
@@ -221,10 +235,11 @@ class Run:
             name=config.name if config else fallback,
             status=status,
             title=config.report.title if config else None,
+            about=config.report.about if config else {},
             error=error,
             evaluations=evaluations,
             provenance=provenance.describe(
-                self._loaded, self._started, self._overrides.run_date, self._datasets.values()
+                self._loaded, self._started, self._overrides.run_date, self._datasets.values(), self._models
             ),
         )
 

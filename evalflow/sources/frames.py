@@ -59,7 +59,7 @@ def _with_named_index(frame: Any) -> Any:
 def _pandas_names(frame: Any) -> Iterator[str]:
     for name, cells in frame.head(_ROWS_FOR_NAMES).items():
         try:
-            yield from scans.names_in(_converted(str(name), cells, "").to_frame().lazy())
+            yield from scans.names_in(converted(str(name), cells, "").to_frame().lazy())
         except DataError:  # which matters only once the column is read
             yield str(name)
 
@@ -70,11 +70,11 @@ def _from_pandas(frame: Any, used: Collection[str], place: str) -> pl.LazyFrame:
     columns = {name: pl.Series(name).extend_constant(None, len(frame)) for name in header}
     for name in columns:
         if any(f"{folded(column)}.".startswith(f"{folded(name)}.") for column in used):  # itself, or a field of it
-            columns[name] = _converted(name, frame.iloc[:, position_of(name, header, place)], place)
+            columns[name] = converted(name, frame.iloc[:, position_of(name, header, place)], place)
     return pl.LazyFrame(columns)
 
 
-def _converted(name: str, cells: Any, place: str) -> pl.Series:
+def converted(name: str, cells: Any, place: str) -> pl.Series:
     # Arrow would give an interval's ends as a struct, and a period as its count since 1970.
     if str(getattr(cells.dtype, "categories", cells).dtype).startswith(("interval", "period")):
         codes, distinct = cells.factorize()

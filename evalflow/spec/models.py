@@ -21,6 +21,9 @@ class ModelSpec(Section):
     gives_only_labels: ClassVar[bool] = False
     defining_keys: ClassVar[tuple[str, ...]] = ()  # a change to one changes what the model's numbers mean
 
+    artifact: Name | None = key(None, "The model's file or folder. It is hashed for the provenance, and never loaded.")
+    version: Name | None = key(None, "The model's version, for the provenance.")
+
     @property
     def columns(self) -> dict[str, str]:
         """The column of each of its outputs, by role."""

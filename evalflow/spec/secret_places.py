@@ -33,6 +33,8 @@ def masking_at(path: KeyPath) -> Masking:
     key = str(path[-1]) if path else ""
     if within(path, "notify"):
         return mask_url if key == "when" else mask_whole
+    if within(path, "export"):
+        return _masking_of_export(path)
     if within(path, "datasets.*.storage_options"):
         return _masking_of_storage_option(key)
     if within(path, "datasets.*.database"):
@@ -44,6 +46,15 @@ def masking_at(path: KeyPath) -> Masking:
     return mask_url
 
 
+def _masking_of_export(path: KeyPath) -> Masking:
+    """Nothing is known of a plugin's keys, so all their values are secret."""
+    exporter, *keys = [part for part in path[1:] if isinstance(part, str)] or [""]
+    if exporter == "mlflow" and keys == ["tracking_uri"]:
+        return mask_database
+    is_a_name = exporter == "mlflow" and keys and keys[0] in ("experiment", "run_name", "run_id", "tags")
+    return mask_url if not keys or (is_a_name and not is_secret_name(keys[-1])) else mask_whole
+
+
 def _masking_of_storage_option(key: str) -> Masking:
     return mask_url if _HARMLESS_STORAGE_OPTION.search(key) and not is_secret_name(key) else mask_whole
 
@@ -53,7 +64,7 @@ def _masking_of_shared_part(path: KeyPath) -> Masking:
     *parents, key = [part.removeprefix("x-") for part in path if isinstance(part, str)]
     if "storage_options" in parents:
         return _masking_of_storage_option(key)
-    if key == "database":
+    if key in ("database", "tracking_uri"):
         return mask_database
     is_notice = key == "url" or ("notify" in (*parents, key) and key != "when")
     return mask_whole if is_notice or (key != "key" and is_secret_name(key)) else mask_url

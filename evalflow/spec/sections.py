@@ -1,7 +1,7 @@
 """What a config may say. Short forms are expanded on the way in, so the rest of the program sees one shape."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema
 from pydantic_core import core_schema
@@ -182,6 +182,8 @@ class EvaluationSpec(Section):
 
 class ReportSpec(Section):
     title: str | None = key(None, "The report's heading.")
+    about: dict[str, str] = key({}, "Headings with their text, such as Purpose, Owner and Limitations.")
+    mute: Names = key([], "The codes of findings that the reports are not to spell out.")
     templates: Name | None = key(None, "A folder of templates that extend the bundled ones.")  # absolute once loaded
 
 
@@ -204,9 +206,14 @@ class Config(Section):
     name: Name = Field(description="Names the reports and the history. Default: the file's stem.")
     datasets: dict[Name, Annotated[DatasetSpec, BeforeValidator(forms.short_for("path"))]] = key({}, "By name.")
     evaluations: dict[Name, Annotated[EvaluationSpec, _VALIDATED]] = key({}, "By name.")
-    plugins: Names = key([], "Python files or modules that declare metrics or tasks.")  # files are absolute once loaded
+    # Files are absolute once loaded.
+    plugins: Names = key([], "Python files or modules that declare metrics, tasks or exporters.")
     vars: dict[str, str] = key({}, "Values for {{ name }}. `--var` overrides them.")
-    report: ReportSpec = section(ReportSpec, "The report's title and templates.")
+    report: ReportSpec = section(ReportSpec, "The report's title, introduction and templates.")
     history: Name | None = key(None, "The SQLite file that keeps every run.")  # absolute once loaded
     schedule: Annotated[ScheduleSpec, BeforeValidator(forms.short_for("cron"))] | None = key(None, "When to run.")
     notify: Notices = key([], "Where to send the verdict.")
+    # Once loaded, this is empty, and the exporters stand beside the config.
+    export: list[dict[str, Any]] = key(
+        [], "Other systems to send the result to, such as {mlflow: {experiment: churn}}."
+    )

@@ -149,7 +149,7 @@ def _as_an_editor_reads(text):
 
 @pytest.fixture(scope="module")
 def editor():
-    jsonschema.Draft202012Validator.check_schema(schema := json_schema(Registry().tasks))
+    jsonschema.Draft202012Validator.check_schema(schema := json_schema(Registry().tasks, Registry().exporters))
     return jsonschema.Draft202012Validator(schema)
 
 

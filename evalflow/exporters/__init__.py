@@ -1,0 +1,1 @@
+"""Exporters send a result to another system."""
