@@ -75,7 +75,7 @@ def assert_one_problem(message, line, words):
         ('{metric: accuracy, min: "{{ run_date.__class__ }}"}', "unsafe"),
         ("{include: absent.yaml}", "Cannot read"),
         ("{include: churn.yaml}", "no list of gates"),
-        ("{include: a.yaml, min: 1}", "no other key"),
+        ("{include: a.yaml, min: 1}", "at most `waivers`"),
         ("*nowhere", "No anchor"),
         ("!include policy.yaml", "This tag"),
     ],
