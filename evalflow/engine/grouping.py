@@ -38,6 +38,7 @@ class Grouping:
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
     # Another grouping with the same buckets. The whole dataset's sums are then that one's, added up.
     finer: "Grouping | None" = None
+    by_cluster: "Grouping | None" = None  # for a test, which has no buckets of its own but must allow for clusters
 
     @property
     def size(self) -> int:

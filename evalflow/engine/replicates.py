@@ -41,7 +41,11 @@ class Replicates:
     @cached_property
     def weights(self) -> Value:
         """By bucket and slice."""
-        return self._by_bucket(None, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
+        return self.totals_by_bucket(None)
+
+    def totals_by_bucket(self, term: Term | None) -> Value:
+        """The weighted sum of a term, by bucket and slice."""
+        return self._by_bucket(term, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
 
     def sums(self, term: Term | None, category: Term | None, size: int, *, with_squared: bool) -> Value:
         """The weighted sum of a term, by replicate, slice and category."""

@@ -26,7 +26,8 @@ class Roles:
     classes: tuple[str, ...] = ()
     gives_labels_as_named: bool = False  # plain functions get the classes' labels, not their positions
     counts_events: bool = False  # the target is a count, so a sample may hold few events, or none
-    threshold: float | None = None
+    threshold: float | None = None  # in the model's own units
+    score_sign: int = 1  # −1 where its own scores point to the negative class; the terms are then turned round
     n_features: int | None = None
     in_sample: bool = False
     order: tuple[Term, ...] = ()  # where the rows have one: time, then series

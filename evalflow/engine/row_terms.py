@@ -27,7 +27,7 @@ class RowTerms:
         if self.roles.threshold is None:
             reason = "its scores are not within [0, 1], so 0.5 is no natural threshold; set `threshold`"
             raise NotApplicableError(reason, refuse_as=ConfigError)
-        predicted: Term = self.roles["thresholded"] >= self.roles.threshold
+        predicted: Term = self.roles["thresholded"] >= self.roles.threshold * self.roles.score_sign
         return predicted
 
     @property

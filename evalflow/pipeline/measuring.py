@@ -11,6 +11,7 @@ import numpy as np
 from evalflow.core.columns import TARGET
 from evalflow.data.slicing import Slicing
 from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
 from evalflow.intervals.estimates import Estimate, Stated
@@ -110,12 +111,26 @@ def _compare(sliced: Sliced, scratch: Path) -> Compared:
 def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:
     if not sliced.roles:  # every fit failed
         return Diagnosis()
-    plain, shared = (
-        {model: summariser.summaries(model, sliced.whole, resampled=resampled)[0] for model in sliced.roles}
-        for resampled in (False, True)
+
+    def summaries(slicing: Slicing, *, resampled: bool = False) -> dict[str | None, Summary]:
+        return {model: summariser.summaries(model, slicing, resampled=resampled)[0] for model in sliced.roles}
+
+    own = {
+        column: each
+        for column, spec in sliced.plan.own_slicings.items()
+        for each in sliced.slicings
+        if each.spec == spec
+    }
+    whole = WholeDataset(
+        spec=sliced.plan.spec,
+        rows=sliced.rows,
+        series=sliced.series,
+        plain=summaries(sliced.whole),
+        shared=summaries(sliced.whole, resampled=True),
+        count=partial(summariser.count, sliced.whole),
+        by_column={column: (slicing, summaries(slicing)) for column, slicing in own.items()},
     )
-    count = partial(summariser.count, sliced.whole)
-    return sliced.plan.task.diagnose(WholeDataset(sliced.plan.spec, sliced.rows, sliced.series, plain, shared, count))
+    return sliced.plan.task.diagnose(whole)
 
 
 def _expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:

@@ -62,9 +62,15 @@ class EvaluationPlan:
 
     @cached_property
     def slicings(self) -> list[SlicingSpec]:
-        """The whole dataset, then those that the evaluation or a gate names."""
+        """The whole dataset, then those that the evaluation, a gate or the task names."""
         gated = [slicing for gate in self.spec.gates for slicing in self.slicings_of(gate)]
-        return distinct([WHOLE, *self.spec.slices, *gated])
+        return distinct([WHOLE, *self.spec.slices, *gated, *self.own_slicings.values()])
+
+    @property
+    def own_slicings(self) -> dict[str, SlicingSpec]:
+        """Those that the task's own keys call for, by column."""
+        columns = self.task.own_slice_columns(self.spec)
+        return {column: as_declared([SliceColumn(column=column)], self.spec) for column in columns}
 
     @cached_property
     def by_series(self) -> SlicingSpec:

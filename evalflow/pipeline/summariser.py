@@ -58,7 +58,7 @@ class Summariser:
 def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], None]) -> Summariser:
     rows = sliced.rows
     intervals = sliced.plan.spec.intervals
-    plans = plan_buckets(rows, intervals.seed) if intervals.enabled else []
+    plans = plan_buckets(rows, intervals.seed) if intervals.enabled or rows.cluster_name else []
     columns = {name: values for plan in plans for name, values in plan.columns.items()}
     columns[SERIES] = sliced.series.code if sliced.series else pl.col(ROW) * 0
     frequency = Term(FREQUENCY) if FREQUENCY in rows.table.schema else None
@@ -82,6 +82,10 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
             resampled[slicing].append(
                 replace(plain[slicing], bucket=bucket, buckets=count, unit=plan.unit, time_layout=time_layout)
             )
+        if rows.cluster_name:  # that kind of bucket comes first
+            plain[slicing] = replace(plain[slicing], by_cluster=resampled[slicing][0])
+        if not intervals.enabled:
+            resampled[slicing] = []
     _share_whole(list(resampled.values()))
 
     table = rows.table.pipe(lambda part: part.with_columns(**columns))

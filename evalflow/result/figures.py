@@ -42,7 +42,7 @@ class Chart(Titled):
     kind: Literal["chart"] = "chart"
     x_label: str
     y_label: str
-    x_scale: Literal["number", "time", "category"] = "number"  # times are ISO text
+    x_scale: Literal["number", "log", "time", "category"] = "number"  # times are ISO text
     traces: list[Trace] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
 

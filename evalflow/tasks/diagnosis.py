@@ -37,6 +37,7 @@ class WholeDataset(Generic[Spec]):
     plain: dict[str | None, Summary]  # without buckets, for large tallies
     shared: dict[str | None, Summary]  # as metrics see it, so that what they have computed costs nothing more
     count: Callable[[Term], Array]  # the rows that meet a condition, whatever their weights
+    by_column: dict[str, tuple[Slicing, dict[str | None, Summary]]]  # as `plain`, by the task's `own_slice_columns`
 
     def read(self, result: Value) -> Value:
         """The value of a summary's result: a number, or for a tally an array."""

@@ -77,6 +77,10 @@ class Task(Generic[Spec]):
         """The same for one model. Two models with the same columns must differ in these."""
         return {}
 
+    def own_slice_columns(self, spec: Spec) -> list[str]:
+        """Columns that its own keys name. The rows are sliced by each, and `diagnose` can read those slices."""
+        return []
+
     # The rows
 
     def numbers(self, spec: Spec) -> dict[str, Input]:

@@ -63,6 +63,13 @@ def spiegelhalter(y, p):
     return np.sum((y - p) * (1 - 2 * p)) / np.sqrt(np.sum((1 - 2 * p) ** 2 * p * (1 - p)))
 
 
+def capture_rate(top, y, p, w):
+    """The gains curve is straight through a group of tied scores."""
+    false_positive_rate, recall, _ = sk.roc_curve(y, p, sample_weight=w)
+    rate = np.average(y, weights=w)
+    return np.interp(top, recall * rate + false_positive_rate * (1 - rate), recall)
+
+
 def of_best(oracle):
     return lambda y, p, w: oracle(y, p.argmax(axis=1), w)
 
@@ -121,6 +128,7 @@ _OF_BINARY_LABELS = _OF_LABELS | {
     "false_positive_rate": lambda y, h, w: sk.confusion_matrix(y, h, sample_weight=w, normalize="true")[0, 1],
     "false_negative_rate": lambda y, h, w: sk.confusion_matrix(y, h, sample_weight=w, normalize="true")[1, 0],
     "selection_rate": lambda y, h, w: np.average(h, weights=w),
+    "negative_rate": lambda y, h, w: np.average(1 - h, weights=w),
     "true_negatives": cell(0, 0),
     "false_positives": cell(0, 1),
     "false_negatives": cell(1, 0),
@@ -139,6 +147,11 @@ BINARY = {name: at(0.5, oracle) for name, oracle in _OF_BINARY_LABELS.items()} |
     "recall_at_precision(precision=1)": partial(recall_at_precision, 1),
     "recall_at_fpr(fpr=0.1)": partial(recall_at_fpr, 0.1),
     "recall_at_fpr(fpr=0)": partial(recall_at_fpr, 0),
+    "capture_rate(top=0.13)": partial(capture_rate, 0.13),
+    "capture_rate(top=1)": partial(capture_rate, 1),
+    "lift": lambda y, p, w: capture_rate(0.1, y, p, w) / 0.1,
+    "binomial_p": unweighted(lambda y, p: stats.binomtest(int(y.sum()), len(y), p.mean(), "greater").pvalue),
+    "jeffreys_p": unweighted(lambda y, p: stats.beta.cdf(p.mean(), y.sum() + 0.5, (1 - y).sum() + 0.5)),
     "log_loss": of(sk.log_loss),
     "brier": of(sk.brier_score_loss),
     "mcfadden_r2": of(sk.d2_log_loss_score),

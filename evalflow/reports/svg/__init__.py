@@ -35,7 +35,7 @@ def draw(figure: Chart | Forest | Heatmap | Diagram, models: Sequence[str] = (),
 def width(figure: Figure) -> str:
     """The share of a wide page that the figure needs: `third`, `half` or `full`."""
     if isinstance(figure, Chart):
-        return "third" if figure.x_scale == "number" else "half"
+        return "third" if figure.x_scale in ("number", "log") else "half"
     if isinstance(figure, Heatmap):
         return "third" if len(figure.columns) <= 4 else "half"
     if isinstance(figure, Forest):

@@ -28,9 +28,12 @@ class Axis(NamedTuple):
     low: float
     high: float
     ticks: Sequence[tuple[float, str]]
+    is_logarithmic: bool = False  # `low` and `high` are then powers of ten
 
     def share(self, value: float) -> float:
         """From 0 at the low end to 1 at the high end. What lies beyond is drawn at the end."""
+        if self.is_logarithmic:
+            value = _power_of(value)
         return min(max((value - self.low) / (self.high - self.low), 0.0), 1.0)
 
 
@@ -51,6 +54,19 @@ def number_axis(values: Iterable[float], most_ticks: int = 6, *, padding: float 
     ticks = [place * step for place in range(math.ceil(low / step), math.floor(high / step) + 1)]
     largest = max(abs(low), abs(high))
     return Axis(low, high, [(tick, _tick_text(tick, step, largest)) for tick in ticks])
+
+
+def log_axis(values: Iterable[float], most_ticks: int = 5) -> Axis:
+    powers = [_power_of(value) for value in values]
+    low = math.floor(min(powers))
+    high = max(*powers, low + 1)
+    every = math.ceil((high - low) / most_ticks)
+    ticks = [10.0**power for power in range(low, math.floor(high) + 1, every)]
+    return Axis(low, high, [(tick, f"{tick:g}") for tick in ticks], is_logarithmic=True)
+
+
+def _power_of(value: float) -> float:
+    return math.log10(max(value, 1 / _LARGEST))
 
 
 def _round_step(least: float) -> float:

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from evalflow.core.wording import interval, nearest, number
-from evalflow.reports.svg.axes import Axis, category_axis, number_axis, seconds, time_axis
+from evalflow.reports.svg.axes import Axis, category_axis, log_axis, number_axis, seconds, time_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, STYLES, at, finite, frame, label, legend, line, marker, title
 from evalflow.result.figures import Chart, Rule, Trace
 
@@ -50,6 +50,8 @@ def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float
     values = dict.fromkeys(x for trace in chart.traces for x in trace.x)
     if chart.x_scale == "number":
         return float, number_axis
+    if chart.x_scale == "log":
+        return float, log_axis
     if chart.x_scale == "time":
         try:
             return {x: seconds(str(x)) for x in values}.__getitem__, time_axis

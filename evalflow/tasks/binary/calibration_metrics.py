@@ -5,7 +5,7 @@ import numpy as np
 from evalflow.engine.remarks import OneSidedLimits
 from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, Value
+from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.tasks.binary.log_odds import log_odds_of
 from evalflow.tasks.classification.scoring import Bins, calibration_error
@@ -24,7 +24,15 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
     It is of the positive class's probability. Noise alone makes it positive, most of all in small slices, so its
     interval reaches further down, and strict and lenient gates refuse it.
     """
-    return calibration_error(data, data.probability, data.roles["thresholded"], data.target, bins)
+    stored = data.roles["thresholded"]
+    if data.roles.score_sign < 0:
+        stored = apply(_plus_one, stored)
+    return calibration_error(data, data.probability, stored, data.target, bins)
+
+
+def _plus_one(negated: Array) -> Array:
+    """1 − the negative class's probability, to the decimals that it was stored with, so that 1 − 0.9 is on an edge."""
+    return np.round(negated.astype(np.float64) + 1, np.finfo(negated.dtype).precision)
 
 
 def _recalibrate(data: Summary, *, free_slope: bool) -> tuple[Value, Value]:

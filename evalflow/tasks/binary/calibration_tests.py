@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from evalflow.engine.replicates import FULL, SQUARED
+from evalflow.engine.replicates import FULL, SQUARED, effective_count
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value, apply
@@ -25,6 +25,8 @@ _RANK_ROUNDING = 1e-6  # a rank made of summed weights may be a hair above its w
 # A table of counts has about as many positive rows as negative ones, with about the same probabilities.
 _NEAR_HALF = 0.15  # a few grades may lack one outcome
 _LITTLE_OF_GAP = 0.25  # of the gap between the classes' mean probabilities, which the weights show in full
+_CHANCE_ERRORS = 2  # standard errors
+_ROUNDING = 1e-6  # of the gap; where every grade has both outcomes, the rows alone show none at all
 
 _test = partial(metric, "binary", uses="probability", interval=False, exempt=["repeated_rows"])
 
@@ -33,16 +35,16 @@ def _weights_by_group(data: Summary, group: Term, groups: int) -> tuple[Value, V
     """What one negative, and one positive, of each group stands for."""
     if data.grouping.own_weight is None:
         return 1.0, 1.0
-    needs_enough_rows(data)
-    _refuse_counts_as_weights(data)
+    needs_sampling_weights(data)
     totals = data.tally(group * 2 + data.target, groups * 2)
     by_class = totals.reshape(*totals.shape[:2], groups, 2)
     return class_weights(by_class[FULL], by_class[SQUARED])
 
 
-def _refuse_counts_as_weights(data: Summary) -> None:
+def needs_sampling_weights(data: Summary) -> None:
     """A table with a row for each grade and outcome is no sample. Its rows tell nothing; its weights tell all."""
     assert data.grouping.own_weight is not None
+    needs_enough_rows(data)
     gaps = []
     for each_row in (1.0, 1 / data.grouping.own_weight):  # with the weights, and then without
         sizes = data.tally(data.target, 2, each_row + 0 * data.probability)
@@ -51,6 +53,10 @@ def _refuse_counts_as_weights(data: Summary) -> None:
     weighted_gap, unweighted_gap = gaps
     positive_share = sizes[..., 1] / sizes.sum(axis=-1)  # of the rows, without their weights
     is_paired = (abs(positive_share - 0.5) < _NEAR_HALF) & (unweighted_gap < weighted_gap * _LITTLE_OF_GAP)
+    # Within a narrow band of a true sample, both gaps are noise, and either may be the larger.
+    noise = np.sqrt(data.variance(data.probability) * (1 / effective_count(data.tally(data.target, 2))).sum(axis=-1))
+    is_beyond_chance = (weighted_gap > _CHANCE_ERRORS * noise) | (unweighted_gap < _ROUNDING * weighted_gap)
+    is_paired &= is_beyond_chance & (noise > 0)
     data.undefined_where(is_paired, f"the rows pair up by outcome, as in a table of counts; {COUNTS_REMEDY}")
 
 

@@ -1,14 +1,19 @@
 """The charts and findings of a binary task."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from evalflow.core.wording import number
 from evalflow.engine.summary import Confusion, Summary
-from evalflow.result.figures import Figure, Heatmap
+from evalflow.result.figures import Chart, Figure, Heatmap, Table
 from evalflow.result.records import Finding
+from evalflow.tasks.binary.grade_tables import Grades, declared_grades, declared_table, score_table
 from evalflow.tasks.binary.keys import BinarySpec
+from evalflow.tasks.binary.operating_points import against_threshold, operating_points
+from evalflow.tasks.binary.score_levels import ScoreTally
+from evalflow.tasks.charts.binning import FEWEST_ROWS
 from evalflow.tasks.classification.calibration_charts import binned_residual_chart, calibration_chart, on_calibration
 from evalflow.tasks.classification.label_reports import (
     cells,
@@ -17,13 +22,7 @@ from evalflow.tasks.classification.label_reports import (
     on_labels,
     what_is_counted,
 )
-from evalflow.tasks.classification.score_charts import (
-    ScoreHistogram,
-    against_threshold,
-    curves,
-    distributions,
-    on_inversion,
-)
+from evalflow.tasks.classification.score_charts import ScoreHistogram, curves, distributions, on_inversion
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 
 _CELL_NAMES = [["true negative", "false positive, Type I error"], ["false negative, Type II error", "true positive"]]
@@ -31,7 +30,9 @@ _CELL_NAMES = [["true negative", "false positive, Type I error"], ["false negati
 
 def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     plain = {str(model): data for model, data in whole.plain.items()}
-    scored = {model: _scores(whole, data) for model, data in plain.items() if "score" in data.roles.terms}
+    tallies = {model: ScoreTally(data, whole.rows) for model, data in plain.items() if "score" in data.roles.terms}
+    scored = {model: each.histogram for model, each in tallies.items()}
+    grades = _declared_grades(whole, list(scored))
     counts = {str(model): class_counts(data) for model, data in whole.shared.items() if _gives_labels(data)}
     next(iter(plain.values())).wait()
 
@@ -46,10 +47,13 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
             binned_residual_chart(outcomes),
         ]
     # Scores that are not probabilities share no scale.
-    figures += [distributions({model: each}, "score") for model, each in scored.items() if model not in outcomes]
-    figures += [against_threshold(model, each, _threshold(plain[model])) for model, each in scored.items()]
+    figures += [
+        _score_distributions(model, each, plain[model]) for model, each in scored.items() if model not in outcomes
+    ]
+    figures += [against_threshold(model, each.levels, _threshold(plain[model])) for model, each in tallies.items()]
     figures += _confusion_matrices(counts, classes, plain, what_is_counted(whole))
     figures += [classification_report(model, classes, each, weighted=weighted) for model, each in counts.items()]
+    figures += filter(None, _tables(tallies, grades, whole))
     findings = [
         *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
         *(finding for model, each in counts.items() for finding in on_labels(model, classes, each)),
@@ -62,9 +66,33 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     return Diagnosis(figures, findings)
 
 
-def _scores(whole: WholeDataset[BinarySpec], data: Summary) -> ScoreHistogram:
-    score = data.roles.terms.get("probability", data.score)
-    return ScoreHistogram(data, score, data.target, whole.rows.ranges.get(score.key, (0, 1)))
+def _declared_grades(whole: WholeDataset[BinarySpec], models: list[str]) -> dict[str, Grades]:
+    if not whole.spec.grade:
+        return {}
+    slicing, summaries = whole.by_column[whole.spec.grade]
+    return {model: declared_grades(slicing, summaries[model]) for model in models}
+
+
+def _tables(
+    tallies: dict[str, ScoreTally], grades: dict[str, Grades], whole: WholeDataset[BinarySpec]
+) -> Iterator[Table | None]:
+    for model, each in grades.items():
+        yield declared_table(model, each, whole.spec)
+    if whole.rows.count < 2 * FEWEST_ROWS:  # a table would only list them
+        return
+    for model, tally in tallies.items():
+        yield score_table(model, tally.levels, whole.rows, whole.spec)
+    for model, tally in tallies.items():
+        yield operating_points(model, tally.levels, weighted=bool(whole.spec.weight))
+
+
+def _score_distributions(model: str, scores: ScoreHistogram, data: Summary) -> Chart:
+    """In the model's own units."""
+    chart = distributions({model: scores}, "score")
+    if data.roles.score_sign > 0:
+        return chart
+    traces = [replace(each, x=[0.0 - float(x) for x in each.x[::-1]], y=each.y[::-1]) for each in chart.traces]
+    return replace(chart, traces=traces)
 
 
 def _gives_labels(data: Summary) -> bool:

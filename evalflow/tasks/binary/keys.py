@@ -1,5 +1,7 @@
 """A binary evaluation's own keys, and its forms of model."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from evalflow.fitting.forms import EstimatorModel, LogisticModel
@@ -13,6 +15,7 @@ from evalflow.tasks.classification.forms import Label, Logits, Probabilities
 class BinarySpec(EvaluationSpec):
     positive: str | None = key(None, "The positive label.")
     threshold: float | None = key(None, "A score at or above it is positive.")
+    grade: Name | None = key(None, "A column of rating grades, by which the report checks each model.")
 
     def own_threshold(self, model: str) -> float | None:
         declared = self.models[model]
@@ -21,6 +24,10 @@ class BinarySpec(EvaluationSpec):
     def threshold_of(self, model: str) -> float | None:
         own = self.own_threshold(model)
         return self.threshold if own is None else own
+
+    def score_sign(self, model: str) -> int:
+        declared = self.models[model]
+        return -1 if isinstance(declared, BinaryScore) and declared.higher == "negative" else 1
 
 
 class Thresholded(Section):
@@ -35,6 +42,7 @@ class BinaryScore(Thresholded, SuppliedModel):
     form = "score"
 
     score: Name = Field(description="The column of scores, whatever their values.")
+    higher: Literal["positive", "negative"] = key("positive", "The class that a high score points to.")
 
 
 class BinaryProbabilities(Thresholded, Probabilities):

@@ -94,8 +94,13 @@ def false_negative_rate(data: Summary) -> Value:
 @metric("binary", range=(0, 1))
 def selection_rate(data: Summary) -> Value:
     """The share of rows that are predicted positive."""
-    _, fp, _, tp = counts(data)
-    return data.share(tp + fp, data.total())
+    return data.share(data.total(data.prediction == 1), data.total())
+
+
+@metric("binary", range=(0, 1))
+def negative_rate(data: Summary) -> Value:
+    """The share of rows that are predicted negative, such as the loans that are approved: 1 − selection_rate."""
+    return 1 - selection_rate(data)
 
 
 def _count(data: Summary, rows: Value) -> Value:

@@ -56,7 +56,9 @@ def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Ro
     threshold = spec.threshold_of(model)
     if kinds[model] == LOG_ODDS:
         _refuse_thresholds_in_log_odds(model, threshold, spec)
-    roles = replace(roles, terms=roles.terms | _score_terms(model, kinds[model], rows))
+    terms = _score_terms(model, kinds[model], rows)
+    sign = spec.score_sign(model)
+    roles = replace(roles, terms=roles.terms | (terms if sign > 0 else _turned_round(terms)), score_sign=sign)
     if kinds[model] != SCORES:
         return replace(roles, threshold=NATURAL_THRESHOLD if threshold is None else threshold)
     low, high = rows.ranges[model_column(model, "score")]
@@ -150,6 +152,11 @@ def _score_terms(model: str, kind: str, rows: Rows) -> dict[str, Term]:
         return {"score": score, "probability": probability, "thresholded": probability}
     terms = {"score": score, "thresholded": Term(narrow) if narrow in rows.table.schema else score}
     return terms | {"probability": score} if kind == PROBABILITIES else terms
+
+
+def _turned_round(terms: dict[str, Term]) -> dict[str, Term]:
+    """The terms of scores that point to the negative class. Within [0, 1], they are that class's probabilities."""
+    return {role: 1 - term if role == "probability" else -term for role, term in terms.items()}
 
 
 def _of_positive(probabilities: Array, dtype: type | None) -> Array:

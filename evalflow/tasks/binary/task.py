@@ -11,11 +11,13 @@ from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term, apply
+from evalflow.errors import listing
 from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.tasks.binary import (
+    binomial_tests,
     calibration_metrics,
     calibration_tests,
     columns,
@@ -24,6 +26,7 @@ from evalflow.tasks.binary import (
     outputs,
     probability_metrics,
     ranking_metrics,
+    top_metrics,
 )
 from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec
 from evalflow.tasks.classification import agreement
@@ -45,10 +48,12 @@ class Binary(Task[BinarySpec]):
         agreement,
         label_metrics,
         ranking_metrics,
+        top_metrics,
         probability_metrics,
         calibration_metrics,
         calibration_tests,
         *balance.OF_PROBABILITIES,
+        binomial_tests,
         *fit_metrics_for(MODEL_FORMS),
     )
     default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")
@@ -66,7 +71,13 @@ class Binary(Task[BinarySpec]):
 
     def model_settings(self, spec: BinarySpec, model: str) -> dict[str, Any]:
         threshold = spec.threshold_of(model)
-        return {"threshold": outputs.NATURAL_THRESHOLD if threshold is None else threshold}
+        return {
+            "threshold": outputs.NATURAL_THRESHOLD if threshold is None else threshold,
+            "higher": "negative" if spec.score_sign(model) < 0 else None,
+        }
+
+    def own_slice_columns(self, spec: BinarySpec) -> list[str]:
+        return [spec.grade] if spec.grade else []
 
     def inputs(self, spec: BinarySpec, columns_of: ColumnLister) -> list[Input]:
         return columns.inputs(spec, columns_of)
@@ -99,7 +110,9 @@ class Binary(Task[BinarySpec]):
         return losses.bias(data)
 
     def method(self, spec: BinarySpec, rows: Rows) -> list[str]:
-        return [f"The positive class is {rows.classes[1]!r}."]
+        turned = [repr(model) for model in spec.models if spec.score_sign(model) < 0]
+        direction = [f"A high score of {listing(turned)} points to the negative class."] if turned else []
+        return [f"The positive class is {rows.classes[1]!r}.", *direction]
 
     def diagnose(self, whole: WholeDataset[BinarySpec]) -> Diagnosis:
         from evalflow.tasks.binary.diagnostics import diagnose

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from evalflow.core.effective_size import effective_size
-from evalflow.core.wording import number
 from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
-from evalflow.result.figures import Chart, Rule, Trace
+from evalflow.result.figures import Chart, Trace
 from evalflow.result.records import Finding
 from evalflow.tasks.charts.binning import Histogram, bars, positions, round_grid, rounded
 from evalflow.tasks.classification.calibration_charts import Outcomes
@@ -18,10 +17,8 @@ from evalflow.tasks.classification.calibration_charts import Outcomes
 _SHIFT = 17  # leaves a float32's exponent and six more bits
 _CELLS = 2 << (31 - _SHIFT)  # two classes for each bin; odds need no sign bit
 _CURVE_POINTS = 120  # enough for a curve to look smooth
-_THRESHOLDS = 60  # likewise
-# The shares of rows that may lie beyond each end of an axis, so that outliers do not squeeze the rest.
+# The share of rows that may lie beyond each end of an axis, so that outliers do not squeeze the rest.
 _DISTRIBUTION_TAIL = 0.002
-_THRESHOLD_TAIL = 0.001
 # Scores look inverted if their ROC AUC is so many standard errors below 0.5. However many the rows, a shortfall under
 # the least may be a useless model; however few, one over the most is worth a look.
 _INVERSION_ERRORS = 3
@@ -154,28 +151,6 @@ def distributions(scored: Mapping[str, ScoreHistogram], x_label: str) -> Chart:
     )
 
 
-def against_threshold(model: str, scores: ScoreHistogram, chosen: float | None) -> Chart:
-    thresholds = round_grid(list(scores.histograms().values()), _THRESHOLD_TAIL, _THRESHOLDS)
-    means = scores.outcomes.expected / scores.outcomes.weight
-    tolerance = (thresholds[1] - thresholds[0]) * 1e-6  # a score at the threshold is positive
-    false_positives, true_positives = scores.cumulative[:, len(means) - means.searchsorted(thresholds - tolerance)]
-    negatives, positives = scores.weights.sum(axis=1)
-    values = {
-        "precision": true_positives / (true_positives + false_positives),
-        "recall": true_positives / positives,
-        "f1": 2 * true_positives / (true_positives + false_positives + positives),
-        "specificity": 1 - false_positives / negatives,
-    }
-    return Chart(
-        title=f"Metrics against the threshold: {model}",
-        caption="A higher threshold trades recall for precision.",
-        x_label="threshold",
-        y_label="value",
-        traces=[Trace(name=name, x=positions(thresholds), y=rounded(each)) for name, each in values.items()],
-        rules=[] if chosen is None else [Rule(axis="x", value=chosen, label=f"in use: {number(chosen)}")],
-    )
-
-
 def on_inversion(model: str, scores: ScoreHistogram, positive: str) -> Iterator[Finding]:
     false_positives, true_positives = scores.cumulative
     area = np.trapezoid(true_positives / true_positives[-1], false_positives / false_positives[-1])
@@ -185,6 +160,7 @@ def on_inversion(model: str, scores: ScoreHistogram, positive: str) -> Iterator[
     if 0.5 - area > np.clip(_INVERSION_ERRORS * by_chance, _LEAST_SHORTFALL, _MOST_SHORTFALL):
         message = (
             f"The scores of {model} look inverted: positives tend to score lower than negatives. Check that they are "
-            f"scores for the class {positive}, and that `positive` is right. They were not flipped."
+            f"scores for the class {positive}, and that `positive` is right. They were not flipped; `higher` under a "
+            "model's `score` says which class a high one points to."
         )
         yield Finding("inverted_scores", message, model, prominent=True)
