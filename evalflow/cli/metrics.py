@@ -86,6 +86,8 @@ def _argument(parameter: "Parameter") -> str:
 
 
 def _direction(metric: "Metric") -> str:
+    if metric.points_by_argument:
+        return "as its argument"
     if metric.aims_at_level:
         return "nearer `level`"
     return metric.better or ("neither" if metric.ideal is None else f"nearer {metric.ideal:g}")

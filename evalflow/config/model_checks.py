@@ -46,7 +46,7 @@ def lacks(model: ModelSpec, metric: Metric) -> str | None:
 def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: Scope) -> MetricId | None:
     """The metric's id, or None after reporting why this evaluation cannot have it."""
     with scope.catching():
-        metric_id = registry.resolve(text, spec.task)
+        metric_id = registry.resolve_for(text, spec)
         needs = [lacks(model, metric_id.metric) for model in spec.models.values()]
         if needs and all(needs):
             scope.report(f"{metric_id} needs {needs[0]}. No model here has that: remove the metric, or change one.")

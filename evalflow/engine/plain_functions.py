@@ -8,7 +8,7 @@ large slice the sections alone give the interval, which costs one more call's wo
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from evalflow.engine.occupancy import units_filling
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError
 
 _RESAMPLES = 64  # each is a call of the function; so many give a standard error to about 9%
@@ -47,11 +47,14 @@ class _OneSlice(NamedTuple):
     rows_behind: float
 
 
-def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> Resampled:
+def call_on_slices(data: Summary, function: Callable[..., float], arguments: Mapping[str, Any], uses: str) -> Resampled:
+    """An argument that is a term reaches the function as an array, of the same rows as the other two."""
     grouping = data.grouping
     occupied = data.occupied
-    weights = [] if grouping.weight is None else [grouping.weight]
-    if weights and "sample_weight" not in inspect.signature(function).parameters:
+    of_rows = {name: each for name, each in arguments.items() if isinstance(each, Term)}
+    if grouping.weight is not None:
+        of_rows["sample_weight"] = grouping.weight
+    if "sample_weight" in of_rows and "sample_weight" not in inspect.signature(function).parameters:
         raise NotApplicableError(
             "its function takes no `sample_weight`; add one, or remove `weight`", refuse_as=ConfigError
         )
@@ -59,9 +62,11 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         output = data.prediction
     else:
         output = data.probabilities if "probabilities" in data.roles.terms else data.roles[uses]
-    slots, truth, predicted, *others = data.values(grouping.slot, data.target, output, *weights, *data.roles.order)
-    weight = others[: len(weights)]
-    order = others[len(weights) :]
+    slots, truth, predicted, *others = data.values(
+        grouping.slot, data.target, output, *of_rows.values(), *data.roles.order
+    )
+    columns = dict(zip(of_rows, others, strict=False))
+    order = others[len(columns) :]
     if data.roles.gives_labels_as_named:
         classes = _class_values(data.classes, in_column_order=uses != "prediction")
         truth = classes[truth]
@@ -74,7 +79,7 @@ def call_on_slices(data: Summary, function: Callable[..., float], uses: str) -> 
         with warnings.catch_warnings(action="ignore"):
             # scikit-learn's stand-in for an undefined value must not pass for a value.
             warnings.filterwarnings("error", message=r".*(ill-defined|not defined|not well-defined)")
-            options = {"sample_weight": weight[0][rows]} if weight else {}
+            options = {**arguments, **{name: column[rows] for name, column in columns.items()}}
             return float(function(truth[rows], predicted[rows], **options))
 
     def call(rows: Array) -> float:

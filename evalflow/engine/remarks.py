@@ -13,12 +13,14 @@ from evalflow.engine.terms import Array, Value
 OneSidedLimits = Callable[[Array, float], tuple[Array, Array]]
 
 
-class OuterLimits(NamedTuple):
-    """Limits that no interval need pass, so long as Student's arm is no longer than `holds_up_to`."""
+class OrderStatistics(NamedTuple):
+    """The value is a quantile, whose limits are among the values around it."""
 
-    low: Array
-    high: Array
-    holds_up_to: Array
+    level: float
+    quantile: Array
+    ranks: Array  # by slice, rising from 0 to one more than the rows
+    values: Array  # at those ranks; the first and the last are infinite
+    share_below: Value  # of the weight at or below the quantile, by replicate and slice
 
 
 class EventCount(NamedTuple):
@@ -40,7 +42,8 @@ class Remarks:
     is_near_normal: bool = False  # as a logistic coefficient is, however few the events
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
     event_count: EventCount | None = None
-    outer_limits: OuterLimits | None = None
+    order_statistics: OrderStatistics | None = None
+    range: tuple[float, float] | None = None  # in place of the metric's; see `lies_within`
     limits_if_infinite: OneSidedLimits | None = None
 
 
@@ -52,6 +55,10 @@ class Remarking:
 
     def undefined_where(self, condition: Array, reason: str) -> None:
         self.remarks.reasons.append((self._on_all_rows(condition), reason))
+
+    def lies_within(self, low: float, high: float) -> None:
+        """For a metric whose range depends on its arguments or on the data. It chooses the kind of interval."""
+        self.remarks.range = low, high
 
     def share(self, part: Value, whole: Value, if_empty: str = "there are no rows") -> Value:
         """`part / whole` for totals that count rows. Its interval stays honest at 0, at 1 and with few rows."""

@@ -1,4 +1,4 @@
-"""The two things that formulas ask of the steps of a ROC curve: a mean over the positives, and a peak.
+"""What formulas ask of the steps of a ROC curve: a mean over the positives, a peak, or quantiles.
 
 For each stretch of scores, ranking.py calls a query's `start`, and then `add` with each block's steps and the values of
 the query's `terms` at them. At the end, `join` makes one answer of the stretches' states, highest scores first.
@@ -6,14 +6,14 @@ the query's `terms` at them. At the end, `join` makes one answer of the stretche
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalflow.engine.derivatives import derivative, is_number
 from evalflow.engine.steps import NEGATIVE, POSITIVE, Step, Steps
-from evalflow.engine.terms import Array, Term
+from evalflow.engine.terms import Array, Term, apply
 
 # The three counts that a row adds its weight to, for a negative and for a positive. The order is that of `_Slopes`.
 _COUNTS_OF_NEGATIVES = Step.false_positives, Step.tied_negatives, Step.negatives
@@ -154,4 +154,34 @@ class Peak:
         return PeakState(values[first_best, slices], scores[first_best, slices])
 
 
-StepQuery = MeanOverPositives | Peak
+@dataclass(frozen=True, eq=False)
+class ScoresAtShares:
+    """For each of many shares of a slice's positives, the highest threshold that has so much at or above it."""
+
+    shares: Array  # by slice, and any number for each
+
+    @property
+    def value(self) -> Term:
+        """It tells two such queries apart."""
+        return apply(np.take, self.shares, Step.slice, axis=0)
+
+    @property
+    def terms(self) -> Sequence[Any]:
+        return Step.true_positives, Step.positives, Step.score
+
+    def start(self, slices: int, buckets: int) -> Array:
+        return np.full(self.shares.shape, np.nan)
+
+    def add(self, state: Array, steps: Steps, reached: Array, positives: Array, score: Array) -> None:
+        # Complex numbers sort by their real part and then by the imaginary one, so one search serves all slices.
+        in_order = steps.spread(steps.slices) + 1j * reached
+        totals = np.broadcast_to(positives, steps.count)[steps.starts]
+        first = in_order.searchsorted(steps.slices[:, None] + 1j * (self.shares[steps.slices] * totals[:, None]))
+        is_reached = first < np.append(steps.starts[1:], steps.count)[:, None]
+        state[steps.slices] = np.fmax(state[steps.slices], np.where(is_reached, score.take(first, mode="clip"), np.nan))
+
+    def join(self, states: Sequence[Array], weights: Sequence[Array]) -> Array:
+        return reduce(np.fmax, states)
+
+
+StepQuery = MeanOverPositives | Peak | ScoresAtShares

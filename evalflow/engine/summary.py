@@ -1,7 +1,8 @@
 """`Summary`: all that a formula sees of the rows."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from evalflow.engine.remarks import Remarking, Remarks
 from evalflow.engine.replicates import FULL, Replicates, effective_count
 from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
-from evalflow.engine.step_queries import MeanOverPositives, Peak, PeakState
+from evalflow.engine.step_queries import MeanOverPositives, Peak, PeakState, ScoresAtShares
 from evalflow.engine.steps import Step
 from evalflow.engine.store import PendingError, ReductionStore
 from evalflow.engine.terms import Array, Term, Value, apply
@@ -144,6 +145,12 @@ class Summary(RowTerms, Remarking):
         answer = self.replicates.ranked(score, positive, Peak(value))
         return PeakState(*(np.broadcast_to(each, self.shape) for each in (answer[0] if answer else (np.nan, np.nan))))
 
+    def values_at_shares(self, values: Term, shares: Array) -> Array:
+        """For each share, the lowest value that has so much of the weight at or below it. Both are by slice."""
+        # All rows count as positives, and the scores are the negated values, as a ranking descends.
+        answer = self.replicates.ranked(-values, True, ScoresAtShares(shares))
+        return np.full(shares.shape, np.nan) if answer is None else np.asarray(-answer.value)
+
     @property
     def step_rows(self) -> Term:
         """The slice's number of rows, as a term of `Step`."""
@@ -161,11 +168,11 @@ class Summary(RowTerms, Remarking):
         """Make something from `values` once, such as a sort, for all metrics and models of the evaluation."""
         return self.store.once(key, make)
 
-    def call(self, function: Callable[..., float], *, uses: str) -> Any:
-        """A plain function of (truth, prediction) arrays, on each slice and on resamples of it."""
+    def call(self, function: Callable[..., float], arguments: Mapping[str, Any], *, uses: str) -> Any:
+        """A plain function of (truth, prediction) arrays and further `arguments`, on each slice and on resamples."""
         from evalflow.engine.plain_functions import call_on_slices
 
-        return call_on_slices(self, function, uses)
+        return call_on_slices(self, function, arguments, uses)
 
     # For intervals and gates
 
@@ -175,7 +182,7 @@ class Summary(RowTerms, Remarking):
         return self.replicates.weights > 0
 
     @property
-    def reads_model(self) -> bool:
-        """Whether any reduction so far was of a model's output. If none was, every model gets the same value."""
-        outputs = self.roles.output_columns
-        return any(term.columns & outputs for term in reversed(self.replicates.terms_read))
+    def outputs_read(self) -> frozenset[str]:
+        """The model's columns that were reduced so far. If there are none, every model gets the same value."""
+        read = {term.key: term for term in self.replicates.terms_read}
+        return frozenset(self.roles.output_columns.intersection(chain(*(term.columns for term in read.values()))))

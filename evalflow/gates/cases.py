@@ -124,5 +124,8 @@ def _earlier(key: Key, against: str, occasion: Occasion) -> Estimate | Stated:
         np.array([each and getattr(each, field) for each in found], dtype=np.float64)
         for field in ("value", "low", "high")
     )
+    is_one_sided = np.isnan(low) != np.isnan(high)  # as a far quantile may be
+    low[is_one_sided & np.isnan(low)] = -np.inf
+    high[is_one_sided & np.isnan(high)] = np.inf
     reasons = [each.undefined if each else f"that run did not measure it; {afresh}" for each in found]
     return Stated(value, reasons, low, high, 1 - (earlier.evaluation.confidence or 0.95))

@@ -115,7 +115,8 @@ def _rows_needed(reading: Reading, rows: int, unit: str) -> str:
 
 
 def _lenient(reading: Reading, unit: str) -> tuple[Outcome, str]:
-    if math.isnan(reading.best_margin):
+    can_show_nothing = reading.best_margin == math.inf and reading.worst_margin < 0  # as for a far quantile
+    if math.isnan(reading.best_margin) or can_show_nothing:
         return "skipped", "The data are too few for an interval, so they cannot show a breach."
     if reading.best_margin < 0:
         rows = counted(reading.rows_aside, unit)

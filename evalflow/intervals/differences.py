@@ -20,8 +20,6 @@ _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be a
 # Where no event occurs, two models' losses differ by the gap between their chances, and one event would move that by
 # the log of their ratio. This allows for a thousandfold ratio; see tests/intervals/test_rare_events.py.
 _MOST_LOG_RATIO = 7
-# Of two quantiles. It is rough, and must not shrink the interval to nothing. Tuned on the simulated medians.
-_HIGHEST_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,6 @@ class Paired:
         if self._unseen_variance.any():
             below, above = np.hypot([below, above], critical(alpha) * np.sqrt(self._unseen_variance))
         limits = self.value - below, self.value + above
-        if self._of_model.remarks.outer_limits:
-            # A quantile's own interval may be far too lopsided for one standard error to describe.
-            by_arms = _combine(self.model, self.baseline, self.baseline_factor, alpha, self._join_correlated)
-            limits = np.maximum(limits[0], by_arms[0]), np.minimum(limits[1], by_arms[1])
         return self._within_range(limits, alpha) if self._of_model.is_bounded else limits
 
     @property
@@ -165,16 +159,6 @@ class Paired:
             below = np.where(has_no_width, unseen, below)
             above = np.where(has_no_width, unseen, above)
         return below, above
-
-    def _join_correlated(self, own_arm: Array, other_arm: Array) -> Array:
-        """Zou and Donner's sum of two arms, for estimates that move together."""
-        own = self._of_model.spread.error
-        other = self._of_baseline.spread.error * self.baseline_factor
-        apart = self._spread.error
-        # From var(a − b) = var(a) + var(b) − 2 cov(a, b), in ratios so that no square overflows.
-        correlation = (own / other + other / own - apart / own * apart / other) / 2
-        correlation = np.clip(np.nan_to_num(correlation, nan=-1), -1, _HIGHEST_CORRELATION)
-        return np.asarray(np.hypot(own_arm - correlation * other_arm, np.sqrt(1 - correlation**2) * other_arm))
 
     def _within_range(self, limits: Limits, alpha: float) -> Limits:
         """No difference lies beyond what the ends of the metric's range allow."""

@@ -49,7 +49,7 @@ class Estimate:
     value: Array
     undefined: list[str | None]
     rests_on: Array | None = None  # about how many rows decide the value
-    reads_model: bool = True  # whether the formula read any of the model's outputs
+    outputs_read: frozenset[str] | None = None  # the model's columns that the formula read, if that is known
     resampling: Resampling | None = None
     best_value: float = 0.0  # that a perfect model would get
     if_wrong: IfWrong | None = None
@@ -63,6 +63,10 @@ class Estimate:
         if self.resampling is None:
             return self
         return replace(self, resampling=replace(self.resampling, size_factor=size_factor))
+
+    @property
+    def reads_model(self) -> bool:
+        return self.outputs_read != frozenset()
 
     @property
     def unvarying(self) -> Array:
@@ -107,10 +111,6 @@ class Estimate:
         least_below, least_above = resampling.least_errors * critical(alpha)
         low = np.minimum(low, self.value - least_below) - resampling.bias[0]
         high = np.maximum(high, self.value + least_above) + resampling.bias[1]
-        if outer := resampling.remarks.outer_limits:  # a quantile lies between its neighbours
-            holds = (resampling.spread.error > 0) & (t * resampling.spread.error <= outer.holds_up_to)
-            low = np.where(holds, np.maximum(low, outer.low), low)
-            high = np.where(holds, np.minimum(high, outer.high), high)
         return np.maximum(low, resampling.range[0]), np.minimum(high, resampling.range[1])
 
     def limits_if_infinite(self, alpha: float) -> Limits:

@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args, get_type_hints
@@ -13,6 +13,7 @@ from pydantic import Field
 
 from evalflow.engine.guarded import Guarded, guard
 from evalflow.errors import PluginError, suggest
+from evalflow.metrics.array_parameters import further_parameters
 
 if TYPE_CHECKING:
     from evalflow.engine.summary import Summary
@@ -61,6 +62,7 @@ class Metric:
     needs_all_rows: bool
     by_series: bool
     aims_at_level: bool = False  # its ideal is the nominal level of each model's prediction interval
+    points_by_argument: bool = False  # its task gives it a direction for each id; see `Task.adapt_metric`
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One formula may build on another."""
@@ -76,6 +78,11 @@ class Metric:
     def has_direction(self) -> bool:
         """Whether one value can be better than another."""
         return self.better is not None or self.ideal is not None or self.aims_at_level
+
+    @cached_property
+    def pointing(self) -> dict[Better, "Metric"]:
+        """The same metric with each direction. They are made once, since a metric equals only itself."""
+        return {better: replace(self, better=better) for better in get_args(Better)}
 
     @property
     def is_of_summary(self) -> bool:
@@ -113,7 +120,7 @@ def _annotation_of(parameter: inspect.Parameter, formula: Callable[..., Any]) ->
 def metric(
     tasks: str | Iterable[str],
     *,
-    better: Better | None = None,
+    better: Better | Literal["argument"] | None = None,
     ideal: float | Literal["level"] | None = None,
     range: tuple[float | None, float | None] = (None, None),
     uses: Uses = "prediction",
@@ -139,8 +146,9 @@ def metric(
         raise PluginError(f'@metric takes a number or "level" as `ideal`, not {ideal!r}')
     task_names = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     laws = tuple(exempt)
+    direction = None if better == "argument" else better
     words: list[tuple[str, Any]] = [(law, Law) for law in laws]
-    words += [(uses, Uses), (better or "lower", Better)]
+    words += [(uses, Uses), (direction or "lower", Better)]
     for word, choices in words:
         if word not in get_args(choices):
             raise PluginError(f"@metric does not know {word!r}. {suggest(word, get_args(choices))}")
@@ -159,7 +167,7 @@ def metric(
             formula=formula if is_built_in or uses == "fit" else guard(formula),
             tasks=task_names,
             help=inspect.getdoc(formula) or "",
-            better=better,
+            better=direction,
             ideal=None if ideal == "level" else ideal,
             range=(-math.inf if low is None else low, math.inf if high is None else high),
             uses=uses,
@@ -170,20 +178,25 @@ def metric(
             needs_all_rows=needs_all_rows or uses in ("order", "fit"),
             by_series=by_series or uses == "order",
             aims_at_level=ideal == "level",
+            points_by_argument=better == "argument",
         )
 
     return declare
 
 
 def array_metric(tasks: str | Iterable[str], **facts: Any) -> Callable[[Callable[..., float]], Metric]:
-    """Declare a plain function of (truth, prediction) arrays as a metric. Takes the keywords of `metric`."""
+    """Declare a plain function of (truth, prediction) arrays as a metric. Takes the keywords of `metric`.
 
+    The function's further arguments are its parameters.
+    """
     as_metric = metric(tasks, needs_all_rows=True, **facts)
 
     def declare(function: Callable[..., float]) -> Metric:
-        def formula(data: "Summary") -> Any:
-            return data.call(function, uses=facts.get("uses", "prediction"))
+        def formula(data: "Summary", /, **arguments: Any) -> Any:
+            return data.call(function, arguments, uses=facts.get("uses", "prediction"))
 
+        summary = inspect.Parameter("_summary", inspect.Parameter.POSITIONAL_ONLY)
+        vars(formula)["__signature__"] = inspect.Signature([summary, *further_parameters(function)])
         named = getattr(function, "func", function)  # a functools.partial has no name of its own
         formula.__name__ = named.__name__
         formula.__doc__ = (inspect.getdoc(named) or "").partition("\n\n")[0]

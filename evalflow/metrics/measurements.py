@@ -2,13 +2,29 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from evalflow.data.slicing import Slicing
 from evalflow.engine.terms import Array
 from evalflow.intervals.differences import Paired, Unpaired
 from evalflow.intervals.estimates import Estimate, Stated, Uncertain
+from evalflow.intervals.quantiles import PairedQuantiles, QuantileEstimate
 from evalflow.metrics.ids import MetricId
 
 Key = tuple[str | None, MetricId, Slicing]  # the model is None in a task that has no models
+
+
+@dataclass(frozen=True)
+class Disagreements:
+    """In each slice, the rows on which a model and the baseline differ."""
+
+    rows: Array
+    agreements: dict[frozenset[str], Array]  # for each output, by the model's columns that hold it
+
+    def fewest(self, read: frozenset[str] | None = None) -> Array:
+        """Of the outputs that a metric has `read`, the one that differs least: few disagreements widen an interval."""
+        bearing = [count for columns, count in self.agreements.items() if read and columns & read]
+        return np.asarray(self.rows - np.max(bearing or list(self.agreements.values()), axis=0, initial=0))
 
 
 @dataclass
@@ -20,7 +36,7 @@ class Measurements:
     levels: dict[str | None, float | None] = field(default_factory=dict)  # of each model's prediction interval
     estimates: dict[Key, Estimate | Stated] = field(default_factory=dict)
     expansions: dict[MetricId, list[MetricId]] = field(default_factory=dict)  # what `*` stands for
-    disagreements: dict[tuple[str | None, Slicing], Array] = field(default_factory=dict)  # with the baseline
+    disagreements: dict[tuple[str | None, Slicing], Disagreements] = field(default_factory=dict)  # with the baseline
     positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
     model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
 
@@ -30,7 +46,9 @@ class Measurements:
         own = self.estimates[key]
         other = self.estimates[self.baseline, metric, slicing]
         if isinstance(own, Estimate) and isinstance(other, Estimate) and (model, slicing) in self.disagreements:
-            return Paired(own, other, self.disagreements[model, slicing], baseline_factor)
+            if isinstance(own, QuantileEstimate) and isinstance(other, QuantileEstimate):
+                return PairedQuantiles(own, other, baseline_factor)
+            return Paired(own, other, self.disagreements[model, slicing].fewest(own.outputs_read), baseline_factor)
         return Unpaired(own, other, baseline_factor)
 
     def with_more_rows(self, key: Key, size_factor: Array) -> "Measurements":

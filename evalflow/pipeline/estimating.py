@@ -18,9 +18,10 @@ from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import EvalflowError, PluginError
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.jackknife import Deviations, ResampledDeviations
+from evalflow.intervals.quantiles import QuantileEstimate
 from evalflow.intervals.resampling import Resampling
 from evalflow.metrics.definition import Metric
-from evalflow.metrics.measurements import Key
+from evalflow.metrics.measurements import Disagreements, Key
 from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import BUILT_IN, Registry
 
@@ -66,23 +67,38 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric, u
         for index in np.flatnonzero(condition):
             undefined[index] = reason
 
+    span = data.remarks.range or metric.range
     if grouping.bucket is None:
-        return Estimate(value, undefined, _rests_on(data, metric), data.reads_model)
+        return Estimate(value, undefined, _rests_on(data, span), data.outputs_read)
+    order = data.remarks.order_statistics
+    if order and np.array_equal(order.quantile, _value_of(results[0]), equal_nan=True):  # and not built on it
+        shares = [each.remarks.order_statistics.share_below for each in summaries if each.remarks.order_statistics]
+        of_share = _resampling(shares, order.share_below[FULL], summaries, (0, 1))
+        rests_on = _rests_on(data, span)
+        return QuantileEstimate(
+            value, undefined, rests_on, data.outputs_read, order=order, share_below=of_share, range=span
+        )
+    resampling = _resampling(results, value, summaries, span)
+    return Estimate(value, undefined, _rests_on(data, span), data.outputs_read, resampling, _best_value(metric, span))
+
+
+def _resampling(results: list[Any], value: Array, summaries: list[Summary], span: tuple[float, float]) -> Resampling:
+    data = summaries[0]
+    grouping = data.grouping
     deviations = tuple(_deviations(result, value, each) for result, each in zip(results, summaries, strict=True))
-    is_at_an_end = (value == metric.range[0]) | (value == metric.range[1])
+    is_at_an_end = (value == span[0]) | (value == span[1])
     if is_at_an_end.any() and np.isinf(data.remarks.trials).all():
         data.remarks.trials = np.where(is_at_an_end, _rows_behind(results[0], data), np.inf)
-    resampling = Resampling(
+    return Resampling(
         deviations=deviations,
         unit=grouping.unit,
         remarks=data.remarks,
-        range=metric.range,
+        range=span,
         sampled_rows=grouping.rows,
         effective_rows=data.effective_rows[FULL],
         bucket_weights=data.replicates.weights,
         bucket_sums=data.replicates.sums_by_bucket() if data.roles.is_read_in_part else (),
     )
-    return Estimate(value, undefined, _rests_on(data, metric), data.reads_model, resampling, _best_value(metric))
 
 
 def _rows_behind(result: Any, data: Summary) -> Array:
@@ -109,15 +125,15 @@ def _deviations(result: Any, value: Array, data: Summary) -> Deviations:
     )
 
 
-def _rests_on(data: Summary, metric: Metric) -> Array:
+def _rests_on(data: Summary, span: tuple[float, float]) -> Array:
     trials = data.remarks.trials
-    if np.isfinite(metric.range).all() and np.any(data.remarks.one_row_effect):
+    if np.isfinite(span).all() and np.any(data.remarks.one_row_effect):
         trials = np.fmax(trials, 1 / data.remarks.one_row_effect)  # a mean over classes rests on more than the rarest
     return np.asarray(np.fmin(data.effective_rows[FULL], trials))
 
 
-def _best_value(metric: Metric) -> float:
-    end = metric.range[1] if metric.better == "higher" else metric.range[0]
+def _best_value(metric: Metric, span: tuple[float, float]) -> float:
+    end = span[1] if metric.better == "higher" else span[0]
     if metric.ideal is not None:
         return metric.ideal
     return end if np.isfinite(end) else 0.0
@@ -125,7 +141,7 @@ def _best_value(metric: Metric) -> float:
 
 def disagreement_jobs(
     summariser: Summariser, baseline: str | None, slicings: list[Slicing]
-) -> dict[tuple[str | None, Slicing], Callable[[], Array]]:
+) -> dict[tuple[str | None, Slicing], Callable[[], Disagreements]]:
     if baseline is None or baseline not in summariser.roles:
         return {}
     return {
@@ -136,26 +152,23 @@ def disagreement_jobs(
     }
 
 
-def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Array:
-    """In each slice, the rows on which two models differ.
-
-    Of several outputs, the one that differs least counts: a metric may read that alone, and few disagreements widen
-    an interval.
-    """
+def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Disagreements:
     own = summariser.roles[model]
     other = summariser.roles[baseline]
-    rows = summariser.plain[slicing].rows
-    agreements = [summariser.count(slicing, apply(_agrees, own[role], other[role])) for role in _comparable(own, other)]
-    return np.asarray(rows - np.max(agreements, axis=0, initial=0))
+    agreements = {
+        columns: summariser.count(slicing, apply(_agrees, own[role], other[role]))
+        for columns, role in _comparable(own, other).items()
+    }
+    return Disagreements(summariser.plain[slicing].rows, agreements)
 
 
-def _comparable(own: Roles, other: Roles) -> list[str]:
-    """The outputs that both models have, less those that are only made from an earlier one."""
+def _comparable(own: Roles, other: Roles) -> dict[frozenset[str], str]:
+    """By their columns, the outputs that both models have, less those that are only made from an earlier one."""
     first_by_columns: dict[frozenset[str], str] = {}
     for role in own.outputs:
         if role in other.terms:
             first_by_columns.setdefault(frozenset(own.terms[role].columns), role)
-    return list(first_by_columns.values())
+    return first_by_columns
 
 
 def _agrees(own: Array, other: Array) -> Array:

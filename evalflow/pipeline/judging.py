@@ -33,7 +33,7 @@ def judge(measured: Measured, occasion: Occasion) -> Judged:
     judgement = judge_gates(gates, measured.measurements, occasion, second_look)
     if not plan.spec.select:
         return Judged(measured, judgement)
-    metric = plan.registry.resolve(plan.spec.select, plan.spec.task)
+    metric = plan.registry.resolve_for(plan.spec.select, plan.spec)
     selection = Selection(metric, plan.spec.candidates, measured.measurements, judgement.verdicts)
     judgement.verdicts = selection.verdicts
     for finding in judgement.findings:

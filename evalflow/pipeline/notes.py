@@ -92,7 +92,8 @@ def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     baseline = measured.baseline
     target = sliced.plan.spec.target
     for model, roles in sliced.roles.items():
-        same = measured.disagreements.get((model, sliced.whole), [1])[0] == 0
+        disagreements = measured.disagreements.get((model, sliced.whole))
+        same = disagreements is not None and disagreements.fewest()[0] == 0
         if same and _decide_alike(sliced, roles, sliced.roles[baseline]):
             message = (
                 f"{model} and the baseline {baseline} hold identical predictions on every {sliced.rows.unit}. Check "

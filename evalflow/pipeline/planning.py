@@ -40,14 +40,12 @@ class EvaluationPlan:
     @cached_property
     def metrics(self) -> dict[MetricId, bool]:
         """Each metric, and whether the config names it. A `*` is not yet expanded."""
-        defaults = self.task.default_metrics if self.spec.metrics is None else ()
-        named = [*(self.spec.metrics or ()), *(gate.metric for gate in self.spec.gates)]
-        if self.spec.select:
-            named.append(self.spec.select)
-        return {self.registry.resolve(text, self.spec.task): text in named for text in (*defaults, *named)}
+        defaults = self.task.default_metrics_of(self.spec) if self.spec.metrics is None else ()
+        named = self.spec.named_metrics
+        return {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
 
     def metric_of(self, gate: GateSpec) -> MetricId:
-        return self.registry.resolve(gate.metric, self.spec.task)
+        return self.registry.resolve_for(gate.metric, self.spec)
 
     def models_of(self, gate: GateSpec) -> list[str | None]:
         """Those that the gate judges."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from evalflow.intervals.differences import Paired
 from evalflow.intervals.distributions import no_limits
+from evalflow.intervals.quantiles import PairedQuantiles
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline import notes
 from evalflow.pipeline.judging import Judged
@@ -93,8 +94,12 @@ def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
             continue
         difference = measured.difference(key)
         # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
-        limits = difference.limits(alpha) if isinstance(difference, Paired) else no_limits(difference.value)
-        p_value = difference.p_value if isinstance(difference, Paired) else limits[0]
+        limits = (
+            difference.limits(alpha)
+            if isinstance(difference, Paired | PairedQuantiles)
+            else no_limits(difference.value)
+        )
+        p_value = difference.p_value if isinstance(difference, Paired | PairedQuantiles) else limits[0]
         columns = map(numbers, (difference.value, *limits, p_value))
         records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]
     return records

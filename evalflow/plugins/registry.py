@@ -17,6 +17,7 @@ from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId, bind, split_id
 from evalflow.plugins.synonyms import ids_meant_by
 from evalflow.result.records import PluginInfo
+from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.task import AnyTask, Task
 
 ENTRY_POINT_GROUPS = ("evalflow.tasks", "evalflow.metrics", "evalflow.exporters")
@@ -93,6 +94,13 @@ class Registry:
         if others := [other for other in self.tasks if (other, name) in self._metrics]:
             raise ConfigError(f"{name!r} is a metric for {listing(others)}, not for {task}. {nearest}")
         raise ConfigError(f"There is no metric {name!r} for {task}. {nearest}")
+
+    def resolve_for(self, text: str, spec: EvaluationSpec) -> MetricId:
+        """As `resolve`, with what the evaluation's other keys say of its arguments."""
+        declared = self.resolve(text, spec.task)
+        adapted = self.tasks[spec.task].adapt_metric(spec, declared)
+        self._origins[adapted.metric] = self._origins[declared.metric]
+        return adapted
 
     def _load_classes(self, loader: _Loader) -> list[Any]:
         """Adds the plugin's tasks and exporters, and gives all that it holds."""

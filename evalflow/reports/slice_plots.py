@@ -82,7 +82,7 @@ def timelines(slices: Slices) -> list[Chart]:
 
 
 def _has_interval(record: Record) -> bool:
-    return record.high is not None
+    return record.low is not None or record.high is not None
 
 
 def _plotted(slices: Slices, slicings: Collection[Columns]) -> list[str]:

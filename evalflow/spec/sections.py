@@ -176,6 +176,11 @@ class EvaluationSpec(Section):
         return [name for name in self.models if name != self.baseline]
 
     @property
+    def named_metrics(self) -> list[str]:
+        """The ids under `metrics`, in the gates and under `select`."""
+        return [*(self.metrics or ()), *(gate.metric for gate in self.gates), *filter(None, [self.select])]
+
+    @property
     def fits_models(self) -> bool:
         return any(model.is_fitted for model in self.models.values())
 

@@ -69,6 +69,16 @@ class Task(Generic[Spec]):
     def check_arguments(self, metric_id: MetricId) -> None:
         """Raises ConfigError if a metric's arguments do not go together."""
 
+    def adapt_metric(self, spec: Spec, metric_id: MetricId) -> MetricId:
+        """The id as one evaluation means it: a metric that `points_by_argument` gets its direction here.
+
+        Raises ConfigError if its arguments do not suit the evaluation.
+        """
+        return metric_id
+
+    def default_metrics_of(self, spec: Spec) -> Sequence[str]:
+        return self.default_metrics
+
     def settings(self, spec: Spec) -> dict[str, Any]:
         """By key, what gives the numbers their meaning. A change fails the gates against earlier runs."""
         return spec.model_dump(exclude=set(EvaluationSpec.model_fields))

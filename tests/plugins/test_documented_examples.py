@@ -35,6 +35,8 @@ def test_every_example_gives_its_value(tmp_path):
         "within(tolerance=2)": 0.5,
         "lost_sales(price=unit_price)": 15 / 4,
         "d2_absolute_error_score": sk.d2_absolute_error_score(*arrays),
+        "sk_tweedie(power=1.5)": sk.mean_tweedie_deviance(*arrays, power=1.5),
+        "error_quantile(q=0.5)": 2,
         "gamma": sk.mean_gamma_deviance(*arrays),
     }
     settings = {"task": "regression", "target": "units", "models": {"m": "predicted"}, "metrics": list(expected)}

@@ -135,7 +135,7 @@ def coverage(data: Summary) -> Value:
 @metric("regression", better="lower", range=(0, None))
 def median_absolute_error(data: Summary) -> Value:
     """Median of |error|."""
-    return quantile(data, abs(data.error), 0.5)
+    return quantile(data, abs(data.error), 0.5, midway=True)
 
 
 @metric("regression", better="lower", range=(0, None), interval=False)
