@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalflow.config.gate_checks import check_gates
 from evalflow.config.model_checks import check_models, resolve_metric
+from evalflow.config.reference_checks import check_reference, check_without_target
 from evalflow.config.selection_checks import check_selection
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing, suggest
@@ -55,7 +56,8 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     if not 0.5 <= spec.intervals.confidence < 1:
         scope.report("Expected a level from 0.5 to below 1, such as 0.95.", "intervals", "confidence")
     _check_references(spec, config, scope)
-    _check_reference_dataset(spec, scope)
+    check_reference(spec, scope)
+    check_without_target(spec, registry, scope)
     _check_cross_validation(spec, task, scope.inside("cross_validation"))
     check_models(spec, task, scope)
     check_slicings(spec.slices, scope.inside("slices"))
@@ -94,17 +96,6 @@ def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> Non
         scope.inside("target").report_absence("`key` looks the target up in another `dataset`. Name that.", "key")
     if spec.target and spec.target.dataset and not spec.target.key and scope.is_intact:
         scope.inside("target").report_absence("Say which column(s) to look the target up by: add `key`.")
-
-
-def _check_reference_dataset(spec: EvaluationSpec, scope: Scope) -> None:
-    if spec.reference == spec.dataset:
-        scope.report("This is the dataset that is evaluated. Name another, such as a validation set.", "reference")
-    if spec.reference and spec.fits_models and not spec.cross_validation.train:
-        scope.report_absence(
-            "A fitted model must be one and the same on both datasets. Say which rows to fit it to, with "
-            "`cross_validation: {train: DATASET}`.",
-            "reference",
-        )
 
 
 def _check_cross_validation(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:

@@ -3,6 +3,7 @@
 import math
 
 from evalflow.config.model_checks import lacks, resolve_metric
+from evalflow.config.reference_checks import check_against_reference
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
@@ -36,6 +37,7 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
 def _check_metric(gate: GateSpec, metric_id: MetricId, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
     metric = metric_id.metric
     _check_comparable(gate, str(metric_id), spec, judged, scope)
+    check_against_reference(gate, metric_id, spec, scope)
     _check_range(gate, metric, scope)
     _check_mode(gate, spec, metric, scope)
     if metric.aims_at_level:
@@ -77,7 +79,7 @@ def _check_comparison(gate: GateSpec, spec: EvaluationSpec, config: Config, scop
         )
     if gate.against and not relative:
         scope.report_absence("`against` needs max_degradation or min_improvement. Add one.", "against")
-    if gate.against and not config.history and not scope.root.damaged:
+    if gate.earlier_run and not config.history and not scope.root.damaged:
         scope.report("`against` compares with an earlier run. Add `history: FILE` at the top level.", "against")
 
 
@@ -130,7 +132,7 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
     models = evaluation.inside("models")
     for index, name in enumerate(gate.models or []):
         scope.inside("models", index).refer(name, spec.models, "model", models)
-    chosen = spec.candidates if gate.models is None else gate.models
+    chosen = spec.judged_by(gate)
     if not chosen and (spec.models or gate.models is not None) and models.is_intact:
         scope.report_absence(
             "This gate applies to no model, since the baseline is not judged unless it is named. "
@@ -188,7 +190,8 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
             hint = f"{amount / 100:g}" if key == "max_gap" else f"{amount / 100:g} or {amount:g}%"
             scope.report(f"{metric.name} is {span}, so it cannot differ by {amount:g}. Did you mean {hint}?", key)
     for key in _given(gate, _RELATIVE):
-        if not metric.has_direction:
+        # The reference says what is usual, so a move either way is a degradation.
+        if not metric.has_direction and (gate.against, key) != ("reference", "max_degradation"):
             scope.report(f"{metric.name} has no good direction, so {key} has no meaning. Use min or max.", key)
 
 

@@ -1,5 +1,6 @@
 """Checks of an evaluation's models, and of what its metrics ask of them."""
 
+from evalflow.config.reference_checks import why_unavailable
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
@@ -51,5 +52,7 @@ def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: S
         if needs and all(needs):
             scope.report(f"{metric_id} needs {needs[0]}. No model here has that: remove the metric, or change one.")
             return None
+        if lack := why_unavailable(metric_id, spec):
+            scope.report_absence(lack)
         return metric_id
     return None

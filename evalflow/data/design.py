@@ -50,7 +50,7 @@ def without_empty_rows(table: LazyTable, spec: EvaluationSpec) -> LazyTable:
             table = table.filter(design[role].values.ne_missing(0))
     if EXPOSURE in design and spec.target:
         total = Input(spec.target.column, "number", spec.target.dataset).values
-        table = table.filter(design[EXPOSURE].values.ne_missing(0) | total.ne_missing(0))
+        table = table.filter(design[EXPOSURE].values.ne_missing(0) | (total.fill_null(0) != 0))
     return table
 
 

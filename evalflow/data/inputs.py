@@ -65,6 +65,12 @@ class Opened:
         """The rows that pass the dataset's filter."""
         return self.table.filter(pl.col(KEPT)) if KEPT in self.table.schema else self.table
 
+    def with_blank(self, absent: Iterable[Input]) -> "Opened":
+        """With these columns, which the dataset lacks, as if their cells were empty."""
+        types = {"number": pl.Float64, "clock": pl.Date}
+        blanks = {each.name: pl.lit(None, types.get(each.kind, pl.String)) for each in absent}
+        return replace(self, table=self.table.pipe(lambda part: part.with_columns(**blanks))) if blanks else self
+
 
 def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Input] = ()) -> ColumnLister:
     """The target and the other `expected` columns help to find a header below title rows."""

@@ -50,9 +50,16 @@ class NeededColumns(NamedTuple):
 
 
 def load_rows(
-    spec: EvaluationSpec, needed: NeededColumns, opened: Opened, role_columns: Callable[[LazyTable], RoleColumns]
+    spec: EvaluationSpec,
+    needed: NeededColumns,
+    opened: Opened,
+    role_columns: Callable[[LazyTable], RoleColumns],
+    excuses_blank_targets: Callable[[float], bool] | None = None,
 ) -> Rows:
-    """`role_columns` is the task's part: what the columns that were read mean."""
+    """`role_columns` is the task's part: what the columns that were read mean.
+
+    Where rows may await their target, the last argument says whether such a share of them may, whatever `max_missing`.
+    """
     table = without_empty_rows(_kept_if_small(opened, needed.inputs), spec)
 
     roles = role_columns(table)
@@ -75,18 +82,20 @@ def load_rows(
         _refuse_tiny_numbers(ranges, spec)
 
     columns = [values.alias(name) for name, values in roles.columns.items()]
+    is_excused = bool(missing["target"] and excuses_blank_targets and excuses_blank_targets(missing["target"] / count))
     if missing["any"]:
         for role, name, absent in (
             ("target", NO_TARGET, roles.no_target),
             ("prediction", NO_PREDICTION, roles.no_prediction),
         ):
-            _enforce_missing(role, absent, missing[role], count, getattr(spec.max_missing, role), table, opened.locate)
+            allowed = 1.0 if role == "target" and is_excused else getattr(spec.max_missing, role)
+            _enforce_missing(role, absent, missing[role], count, allowed, table, opened.locate)
             columns.append(_any(absent.values()).alias(name))
-        if missing["any"] == count:
+        if missing["prediction" if is_excused else "any"] == count:
             raise DataError(
                 f"Every row of dataset {spec.dataset!r} lacks its target or a prediction. Check the columns."
             )
-    return Rows(
+    rows = Rows(
         everything=table.select(ROW, *columns, *(each.values.alias(name) for name, each in needed.passed_on.items())),
         count=count - missing["any"],
         dropped=missing["any"],
@@ -97,8 +106,10 @@ def load_rows(
         ranges=ranges,
         cluster_name=cluster_name,
         unused_labels=opened.unused_labels,
+        unlabelled=missing["any"] - missing["prediction"] if excuses_blank_targets else 0,
         findings=opened.findings,
     )
+    return rows if rows.count else rows.regardless_of_target()
 
 
 def _kept_if_small(opened: Opened, inputs: list[Input]) -> LazyTable:

@@ -48,6 +48,8 @@ class Rows:
     ranges: dict[str, tuple[float, float]]  # of the target and each model's numbers
     cluster_name: str | None = None  # the column(s) that say which rows are not independent
     unused_labels: int = 0  # ids of the labels' dataset that have no row here
+    unlabelled: int = 0  # of the dropped rows, those that still serve the metrics that need no target
+    has_target: bool = True  # if not, a row is complete without one
     unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
     pieces: int | None = None  # into which a row with a large frequency is cut
@@ -72,6 +74,19 @@ class Rows:
     def time_columns(self) -> list[str]:
         """The columns along which neighbouring rows may be alike."""
         return [name for name in self.everything.schema if name == TIME or name.startswith(PERIOD)]
+
+    def regardless_of_target(self) -> "Rows":
+        """All rows that have their predictions."""
+        if not self.unlabelled:
+            return replace(self, has_target=False)
+        return replace(
+            self,
+            everything=self.everything.pipe(lambda part: part.with_columns(pl.lit(False).alias(NO_TARGET))),
+            count=self.count + self.unlabelled,
+            dropped=self.dropped - self.unlabelled,
+            unlabelled=0,
+            has_target=False,
+        )
 
     def with_classes(self, classes: tuple[str, ...]) -> "Rows":
         """`classes` has these rows' own in their positions, and then any that only another dataset holds."""

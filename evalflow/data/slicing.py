@@ -1,7 +1,7 @@
 """One way to cut the rows into slices, with what is known of each slice before anything is measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -37,6 +37,11 @@ class Slicing:
     def of_complete_rows(cls, spec: SlicingSpec, slices: list[Slice], rows: Sequence[int]) -> "Slicing":
         none = np.zeros(len(slices), dtype=np.int64)
         return cls(spec, slices, np.array(rows), dropped=none, no_target=none, no_prediction=none)
+
+    def regardless_of_target(self) -> "Slicing":
+        """The same slices, of all rows that have their predictions."""
+        rows = self.rows + self.dropped - self.no_prediction
+        return replace(self, rows=rows, dropped=self.no_prediction, no_target=np.zeros_like(rows))
 
 
 def find_slice(wanted: Slice, slices: Sequence[Slice]) -> int | None:

@@ -18,6 +18,13 @@ class NotApplicableError(Exception):
         self.refuse_as = refuse_as
 
 
+class NoTargetError(NotApplicableError):
+    """The rows are still awaiting their labels. That is no fault of the config, so a metric is only undefined."""
+
+    def __init__(self) -> None:
+        super().__init__("no row has a target yet")
+
+
 @dataclass(frozen=True)
 class Roles:
     terms: dict[str, Term]
@@ -53,6 +60,10 @@ class Roles:
     def with_terms(self, terms: Mapping[str, Term]) -> "Roles":
         """With these in place of its own. A role that it lacks stays lacking."""
         return replace(self, terms={role: terms.get(role, own) for role, own in self.terms.items()})
+
+    def without(self, role: str, reason: NotApplicableError) -> "Roles":
+        terms = {name: term for name, term in self.terms.items() if name != role}
+        return replace(self, terms=terms, lacking=self.lacking | {role: reason})
 
     def __getitem__(self, role: str) -> Term:
         if role not in self.terms:

@@ -16,6 +16,7 @@ from evalflow.intervals.differences import Unpaired
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key, Measurements
+from evalflow.metrics.on_reference import OnReference
 from evalflow.result.records import BoundKind, Finding
 from evalflow.spec.sections import GateSpec
 
@@ -32,7 +33,8 @@ class Case:
     metric: MetricId
     slicing: Slicing
     own: Estimate | Stated
-    reference: Estimate | Stated | None  # the baseline, or the same model in an earlier run
+    # The baseline; or the same model, in an earlier run or on the reference dataset.
+    reference: Estimate | Stated | OnReference | None
     reference_name: str
     claims: list[Claim]
 
@@ -46,9 +48,10 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
     own = measured.estimates.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
     claims = [value_claim(kind, bound, own) for kind in _VALUE_BOUNDS if (bound := getattr(gate, kind)) is not None]
     baseline_key = measured.baseline, metric, slicing
+    reference: Estimate | Stated | OnReference | None
     reference = None if measured.baseline in (None, model) else measured.estimates.get(baseline_key)
     name = str(measured.baseline)
-    if not bounds_change(gate) or (gate.against and occasion.new_baseline):
+    if not bounds_change(gate) or (gate.earlier_run and occasion.new_baseline):
         return Case(model, metric, slicing, own, reference, name, claims)
 
     if metric in measured.model_blind and not gate.against:
@@ -56,19 +59,25 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
             f"{metric} reads nothing of a model, so it is the same for every model and a comparison could never fail. "
             "Let its formula read `data.prediction`, `data.score`, `data.lower` or `data.upper`; or use min or max."
         )
-    if gate.against:
-        reference = _earlier(key, gate.against, occasion)
-        name = _RUN_NAMES[gate.against]
+    if gate.earlier_run:
+        reference = _earlier(key, gate.earlier_run, occasion)
+        name = _RUN_NAMES[gate.earlier_run]
+    elif gate.against:
+        reference = measured.on_reference.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
+        name = "the reference"
     elif reference is None:
         reference = Estimate.lacking(len(slicing.slices), _why_absent(baseline_key))
     is_paired = not gate.against and key in measured.estimates and baseline_key in measured.estimates
     difference: Difference = partial(measured.difference, key) if is_paired else partial(Unpaired, own, reference)
     reference_model = model if gate.against else measured.baseline
     levels = measured.levels.get(model), measured.levels.get(reference_model)
-    degradation = Degradation.of(metric.metric, own.value, reference.value, difference, levels)
+    if metric.metric.has_direction:
+        degradations = [Degradation.of(metric.metric, own.value, reference.value, difference, levels)]
+    else:  # it may move neither up nor down
+        degradations = [Degradation(own.value, reference.value, difference, better) for better in ("lower", "higher")]
     for kind in _CHANGE_BOUNDS:
         if (allowance := getattr(gate, kind)) is not None:
-            claims.append(change_claim(kind, allowance, degradation))
+            claims += [change_claim(kind, allowance, degradation) for degradation in degradations]
     return Case(model, metric, slicing, own, reference, name, claims)
 
 
@@ -81,7 +90,7 @@ def _why_absent(key: Key) -> str:
 
 def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion) -> Iterator[Finding]:
     """A slice without rows gets no verdict. A gate that names one slice fails without it, and needs no notice."""
-    if not gate.against or gate.slices.one or not (earlier := occasion.earlier.get(gate.against)):
+    if not gate.earlier_run or gate.slices.one or not (earlier := occasion.earlier.get(gate.earlier_run)):
         return
     columns = {frozenset(each.spec.names) for each in slicings if not any(part.every for part in each.spec.columns)}
     present = {frozenset(slice.items()) for each in slicings for slice in each.slices}
@@ -92,7 +101,7 @@ def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion)
     )
     if names:
         message = (
-            f"No row is left in {listing(names)}, which {_RUN_NAMES[gate.against]} had, so no gate judged "
+            f"No row is left in {listing(names)}, which {_RUN_NAMES[gate.earlier_run]} had, so no gate judged "
             f"{'it' if len(names) == 1 else 'them'}. Check that the data is complete."
         )
         yield Finding("slices_vanished", message, prominent=True)

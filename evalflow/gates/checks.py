@@ -24,6 +24,7 @@ from evalflow.gates.second_look import SecondLook
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.explained import Explained
 from evalflow.metrics.measurements import Key, Measurements
+from evalflow.metrics.on_reference import Counterpart, OnReference
 from evalflow.result.records import BETWEEN_SLICES, BoundKind, GateStatus, Verdict
 
 _WORST_FIRST = ("failed", "skipped", "passed")
@@ -56,7 +57,7 @@ class Checks:
             yield self._on_absent_slice(spec.slices.one)
         readings = [self._readings(position, rates) for position in range(len(case.claims))]
         excluded = {index: ("skipped", why) for index, why in self._too_small.items()} | self._without_a_value(rates)
-        starts_record = bounds_change(spec) and spec.against and self.occasion.new_baseline
+        starts_record = bounds_change(spec) and spec.earlier_run and self.occasion.new_baseline
         for index in self._selected:
             if index in excluded:
                 if case.claims or starts_record or case.slicing.spec.columns:
@@ -68,6 +69,8 @@ class Checks:
                 yield self._on_slice(
                     index, "passed", f"{value} This run is the new baseline, so there is nothing to compare."
                 )
+        if self._counterpart and not spec.slices.one:
+            yield from self._on_vanished_slices(self._counterpart)
         for comparison in self.group_comparisons(rates):
             past_outliers = partial(self._breach_past_outliers, rates, self.second_look) if self.second_look else None
             status, message, numbers = comparison.judge(past_outliers)
@@ -92,6 +95,11 @@ class Checks:
             return list(range(len(slices)))
         index = find_slice(self.gate.spec.slices.one, slices)
         return [] if index is None else [index]
+
+    @property
+    def _counterpart(self) -> Counterpart | None:
+        reference = self.case.reference
+        return reference.counterpart if isinstance(reference, OnReference) else None
 
     @cached_property
     def _too_small(self) -> dict[int, str]:
@@ -234,6 +242,18 @@ class Checks:
         rests_on = own.rests_on if isinstance(own, Estimate) and own.rests_on is not None else self.case.slicing.rows
         rows = float(rests_on[index])
         return max(round(rows), 1) if modes.too_few_to_tell(reading, rows) else None
+
+    def _on_vanished_slices(self, counterpart: Counterpart) -> Iterator[Verdict]:
+        """A region that has dropped out of the data must not pass unseen."""
+        spec = self.gate.spec
+        for index in counterpart.unmatched:
+            rows = int(counterpart.slicing.rows[index])
+            is_skipped = rows < spec.min_rows or spec.on_undefined == "skip"
+            held = counted(rows, counterpart.slicing.unit)
+            message = f"This slice is absent from the data, and has {held} in the reference."
+            slice = counterpart.slicing.slices[index]
+            status: GateStatus = "skipped" if is_skipped else "failed"
+            yield self.gate.verdict(self.case.model, self.case.metric, slice, status, message, rows=0)
 
     def _on_absent_slice(self, wanted: dict[str, str | None]) -> Verdict:
         name = slice_name(wanted)

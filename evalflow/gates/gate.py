@@ -17,6 +17,7 @@ class Gate:
     models: list[str | None]  # None stands for the data itself, in a task that has no models
     slicings: list[Slicing | None]  # None stands for folds where there are none
     selects_among: int = 0  # with `select`, the number of candidates, of which one that passes is enough
+    obstacle: str | None = None  # why it fails whatever was measured
 
     def verdict(
         self, model: str | None, metric: MetricId, slice: Slice, status: GateStatus, message: str, **numbers: Any

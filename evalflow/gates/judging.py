@@ -1,6 +1,6 @@
 """Gives every gate's verdicts. Whatever a gate could not check counts against the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalflow.gates import policy
@@ -26,12 +26,17 @@ class Judgement:
 
 
 def judge_gates(
-    gates: Sequence[Gate], measured: Measurements, occasion: Occasion, second_look: SecondLook | None = None
+    gates: Sequence[Gate],
+    measured: Measurements,
+    occasion: Occasion,
+    second_look: SecondLook | None = None,
+    elsewhere: Mapping[MetricId, tuple[Measurements, SecondLook | None]] | None = None,
 ) -> Judgement:
-    """Without a second look, the first one stands."""
+    """Without a second look, the first one stands. `elsewhere` has both for metrics that rest on other rows."""
     judgement = Judgement()
     for gate in gates:
-        _judge(gate, measured, occasion, second_look, judgement)
+        of_gate, its_second_look = (elsewhere or {}).get(gate.metric, (measured, second_look))
+        _judge(gate, of_gate, occasion, its_second_look, judgement)
         judgement.findings += vanished_slices(gate.spec, list(filter(None, gate.slicings)), occasion)
     judgement.findings += policy.notices([(gate.spec, gate.metric.metric, gate.models) for gate in gates])
     # Several gates may say the same.
@@ -60,7 +65,7 @@ def _judge(
 
     for model, of_model in by_model.items():
         verdicts = [verdict for checks in of_model for verdict in checks.verdicts(rates)]
-        if unchecked := _what_went_unchecked(gate, verdicts):
+        if unchecked := gate.obstacle or _what_went_unchecked(gate, verdicts):
             verdicts.append(gate.verdict(model, gate.metric, {}, "failed", unchecked))
         judgement.verdicts += policy.soften(verdicts, gate.spec, occasion.run_date)
         for comparison in (each for checks in of_model for each in checks.group_comparisons(rates)):

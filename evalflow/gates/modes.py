@@ -164,6 +164,8 @@ def _state_change(case: Case, claim: Claim, reading: Reading, index: int, allowa
 
     is_negative = reading.value < 0
     direction = "better" if claim.is_floor != is_negative else "worse"
+    if not case.metric.metric.has_direction:
+        direction = "higher" if own > other else "lower"
     beside = -reading.bound if is_negative else reading.bound
     low, high = (-reading.high, -reading.low) if is_negative else (reading.low, reading.high)
     change = f"{direction} by {number(abs(reading.value), beside=beside)}" if reading.value else "no change"
@@ -172,6 +174,8 @@ def _state_change(case: Case, claim: Claim, reading: Reading, index: int, allowa
     if allowance.relative:
         bound += f" ({percent(allowance.amount)})"
     demand = f"it must be better by at least {bound}" if claim.is_floor else f"it may be worse by at most {bound}"
+    if not case.metric.metric.has_direction:
+        demand = f"it may differ by at most {bound}"
     return f"{case.metric} is {values}: {change}{_in_brackets(low, high, beside)}; {demand}."
 
 

@@ -58,22 +58,23 @@ def _tolerate_share(verdicts: list[Verdict], gate: GateSpec) -> None:
             )
 
 
-def gate_names(gates: Sequence[GateSpec], *, sliced: bool) -> Iterator[str]:
+def gate_names(gates: Sequence[GateSpec], metrics: Sequence[Metric], *, sliced: bool) -> Iterator[str]:
     seen = Counter(gate.name for gate in gates if gate.name)
-    for gate in gates:
-        name = gate.name or _describe(gate, sliced)
+    for gate, metric in zip(gates, metrics, strict=True):
+        name = gate.name or _describe(gate, sliced, metric.has_direction)
         seen[name] += not gate.name
         yield name if gate.name or seen[name] == 1 else f"{name} ({seen[name]})"
 
 
-def _describe(gate: GateSpec, sliced: bool) -> str:
+def _describe(gate: GateSpec, sliced: bool, has_direction: bool) -> str:
     def spell(bound: Allowance | float) -> str:
         if isinstance(bound, Allowance) and bound.relative:
             return f"{bound.amount * 100:.12g}%"
         return f"{bound.amount if isinstance(bound, Allowance) else bound:.12g}"
 
+    wording = _BOUNDS if has_direction else _BOUNDS | {"max_degradation": "differs by at most"}
     bounds = [
-        f"{words} {spell(bound)}" for kind, words in _BOUNDS.items() if (bound := getattr(gate, kind)) is not None
+        f"{words} {spell(bound)}" for kind, words in wording.items() if (bound := getattr(gate, kind)) is not None
     ]
     where = ", in every slice" if gate.slices.all and sliced else ""
     if gate.slices.one:
@@ -82,7 +83,9 @@ def _describe(gate: GateSpec, sliced: bool) -> str:
         where = ", by " + " and ".join(" × ".join(each.names) for each in gate.slices.slicings)
     if named := gate.relative_to:
         where += f", relative to {slice_name(named) if isinstance(named, dict) else named}"
-    against = f" against the {gate.against.replace('_', ' ')} run" if gate.against else ""
+    against = " against the reference" if gate.against else ""
+    if gate.earlier_run:
+        against = f" against the {gate.earlier_run.replace('_', ' ')} run"
     return f"{gate.metric} {' and '.join(bounds)}{against}{where}"
 
 

@@ -7,6 +7,7 @@ from evalflow.engine.terms import Array
 from evalflow.gates.cases import Case
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.intervals.explained import Explained
+from evalflow.metrics.on_reference import OnReference
 from evalflow.result.records import GateStatus
 from evalflow.spec.sections import GateSpec
 
@@ -53,7 +54,7 @@ def judge_undefined(
     own = case.own.undefined[index]
     other = case.reference.undefined[index] if case.reference and _compares(case) else None
     # Missing history is no property of a slice's data, and no setting excuses it.
-    has_no_history = gate.against and _compares(case) and not isinstance(case.reference, Stated)
+    has_no_history = gate.earlier_run and _compares(case) and not isinstance(case.reference, Stated)
     if own and not has_no_history:
         message = f"{case.metric} is undefined: {own}"
     else:
@@ -65,7 +66,8 @@ def judge_undefined(
         return "failed", message
     # Nothing can be shown to be worse than a baseline that has no value.
     only_compares = all(claim.compares for claim in case.claims)
-    shows_no_breach = is_no_fault or (only_compares and other)
+    is_new_slice = isinstance(case.reference, OnReference) and case.reference.counterpart.is_absent[index]
+    shows_no_breach = (is_no_fault or (only_compares and other)) and not is_new_slice
     skips = gate.on_undefined == "skip" or (may_skip and shows_no_breach)
     return "skipped" if skips else "failed", message
 

@@ -10,6 +10,7 @@ from evalflow.intervals.differences import Paired, Unpaired
 from evalflow.intervals.estimates import Estimate, Stated, Uncertain
 from evalflow.intervals.quantiles import PairedQuantiles, QuantileEstimate
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.on_reference import OnReference
 
 Key = tuple[str | None, MetricId, Slicing]  # the model is None in a task that has no models
 
@@ -39,6 +40,7 @@ class Measurements:
     disagreements: dict[tuple[str | None, Slicing], Disagreements] = field(default_factory=dict)  # with the baseline
     positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
     model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
+    on_reference: dict[Key, OnReference] = field(default_factory=dict)  # if a gate asks
 
     def difference(self, key: Key, baseline_factor: Array | float = 1.0) -> Uncertain:
         """Model − `baseline_factor` × baseline."""

@@ -10,13 +10,17 @@ from evalflow.data.frequencies import spread_out
 from evalflow.data.inputs import ColumnLister, Input, column_lister
 from evalflow.data.loading import NeededColumns, load_rows
 from evalflow.data.rows import Rows
+from evalflow.data.sameness import are_the_same
 from evalflow.data.slices import slice_input
 from evalflow.errors import DataError, suggest
 from evalflow.fitting.forms import wanted_for_fitting
+from evalflow.metrics.general import age_days
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.reference import on_reference, reading_reference
-from evalflow.spec.sections import EvaluationSpec
+from evalflow.spec.sections import EvaluationSpec, TargetSpec
 from evalflow.tasks.encoding import Encoding
+
+_BLANK_TARGET = TargetSpec(column="(no target)")
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,49 @@ def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
         loaded = _load_own_rows(plan, catalog, known=None)
     training = _training_rows(plan, catalog, loaded.encoding) if plan.spec.cross_validation.train else None
     if reference:
+        _refuse_comparison_with_itself(plan, loaded.rows, reference.rows)
         rows = reference.rows.with_classes(loaded.rows.classes)
         reference = LoadedRows(reference.plan, rows, loaded.encoding, training)
     return replace(loaded, training=training, reference=reference)
 
 
 def _load_own_rows(plan: EvaluationPlan, catalog: Catalog, known: Encoding | None) -> LoadedRows:
-    spec = plan.spec
+    spec = _as_read(plan)
     rows = read_dataset(plan, spec, _needed(plan, column_lister(spec, catalog)), catalog, known)
-    encoding = replace(known, classes=rows.classes) if known else plan.task.learn(spec, rows)
+    if known:
+        return LoadedRows(plan, rows, replace(known, classes=rows.classes), training=None)
+    encoding = plan.task.learn(spec, rows.regardless_of_target() if rows.unlabelled else rows)
     return LoadedRows(plan, rows, encoding, training=None)
+
+
+def _as_read(plan: EvaluationPlan) -> EvaluationSpec:
+    """Without the key `target`, the rows are read as if theirs were blank. So no task need know the difference."""
+    spec = plan.spec
+    if spec.target or not plan.task.awaits_target(spec):
+        return spec
+    return spec.model_copy(update={"target": _BLANK_TARGET})
+
+
+def _absent_target(plan: EvaluationPlan, inputs: list[Input], columns_of: ColumnLister) -> list[Input]:
+    """The inputs of a target that has not come yet. The reference must have it, which shows that it is no typo."""
+    spec = plan.spec
+    target = spec.target or _BLANK_TARGET
+    of_target = [each for each in inputs if (each.column, each.dataset) == (target.column, None)]
+    if spec.target is None:
+        return of_target
+    if not spec.reference or plan.is_reference or not plan.task.awaits_target(spec):
+        return []
+    is_absent = target.column.casefold() not in map(str.casefold, columns_of(None))
+    return of_target if is_absent and plan.excuses_blank_targets(1) else []
+
+
+def _refuse_comparison_with_itself(plan: EvaluationPlan, rows: Rows, reference: Rows) -> None:
+    spec = plan.spec
+    if any(gate.against == "reference" for gate in spec.gates) and are_the_same(rows, reference):
+        raise DataError(
+            f"The reference {spec.reference!r} holds the same rows as dataset {spec.dataset!r}, so a gate `against: "
+            "reference` could never fail. Check the `path` and the `filter` of both."
+        )
 
 
 def read_dataset(
@@ -57,8 +94,12 @@ def read_dataset(
 ) -> Rows:
     """The rows of the dataset that `spec` names; with `known`, in the encoding of another."""
     columns_of = column_lister(spec, catalog)
-    opened = plan.task.open(spec, needed.inputs, catalog)
-    rows = load_rows(spec, needed, opened, lambda table: plan.task.role_columns(spec, table, columns_of, known))
+    absent = _absent_target(plan, needed.inputs, columns_of)
+    opened = plan.task.open(spec, [each for each in needed.inputs if each not in absent], catalog).with_blank(absent)
+    excuses = plan.excuses_blank_targets if plan.task.awaits_target(spec) else None
+    rows = load_rows(
+        spec, needed, opened, lambda table: plan.task.role_columns(spec, table, columns_of, known), excuses
+    )
     rows = plan.task.regroup(spec, rows, list(plan.metrics), catalog.scratch)
     return spread_out(rows, needs_every_row=bool(plan.needing_all_rows)) if spec.frequency else rows
 
@@ -70,7 +111,10 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         with reading_reference(plan, catalog):
             check_columns(on_reference(plan, catalog), catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
-        inputs = _needed(plan, column_lister(spec, catalog)).inputs
+        columns_of = column_lister(spec, catalog)
+        inputs = _needed(plan, columns_of).inputs
+        absent = _absent_target(plan, inputs, columns_of)
+        inputs = [each for each in inputs if each not in absent]
         inputs += plan.task.ids(spec, inputs)
         if spec.cross_validation.train and not plan.is_reference:
             inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
@@ -85,10 +129,12 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
 
 
 def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
-    spec = plan.spec
+    spec = _as_read(plan)
     sliced = [part for slicing in (*plan.slicings, plan.by_series) for part in slicing.columns if part.column != FOLD]
     passed_on = [*map(slice_input, sliced), *(Input(*each) for each in wanted_for_fitting(spec))]
     passed_on += plan.task.passed_on(spec, list(plan.metrics), columns_of)
+    if spec.time and any(each.metric is age_days for each in plan.metrics):
+        passed_on.append(Input(spec.time, "clock"))
     of_metrics = [Input(column, "number") for metric in plan.metrics for column in metric.columns.values()]
     return NeededColumns.of(spec, plan.task.inputs(spec, columns_of), passed_on, required=of_metrics)
 

@@ -1,7 +1,7 @@
 """Stage 4, measure: runs every metric's formula for every model and slicing, in as few passes as they allow."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from evalflow.core.columns import TARGET
 from evalflow.data.slicing import Slicing
-from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.roles import NotApplicableError, NoTargetError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
@@ -37,9 +37,19 @@ class Measured:
     diagnosis: Diagnosis
     summariser: Summariser  # for a gate that asks for a second look
     flips: list[Flips]
+    others: list["Measured"] = field(default_factory=list)  # of the metrics that rest on other rows than the labelled
+    reference: "Measured | None" = None
+
+    @property
+    def parts(self) -> list["Measured"]:
+        return [self, *self.others]
+
+    def part_with(self, asked: MetricId) -> "Measured":
+        return next(part for part in self.parts if asked in part.measurements.expansions)
 
 
-def measure(sliced: Sliced, scratch: Path) -> Measured:
+def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, diagnoses: bool) -> Measured:
+    """`metrics` are some of the plan's, each with whether the config names it."""
     plan = sliced.plan
     confidence = plan.spec.intervals.confidence
     summariser = open_summariser(sliced, scratch, partial(plan.progress, f"{plan.name}: measuring"))
@@ -50,9 +60,9 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
         dataset_rows=sliced.rows.before_filter,
         levels={name: model.nominal_level(confidence) for name, model in plan.spec.models.items()},
     )
-    compared = _compare(sliced, scratch)
+    compared = _compare(sliced, scratch) if diagnoses else Compared()
     measured.estimates |= compared.estimates
-    measured.expansions = {asked: _expand(asked, sliced) for asked in sliced.plan.metrics} | compared.expansions
+    measured.expansions = {asked: _expand(asked, sliced) for asked in metrics} | compared.expansions
     of_rows = [
         each for asked, expanded in measured.expansions.items() if asked.metric.is_of_summary for each in expanded
     ]
@@ -66,8 +76,8 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
     disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
     positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
-    jobs["diagnosis"] = partial(_diagnose, sliced, summariser)
-    jobs["flips"] = partial(count_flips, sliced, summariser)
+    jobs["diagnosis"] = partial(_diagnose, sliced, summariser) if diagnoses else Diagnosis
+    jobs["flips"] = partial(count_flips, sliced, summariser) if diagnoses else list
     try:
         outcomes = summariser.store.settle(jobs)
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
@@ -80,7 +90,7 @@ def measure(sliced: Sliced, scratch: Path) -> Measured:
 
     measured.disagreements = {key: outcomes[key] for key in disagreements}
     measured.positives = {key: outcomes[key] for key in positives}
-    for asked, is_named in sliced.plan.metrics.items():
+    for asked, is_named in metrics.items():
         if not asked.metric.is_of_summary:
             continue
         for each in measured.expansions[asked]:
@@ -168,7 +178,7 @@ def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sl
     }
     applies_to_none = len(lacking) == len(sliced.plan.models)
     for model, reason in lacking.items():
-        if is_named and (reason.refuse_as or applies_to_none):
+        if is_named and (reason.refuse_as or applies_to_none) and not isinstance(reason, NoTargetError):
             raise (reason.refuse_as or ConfigError)(f"{metric} does not apply to model {model!r}: {reason}.")
     if not is_named and sliced.roles and len(lacking) == len(sliced.roles):
         return

@@ -16,6 +16,7 @@ from evalflow.errors import counted, listing, plural
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.metrics.measurements import Measurements
+from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.figures import Table
 from evalflow.result.numbers import numbers
@@ -27,6 +28,8 @@ def method(sliced: Sliced) -> Iterator[str]:
     unit = sliced.rows.unit
     units = plural(unit)
     yield from sliced.plan.task.method(spec, sliced.rows)
+    if spec.reference and spec.reference == spec.cross_validation.train:
+        yield "The fitted models were trained on the reference, so their values on it are in-sample."
     if spec.weight:
         yield f"{units.capitalize()} are weighted by {spec.weight!r}, as sampling weights."
     if spec.frequency:
@@ -87,6 +90,22 @@ def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
         yield Finding("fragile_interval", message)
 
 
+def on_labels(measured: Measured) -> Iterator[Finding]:
+    """Says which metrics rest on which rows, where some have no target yet."""
+    rows = measured.sliced.rows
+    target = measured.sliced.plan.spec.target
+    if target and not rows.has_target:
+        message = f"No row has a value for the target {target.column!r} yet, so nothing that needs one was measured."
+        yield Finding("no_target_yet", message, prominent=True)
+    elif rows.unlabelled and measured.others:
+        names = [asked for part in measured.others for asked in part.measurements.expansions]
+        message = (
+            f"Only {rows.count:,} of {counted(rows.count + rows.unlabelled, 'row')} have a target yet. The others "
+            f"still count in {listing(names)}."
+        )
+        yield Finding("some_targets_yet", message)
+
+
 def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     """Signs that a model names the wrong column."""
     baseline = measured.baseline
@@ -144,7 +163,8 @@ def _on_rows(sliced: Sliced) -> Iterator[Finding]:
         yield Finding(
             "rows_unscored", message, prominent=any(not each.is_fitted for each in sliced.plan.spec.models.values())
         )
-    if rows.unused_labels:
+    shares_labels = sliced.reference and sliced.reference.plan.spec.target == sliced.plan.spec.target
+    if rows.unused_labels and not shares_labels:
         message = (
             f"The labels' dataset has {counted(rows.unused_labels, 'id')} with no row here. If the models should have "
             "predicted them, make the labels the evaluation's dataset and give each model its `dataset`."

@@ -1,13 +1,15 @@
 """What an evaluation's config asks for, before any row is read: its task, metrics and slicings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 
 from evalflow.data.slices import as_declared
 from evalflow.data.slicing import WHOLE
 from evalflow.errors import ConfigError
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.needs import reads_target
 from evalflow.plugins.registry import Registry
 from evalflow.spec.sections import EvaluationSpec, GateSpec, SliceColumn, SlicingSpec
 from evalflow.tasks.task import AnyTask
@@ -22,6 +24,7 @@ class EvaluationPlan:
     spec: EvaluationSpec
     registry: Registry
     progress: Progress = lambda _step, _share_done: None
+    run_date: date = field(default_factory=date.today)
 
     @property
     def task(self) -> AnyTask:
@@ -44,12 +47,27 @@ class EvaluationPlan:
         named = self.spec.named_metrics
         return {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
 
+    def needs_no_target(self, metric: MetricId) -> bool:
+        return reads_target(metric, self.task.settings(self.spec)) is False
+
+    def excuses_blank_targets(self, share: float) -> bool:
+        """Whether the metrics show that the config expects this share of rows to have no target yet."""
+        label_free = [each for each in self.metrics if self.needs_no_target(each)]
+        if self.spec.target is None or len(label_free) == len(self.metrics):
+            return True
+        named = [each for each, is_named in self.metrics.items() if is_named]
+        # A count of the rows, or their age, does not show that the model is to be judged without labels.
+        judges_model = any(each.metric.uses != "nothing" and each in named for each in label_free)
+        if share < 1:
+            return judges_model and all(each in label_free for each in named)
+        return judges_model or (bool(label_free) and self.spec.max_missing.target == 1)
+
     def metric_of(self, gate: GateSpec) -> MetricId:
         return self.registry.resolve_for(gate.metric, self.spec)
 
     def models_of(self, gate: GateSpec) -> list[str | None]:
         """Those that the gate judges."""
-        return [*(gate.models or self.spec.candidates)] if self.spec.models else [None]
+        return [*self.spec.judged_by(gate)] if self.spec.models else [None]
 
     def slicings_of(self, gate: GateSpec) -> list[SlicingSpec]:
         if gate.slices.all:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from evalflow.core.columns import EXPOSURE, NO_PREDICTION, NO_TARGET, ROW, SERIES, TIME
+from evalflow.data.inputs import Input
 from evalflow.data.rows import Rows
-from evalflow.engine.roles import Roles
-from evalflow.engine.terms import Term
+from evalflow.engine.roles import NotApplicableError, NoTargetError, Roles
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.errors import DataError
 from evalflow.fitting.interface import FitRequest, Fitted, Gated
 from evalflow.pipeline.loading import LoadedRows
 from evalflow.pipeline.planning import EvaluationPlan
@@ -60,6 +63,10 @@ def _with_common_roles(roles: Roles, model: str | None, plan: EvaluationPlan, ro
         roles = replace(roles, terms=roles.terms | {"exposure": Term(EXPOSURE)})
     if TIME in rows.table.schema:
         roles = replace(roles, order=(Term(TIME), Term(SERIES)))
+    if plan.spec.time:
+        roles = _with_age(roles, Input(plan.spec.time, "clock"), plan, rows)
+    if not rows.has_target:
+        roles = roles.without("target", NoTargetError())
     if model is None:
         return roles
     declared = plan.spec.models[model]
@@ -69,6 +76,21 @@ def _with_common_roles(roles: Roles, model: str | None, plan: EvaluationPlan, ro
         in_sample=declared.is_fitted and fitted.in_sample,
         level=declared.nominal_level(plan.spec.intervals.confidence),
     )
+
+
+def _with_age(roles: Roles, clock: Input, plan: EvaluationPlan, rows: Rows) -> Roles:
+    """The clock is read only where something needs it."""
+    if clock.name not in rows.table.schema:
+        return roles
+    if not rows.table.schema[clock.name].is_temporal():
+        reason = f"column {clock.column!r} holds numbers, not dates; save it as dates, or set `date_format`"
+        return roles.without("age", NotApplicableError(reason, refuse_as=DataError))
+    age = apply(_days_until, np.datetime64(plan.run_date), Term(clock.name))
+    return replace(roles, terms=roles.terms | {"age": age})
+
+
+def _days_until(day: np.datetime64, times: Array) -> Array:
+    return np.asarray((day - times.astype("datetime64[D]")).astype(np.float64))
 
 
 def _with_predictions(rows: Rows, fitted: Fitted) -> Rows:

@@ -10,6 +10,7 @@ from evalflow.intervals.quantiles import PairedQuantiles
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline import notes
 from evalflow.pipeline.judging import Judged
+from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.regressions import worst_regressions
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.numbers import numbers
@@ -23,6 +24,8 @@ def record(judged: Judged) -> Evaluation:
     spec = sliced.plan.spec
     has_intervals = spec.intervals.enabled and sliced.plan.task.has_intervals
     judgement = judged.judgement
+    parts = judged.measured.parts
+    reference = judged.measured.reference
     has_failed = not judged.selected and any(verdict.status == "failed" for verdict in judgement.verdicts)
     evaluation = Evaluation(
         name=sliced.plan.name,
@@ -43,9 +46,14 @@ def record(judged: Judged) -> Evaluation:
             SlicingInfo(list(each.spec.names), over_time=any(part.every for part in each.spec.columns))
             for each in sliced.slicings[1:]
         ],
-        metric_info=metric_info(sliced, measured),
-        metrics=metric_values(sliced, measured),
-        comparisons=comparisons(sliced, measured),
+        metric_info={
+            name: info
+            for part in [*parts, *(reference.parts if reference else ())]
+            for name, info in metric_info(part.sliced, part.measurements).items()
+        },
+        metrics=_values_in_order(judged.measured),
+        reference_metrics=_values_in_order(reference) if reference else [],
+        comparisons=[each for part in parts for each in comparisons(part.sliced, part.measurements)],
         gates=judgement.verdicts,
         dropped=dropped(sliced),
         findings=[*notes.findings(sliced, measured), *judgement.findings, *sliced.fitted.findings, *diagnosis.findings],
@@ -54,9 +62,21 @@ def record(judged: Judged) -> Evaluation:
         leaderboard=judged.leaderboard,
         flips=judged.measured.flips,
     )
-    metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    metrics = {str(each): each.metric for part in parts for _, each, _ in part.measurements.estimates}
+    evaluation.findings += notes.on_labels(judged.measured)
     evaluation.findings += worst_regressions(evaluation, metrics)
     return evaluation
+
+
+def _values_in_order(measured: Measured) -> list[MetricValue]:
+    """That of the config's metrics, whichever rows each rests on."""
+    records = [each for part in measured.parts for each in metric_values(part.sliced, part.measurements)]
+    if not measured.others:
+        return records
+    expansions = {asked: each for part in measured.parts for asked, each in part.measurements.expansions.items()}
+    ids = [each for asked in measured.sliced.plan.metrics for each in expansions.get(asked, ())]
+    places = {str(each): place for place, each in enumerate(ids)}
+    return sorted(records, key=lambda each: places.get(each.metric, len(ids)))
 
 
 def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:

@@ -28,7 +28,7 @@ class Remeasuring:
     def undefined_for_any_model(self, key: Key, slices: Array) -> Array:
         model, _, slicing = key
         roles = self.summariser.roles.get(model)  # there are none if its fit failed
-        stand_in = roles and self.plan.task.ordinary_model(roles, noise())
+        stand_in = roles and "target" not in roles.lacking and self.plan.task.ordinary_model(roles, noise())
         if not stand_in:
             return np.zeros(len(slices), dtype=bool)
         summariser = self.summariser.of_some_rows(slicing, apply(np.take, slices, self.summariser.plain[slicing].code))

@@ -1,17 +1,19 @@
 """Stage 3, slice: finds the slices of every slicing, and refuses a gated one in which a model abstains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from evalflow.core.columns import FOLD
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent, slice_name
 from evalflow.data.slices import Quantiles, cut, find_quantiles
 from evalflow.data.slicing import FOLDS, Slicing, find_slice
+from evalflow.engine.roles import NoTargetError
 from evalflow.errors import DataError, counted
 from evalflow.pipeline.planning import distinct
 from evalflow.pipeline.predicting import Predicted
 from evalflow.pipeline.reference import blaming_reference
-from evalflow.spec.sections import GateSpec
+from evalflow.spec.sections import GateSpec, SlicingSpec
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,27 @@ class Sliced(Predicted):
 
     def gated_slicings(self, gate: GateSpec) -> list[Slicing | None]:
         """None stands for folds where there are none."""
-        return [
-            next((slicing for slicing in self.slicings if slicing.spec == wanted), None)
-            for wanted in self.plan.slicings_of(gate)
-        ]
+        return [self.slicing_by(wanted) for wanted in self.plan.slicings_of(gate)]
+
+    def slicing_by(self, spec: SlicingSpec) -> Slicing | None:
+        return next((slicing for slicing in self.slicings if slicing.spec == spec), None)
+
+    def by(self, specs: list[SlicingSpec]) -> "Sliced":
+        """With these slicings in place of its own. The whole dataset must come first."""
+        specs = [each for each in distinct(specs) if FOLD not in each.names]
+        slicings = [self.slicing_by(each) or cut(self.rows, [each], self.quantiles)[0] for each in specs]
+        return replace(self, slicings=slicings)
+
+    def regardless_of_target(self) -> "Sliced":
+        """The same slices, of all rows that have their predictions."""
+        twins = {each: each.regardless_of_target() for each in filter(None, [*self.slicings, self.series])}
+        return replace(
+            self,
+            rows=self.rows.regardless_of_target(),
+            roles={model: roles.without("target", NoTargetError()) for model, roles in self.roles.items()},
+            slicings=[twins[each] for each in self.slicings],
+            series=self.series and twins[self.series],
+        )
 
 
 def cut_into_slices(predicted: Predicted, quantiles: Quantiles | None = None) -> Sliced:
@@ -47,9 +66,8 @@ def cut_into_slices(predicted: Predicted, quantiles: Quantiles | None = None) ->
 
     with blaming_reference(plan):
         reference = cut_into_slices(predicted.reference, quantiles) if predicted.reference else None
-    sliced = Sliced(
-        **(vars(predicted) | {"reference": reference}), slicings=slicings, series=series, quantiles=quantiles
-    )
+    inherited: dict[str, Any] = vars(predicted) | {"reference": reference}
+    sliced = Sliced(**inherited, slicings=slicings, series=series, quantiles=quantiles)
     if predicted.rows.dropped:
         _refuse_abstaining(sliced)
     return sliced

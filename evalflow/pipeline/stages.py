@@ -7,8 +7,8 @@ from evalflow.data.catalog import Catalog
 from evalflow.gates.occasion import Occasion
 from evalflow.pipeline.judging import judge
 from evalflow.pipeline.loading import load
-from evalflow.pipeline.measuring import measure
 from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.populations import measure_all
 from evalflow.pipeline.predicting import predict
 from evalflow.pipeline.recording import record
 from evalflow.pipeline.slicing import cut_into_slices
@@ -22,6 +22,6 @@ def evaluate(plan: EvaluationPlan, catalog: Catalog, occasion: Occasion) -> Eval
         loaded = load(plan, catalog)
         predicted = predict(loaded)
         sliced = cut_into_slices(predicted)
-        measured = measure(sliced, catalog.scratch)
+        measured = measure_all(sliced, catalog.scratch)
         judged = judge(measured, occasion)
         return record(judged)

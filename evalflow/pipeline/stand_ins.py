@@ -40,7 +40,7 @@ def allow_for_unseen_errors(
     The metric of a model that errs so on every row, and on half of them, shows how it grows with their share.
     """
     flawless = {key: each for key, each in estimates.items() if isinstance(each, Estimate) and each.is_flawless.any()}
-    if not flawless or rows.classes or TARGET not in rows.ranges:
+    if not flawless or rows.classes or not rows.has_target or TARGET not in rows.ranges:
         return {}
     lowest, highest = rows.ranges[TARGET]
     error = highest - lowest or abs(highest) or 1.0

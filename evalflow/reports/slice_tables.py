@@ -6,7 +6,7 @@ from evalflow.core.columns import FOLD
 from evalflow.core.wording import number, slice_value
 from evalflow.errors import counted, plural
 from evalflow.reports.slices import Columns, Records, Slices
-from evalflow.reports.tables import Cell, Grid, value_cell, why_undefined
+from evalflow.reports.tables import Cell, Grid, reference_label, value_cell, why_undefined
 
 _MOST_COLUMNS = 16  # as many as a wide screen holds
 _MOST_CELLS = 6_000  # in all of an evaluation's slice tables, which keeps the report quick to open
@@ -37,11 +37,16 @@ def _table(slices: Slices, columns: Columns, most_cells: int) -> Grid:
         key = (metrics[0], slices.models[-1])
         found.sort(key=lambda item: -slices.badness(item[1][key]) if key in item[1] else math.inf)
     shown = found[:room]
+    rows = []
+    for values, records in shown:
+        rows += _rows(slices, ", ".join(map(slice_value, values)), records, metrics)
+        if on_reference := slices.on_reference(columns, values):
+            rows += _rows(slices, "", on_reference, metrics, is_reference=True)
     return Grid(
         f"By {' and '.join(columns)}: {counted(len(found), 'slice')}",
         caption + why_undefined(each for _, records in shown for each in records.values() if each.metric in metrics),
         _header(slices, ", ".join(columns), metrics),
-        [row for values, each in shown for row in _rows(slices, ", ".join(map(slice_value, values)), each, metrics)],
+        rows,
         (len(found) - len(shown)) * len(slices.models),
     )
 
@@ -64,11 +69,14 @@ def _header(slices: Slices, name: str, metrics: list[str]) -> list[Cell]:
     return [*_leading_cells(name, plural(slices.evaluation.unit), slices.models[0] and "model"), *map(Cell, metrics)]
 
 
-def _rows(slices: Slices, label: str, records: Records, metrics: list[str]) -> list[list[Cell]]:
+def _rows(
+    slices: Slices, label: str, records: Records, metrics: list[str], *, is_reference: bool = False
+) -> list[list[Cell]]:
+    names = [reference_label(model) if model and is_reference else model for model in slices.models]
     count = f"{max((each.rows for each in records.values()), default=0):,}"
     return [
         [
-            *(_leading_cells("", "", model) if place else _leading_cells(label, count, model)),
+            *(_leading_cells("", "", names[place]) if place else _leading_cells(label, count, names[place])),
             *(value_cell(records.get((metric, model)), slices.bounds) for metric in metrics),
         ]
         for place, model in enumerate(slices.models)

@@ -21,6 +21,9 @@ class Slices:
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
+        self._on_reference = defaultdict[frozenset[tuple[str, str | None]], Records](dict)
+        for each in evaluation.reference_metrics:
+            self._on_reference[frozenset(each.slice.items())][each.metric, each.model] = each
         self.overall = self.records.pop((), {}).get((), {})
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
         # The checks that concern slices, failed ones first.
@@ -33,6 +36,10 @@ class Slices:
         keys = (key for columns in slicings for key in next(iter(self.records[columns].values())))
         present = dict.fromkeys(metric for metric, _ in keys if metric != "rows" and not is_of_fit(metric))
         return [*dict.fromkeys([*(metric for metric in self.gated if metric in present), *present])]
+
+    def on_reference(self, columns: Columns, values: Values) -> Records:
+        """Empty unless a gate compared this slice with the reference's."""
+        return self._on_reference.get(frozenset(zip(columns, values, strict=True)), {})
 
     def info(self, metric: str) -> MetricInfo:
         return self.evaluation.metric_info.get(metric) or MetricInfo("")

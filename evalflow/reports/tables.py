@@ -13,6 +13,7 @@ from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 
 # Beyond these a table cannot be read. results.json holds everything.
+_MOST_COLUMNS = 5
 _MOST_METRICS = 50
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
@@ -55,16 +56,19 @@ def side_by_side(evaluation: Evaluation) -> list[Grid]:
     for title, records in ("", scores), ("Fit statistics", statistics):
         values = {(each.metric, each.model): each for each in records}
         present = {each.model for each in records}
-        for models in _groups([model for model in model_order(evaluation) if model in present], evaluation.baseline):
+        for models in _groups([model for model in model_order(evaluation) if model in present], evaluation):
             grids.append(_compare(evaluation, models, values, differences, bounds)._replace(title=title))
     return grids
 
 
-def _groups(models: list[str | None], baseline: str | None) -> list[list[str | None]]:
-    """Five columns fit a page: five models, or the baseline and two candidates with their differences."""
-    if baseline and baseline in models and len(models) > 1:
-        return [[models[0], *models[start : start + 2]] for start in range(1, len(models), 2)]
-    return [models[start : start + 5] for start in range(0, len(models), 5)]
+def _groups(models: list[str | None], evaluation: Evaluation) -> list[list[str | None]]:
+    """Five columns fit a page. A model has one for its values, for its difference, and for the reference's values."""
+    width = 2 if evaluation.reference_metrics else 1
+    if evaluation.baseline and evaluation.baseline in models and len(models) > 1:
+        size = (_MOST_COLUMNS - width) // (width + 1)
+        return [[models[0], *models[start : start + size]] for start in range(1, len(models), size)]
+    size = _MOST_COLUMNS // width
+    return [models[start : start + size] for start in range(0, len(models), size)]
 
 
 def _compare(
@@ -77,12 +81,16 @@ def _compare(
     """A row for each metric; a column for each model, and one for each difference from the baseline."""
     metrics = list(dict.fromkeys(metric for metric, model in values if model in models))
     compared = {model for metric, model in differences if (metric, model) in values}
+    on_reference = {(each.metric, each.model): each for each in evaluation.reference_metrics if not each.slice}
+    has_reference = bool(on_reference) and not all(map(is_of_fit, metrics))
     columns = [Cell("metric", kind="label")]
     rows = []
     for model in models:
         columns.append(Cell(model or "value", "baseline" if model and model == evaluation.baseline else ""))
         if model in compared:
             columns.append(Cell("difference", f"{model} − {evaluation.baseline}"))
+        if has_reference:
+            columns.append(Cell(reference_label(model), evaluation.reference or ""))
     for metric in metrics[:_MOST_METRICS]:
         info = evaluation.metric_info.get(metric, MetricInfo(""))
         row = [Cell(metric, direction(info), "label", info.meaning.replace("`", ""))]
@@ -90,9 +98,15 @@ def _compare(
             row.append(value_cell(values.get((metric, model)), bounds))
             if model in compared:
                 row.append(_difference_cell(differences.get((metric, model)), info, bounds))
+            if has_reference:
+                row.append(value_cell(on_reference.get((metric, model)), bounds))
         rows.append(row)
     caption = why_undefined(each for each in values.values() if each.model in models)
     return Grid("", caption, columns, rows, len(metrics) - len(rows))
+
+
+def reference_label(model: str | None) -> str:
+    return f"{model} on reference" if model else "reference"
 
 
 def why_undefined(records: Iterable[MetricValue]) -> str:

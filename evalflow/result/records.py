@@ -152,6 +152,7 @@ class Evaluation:
     slicings: list[SlicingInfo] = field(default_factory=list)
     metric_info: dict[str, MetricInfo] = field(default_factory=dict)
     metrics: list[MetricValue] = field(default_factory=list)
+    reference_metrics: list[MetricValue] = field(default_factory=list)  # the same models on the reference dataset
     comparisons: list[Comparison] = field(default_factory=list)
     gates: list[Verdict] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)

@@ -192,7 +192,10 @@ class Run:
             frames={name: frames.accept(name, self.data[name]) for name in tables},
             opened=self._datasets,
         )
-        plans = [EvaluationPlan(name, spec, registry, self.progress) for name, spec in self._chosen(loaded).items()]
+        plans = [
+            EvaluationPlan(name, spec, registry, self.progress, self._overrides.run_date)
+            for name, spec in self._chosen(loaded).items()
+        ]
         return plans, catalog
 
     def _chosen(self, loaded: Loaded) -> dict[str, EvaluationSpec]:
@@ -247,7 +250,7 @@ class Run:
 def _earlier_runs(plan: EvaluationPlan, loaded: Loaded, run_date: date) -> dict[str, EarlierRun]:
     """The runs that the evaluation's gates compare with, by `against`."""
     found: dict[str, EarlierRun] = {}
-    for against in {gate.against for gate in plan.spec.gates if gate.against}:
+    for against in {gate.earlier_run for gate in plan.spec.gates if gate.earlier_run}:
         if record := History(loaded).reference(against, plan.name, run_date):
             from evalflow.history.changes import changes_since
 

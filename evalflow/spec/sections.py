@@ -70,6 +70,10 @@ class SlicingSpec(Section):
     def names(self) -> tuple[str, ...]:
         return tuple(part.column for part in self.columns)
 
+    @property
+    def without_periods(self) -> "SlicingSpec":
+        return SlicingSpec(columns=[part for part in self.columns if not part.every])
+
 
 Slicings = Annotated[list[Annotated[SlicingSpec, BeforeValidator(forms.slicing)]], BeforeValidator(forms.listed)]
 
@@ -120,8 +124,15 @@ class GateSpec(Section):
     mode: Literal["point", "strict", "lenient"] = key("point", "Judge the estimate, ask for proof, or for a breach.")
     severity: Literal["error", "warn"] = key("error", "Whether a breach fails the run.")
     on_undefined: Literal["fail", "skip"] = key("fail", "What an undefined value does.")
-    against: Literal["pinned", "last_passed"] | None = key(None, "Compare with an earlier run, not the baseline.")
+    against: Literal["pinned", "last_passed", "reference"] | None = key(
+        None, "Compare with the same model in an earlier run or on the `reference` dataset, not with the baseline."
+    )
     waivers: list[Waiver] = key([], "Failures that are accepted for a time.")
+
+    @property
+    def earlier_run(self) -> str | None:
+        """The kind of run in the history that it compares with, if any."""
+        return None if self.against == "reference" else self.against
 
 
 class MaxMissing(Section):
@@ -179,6 +190,12 @@ class EvaluationSpec(Section):
     def named_metrics(self) -> list[str]:
         """The ids under `metrics`, in the gates and under `select`."""
         return [*(self.metrics or ()), *(gate.metric for gate in self.gates), *filter(None, [self.select])]
+
+    def judged_by(self, gate: GateSpec) -> list[str]:
+        """A lone model can be worse than on the reference, even if it is called the baseline."""
+        if gate.models is not None:
+            return gate.models
+        return self.candidates or (list(self.models) if gate.against == "reference" else [])
 
     @property
     def fits_models(self) -> bool:

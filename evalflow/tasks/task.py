@@ -47,6 +47,7 @@ class Task(Generic[Spec]):
     metrics: ClassVar[Sequence[Metric | ModuleType]] = ()  # beside those that name this task themselves
     default_metrics: ClassVar[Sequence[str]] = ()
     is_ordered: ClassVar[bool] = False  # the rows' order means time, even without a `time` column
+    may_lack_target: ClassVar[bool] = False  # `role_columns` copes with a target that is blank in every row
     has_positives: ClassVar[bool] = False  # a target of 1 marks a positive row, which `min_positives` counts
     has_intervals: ClassVar[bool] = True
     target_is: ClassVar[str] = "a target"  # in the finding on rows without one
@@ -59,9 +60,14 @@ class Task(Generic[Spec]):
 
     def problems(self, spec: Spec) -> Iterator[Problem]:
         """What is wrong with the keys together. Pydantic has already checked each by itself."""
-        for key in ("target", "models"):
+        is_label_free = self.awaits_target(spec) and spec.named_metrics  # each of these is then checked
+        for key in ("models",) if is_label_free else ("target", "models"):
             if key in self.keys and not getattr(spec, key):
                 yield Problem(f"The task {self.name} needs `{key}`. Add it.", (key,), is_absence=True)
+
+    def awaits_target(self, spec: Spec) -> bool:
+        """Whether rows without a target still serve the metrics that need none. A fit predicts no such row."""
+        return self.may_lack_target and not self.is_ordered and not spec.fits_models
 
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
         return metric.own_parameters

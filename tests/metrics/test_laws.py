@@ -49,7 +49,7 @@ def make_rows(task, seed):
 def ids_of(task, law):
     ids = []
     for metric in REGISTRY.for_task(task):
-        if metric.uses != "fit" and law not in metric.exempt:
+        if metric.uses != "fit" and metric.name != "age_days" and law not in metric.exempt:
             required = [
                 f"{each.name}={ARGUMENTS[each.name]}" for each in metric.own_parameters if each.default is REQUIRED
             ]

@@ -61,6 +61,7 @@ def test_values_equal_the_oracles(make, options, weighted, ties):
 @pytest.mark.parametrize("task", ORACLES)
 def test_every_metric_has_an_oracle(task):
     names = {metric.name for metric in Registry().for_task(task) if metric.uses != "fit"}
+    names.remove("age_days")  # it is of dates; see tests/reference
     assert names == {each.partition("(")[0] for each in ORACLES[task]}
 
 

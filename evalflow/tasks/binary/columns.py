@@ -40,7 +40,8 @@ def role_columns(spec: BinarySpec, table: LazyTable, columns_of: ColumnLister, k
     positive = known.classes[1] if known else spec.positive and canonical(spec.positive)
     found = read_labels(table, list(of_labels.values()))
     found = without_empty_spellings(found, target, table, named=[positive] if positive else [], most_classes=2)
-    classes, labels = settle_classes(target, positive, found)
+    witness = next((column for column in found if found[column]), target)  # a model's labels, if no row has a target
+    classes, labels = settle_classes(witness, positive, found)
 
     roles = RoleColumns(classes=classes)
     encode_labels(roles, of_labels, labels, table.schema)

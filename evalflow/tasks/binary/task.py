@@ -57,6 +57,7 @@ class Binary(Task[BinarySpec]):
         *fit_metrics_for(MODEL_FORMS),
     )
     default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")
+    may_lack_target = True
     has_positives = True
 
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:

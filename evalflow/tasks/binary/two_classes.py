@@ -24,7 +24,7 @@ def settle_classes(target: Input, positive: str | None, labels: Labels) -> tuple
         if usual is None:
             raise ConfigError(f"{target.subject} has the labels {listing(actual)}. Set `positive` to the positive one.")
         positive = usual[1]
-    elif usual and positive not in usual and (spelled := usual_pair([positive])):  # `positive: true` for 1
+    elif actual and usual and positive not in usual and (spelled := usual_pair([positive])):  # `positive: true` for 1
         positive = usual[spelled.index(positive)]
     if positive not in actual and (len(actual) == 2 or positive.casefold() in map(str.casefold, actual)):
         raise ConfigError(

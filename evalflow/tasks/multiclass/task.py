@@ -52,6 +52,7 @@ class Multiclass(Task[MulticlassSpec]):
     model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel)
     metrics = (agreement, label_metrics, probability_metrics)
     default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
+    may_lack_target = True
 
     def inputs(self, spec: MulticlassSpec, columns_of: ColumnLister) -> list[Input]:
         return [
@@ -68,7 +69,7 @@ class Multiclass(Task[MulticlassSpec]):
         named = [label for each in scores for label in each.classes]
         labels = without_empty_spellings(found, columns[TARGET], table, named=named)
         actual = in_order(labels[columns[TARGET]].values())
-        scores = [each.settled(table, actual) for each in scores]
+        scores = [each.settled(table, actual or (known.classes if known else ())) for each in scores]
         classes = in_order(
             [
                 *(label for found in labels.values() for label in found.values()),

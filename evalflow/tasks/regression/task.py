@@ -33,6 +33,7 @@ _OUTPUTS = ("prediction", "lower", "upper")
 
 class Regression(Task[EvaluationSpec]):
     name = "regression"
+    may_lack_target = True
     refused_keys: ClassVar[tuple[str, ...]] = ()
     model_forms: ClassVar[Sequence[type[ModelSpec]]] = MODEL_FORMS
     metrics: ClassVar[Sequence[Metric | ModuleType]] = (
