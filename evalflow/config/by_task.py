@@ -100,6 +100,9 @@ def _form_of(scope: Scope, task: "AnyTask", all_forms: list[type[ModelSpec]]) ->
     """The form that the model's keys mark, or None after reporting why there is none."""
     known = list(dict.fromkeys(form.form for form in all_forms))
     marks = [key for key in _keys(scope) if any(key == form.partition(":")[0] for form in known)]
+    for form in task.model_forms:  # one form's mark may be an ordinary key of another, as `prediction` beside quantiles
+        if form.form in marks:
+            marks = [key for key in marks if key == form.form or key not in form.model_fields]
     if not marks:
         scope.report_absence(f"Say what the model is, with one of {_choices(task)}.")
         return None
@@ -113,10 +116,10 @@ def _form_of(scope: Scope, task: "AnyTask", all_forms: list[type[ModelSpec]]) ->
         values = [form.partition(": ")[2] for form in known if form.startswith(f"{mark}: ")]
         scope.report(shape.not_among(value, values), mark)
         return None
-    form = next((form for form in task.model_forms if form.form == written), None)
-    if form is None:
+    marked = next((form for form in task.model_forms if form.form == written), None)
+    if marked is None:
         scope.report(_misfit(written, task), mark)
-    return form
+    return marked
 
 
 def _foreign_key(key: str, form: type[ModelSpec], task: "AnyTask", tasks: Tasks) -> str:

@@ -2,7 +2,7 @@
 
 import math
 
-from evalflow.config.model_checks import lacks, resolve_metric
+from evalflow.config.model_checks import check_applicable, lacks, resolve_metric
 from evalflow.config.reference_checks import check_against_reference
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing
@@ -32,6 +32,7 @@ def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evalua
         _check_not_the_target(gate, spec, judged, scope)
         if metric_id := resolve_metric(gate.metric, spec, registry, scope.inside("metric")):
             _check_metric(gate, metric_id, spec, judged, scope)
+            check_applicable(metric_id, spec, registry, judged, scope.inside("metric"))
 
 
 def _check_metric(gate: GateSpec, metric_id: MetricId, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
@@ -40,7 +41,7 @@ def _check_metric(gate: GateSpec, metric_id: MetricId, spec: EvaluationSpec, jud
     check_against_reference(gate, metric_id, spec, scope)
     _check_range(gate, metric, scope)
     _check_mode(gate, spec, metric, scope)
-    if metric.aims_at_level:
+    if metric.aims_at_level and not metric_id.level:
         _check_levels(gate, spec, judged, scope)
     if metric.uses == "fit" and _has_slices(gate, spec):
         scope.report(f"{gate.metric} has a value for the whole dataset only. Remove `slices`.", "slices")
@@ -201,7 +202,7 @@ def _check_levels(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope
     if unknown and (relative := _given(gate, _RELATIVE)):
         scope.report(
             f"{gate.metric} is better the nearer it is to the interval's nominal level, which is not given for "
-            f"{listing(unknown)}. Add `level`, such as 0.8, beside `lower` and `upper`; or use min and max.",
+            f"{listing(unknown)}. Add `level`, such as 0.8, to the id or beside `lower`; or use min and max.",
             relative[0],
         )
 

@@ -44,6 +44,15 @@ def lacks(model: ModelSpec, metric: Metric) -> str | None:
     return None
 
 
+def check_applicable(
+    metric_id: MetricId, spec: EvaluationSpec, registry: Registry, models: list[str], scope: Scope
+) -> None:
+    for name in models:
+        if why := registry.tasks[spec.task].why_inapplicable(spec, name, metric_id):
+            scope.report(f"{metric_id} does not apply to model {name!r}: {why}.")
+            return
+
+
 def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: Scope) -> MetricId | None:
     """The metric's id, or None after reporting why this evaluation cannot have it."""
     with scope.catching():

@@ -1,6 +1,6 @@
 """Checks of `select`. A candidate must not be chosen for escaping the gates, or by a metric that ranks nothing."""
 
-from evalflow.config.model_checks import lacks, resolve_metric
+from evalflow.config.model_checks import check_applicable, lacks, resolve_metric
 from evalflow.errors import listing
 from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
@@ -16,6 +16,7 @@ def check_selection(spec: EvaluationSpec, registry: Registry, evaluation: Scope)
         scope.report("There is no candidate to select. Add models beside the baseline, or remove `select`.")
     elif metric_id := resolve_metric(spec.select, spec, registry, scope):
         _check_ranks_all(metric_id, spec, scope)
+        check_applicable(metric_id, spec, registry, spec.candidates, scope)
     blocking = [gate for gate in spec.gates if gate.severity == "error"]
     unjudged = [name for name in spec.candidates if not any(name in (gate.models or [name]) for gate in blocking)]
     if blocking and unjudged:
@@ -37,5 +38,5 @@ def _check_ranks_all(metric_id: MetricId, spec: EvaluationSpec, scope: Scope) ->
             scope.report(f"{name} cannot be ranked by {metric_id}, which needs {need}. Select by another metric.")
         elif why := model.why_incomparable(str(metric_id), first):
             scope.report(f"{metric_id} of {name!r} cannot be compared with that of {spec.candidates[0]!r}: {why}")
-        elif metric.aims_at_level and model.nominal_level(spec.intervals.confidence) is None:
+        elif metric.aims_at_level and not (metric_id.level or model.nominal_level(spec.intervals.confidence)):
             scope.report(f"{metric_id} ranks by the distance from a nominal `level`. Give {name} one.")

@@ -70,7 +70,7 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
     is_paired = not gate.against and key in measured.estimates and baseline_key in measured.estimates
     difference: Difference = partial(measured.difference, key) if is_paired else partial(Unpaired, own, reference)
     reference_model = model if gate.against else measured.baseline
-    levels = measured.levels.get(model), measured.levels.get(reference_model)
+    levels = measured.level(model, metric), measured.level(reference_model, metric)
     if metric.metric.has_direction:
         degradations = [Degradation.of(metric.metric, own.value, reference.value, difference, levels)]
     else:  # it may move neither up nor down

@@ -61,7 +61,7 @@ class Selection:
     def _ranked(self) -> list[str]:
         """The models that have a value, the best first. The baseline is among them, for comparison."""
         distances = {
-            model: distance_from_best(self.metric.metric, estimate.value[0], self.measured.levels.get(model))
+            model: distance_from_best(self.metric.metric, estimate.value[0], self.measured.level(model, self.metric))
             for model in filter(None, [self.measured.baseline, *self.candidates])
             if (estimate := self.measured.estimates.get((model, self.metric, self.measured.whole)))
             and estimate.undefined[0] is None
@@ -85,7 +85,7 @@ class Selection:
             self.measured.estimates[key].value,
             self.measured.estimates[leader, *key[1:]].value,
             partial(against_leader.difference, key),
-            (self.measured.levels.get(model), self.measured.levels.get(leader)),
+            (self.measured.level(model, self.metric), self.measured.level(leader, self.metric)),
         )
         # The data chose the leader, so any pair of models might have been this one. Bonferroni allows for them all.
         pairs = len(self._ranked) * (len(self._ranked) - 1) // 2

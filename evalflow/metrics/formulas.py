@@ -10,7 +10,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 def residual(data: Summary) -> Term:
     """Target − prediction; where there is no model, the series itself."""
-    return data.target - data.prediction if "prediction" in data.roles.terms else data.target
+    return data.target - data.prediction if data.roles.outputs else data.target
 
 
 def target_variance(data: Summary) -> Value:

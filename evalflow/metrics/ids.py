@@ -47,6 +47,11 @@ class MetricId:
         return {parameter.name: value for parameter, value in self.given}
 
     @property
+    def level(self) -> float | None:
+        """The nominal level that the id names, as `coverage(level=0.8)` does. It then holds for every model."""
+        return self.arguments.get("level") if self.metric.aims_at_level else None
+
+    @property
     def wildcards(self) -> list[str]:
         return [name for name, value in self.arguments.items() if value is EVERY]
 
@@ -116,7 +121,8 @@ def _convert(metric: Metric, parameter: Parameter, text: str | _Every) -> Any:
     except ValidationError as error:
         if may_be_column:
             return text
-        raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. {error.errors()[0]['msg']}.") from None
+        rule = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. {rule}.") from None
     if isinstance(value, float) and not math.isfinite(value):
         raise ConfigError(f"{metric.name}: {parameter.name}={text} is not valid. Give a finite number.")
     return value

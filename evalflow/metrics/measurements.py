@@ -42,6 +42,10 @@ class Measurements:
     model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
     on_reference: dict[Key, OnReference] = field(default_factory=dict)  # if a gate asks
 
+    def level(self, model: str | None, metric: MetricId) -> float | None:
+        """The nominal level of the model's interval that the metric reads."""
+        return metric.level or self.levels.get(model)
+
     def difference(self, key: Key, baseline_factor: Array | float = 1.0) -> Uncertain:
         """Model − `baseline_factor` × baseline."""
         model, metric, slicing = key

@@ -128,16 +128,16 @@ def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
 def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]:
     levels = {roles.level for roles in sliced.roles.values() if "lower" in roles.terms}
     shared_level = levels.pop() if len(levels) == 1 else None
-    metrics = {str(each): each.metric for _, each, _ in measured.estimates}
+    ids = {str(each): each for _, each, _ in measured.estimates}
     named = {str(each) for each in sliced.plan.metrics}
     return {
         name: MetricInfo(
-            metric.meaning,
-            metric.better,
-            shared_level if metric.aims_at_level else metric.ideal,
-            has_own_table=metric.uses == "distributions" and name not in named,
+            each.metric.meaning,
+            each.metric.better,
+            (each.level or shared_level) if each.metric.aims_at_level else each.metric.ideal,
+            has_own_table=each.metric.uses == "distributions" and name not in named,
         )
-        for name, metric in metrics.items()
+        for name, each in ids.items()
     }
 
 

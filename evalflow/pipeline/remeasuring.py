@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evalflow.engine.store import ReductionStore
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.measurements import Key, Measurements
@@ -54,10 +55,8 @@ class Remeasuring:
         )
         is_aside: Term = reduce(or_, in_buckets)
         if metric.metric.uses == "order":  # a series must stay whole, so its rows lose their errors instead
-            summariser = self.summariser.of_some_rows(slicing, is_asked)
-            summariser = replace(
-                summariser, roles={name: right_where(roles, is_aside) for name, roles in summariser.roles.items()}
-            )
+            mended = {name: right_where(own, is_aside, self.plan.task) for name, own in self.summariser.roles.items()}
+            summariser = replace(self.summariser, store=ReductionStore(self.summariser.store.source), roles=mended)
         else:
             summariser = self.summariser.of_some_rows(slicing, is_asked & ~is_aside)
 

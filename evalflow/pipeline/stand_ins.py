@@ -16,8 +16,8 @@ from evalflow.metrics.measurements import Key
 from evalflow.pipeline.estimating import estimate
 from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import Registry
+from evalflow.tasks.task import AnyTask
 
-_IN_TARGET_UNITS = ("prediction", "lower", "upper")
 _BETWEEN_HALF_AND_ITS_ROOT = 0.6
 
 
@@ -26,10 +26,11 @@ def noise() -> Term:
     return apply(_uniform, Term(ROW))
 
 
-def right_where(roles: Roles, condition: Term) -> Roles:
-    """A model of numbers, but with no error on some rows."""
-    present = [role for role in _IN_TARGET_UNITS if role in roles.terms]
-    return roles.with_terms({role: apply(np.where, condition, roles["target"], roles[role]) for role in present})
+def right_where(roles: Roles, condition: Term, task: AnyTask) -> Roles:
+    """The model, but with no error on some rows."""
+    flawless = task.flawless_outputs(roles)
+    mended = [role for role in roles.outputs if role in flawless]
+    return roles.with_terms({role: apply(np.where, condition, flawless[role], roles.terms[role]) for role in mended})
 
 
 def allow_for_unseen_errors(

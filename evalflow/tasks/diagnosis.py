@@ -1,12 +1,14 @@
 """What a task's charts and findings are made from, and what they are."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
 from evalflow.engine.replicates import FULL
+from evalflow.engine.store import PendingError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value
 from evalflow.result.figures import Figure
@@ -43,3 +45,15 @@ class WholeDataset(Generic[Spec]):
         """The value of a summary's result: a number, or for a tally an array."""
         next(iter(self.plain.values())).wait()
         return result[FULL, 0]
+
+
+def diagnose_together(whole: WholeDataset[Spec], *parts: Callable[[WholeDataset[Spec]], Diagnosis]) -> Diagnosis:
+    """One after the other. Each asks for its results before any waits for them, so they share their passes."""
+    joined = Diagnosis()
+    for part in parts:
+        with suppress(PendingError):  # the store knows that it owes results, and calls again
+            diagnosis = part(whole)
+            joined.figures += diagnosis.figures
+            joined.findings += diagnosis.findings
+            joined.method += diagnosis.method
+    return joined

@@ -69,6 +69,10 @@ class Task(Generic[Spec]):
         """Whether rows without a target still serve the metrics that need none. A fit predicts no such row."""
         return self.may_lack_target and not self.is_ordered and not spec.fits_models
 
+    def why_inapplicable(self, spec: Spec, model: str, metric_id: MetricId) -> str | None:
+        """Why no gate can judge the model by this metric, where the config alone shows that."""
+        return None
+
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
         return metric.own_parameters
 
@@ -174,6 +178,10 @@ class Task(Generic[Spec]):
         Where a metric is undefined even for this, the target is the cause, and a lenient gate skips the slice.
         """
         return None
+
+    def flawless_outputs(self, roles: Roles) -> dict[str, Term]:
+        """By role, what a model without any error would give. A series' outliers are mended so, as none may leave."""
+        return {"prediction": roles["target"]}
 
     def losses(self, spec: Spec, rows: Rows, data: RowTerms) -> list[Loss]:
         """How well the model did on each row, the plainest measure first. A task without any refuses `search`."""

@@ -42,7 +42,12 @@ def judge(task, y, outputs, design, gates):
         "binary": lambda name: {"score": name},
         "multiclass": lambda name: {"probabilities": name, "classes": list(range(CLASSES))},
     }
-    form = forms.get(task, lambda name: {"prediction": name, "n_features": 2})
+    form = forms.get(
+        task, lambda name: {"quantiles": {0.1: f"{name} low", 0.5: name, 0.9: f"{name} high"}, "n_features": 2}
+    )
+    if task not in forms:  # a model's interval is as wide as its error
+        for end, side in ("low", -0.5), ("high", 0.5):
+            rows = rows.with_columns(**{f"{name} {end}": each + side * abs(each - y) for name, each in outputs.items()})
     settings = SETTINGS[task] | DESIGNS[design] | {"models": {name: form(name) for name in outputs}}
     return evaluate(
         rows, task=task, baseline=next(iter(outputs)), metrics=["rows"], slices=["group"], gates=gates, **settings
@@ -133,12 +138,12 @@ TAILS = {
 NOT_OF_NEARNESS = ("explained_variance", "dispersion", "calibration_", "acf", "white_noise_share", "bias", "observed_")
 
 
-def strict_refusals(task, y, outputs, design):
+def strict_refusals(task, y, outputs, design, exempt=NOT_OF_NEARNESS):
     ids = [each for each in directed_metrics(task) if "strict" in modes_of(each.metric)]
     gates = [
         {"metric": str(each), "max_degradation": 0, "mode": "strict"}
         for each in ids
-        if not each.metric.name.startswith(NOT_OF_NEARNESS)
+        if not each.metric.name.startswith(exempt)
     ]
     assert gates
     return [each.message for each in judge(task, y, outputs, design, gates).gates if each.status != "passed"]
@@ -150,8 +155,9 @@ def strict_refusals(task, y, outputs, design):
 def test_a_tenth_of_the_error_on_every_row_passes_a_strict_gate(task, tail, rows):
     random = np.random.default_rng(2)
     y, error = random.poisson(20, rows) + 1.0, TAILS[tail](random, rows)
+    exempt = (*NOT_OF_NEARNESS, "gini")  # a constant error keeps the order
     for design in designs_of(task):
-        assert not strict_refusals(task, y, {"old": y + error, "new": y + error / 10}, design), design
+        assert not strict_refusals(task, y, {"old": y + error, "new": y + error / 10}, design, exempt), design
 
 
 @pytest.mark.parametrize("tail", ["normal", "cauchy"])

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import scoringrules
 import statsmodels.api as sm
 from scipy import special, stats
 from sklearn import metrics as sk
@@ -70,6 +71,18 @@ def capture_rate(top, y, p, w):
     return np.interp(top, recall * rate + false_positive_rate * (1 - rate), recall)
 
 
+def crps(y, p, w):
+    return np.average(scoringrules.crps_quantile(y, np.c_[p - 1, p + 2], np.array([0.1, 0.9])), weights=w)
+
+
+def lorenz_gini(y, p, w):
+    """1 − twice the area under the Lorenz curve, which has one straight piece for each distinct prediction."""
+    w = np.ones(len(y)) if w is None else w
+    rank = np.unique(p, return_inverse=True)[1]
+    x, curve = (np.append(0, np.cumsum(np.bincount(rank, each))) / each.sum() for each in (w, w * y))
+    return 1 - 2 * sk.auc(x, curve)
+
+
 def of_best(oracle):
     return lambda y, p, w: oracle(y, p.argmax(axis=1), w)
 
@@ -104,6 +117,13 @@ REGRESSION = {
     "max_error": lambda y, p, w: sk.max_error(y, p),
     "explained_variance": of(sk.explained_variance_score),
     "pinball(quantile=0.9)": lambda y, p, w: sk.mean_pinball_loss(y, p + 2, sample_weight=w, alpha=0.9),
+    "interval_width": lambda y, p, w: 3,
+    "interval_score": lambda y, p, w: np.average(scoringrules.interval_score(y, p - 1, p + 2, 0.2), weights=w),
+    "crps": crps,
+    "weighted_quantile_loss": lambda y, p, w: crps(y, p, w) / np.average(abs(y), weights=w),
+    **{f"tweedie_deviance(power={each})": of(sk.mean_tweedie_deviance, power=each) for each in (-1, 0, 1, 1.5, 3)},
+    "gamma_deviance": of(sk.mean_gamma_deviance),
+    "gini": lambda y, p, w: lorenz_gini(y, p, w) / lorenz_gini(y, y, w),
     "jarque_bera": unweighted(lambda y, p: stats.jarque_bera(y - p).statistic),
     "jarque_bera_p": unweighted(lambda y, p: stats.jarque_bera(y - p).pvalue),
     "rows": lambda y, p, w: len(y),

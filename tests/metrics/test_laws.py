@@ -15,11 +15,21 @@ from tests.helpers import evaluate
 ROWS, SEEDS = 90, range(3)
 REGISTRY = Registry()
 # A value for each argument that has no default. A metric with a new one needs an entry.
-ARGUMENTS = {"beta": 2, "k": 2, "class": "*", "precision": 0.6, "fpr": 0.2, "lag": 1, "lags": 3, "season": 1}
+ARGUMENTS = {
+    "beta": 2,
+    "k": 2,
+    "class": "*",
+    "precision": 0.6,
+    "fpr": 0.2,
+    "lag": 1,
+    "lags": 3,
+    "season": 1,
+    "power": 1.5,
+}
 # Where the defaults would leave nothing to check.
 GIVEN = {"cost": "fp=2, fn=amount"}
 
-NUMBERS = {"models": {"m": {"prediction": "p", "lower": "low", "upper": "high", "n_features": 2}}}
+NUMBERS = {"models": {"m": {"prediction": "p", "lower": "low", "upper": "high", "level": 0.8, "n_features": 2}}}
 SETTINGS = {
     "regression": NUMBERS,
     "count": NUMBERS,

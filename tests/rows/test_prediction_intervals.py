@@ -79,7 +79,7 @@ def test_pinball_scores_the_quantile_s_own_column(quantile, predicted):
     assert value(with_reaches(RIGHT, 2, metrics=[metric]), metric, "new") == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("level", "message"), [(None, "have no `level`"), (0.9, "quantiles 0.05 and 0.95")])
+@pytest.mark.parametrize(("level", "message"), [(None, "have no `level`"), (0.9, "quantiles 0.05, 0.95")])
 def test_pinball_of_a_quantile_that_the_model_does_not_give_is_refused(level, message):
     with pytest.raises(ConfigError, match=message):
         with_reaches(RIGHT, 2, (level, level), metrics=["pinball(quantile=0.9)"])

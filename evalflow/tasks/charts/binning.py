@@ -57,6 +57,12 @@ def value_of(bins: Array, offset: float = 0.0) -> Array:
     return np.asarray((sign | size).astype(np.uint32).view(np.float32), dtype=np.float64)
 
 
+def ascending(weights: Array) -> Array:
+    """The bins of `leading_bits` that have any weight, from the lowest value."""
+    bins = np.flatnonzero(weights)
+    return bins[np.argsort(value_of(bins), kind="stable")]
+
+
 def round_grid(histograms: Sequence[Histogram], tail: float, most: int = _BARS) -> Array:
     """Evenly spaced round numbers that cover all but the tails. There are at least two."""
     ends = np.concatenate([each.quantiles([tail, 1 - tail]) for each in histograms])

@@ -26,6 +26,9 @@ _CLEAR = 4  # standard errors; more than usual, as the statistic is skewed where
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+    whole = regression.of_point_predictions(whole)
+    if not whole.plain:
+        return Diagnosis()
     ranges = whole.rows.ranges
     starts = _bar_starts(*ranges[TARGET])
     spans = {model: ranges[model_column(str(model), "prediction")] for model in whole.plain}

@@ -7,7 +7,7 @@ import numpy as np
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.metrics.losses import Bias, Loss
-from evalflow.tasks.count.metrics import unit_deviance
+from evalflow.tasks.regression.deviances import unit_deviance
 
 # Beyond these means, the expected deviance is about 0 and about 1.
 _MEANS = (1e-9, 50)
@@ -18,7 +18,7 @@ _STEPS = 400  # between which a straight line errs by under 0.1%
 def losses(data: RowTerms) -> list[Loss]:
     exposure = _exposure(data)
     expected = apply(_expected_deviance, data.prediction * exposure) / exposure
-    return [Loss("poisson_deviance", apply(unit_deviance, data.target, data.prediction), expected=expected)]
+    return [Loss("poisson_deviance", apply(unit_deviance, data.target, data.prediction, 1.0), expected=expected)]
 
 
 def bias(data: RowTerms) -> Bias:
@@ -40,4 +40,4 @@ def _deviance_by_log_mean() -> tuple[Array, Array]:
     counts = np.arange(_MOST_EVENTS, dtype=np.float64)[:, None]
     log_factorials = np.cumsum(np.log(np.maximum(counts, 1)), axis=0)
     chances = np.exp(counts * np.log(means) - means - log_factorials)
-    return np.log(means), (chances * unit_deviance(counts, means)).sum(axis=0)
+    return np.log(means), (chances * unit_deviance(counts, means, power=1)).sum(axis=0)

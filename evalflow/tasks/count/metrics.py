@@ -8,7 +8,8 @@ from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import target_variance
-from evalflow.metrics.rare_events import one_event, unseen_mean
+from evalflow.metrics.rare_events import unseen_mean
+from evalflow.tasks.regression import deviances
 
 # In a supplied column this is a data error, but a fitted straight line can predict anything.
 _IMPOSSIBLE = "a predicted mean is 0 or less"
@@ -19,11 +20,7 @@ _FLOAT_ERROR = 1e-6  # a count may have been computed, or stored as a float32
 @metric("count", better="lower", range=(0, None), undefined=_IMPOSSIBLE)
 def poisson_deviance(data: Summary) -> Value:
     """Mean of 2(y ln(y / μ) − (y − μ)) for a count y and its predicted mean μ, with 0 ln 0 = 0."""
-    deviance = data.mean(apply(unit_deviance, data.target, data.prediction))
-    data.rests_on_events(_worth_of_an_event(data))
-    deviance_of_an_event = 2 * np.log(data.rows + 1)  # where about one was expected in all
-    data.widen(above=unseen_mean(data) * deviance_of_an_event)
-    return deviance
+    return deviances.tweedie_deviance(data, power=1)
 
 
 @metric("count", better="higher", range=(None, 1), undefined=f"the target is constant, or {_IMPOSSIBLE}")
@@ -33,9 +30,9 @@ def d2(data: Summary) -> Value:
     mean = data.mean(data.target)
     target_variance(data)  # marks a constant target as undefined
     # A replicate's own mean lowers the deviance about the slice's mean by the deviance between the two.
-    about_slice_mean = data.mean(apply(unit_deviance, data.target, data.per_row(mean)))
-    null_deviance = about_slice_mean - unit_deviance(mean, data.settled(mean))
-    data.rests_on_events(_worth_of_an_event(data) / null_deviance)
+    about_slice_mean = data.mean(apply(deviances.unit_deviance, data.target, data.per_row(mean), 1.0))
+    null_deviance = about_slice_mean - deviances.unit_deviance(mean, data.settled(mean), 1.0)
+    data.rests_on_events(deviances.worth_of_an_event(data) / null_deviance)
     return 1 - deviance / null_deviance
 
 
@@ -65,11 +62,6 @@ def dispersion(data: Summary) -> Value:
     return mean * (rows / free)
 
 
-def _worth_of_an_event(data: Summary) -> Value:
-    """A difference in total deviance is twice a log likelihood ratio. Only rows without an event can hide one."""
-    return 2 * one_event(data) * data.mean(data.target == 0)
-
-
 def _refuse_weighted_rates(data: Summary) -> None:
     """A rate varies more than its count, the shorter its exposure. A sampling weight says nothing of that."""
     weight = data.grouping.own_weight
@@ -95,13 +87,6 @@ def _is_fraction(numbers: Array, tolerance: float) -> Array:
 def _squared_pearson_residual(data: Summary) -> Term:
     squared: Term = np.square(data.error) / apply(_where_positive, data.prediction)
     return squared
-
-
-def unit_deviance(count: Array, mean: Array) -> Array:
-    excess = count - mean
-    # log1p keeps the digits of large counts near their means; log keeps those of means far above their counts.
-    log_ratio = np.where(count < mean / 2, np.log(count / mean), np.log1p(excess / mean))
-    return np.where(mean > 0, 2 * np.maximum(np.where(count > 0, count * log_ratio, 0) - excess, 0), np.nan)
 
 
 def _where_positive(mean: Array) -> Array:

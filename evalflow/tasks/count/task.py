@@ -16,6 +16,7 @@ from evalflow.tasks.count import losses
 from evalflow.tasks.count import metrics as of_counts
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.regression.forms import QuantilePrediction
 from evalflow.tasks.regression.task import Regression
 
 if TYPE_CHECKING:
@@ -36,8 +37,9 @@ class Count(Regression):
         roles = super().role_columns(spec, table, columns_of, known)
         numbers = self.numbers(spec)
         roles.checks.append(column_check(numbers[TARGET], numbers[TARGET].values < 0, "is negative", _NEGATIVE))
-        for model in spec.models:
-            if mean := numbers.get(model_column(model, "prediction")):
+        for model, form in spec.models.items():
+            is_median = isinstance(form, QuantilePrediction) and not form.prediction  # which may well be 0
+            if not is_median and (mean := numbers.get(model_column(model, "prediction"))):
                 roles.checks.append(column_check(mean, mean.values <= 0, "is 0 or less", _IMPOSSIBLE))
         return roles
 
@@ -50,7 +52,7 @@ class Count(Regression):
     def bias(self, spec: EvaluationSpec, data: RowTerms) -> Bias | None:
         return losses.bias(data)
 
-    def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+    def diagnose_errors(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.count.diagnostics import diagnose
 
         return diagnose(whole)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +12,13 @@ from evalflow.core.wording import number, percent
 from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, apply
-from evalflow.errors import counted
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts import binning
 from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
 from evalflow.tasks.charts.drawing import diagonal
-from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.diagnosis import Diagnosis, Spec, WholeDataset
 from evalflow.tasks.regression.metrics import mean_absolute_error, mean_square_error
 
 _NORMAL_QUANTILES = np.arange(-16, 17) / 4  # the points of the Q-Q plot, out to 4 standard deviations
@@ -44,7 +44,7 @@ class _Residuals:
     def groups(self) -> tuple[Array, Array, Array]:
         """For groups of rows with similar predictions: the mean prediction, and the residuals' mean and deviation."""
         counts, errors, squares = (each[:, 0] for each in self._by_prediction)  # of the one slice
-        bins = _ascending(counts[FULL])
+        bins = binning.ascending(counts[FULL])
         weight = counts[FULL, bins]
         totals = weight * value_of(bins), -errors[FULL, bins], squares[FULL, bins]
         _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=_GROUPS)
@@ -52,7 +52,7 @@ class _Residuals:
 
     @cached_property
     def histogram(self) -> Histogram:
-        bins = _ascending(self._by_error[FULL, 0])[::-1]
+        bins = binning.ascending(self._by_error[FULL, 0])[::-1]
         low, high = np.sort([-value_of(bins, -0.5), -value_of(bins, 0.5)], axis=0)
         return Histogram(low, high, self._by_error[FULL, 0, bins])
 
@@ -70,12 +70,17 @@ class _Residuals:
         return bool(np.isfinite(self.middles).all() and np.isfinite(self.groups).all())
 
 
-def _ascending(weights: Array) -> Array:
-    bins = np.flatnonzero(weights)
-    return bins[np.argsort(value_of(bins), kind="stable")]
+def of_point_predictions(whole: WholeDataset[Spec]) -> WholeDataset[Spec]:
+    """Without the models that give only quantiles, and no median."""
+    models = [model for model, data in whole.plain.items() if "prediction" in data.roles.terms]
+    plain = {model: whole.plain[model] for model in models}
+    return replace(whole, plain=plain, shared={model: whole.shared[model] for model in models})
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+    whole = of_point_predictions(whole)
+    if not whole.plain:
+        return Diagnosis()
     ranges = whole.rows.ranges
     residuals = {str(model): _Residuals(data, *ranges[data.prediction.key]) for model, data in whole.plain.items()}
     errors = {
@@ -84,14 +89,9 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     }
     data = next(iter(whole.shared.values()))
     variance = data.variance(data.target)[FULL, 0]
-    crossed = {
-        str(model): whole.count(each.lower > each.upper)[0]
-        for model, each in whole.plain.items()
-        if "lower" in each.roles.terms
-    }
     data.wait()
 
-    findings = [_on_crossing(model, round(rows)) for model, rows in crossed.items() if rows]
+    findings: list[Finding] = []
     for model, (squared, absolute) in errors.items():
         findings += _on_the_mean(model, squared, variance)
         findings += _on_outliers(model, residuals[model], math.sqrt(squared), absolute)
@@ -162,11 +162,6 @@ def _quantiles(residuals: dict[str, _Residuals]) -> Chart:
         y_label="standardized residual",
         traces=[*diagonal("normal", traces), *traces],
     )
-
-
-def _on_crossing(model: str, rows: int) -> Finding:
-    message = f"In {counted(rows, 'row')}, `lower` of {model} is above `upper`. Such a row counts as not covered."
-    return Finding("crossed_intervals", message, model, prominent=True)
 
 
 def _on_the_mean(model: str, squared_error: float, variance: float) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """Metrics of predicted numbers."""
 
-import math
 from typing import Annotated
 
 import numpy as np
@@ -8,9 +7,9 @@ from pydantic import Field
 
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Term, Value
+from evalflow.engine.terms import Value
 from evalflow.errors import ConfigError
-from evalflow.metrics.definition import Share, metric
+from evalflow.metrics.definition import metric
 from evalflow.metrics.formulas import target_variance
 from evalflow.metrics.quantiles import quantile
 from evalflow.metrics.rare_events import unseen_mean
@@ -122,16 +121,6 @@ def bias(data: Summary) -> Value:
     return data.mean(data.error)
 
 
-@metric("regression", ideal="level", range=(0, 1))
-def coverage(data: Summary) -> Value:
-    """The share of targets within the model's prediction interval, ends included.
-
-    In a comparison, nearer to the model's nominal `level` is better. A row with `lower` above `upper` is not covered.
-    """
-    inside = (data.lower <= data.target) & (data.target <= data.upper)
-    return data.share(data.total(inside), data.total())
-
-
 @metric("regression", better="lower", range=(0, None))
 def median_absolute_error(data: Summary) -> Value:
     """Median of |error|."""
@@ -142,33 +131,3 @@ def median_absolute_error(data: Summary) -> Value:
 def max_error(data: Summary) -> Value:
     """The largest |error|."""
     return data.maximum(abs(data.error))
-
-
-@metric("regression", better="lower", range=(0, None))
-def pinball(data: Summary, quantile: Share = 0.5) -> Value:
-    """Mean loss of a predicted quantile: `quantile` for each unit too low, 1 − `quantile` for each too high.
-
-    It scores the prediction. Where models have prediction intervals, the prediction stands for the median only, and
-    `lower` and `upper` for the quantiles that `level` gives: 0.1 and 0.9 at the level 0.8.
-    """
-    error = _predicted_quantile(data, quantile) - data.target
-    return data.mean(np.maximum(-quantile * error, (1 - quantile) * error))
-
-
-def _predicted_quantile(data: Summary, share: float) -> Term:
-    if share == 0.5 or not data.roles.beside_intervals:
-        return data.prediction
-    level = data.roles.level
-    if level is not None and math.isclose(abs(2 * share - 1), level):
-        return data.upper if share > 0.5 else data.lower
-    if "lower" not in data.roles.terms:
-        cause = "another model has a prediction interval and this one has none, so its prediction may be no quantile"
-    elif level is None:
-        cause = "its `lower` and `upper` have no `level`, such as 0.8 for the quantiles 0.1 and 0.9"
-    else:
-        cause = f"its `lower` and `upper` are the quantiles {(1 - level) / 2:g} and {(1 + level) / 2:g}"
-    remedy = (
-        f"give each model an interval with `level: {abs(2 * share - 1):g}`, or name each model's {share:g} quantile "
-        "as its `prediction`, in an evaluation without intervals"
-    )
-    raise NotApplicableError(f"{cause}; {remedy}", refuse_as=ConfigError)

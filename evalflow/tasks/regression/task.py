@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from evalflow.core.columns import TARGET, model_column
 from evalflow.data.checks import Check
@@ -15,20 +15,20 @@ from evalflow.engine.terms import Term
 from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric
+from evalflow.metrics.ids import MetricId
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
-from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.diagnosis import Diagnosis, WholeDataset, diagnose_together
 from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.regression import deviances, lorenz, normality, outputs, quantile_metrics
 from evalflow.tasks.regression import metrics as of_errors
-from evalflow.tasks.regression import normality
-from evalflow.tasks.regression.forms import MODEL_FORMS
+from evalflow.tasks.regression.defaults import is_pricing, with_pricing, with_probabilistic
+from evalflow.tasks.regression.forms import MODEL_FORMS, QuantilePrediction
 from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
-
-_OUTPUTS = ("prediction", "lower", "upper")
 
 
 class Regression(Task[EvaluationSpec]):
@@ -38,11 +38,28 @@ class Regression(Task[EvaluationSpec]):
     model_forms: ClassVar[Sequence[type[ModelSpec]]] = MODEL_FORMS
     metrics: ClassVar[Sequence[Metric | ModuleType]] = (
         of_errors,
+        quantile_metrics,
+        deviances,
+        lorenz,
         *balance.OF_NUMBERS,
         normality,
         *fit_metrics_for(MODEL_FORMS),
     )
     default_metrics: ClassVar[Sequence[str]] = ("rmse", "mae", "r2", "adjusted_r2", "bias", "coverage")
+
+    def default_metrics_of(self, spec: EvaluationSpec) -> Sequence[str]:
+        return with_pricing(with_probabilistic(self.default_metrics, spec), spec)
+
+    def why_inapplicable(self, spec: EvaluationSpec, model: str, metric_id: MetricId) -> str | None:
+        try:
+            quantile_metrics.check_applies(metric_id, outputs.roles_by_model(spec)[model])
+        except NotApplicableError as reason:
+            return str(reason)
+        return None
+
+    def model_settings(self, spec: EvaluationSpec, model: str) -> dict[str, Any]:
+        form = spec.models[model]
+        return {"quantiles": form.shares} if isinstance(form, QuantilePrediction) else {}
 
     def role_columns(
         self, spec: EvaluationSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
@@ -57,18 +74,14 @@ class Regression(Task[EvaluationSpec]):
         return roles
 
     def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
-        schema = rows.table.schema
-        columns = {"target": TARGET} | {role: model_column(model or "", role) for role in _OUTPUTS}
-        no_interval = NotApplicableError("the model has no prediction interval (`lower` and `upper`)")
-        return Roles(
-            {role: Term(column) for role, column in columns.items() if column in schema},
-            lacking={"lower": no_interval, "upper": no_interval},
-            beside_intervals=any(model_column(name, "lower") in schema for name in spec.models),
-        )
+        return Roles({"target": Term(TARGET)}) if model is None else outputs.roles_by_model(spec)[model]
 
     def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
         above_zero = abs(roles["target"]) * (0.5 + noise) + noise
-        return roles.with_terms(dict.fromkeys(_OUTPUTS, above_zero))
+        return roles.with_terms(dict.fromkeys(roles.outputs, above_zero))
+
+    def flawless_outputs(self, roles: Roles) -> dict[str, Term]:
+        return dict.fromkeys(roles.outputs, roles["target"])
 
     def losses(self, spec: EvaluationSpec, rows: Rows, data: RowTerms) -> list[Loss]:
         return [Loss("mae", abs(data.error))]
@@ -77,6 +90,12 @@ class Regression(Task[EvaluationSpec]):
         return Bias("bias", data.target, data.prediction)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+        from evalflow.tasks.regression import pricing_diagnostics, quantile_diagnostics
+
+        of_prices = [pricing_diagnostics.diagnose] if is_pricing(whole.spec) else []
+        return diagnose_together(whole, quantile_diagnostics.diagnose, *of_prices, self.diagnose_errors)
+
+    def diagnose_errors(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.regression.diagnostics import diagnose
 
         return diagnose(whole)

@@ -15,6 +15,7 @@ from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.regression.diagnostics import of_point_predictions
 from evalflow.tasks.series.noise import LAGS, LEVEL, Noise, noise_of
 from evalflow.tasks.series.stretches import Stretches
 
@@ -27,6 +28,8 @@ _P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     if whole.rows.table.workers.remote:  # the rows would have to come to one place
+        return Diagnosis()
+    if whole.spec.models and not (whole := of_point_predictions(whole)).plain:
         return Diagnosis()
     ordered = {model: noise_of(data) for model, data in whole.plain.items()}
     noises = {model: noise for model, (_, noise) in ordered.items()}
