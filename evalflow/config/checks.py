@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from evalflow.config.gate_checks import check_gates
+from evalflow.config.long_checks import check_long
 from evalflow.config.model_checks import check_models, resolve_metric
 from evalflow.config.reference_checks import check_reference, check_without_target
 from evalflow.config.selection_checks import check_selection
@@ -60,6 +61,7 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     check_without_target(spec, registry, scope)
     _check_cross_validation(spec, task, scope.inside("cross_validation"))
     check_models(spec, task, scope)
+    check_long(spec, task, scope)
     check_slicings(spec.slices, scope.inside("slices"))
     for index, text in enumerate(spec.metrics or ()):
         resolve_metric(text, spec, registry, scope.inside("metrics", index))

@@ -30,7 +30,8 @@ def _is_the_baseline(name: str, spec: EvaluationSpec, task: AnyTask) -> bool:
     def identity(name: str) -> tuple[object, ...]:
         model = spec.models[name]
         columns = [column.casefold() for column in model.columns.values()]  # they are found in any letter case
-        return columns, model.joined_dataset, task.model_settings(spec, name)
+        rows = name if name in spec.long_models else None
+        return columns, model.joined_dataset, rows, task.model_settings(spec, name)
 
     return bool(spec.models[name].columns) and identity(name) == identity(spec.baseline or "")
 

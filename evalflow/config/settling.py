@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from evalflow.spec.sections import Config, EvaluationSpec
+from evalflow.spec.sections import EVERY_MODEL, Config, EvaluationSpec
 
 if TYPE_CHECKING:
     from evalflow.plugins.registry import Registry
@@ -27,7 +27,10 @@ def _with_datasets_named(spec: EvaluationSpec, config: Config) -> EvaluationSpec
     target = spec.target
     if target and target.dataset and not target.key:
         target = target.model_copy(update={"key": spec.id})
-    return spec.model_copy(update={"dataset": dataset, "models": models, "target": target})
+    spec = spec.model_copy(update={"dataset": dataset, "models": models, "target": target})
+    # Models that are only mentioned are checked like any other, and looked for in the data. `*` stays, for the rest.
+    mentioned = filter(None, [spec.baseline, *(name for gate in spec.gates for name in gate.models or ())])
+    return spec.with_every_model([*mentioned, EVERY_MODEL])
 
 
 def with_metrics_spelled(config: Config, registry: "Registry") -> Config:

@@ -23,6 +23,7 @@ NO_TARGET = "role:no target"
 NO_PREDICTION = "role:no prediction"
 
 _OF_A_MODEL = "model:"
+_ROWS_OF_A_MODEL = "evalflow:rows of:"
 
 
 def model_column(model: str, role: str) -> str:
@@ -32,3 +33,18 @@ def model_column(model: str, role: str) -> str:
 
 def is_model_column(column: str) -> bool:
     return column.startswith(_OF_A_MODEL)
+
+
+def rows_of_model(model: str) -> str:
+    """The name under which one model's rows of `long` data count as a dataset."""
+    return _ROWS_OF_A_MODEL + model
+
+
+def model_of_rows(dataset: str | None) -> str | None:
+    """The reverse; None for a real dataset."""
+    return dataset.removeprefix(_ROWS_OF_A_MODEL) if dataset and dataset.startswith(_ROWS_OF_A_MODEL) else None
+
+
+def row_in(dataset: str) -> str:
+    """The column that says where in the file that model's row stands."""
+    return f"{dataset}/{ROW}"

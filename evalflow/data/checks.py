@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalflow.core.columns import ROW
+from evalflow.core.columns import ROW, row_in
 from evalflow.data.inputs import Input
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted
@@ -30,7 +30,7 @@ class Check:
         shown = pl.lit(None) if self.shown is None else self.shown
         counts, first = broken.ask(
             lambda part: part.select(pl.len().cast(pl.Int64)),
-            lambda part: part.select(ROW, shown=shown).head(_EXAMPLES),
+            lambda part: part.select(self._row(table), shown=shown).head(_EXAMPLES),
         )
         if not (count := int(counts["len"].sum())):
             return None
@@ -38,6 +38,13 @@ class Check:
         more = f"; and {count - len(places):,} more" if count > len(places) else ""
         found = "; ".join(places) + more
         return f"{self.subject} {self.fault} in {counted(count, table.unit)}: {found}. {self.remedy}"
+
+    def _row(self, table: LazyTable) -> pl.Expr:
+        """In `long` data, a rule about one model's columns is broken on that model's row."""
+        of_models = [name for name in table.schema if name.endswith(row_in(""))]
+        read = self.broken.meta.root_names()
+        own = [name for name in of_models if any(column.startswith(name.removesuffix(ROW)) for column in read)]
+        return pl.coalesce(*own[-1:], ROW)
 
 
 def column_check(column: Input, broken: pl.Expr, fault: str, remedy: str) -> Check:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from evalflow import sources
-from evalflow.core.columns import KEPT
+from evalflow.core.columns import KEPT, model_of_rows
 from evalflow.core.workers import Threads
 from evalflow.data import joins
 from evalflow.data.catalog import Catalog
@@ -38,12 +38,19 @@ class Input(NamedTuple):
         return self.wanted.alias if self.dataset is None else f"{self.dataset}/{self.wanted.alias}"
 
     @property
+    def source(self) -> str | None:
+        """The dataset to read it from. A model's rows of `long` data are in the evaluation's own."""
+        return None if model_of_rows(self.dataset) else self.dataset
+
+    @property
     def values(self) -> pl.Expr:
         return pl.col(self.name)
 
     @property
     def subject(self) -> str:
         """How a message begins that is about it."""
+        if model := model_of_rows(self.dataset):
+            return f"Column {self.column!r} of the model {model!r}"
         return f"Column {self.column!r}" + (f" of dataset {self.dataset!r}" if self.dataset else "")
 
 
@@ -59,6 +66,7 @@ class Opened:
     unused_labels: int = 0
     is_joined: bool = False
     findings: tuple[Finding, ...] = ()
+    unfiltered: LazyTable | None = None  # has the ids that the filter leaves out, where `table` has lost them
 
     @property
     def kept(self) -> LazyTable:
@@ -80,7 +88,9 @@ def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Inp
 
     @cache
     def columns_of(dataset: str | None) -> list[str]:
-        own = dict.fromkeys(each.column for each in known if each.dataset == dataset)
+        if model_of_rows(dataset):
+            return columns_of(None)
+        own = dict.fromkeys(each.column for each in known if each.source == dataset)
         return catalog.column_names(dataset or spec.dataset, own)
 
     return columns_of
@@ -88,20 +98,20 @@ def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Inp
 
 def _join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
     """For each other dataset that holds an input, the columns that it is joined on."""
-    keys = {each.dataset: spec.id for each in inputs if each.dataset}
+    keys = {each.source: spec.id for each in inputs if each.source}
     if spec.target and spec.target.dataset in keys:
         keys[spec.target.dataset] = spec.target.key
     return keys
 
 
 def id_and_key_inputs(spec: EvaluationSpec, inputs: Iterable[Input]) -> list[Input]:
-    ids = [Input(column, "text") for column in spec.id]
+    ids = [Input(column, "text") for column in (*spec.id, spec.long) if column]
     for dataset, key in _join_keys(spec, inputs).items():
         ids += [Input(column, "text", side) for column in key for side in (None, dataset)]
     return ids
 
 
-def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog) -> Opened:
+def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Input], catalog: Catalog) -> Opened:
     """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
     inputs = list(dict.fromkeys(inputs))
     target_dataset = spec.target.dataset if spec.target else None
@@ -111,9 +121,13 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog)
         return [*(each.wanted for each in inputs if each.dataset == dataset), *(Wanted(key, "text") for key in columns)]
 
     key_columns = [column for key in keys.values() for column in key]
-    main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
-    if spec.id:
-        joins.check_unique(main, spec.id)
+    if spec.long:
+        own = [*(each for each in inputs if not each.source), *(Input(column, "text") for column in key_columns)]
+        main = open_long(spec, own, row_key, catalog, may_lack=spec.max_missing.prediction)
+    else:
+        main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
+        if spec.id:
+            joins.check_unique(main, spec.id)
     table = main.kept
     for name, key in keys.items():
         other = open_alone(name, wanted_of(name, key), catalog)
@@ -128,11 +142,27 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], catalog: Catalog)
             main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
         new_names = {each.wanted.alias: each.name for each in inputs if each.dataset == name}
         table = joins.attach(table, other, key, new_names)
-    declared = [each.name for each in inputs if catalog.specs[each.dataset or spec.dataset].missing is not None]
+    declared = [each.name for each in inputs if catalog.specs[each.source or spec.dataset].missing is not None]
     return replace(main, table=replace(table, declared=frozenset(declared)), is_joined=bool(keys))
 
 
-def open_alone(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
+def open_long(spec: EvaluationSpec, inputs: list[Input], key: list[Input], catalog: Catalog, may_lack: float) -> Opened:
+    """The evaluation's `long` dataset with a row for each key. A model `may_lack` this share of them."""
+    from evalflow.data import long
+
+    assert spec.long
+    dataset = open_alone(spec.dataset, [Wanted(spec.long, "text"), *(each.wanted for each in (*key, *inputs))], catalog)
+    if spec.id:
+        joins.check_present(dataset, spec.id, "Every row needs an id.")
+    wanted_key = [each.wanted for each in key]
+    wide = long.widen(dataset, spec.long, wanted_key, inputs, catalog.scratch)
+    if sources := list(dict.fromkeys(each.dataset for each in inputs if each.dataset)):
+        long.check_complete(wide, wanted_key, sources, may_lack)
+    return wide
+
+
+def open_alone(name: str, wanted: list[Wanted], catalog: Catalog, *, is_a_glance: bool = False) -> Opened:
+    """A glance at some columns leaves the dataset's description to its real reading."""
     spec = catalog.specs[name]
     frame = catalog.frames.get(name)
     wanted = list(dict.fromkeys(wanted))
@@ -146,6 +176,6 @@ def open_alone(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
         from evalflow.data.distributed import open_on_cluster
 
         opened, describe = open_on_cluster(name, wanted, catalog)
-    if name not in catalog.opened:
+    if name not in catalog.opened and not is_a_glance:
         catalog.opened[name] = describe()
     return opened

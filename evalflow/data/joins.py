@@ -22,21 +22,27 @@ _IDS_AT_ONCE = 20_000_000
 _EXAMPLES = 5
 
 
-def check_unique(dataset: "Opened", key: list[str]) -> None:
-    """Every row that passes the filter needs an id of its own."""
-    name = " and ".join(map(repr, key))
-    blank = pl.any_horizontal(each.is_null() for each in _ids(key))
+def check_present(dataset: "Opened", columns: list[str], rule: str) -> None:
+    """Every row that passes the filter needs a value in each of these columns."""
+    blank = pl.any_horizontal(each.is_null() for each in _ids(columns))
     (blanks,) = dataset.kept.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
     if count := blanks["count"].cast(pl.Int64).sum():
         raise DataError(
-            f"Dataset {dataset.name!r}: {name} is empty in {counted(int(count), 'row')}, first at "
-            f"{dataset.locate(blanks['first'].drop_nulls()[0])}. Every row needs an id."
+            f"Dataset {dataset.name!r}: {' and '.join(map(repr, columns))} is empty in {counted(int(count), 'row')}, "
+            f"first at {dataset.locate(blanks['first'].drop_nulls()[0])}. {rule}"
         )
+
+
+def check_unique(dataset: "Opened", key: list[str]) -> None:
+    """Every row that passes the filter needs an id of its own."""
+    name = " and ".join(map(repr, key))
+    check_present(dataset, key, "Every row needs an id.")
     count, examples = repeated(dataset, key)
     if count:
         raise DataError(
             f"Dataset {dataset.name!r}: {name} must identify one row, but {counted(count, 'id')} "
-            f"{'is' if count == 1 else 'are'} repeated: {examples}. Remove the repeats, or add a column to the id."
+            f"{'is' if count == 1 else 'are'} repeated: {examples}. Remove the repeats, or add a column to the id. "
+            "If each model has a row for it, name the models' column under `long`."
         )
 
 
@@ -71,7 +77,9 @@ def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
 def unmatched(dataset: "Opened", other: "Opened", key: list[str]) -> tuple[int, str]:
     """How many ids that pass the dataset's filter are absent from the other, and examples."""
     ids, other_ids = comparable(key, dataset.table.schema, other.table.schema)
-    return _search(dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, other.table.parts)
+    return _search(
+        dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, (other.unfiltered or other.table).parts
+    )
 
 
 def _ids(key: list[str]) -> list[pl.Expr]:

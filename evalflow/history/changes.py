@@ -20,7 +20,7 @@ from evalflow.gates.occasion import ConfigChange
 from evalflow.result.records import RunRecord
 from evalflow.spec.locations import is_secret_name
 from evalflow.spec.secret_places import values_in
-from evalflow.spec.sections import DatasetSpec, EvaluationSpec
+from evalflow.spec.sections import EVERY_MODEL, DatasetSpec, EvaluationSpec
 from evalflow.spec.tree import KeyPath
 from evalflow.tasks.task import AnyTask
 
@@ -42,8 +42,8 @@ def changes_since(
     then = read_recorded(earlier.provenance.config, variables, run_date, earlier.provenance.environment, tasks)
     now = read_recorded(loaded.text, variables, run_date, {}, tasks)
     if then and now and evaluation in then.config.evaluations and evaluation in now.config.evaluations:
-        before = _Definition(then, evaluation, stored.dataset, tasks)
-        after = _Definition(now, evaluation, spec.dataset, tasks)
+        before = _Definition(then, evaluation, stored.dataset, stored.models, tasks)
+        after = _Definition(now, evaluation, spec.dataset, stored.models, tasks)
         return list(dict.fromkeys(_differences(before, after)))
     # Without its config, the run's result still tells this much.
     same = {"task": stored.task == spec.task, "target": stored.target == (spec.target and spec.target.column)}
@@ -70,11 +70,12 @@ class _Definition:
     recorded: Recorded
     evaluation: str
     dataset: str
+    models: list[str]  # that `*` stands for
     tasks: Tasks
 
     @cached_property
     def spec(self) -> EvaluationSpec:
-        return self.recorded.config.evaluations[self.evaluation]
+        return self.recorded.config.evaluations[self.evaluation].with_every_model(self.models)
 
     @property
     def task(self) -> AnyTask:
@@ -101,7 +102,8 @@ class _Definition:
         values = self.task.model_settings(self.spec, name) | {key: getattr(model, key) for key in model.defining_keys}
         folds = self.spec.cross_validation.model_dump(exclude={"seed", "repeats"})
         values["cross_validation"] = folds if model.is_fitted else None
-        return {key: self._setting(value, (*here, key), (*here, "models", name, key)) for key, value in values.items()}
+        places = here, (*here, "models", name), (*here, "models", EVERY_MODEL)
+        return {key: self._setting(value, *((*place, key) for place in places)) for key, value in values.items()}
 
     def dataset_settings(self, name: str) -> dict[str, _Setting]:
         dataset = self.dataset_spec(name)

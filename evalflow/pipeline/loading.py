@@ -15,6 +15,7 @@ from evalflow.data.slices import slice_input
 from evalflow.errors import DataError, suggest
 from evalflow.fitting.forms import wanted_for_fitting
 from evalflow.metrics.general import age_days
+from evalflow.pipeline.long_models import with_long_models
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.reference import on_reference, reading_reference
 from evalflow.spec.sections import EvaluationSpec, TargetSpec
@@ -34,6 +35,7 @@ class LoadedRows:
 
 def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
     plan.progress(f"{plan.name}: reading", None)
+    plan = with_long_models(plan, catalog)
     if plan.spec.reference:
         # The reference comes first. It says what is usual, and the evaluated rows may be few, or lack a target.
         with reading_reference(plan, catalog):
@@ -105,7 +107,10 @@ def read_dataset(
 
 
 def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
-    """Raises if a dataset lacks a column that the evaluation names. Reads no rows."""
+    """Raises if a dataset lacks a column that the evaluation names. It reads no rows, but for the models of `long`."""
+    if plan.spec.long and not plan.is_reference:
+        with sources.reading(plan.spec.dataset, catalog.specs[plan.spec.dataset]):
+            plan = with_long_models(plan, catalog, always_look=True)
     spec = plan.spec
     if spec.reference and not plan.is_reference:
         with reading_reference(plan, catalog):
@@ -121,7 +126,7 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         columns_of = column_lister(spec, catalog, inputs)
         problems = [
             f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, columns_of(dataset))}"
-            for column, dataset in dict.fromkeys((each.column, each.dataset) for each in inputs)
+            for column, dataset in dict.fromkeys((each.column, each.source) for each in inputs)
             if column.casefold() not in map(str.casefold, columns_of(dataset))
         ]
     if problems:
@@ -156,4 +161,6 @@ def _on_training_dataset(spec: EvaluationSpec, dataset: str, columns: list[str])
         target = target.model_copy(update={"dataset": None, "key": []})
     models = {name: model for name, model in spec.models.items() if model.is_fitted}
     time = spec.time if spec.time in columns else None
-    return spec.model_copy(update={"dataset": dataset, "target": target, "models": models, "id": [], "time": time})
+    changes = {"dataset": dataset, "target": target, "models": models, "time": time}
+    is_long = spec.long and spec.long.casefold() in map(str.casefold, columns)  # then its rows still count once
+    return spec.model_copy(update=changes if is_long else changes | {"id": [], "long": None})

@@ -1,7 +1,8 @@
 """What a config may say. Short forms are expanded on the way in, so the rest of the program sees one shape."""
 
+from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema
 from pydantic_core import core_schema
@@ -12,6 +13,8 @@ from evalflow.spec.models import ModelSpec
 from evalflow.spec.section import Section, key, section
 
 Format = Literal["parquet", "csv", "tsv", "jsonl", "json", "ipc", "excel", "delta", "trec"]
+
+EVERY_MODEL = "*"  # under `models`: each one that `long` data holds, and the config does not name
 
 # Of a section whose keys depend on the task. It is validated by itself, before the section that holds it.
 _VALIDATED = GetPydanticSchema(lambda kind, _handler: core_schema.is_instance_schema(kind))
@@ -166,6 +169,7 @@ class EvaluationSpec(Section):
     frequency: Name | None = key(None, "A column of counts: the row stands for that many independent rows.")
     exposure: Name | None = key(None, "The target is a total over this column, and a prediction a rate for one unit.")
     id: Names = key([], "The column(s) that identify a row.")
+    long: Name | None = key(None, "The dataset has a row for each id and model, and this column names the model.")
     cluster: Name | None = key(None, "Rows that share this column are not independent.")
     time: Name | None = key(None, "The column that orders the rows.")
     series: Names = key([], "The column(s) that say which series a row belongs to.")
@@ -185,6 +189,19 @@ class EvaluationSpec(Section):
     @property
     def candidates(self) -> list[str]:
         return [name for name in self.models if name != self.baseline]
+
+    @property
+    def long_models(self) -> list[str]:
+        """Those that have rows of their own in the dataset."""
+        return [name for name, each in self.models.items() if self.long and not (each.is_fitted or each.joined_dataset)]
+
+    def with_every_model(self, names: Iterable[str]) -> Self:
+        """With these in the place of `*`, unless they are named already."""
+        if not self.long or EVERY_MODEL not in self.models:
+            return self
+        named = {name: model for name, model in self.models.items() if name != EVERY_MODEL}
+        others = {name: self.models[EVERY_MODEL] for name in names if name not in named}
+        return self.model_copy(update={"models": named | others})
 
     @property
     def named_metrics(self) -> list[str]:

@@ -73,6 +73,12 @@ class Task(Generic[Spec]):
         """Why no gate can judge the model by this metric, where the config alone shows that."""
         return None
 
+    def row_key(self, spec: Spec) -> list[Input]:
+        """The columns that say which rows of `long` data belong together."""
+        if self.is_ordered and spec.time and not spec.id:
+            return [*(Input(column, "text") for column in spec.series), Input(spec.time, "time")]
+        return [Input(column, "text") for column in spec.id]
+
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
         return metric.own_parameters
 
@@ -121,7 +127,7 @@ class Task(Generic[Spec]):
 
     def open(self, spec: Spec, inputs: Sequence[Input], catalog: Catalog) -> Opened:
         """One table of the inputs, with a row for each unit. Where that is a group of rows, they collapse here."""
-        return open_joined(spec, inputs, catalog)
+        return open_joined(spec, inputs, self.row_key(spec), catalog)
 
     def passed_on(self, spec: Spec, metrics: Sequence[MetricId], columns_of: ColumnLister) -> list[Input]:
         """Further columns, which stay in the rows as they are, unchecked."""
