@@ -22,7 +22,18 @@ from evalflow.spec.sections import Config
 from evalflow.spec.tree import KeyPath, Node, Problems, within
 
 MASKED = "evalflow_masked"  # in place of the mask, which YAML would take for an alias where it has no quotes
-_DEFINING_KEYS = ("query", "parameters", "filter", "columns", "missing", "timezone", "sheet", "decimal", "date_format")
+_DEFINING_KEYS = (
+    "query",
+    "parameters",
+    "filter",
+    "columns",
+    "missing",
+    "timezone",
+    "sheet",
+    "list_separator",
+    "decimal",
+    "date_format",
+)
 _DEFINING_PLACES = ("evaluations", *(f"datasets.*.{key}" for key in _DEFINING_KEYS))
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
 

@@ -18,6 +18,8 @@ MAX_CLASSES = 10_000
 # no fault.
 _ALSO_CLASSES = frozenset({"NA", "N/A", "None"})
 
+_LOWER_THE_CASE = "Settle it with a derived column under the dataset's `columns`, such as `label: lower(label)`."
+
 _TRUTH_WORDS = ("true", "false", "yes", "no")
 _FLOAT = re.compile(r"-0|-?(0|[1-9]\d*)\.0+|-?\d(\.\d+)?e\+\d\d")  # as programs write a whole number
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -104,13 +106,13 @@ def _refuse_doubtful(
         )
 
 
-def refuse_case_twins(labels: Iterable[str], where: str) -> None:
+def refuse_case_twins(labels: Iterable[str], where: str, remedy: str = _LOWER_THE_CASE) -> None:
     seen: dict[str, str] = {}
     for label in sorted(set(labels)):
         if (twin := seen.setdefault(label.casefold(), label)) != label:
             raise DataError(
                 f"The labels {twin!r} and {label!r} of {where} differ only in letter case, so they may be one class "
-                "or two. Settle it with a derived column under the dataset's `columns`, such as `label: lower(label)`."
+                f"or two. {remedy}"
             )
 
 

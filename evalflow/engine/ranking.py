@@ -71,12 +71,11 @@ class _Block(NamedTuple):
     weights: Array | None
 
 
-def answer(
-    ranking: Ranking, runs: list[Any], rows: int, workers: Workers
-) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
+def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
     """Each query's grouping, key and answer. `runs` has a handle to the sorted runs of each part of the dataset."""
+    counts, samples = zip(*workers.gather(workers.map(_sample, [(of_part,) for of_part in runs])), strict=True)
+    rows = sum(counts)  # a row of the dataset may bring several, one for each class
     stretch_rows, block_rows = _sizes(ranking, rows)
-    samples = workers.gather(workers.map(_sampled_keys, [(of_part,) for of_part in runs]))
     bounds = choose_bounds(np.concatenate(samples), math.ceil(rows / stretch_rows))
     cut_parts = workers.map(_cut, [(of_part, bounds) for of_part in runs])
     stretches = [workers.map(getitem, [(part, index) for part in cut_parts]) for index in range(len(bounds) + 1)]
@@ -106,9 +105,10 @@ def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
     return stretch_rows, block_rows
 
 
-def _sampled_keys(runs: list[SortedRun]) -> Array:
+def _sample(runs: list[SortedRun]) -> tuple[int, Array]:
+    """The number of rows, and some of their keys."""
     no_keys = np.empty(0, np.int64)  # a part may have no rows
-    return np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
+    return sum(run.rows for run in runs), np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
 
 
 def _cut(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:

@@ -1,7 +1,7 @@
 """Turns sums by bucket into replicates: the sum of all rows, and the sums with each bucket left out in turn."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,16 @@ SQUARED = 1
 LEFT_OUT = slice(2, None)  # each bucket left out in turn
 
 
+class Categories(NamedTuple):
+    """How a sum is split along its last axis."""
+
+    index: Term | None = None  # each row's category, from 0
+    size: int = 1
+    # Where a row may be in several categories: `index` lists each row's, and this gives the row of each item.
+    rows: Term | None = None
+    wanted: slice = slice(None)  # the others are summed in the same pass, but get no replicates
+
+
 class Replicates:
     """Asks the store for one grouping's sums, and notes what was asked. A sum that is not there yet is NaN."""
 
@@ -28,7 +38,7 @@ class Replicates:
         self.grouping = grouping
         self.shape = (2 + (0 if grouping.bucket is None else grouping.buckets), grouping.size)  # replicates by slices
         self.terms_read: list[Term] = []
-        self._sums_read: list[tuple[Term | None, Term | None, int]] = []
+        self._sums_read: list[tuple[Term | None, Categories]] = []
 
     def reduced(self, reduction: Reduction) -> Any:
         self.terms_read += [term for term in reduction.terms if term is not None]
@@ -45,17 +55,17 @@ class Replicates:
 
     def totals_by_bucket(self, term: Term | None) -> Value:
         """The weighted sum of a term, by bucket and slice."""
-        return self._by_bucket(term, None, 1, self.grouping.weight, self.grouping.buckets)[..., 0]
+        return self._by_bucket(term, Categories(), self.grouping.weight, self.grouping.buckets)[..., 0]
 
-    def sums(self, term: Term | None, category: Term | None, size: int, *, with_squared: bool) -> Value:
+    def sums(self, term: Term | None, categories: Categories, *, with_squared: bool) -> Value:
         """The weighted sum of a term, by replicate, slice and category."""
-        self._sums_read.append((term, category, size))
-        table = self._by_bucket(term, category, size, self.grouping.weight, self.grouping.buckets)
+        self._sums_read.append((term, categories))
+        table = self._by_bucket(term, categories, self.grouping.weight, self.grouping.buckets)
         weights = self.weights
         squared_weight = self.grouping.squared_weight if with_squared else None
-        squared = None if squared_weight is None else self._by_bucket(term, category, size, squared_weight, 1)
+        squared = None if squared_weight is None else self._by_bucket(term, categories, squared_weight, 1)
         if self.store.waiting:
-            return self.placeholder(after=(size,))
+            return self.placeholder(after=table.shape[-1:])
         sums = self.leave_out(table)
         if self.grouping.bucket is not None:  # scaled up, so that every replicate stands for the whole slice
             whole = weights.sum(axis=0)
@@ -86,22 +96,24 @@ class Replicates:
             fewest = np.minimum(fewest, np.where(buckets > 0, buckets, fewest[:, None]).min(axis=1))
         return np.asarray(fewest)
 
-    def _by_bucket(
-        self, term: Term | None, category: Term | None, size: int, weight: Term | None, buckets: int
-    ) -> Value:
+    def _by_bucket(self, term: Term | None, categories: Categories, weight: Term | None, buckets: int) -> Value:
         """Sums by bucket, slice and category."""
         grouping = self.grouping.finer or self.grouping
+        size = categories.size
         cell = grouping.slot if buckets > 1 else grouping.code
-        if category is not None:
-            index = apply(_as_index, category, size)
-            cell = index if grouping.size * buckets == 1 else cell * size + index
         amount = term
         if weight is not None:
             amount = weight if term is None else term * weight
+        if categories.rows is not None:
+            cell = apply(_at, cell, categories.rows)
+            amount = None if amount is None else apply(_at, amount, categories.rows)
+        if categories.index is not None:
+            index = apply(_as_index, categories.index, size)
+            cell = index if grouping.size * buckets == 1 else cell * size + index
         state = self.reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:
-            return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))
-        table = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2) / grouping.copies
+            return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))[..., categories.wanted]
+        table = state.reshape(grouping.size, buckets, size).transpose(1, 0, 2)[..., categories.wanted] / grouping.copies
         return table.sum(axis=1, keepdims=True) if self.grouping.finer else table
 
 
@@ -110,8 +122,12 @@ def effective_count(total: Value) -> Value:
     return effective_size(total[FULL], total[SQUARED])
 
 
+def _at(values: Array, rows: Array) -> Array:
+    return values.take(rows)
+
+
 def _as_index(category: Array, size: int) -> Array:
     index = category.astype(np.intp, copy=False)
-    if index.view(np.uintp).max() >= size:  # it would be counted in another slice
+    if index.view(np.uintp).max(initial=0) >= size:  # it would be counted in another slice
         raise ValueError(f"a category of tally() is not between 0 and {size - 1}")
     return index

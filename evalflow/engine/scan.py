@@ -77,7 +77,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
         results = dict(zip(plan.reductions, merged or [], strict=True))
 
         for number, (ranking_key, ranking) in enumerate(plan.rankings.items(), start=1):
-            for grouping, query_key, result in answer(ranking, from_each_part(number), source.rows, workers):
+            for grouping, query_key, result in answer(ranking, from_each_part(number), workers):
                 results[ranking_key, grouping, query_key] = result
             source.progress(reading_share + (1 - reading_share) * number / len(rankings))
     return results
@@ -151,6 +151,6 @@ def _to_numpy(frame: pl.DataFrame, name: str) -> Array:
     column = frame[name]
     if column.dtype == pl.Struct:  # a column for each class
         return column.struct.unnest().to_numpy(order="fortran")
-    if column.dtype == pl.List(pl.Struct):  # lists of records are ragged, so their terms take them as they are
+    if column.dtype == pl.List:  # lists are ragged, so their terms take them as they are
         return cast(Array, column)
     return column.to_numpy()

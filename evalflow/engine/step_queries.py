@@ -103,6 +103,9 @@ def _effects(state: MeanState, steps: Steps, of_class: int, effects: Any, slopes
         # Effect 2 sums over the steps from this one on, which are yet to be read. That is the sum over all steps, which
         # `join` adds, less the sum over the earlier steps, which is taken away here.
         less_earlier = positives * slopes.by_cumulative
+        if len(steps.slices) > 1 and not np.isfinite(less_earlier.sum()):
+            # A slice of one class has no value, and the running sum would carry that into the slices after it.
+            np.nan_to_num(less_earlier, copy=False, posinf=0, neginf=0)
         less_earlier -= steps.cumulative(less_earlier, state.cumulative_effect[of_class])
         effects = less_earlier if _is_zero(effects) else less_earlier + effects
     if not _is_zero(slopes.by_tied):

@@ -10,7 +10,7 @@ import numpy as np
 from evalflow.engine.grouping import Grouping
 from evalflow.engine.reductions import AllValues, CentralMoments, Maximum, shift_powers
 from evalflow.engine.remarks import Remarking, Remarks
-from evalflow.engine.replicates import FULL, Replicates, effective_count
+from evalflow.engine.replicates import FULL, Categories, Replicates, effective_count
 from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.step_queries import MeanOverPositives, Peak, PeakState, ScoresAtShares
@@ -76,14 +76,16 @@ class Summary(RowTerms, Remarking):
 
     def total(self, term: Term | None = None) -> Value:
         """The weighted sum of a term; without one, of the weights."""
-        return self.replicates.sums(term, None, 1, with_squared=True)[..., 0]
+        return self.replicates.sums(term, Categories(), with_squared=True)[..., 0]
 
     def mean(self, term: Term) -> Value:
-        return self.replicates.sums(term, None, 1, with_squared=False)[..., 0] / self.replicates.weights.sum(axis=0)
+        return self.replicates.sums(term, Categories(), with_squared=False)[..., 0] / self.replicates.weights.sum(
+            axis=0
+        )
 
     def tally(self, category: Term, size: int, term: Term | None = None) -> Value:
         """As `total`, for each category from 0 to `size` − 1, which is the last axis."""
-        return self.replicates.sums(term, category, size, with_squared=True)
+        return self.replicates.sums(term, Categories(category, size), with_squared=True)
 
     def moments(self, term: Term, order: int) -> Value:
         """Central moments from the second to `order`, as the first axis."""

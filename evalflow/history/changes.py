@@ -116,6 +116,7 @@ class _Definition:
             "missing": dataset.missing and set(dataset.missing),
             "timezone": dataset.timezone,
             "sheet": dataset.sheet,
+            "list_separator": dataset.list_separator,
             "decimal": dataset.decimal or ".",
             "date_format": dataset.date_format,
         }

@@ -27,6 +27,7 @@ _BUILT_IN_PLUGINS = (
     "evalflow.tasks.regression.task",
     "evalflow.tasks.binary.task",
     "evalflow.tasks.multiclass.task",
+    "evalflow.tasks.multilabel.task",
     "evalflow.tasks.count.task",
     "evalflow.tasks.forecast.task",
     "evalflow.tasks.series.task",

@@ -12,6 +12,7 @@ from evalflow.sources import convert
 from evalflow.sources.column import Column
 from evalflow.sources.convert_time import as_clock, as_time
 from evalflow.sources.dataset import Kind, Wanted
+from evalflow.sources.label_lists import as_labels
 from evalflow.sources.numbers import to_number
 from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
@@ -24,6 +25,7 @@ _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "number": convert.as_number,
     "text": convert.as_text,
     "label": convert.as_text,
+    "labels": as_labels,
     "time": as_time,
     "clock": as_clock,
     "auto": convert.as_auto,

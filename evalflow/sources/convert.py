@@ -83,8 +83,7 @@ def as_text(column: Column) -> pl.Expr:
     if column.dtype in (pl.List, pl.Array):
         raise DataError(
             f"{column.wrong_type('one label or number in each row')} Rows with several labels need the task "
-            "`multilabel`, which this version lacks: evaluate each label as a binary task, on a derived column such "
-            "as `has_a: ARRAY_CONTAINS(tags, 'a')`."
+            "`multilabel`, which reads such lists as its target and as a model's `label`."
         )
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise column.wrong_type("one label or number in each row")

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalflow.result.records import DatasetInfo
 
-Kind = Literal["number", "text", "label", "time", "clock", "auto", "any", "vector"]
+Kind = Literal["number", "text", "label", "labels", "time", "clock", "auto", "any", "vector"]
 
 
 class Wanted(NamedTuple):
@@ -17,6 +17,7 @@ class Wanted(NamedTuple):
     number  Float32 or Float64. Empty, NA and NaN cells are null or NaN. Other text is a data error.
     text    String or Categorical as typed (`007`, `NA`), empty cells null; typed sources keep their own type.
     label   As `text`; columns of class labels, which may not differ in letter case alone.
+    labels  List of labels. An empty list is a value, and null is none.
     time    Date or Datetime, or a number where the column holds numbers. It puts instants in their true order.
     clock   As `time`, but what the clock showed, in the data's own zone or the dataset's `timezone`. For periods.
     auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.

@@ -25,6 +25,7 @@ class DatasetSpec(Section):
     path: Names = key([], "A file, a list of files, a folder, a glob or an object-store URL.")
     format: Format | None = key(None, "The format, where the file's name does not tell it.")
     separator: Annotated[str, AfterValidator(forms.separator)] | None = key(None, "CSV: what separates the cells.")
+    list_separator: Name | None = key(None, "What separates the labels within a cell, such as | in a|b.")
     decimal: Literal[".", ","] | None = key(None, "The decimal mark of numbers that are stored as text.")
     encoding: Name | None = key(None, "The encoding of a text file, such as cp1252.")
     sheet: Name | None = key(None, "Excel: the sheet's name.")

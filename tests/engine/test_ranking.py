@@ -60,6 +60,13 @@ def test_spilled_stretches_give_exact_values_and_the_same_intervals(kind, weight
         assert (one.value, one.low, one.high) == pytest.approx((other.value, other.low, other.high), rel=1e-9)
 
 
+def test_a_slice_of_positives_alone_leaves_the_other_intervals_as_they_are():
+    rows = sample("distinct", 300)
+    with_positives_alone = rows.with_columns(y=pl.col("y") | (pl.col("g") == 0))
+    usual, found = (record(measure(each), "roc_auc", g="2") for each in (rows, with_positives_alone))
+    assert (found.low, found.high) == pytest.approx((usual.low, usual.high))
+
+
 @given(st.lists(st.floats(allow_nan=False), max_size=60))
 def test_keys_sort_as_the_scores_descend(scores):
     keys, rows = sorting.sort_by_key([sorting.to_keys(np.array(scores)), np.arange(len(scores))])

@@ -12,6 +12,7 @@ from tests.metrics.test_laws import REGISTRY, SETTINGS, ids_of
 
 ROWS, CLASSES = 600, 5
 TASKS = [task for task, settings in SETTINGS.items() if "models" in settings]
+OF_CLASSES = ["binary", "multiclass", "multilabel"]  # a class is a list of one tag
 DESIGNS = {"rows": {}, "weights": {"weight": "w"}, "clusters": {"cluster": "user"}}
 
 
@@ -41,6 +42,7 @@ def judge(task, y, outputs, design, gates):
     forms = {
         "binary": lambda name: {"score": name},
         "multiclass": lambda name: {"probabilities": name, "classes": list(range(CLASSES))},
+        "multilabel": lambda name: {"probabilities": name, "threshold": 0.3},
     }
     form = forms.get(
         task, lambda name: {"quantiles": {0.1: f"{name} low", 0.5: name, 0.9: f"{name} high"}, "n_features": 2}
@@ -66,7 +68,7 @@ def worsened(task, random):
     """The target; then a good model, a bad one, and models that are no better than the bad one on any row."""
     one_row, one_user, every_row = np.arange(ROWS) == 7, np.arange(ROWS) < 10, np.ones(ROWS)
     a_few_rows, half = (random.random(ROWS) < share for share in (0.01, 0.5))
-    if task in ("binary", "multiclass"):
+    if task in OF_CLASSES:
         classes = 2 if task == "binary" else CLASSES
         y = random.integers(classes, size=ROWS)
         truth, noise = np.eye(classes)[y], random.normal(size=(ROWS, classes))
@@ -151,7 +153,7 @@ def strict_refusals(task, y, outputs, design, exempt=NOT_OF_NEARNESS):
 
 @pytest.mark.parametrize("rows", [100, 3000])
 @pytest.mark.parametrize("tail", TAILS)
-@pytest.mark.parametrize("task", [task for task in TASKS if task not in ("binary", "multiclass")])
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in OF_CLASSES])
 def test_a_tenth_of_the_error_on_every_row_passes_a_strict_gate(task, tail, rows):
     random = np.random.default_rng(2)
     y, error = random.poisson(20, rows) + 1.0, TAILS[tail](random, rows)
@@ -161,7 +163,7 @@ def test_a_tenth_of_the_error_on_every_row_passes_a_strict_gate(task, tail, rows
 
 
 @pytest.mark.parametrize("tail", ["normal", "cauchy"])
-@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize("task", OF_CLASSES)
 def test_a_likelier_true_class_on_every_row_passes_a_strict_gate(task, tail):
     random, classes = np.random.default_rng(3), 2 if task == "binary" else CLASSES
     y = random.integers(classes, size=ROWS)

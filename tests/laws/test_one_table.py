@@ -52,6 +52,7 @@ SETTINGS = {
     "series": {"target": "mean", "time": "at"},
     "binary": {"target": "bought", "models": {"m": "p", "stored": "share"}, "threshold": 0.7, "weight": "w"},
     "multiclass": {"target": "class", "models": {"m": PROBABILITIES}, "weight": "w"},
+    "multilabel": {"target": "class", "models": {"m": PROBABILITIES}, "threshold": 0.25, "weight": "w"},
     "path": {"models": {"m": {"paths": {"mean": ["p"], "count": ["mean"]}}}},
 }
 

@@ -37,6 +37,7 @@ SETTINGS = {
     "series": {"time": "time"},
     "binary": {"models": {"m": "p"}, "positive": "1"},
     "multiclass": {"models": {"m": {"probabilities": "p", "classes": [0, 1, 2, 3, 4]}}},
+    "multilabel": {"models": {"m": {"probabilities": "p"}}},
 }
 
 
@@ -49,6 +50,9 @@ def make_rows(task, seed):
     elif task == "multiclass":
         y = random.integers(5, size=ROWS)
         columns = {"p": special.softmax(random.normal(np.eye(5)[y]).round(decimals - 1), axis=1)}
+    elif task == "multilabel":
+        y = random.integers(2, size=(ROWS, 3))
+        columns = {"p": special.expit(random.normal(y - 0.5)).round(decimals)}
     else:
         mean = random.gamma(5, 1, ROWS).round(decimals) + 1
         y, columns = random.poisson(mean) + 1, {"p": mean, "low": mean - 2, "high": mean + 2}

@@ -1,14 +1,11 @@
 """One kind of output is never taken for another: labels for scores, probabilities for logits, lists for classes."""
 
-import json
-
 import numpy as np
 import polars as pl
 import pytest
 from scipy import special
 from sklearn import metrics as sk
 
-import evalflow
 from evalflow.errors import ConfigError, DataError
 from tests import helpers
 from tests.helpers import value
@@ -161,7 +158,7 @@ def test_true_logits_are_read(evaluate, table):
     ids=lambda labels: labels[0],
 )
 def test_lists_of_labels_are_no_classes(evaluate, labels):
-    with pytest.raises(DataError, match="`multilabel`, which this version lacks"):
+    with pytest.raises(DataError, match="multilabel"):
         evaluate({"y": labels, "p": labels[::-1]}, task="multiclass", models={"m": "p"})
 
 
@@ -177,19 +174,6 @@ def test_a_model_that_predicts_lists_is_refused(evaluate):
 )
 def test_labels_that_only_look_like_lists_are_classes(labels):
     assert value(helpers.evaluate({"y": labels, "p": labels}, task="multiclass", models={"m": "p"}), "accuracy") == 1
-
-
-def test_the_remedy_for_json_lists_works(tmp_path):
-    records = [{"tags": ["red", "big"], "said": ["red"]}, {"tags": ["red"], "said": []}, {"tags": [], "said": ["big"]}]
-    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
-    dataset = {"path": str(path), "columns": {"y": "tags LIKE '%red%'", "p": "said LIKE '%red%'"}}
-
-    def run(**evaluation):
-        return evalflow.run({"name": "t", "datasets": {"d": dataset}, "evaluations": {"e": evaluation}}).evaluations[0]
-
-    with pytest.raises(DataError, match="multilabel"):
-        run(task="multiclass", target="tags", models={"m": "said"})
-    assert value(run(task="binary", target="y", models={"m": "p"}), "recall") == 0.5
 
 
 @pytest.mark.parametrize(("task", "key"), [("binary", "exposure"), ("forecast", "exposure"), ("forecast", "frequency")])

@@ -13,7 +13,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.metrics.quantiles import arms_as_slope
-from evalflow.tasks.classification.scoring import NEGATIVES_BELOW
+from evalflow.tasks.classification.scoring import NEGATIVES_BELOW, PRECISION_AT_STEP
 
 _ONE_CLASS = "the target has only one class"
 _NO_POSITIVES = "there are no positives"
@@ -55,8 +55,7 @@ def gini(data: Summary) -> Value:
 def average_precision(data: Summary) -> Value:
     """The mean, over positives, of the precision at their score: the area under the precision-recall steps."""
     _class_totals(data, need_negatives=False)
-    precision = Step.true_positives / (Step.true_positives + Step.false_positives)
-    return data.mean_over_positives(precision, data.score, data.target == 1)
+    return data.mean_over_positives(PRECISION_AT_STEP, data.score, data.target == 1)
 
 
 @metric("binary", uses="score", better="higher", range=(0, 1), undefined=_ONE_CLASS)

@@ -30,14 +30,13 @@ from evalflow.tasks.binary import (
 )
 from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec
 from evalflow.tasks.classification import agreement
+from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
-
-_THRESHOLD = Parameter("threshold", "threshold", float, None)
 
 
 class Binary(Task[BinarySpec]):
@@ -61,10 +60,7 @@ class Binary(Task[BinarySpec]):
     has_positives = True
 
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
-        """Every metric on predicted labels also takes the threshold that makes them."""
-        own = metric.own_parameters
-        takes_threshold = metric.uses == "prediction" and all(each.name != "threshold" for each in own)
-        return (*own, _THRESHOLD) if takes_threshold else own
+        return with_threshold(metric)
 
     def settings(self, spec: BinarySpec) -> dict[str, Any]:
         is_default = str(spec.positive).lower() in ("1", "true")

@@ -1,6 +1,5 @@
 """A model's probabilities or logits for every class: finding their columns, and checking them."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -15,8 +14,15 @@ from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, listing
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.classification.forms import ScoresByClass
+from evalflow.tasks.classification.layouts import (
+    PLACEHOLDER,
+    as_array,
+    classes_of_list,
+    columns_fitting,
+    refuse_single_numbers,
+    spelled_as,
+)
 
-PLACEHOLDER = "{class}"
 _SURELY_ROUNDING = 0.005  # half-precision floats miss a sum of 1 by this much
 _MOST_ROUNDING = 0.2  # however many the classes; beyond this, rounding would excuse any wrong set of columns
 _FLOAT_ERROR = 1e-6  # a sum that misses 1 by exactly what rounding allows must pass
@@ -44,39 +50,23 @@ class ClassScores:
         guessed = isinstance(given, str) and not model.classes
         if isinstance(given, str):
             listed = {each: given.replace(PLACEHOLDER, each) for each in model.classes or ()}
-            given = listed or _matching(given, model, spec, columns_of(model.dataset))
+            given = listed or columns_fitting(given, model.dataset, spec, columns_of(model.dataset))
         columns = tuple(Input(column, "auto" if guessed else "number", model.dataset) for column in given.values())
         return cls(name, role, tuple(map(canonical, given)), columns, is_list=False, guessed=guessed)
 
     def settled(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
         """With the classes and columns that the data bears out, given the target's labels."""
         scores = self._with_width(table) if self.is_list else self
-        if self.guessed:  # column names match in any letter case
-            spelled = {label.casefold(): label for label in labels} | {label: label for label in labels}
-            classes = tuple(spelled.get(each) or spelled.get(each.casefold(), each) for each in self.classes)
-            scores = replace(self, classes=classes)._without_strays(table, labels)
+        if self.guessed:
+            scores = replace(self, classes=spelled_as(labels, self.classes))._without_strays(table, labels)
         if len(set(scores.classes)) < len(scores.classes):
             raise DataError(f"Model {self.model!r} has a class twice among {listing(scores.classes)}. List each once.")
         return scores
 
     def _with_width(self, table: LazyTable) -> "ClassScores":
         (column,) = self.columns
-        dtype = table.schema[self.columns[0].name]
-        if not dtype.is_nested():
-            raise DataError(
-                f"{column.subject} holds one number in a row, but model {self.model!r} needs a list with one for each "
-                f'class. For a column for each class, write `{self.role}: "p_{PLACEHOLDER}"`.'
-            )
-        if self.classes and not isinstance(dtype, pl.Array):
-            return self
-        if isinstance(dtype, pl.Array):
-            width = dtype.size
-        else:
-            (lengths,) = table.ask(lambda part: part.select(column.values.list.len()).drop_nulls().head(1))
-            width = lengths.item(0, 0) if len(lengths) else 1
-        if self.classes and width != len(self.classes):
-            raise DataError(f"{column.subject} has {width} numbers in a row, but `classes` lists {len(self.classes)}.")
-        return replace(self, classes=self.classes or tuple(map(str, range(width))))
+        refuse_single_numbers(column, self.model, self.role, table.schema)
+        return replace(self, classes=classes_of_list(column, self.classes, table))
 
     def _without_strays(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
         """A column that fits the pattern but no label is a class absent from this data, or a stray like `p_value`."""
@@ -104,14 +94,8 @@ class ClassScores:
                 f"target also has {listing(map(repr, unscored))}. Name a column for each class, or set `classes`."
             )
         if self.is_list:
-            vector = self.columns[0].values
-            width = len(self.classes)
             subject = self.columns[0].subject
-            if isinstance(schema[self.columns[0].name], pl.List):
-                length = vector.list.len()
-                fault = f"does not have {width} numbers"
-                roles.checks.append(Check(length != width, subject, fault, "Give one for each class.", length))
-                vector = pl.when(length == width).then(vector).list.to_array(width)
+            vector = as_array(self.columns[0], len(self.classes), schema, roles.checks)
             values = vector
             total = vector.arr.sum()
             least = vector.arr.min()
@@ -180,22 +164,3 @@ def _is_rounding(vector: pl.Expr, miss: pl.Expr, width: int) -> pl.Expr:
         return is_rounded & (miss <= min(width * 0.5 * 10**-decimals, _MOST_ROUNDING) + _FLOAT_ERROR)
 
     return pl.any_horizontal(explains(decimals) for decimals in (2, 3, 4))
-
-
-def _matching(pattern: str, model: ScoresByClass, spec: EvaluationSpec, columns: list[str]) -> dict[str, str]:
-    """By class, the columns that fit the pattern and have no other use in the config."""
-
-    def fits(pattern: str, column: str, case: re.RegexFlag) -> re.Match[str] | None:
-        return re.fullmatch("(.+)".join(map(re.escape, pattern.split(PLACEHOLDER, 1))), column, re.DOTALL | case)
-
-    siblings = [other for other in spec.models.values() if other.joined_dataset == model.dataset]
-    patterns = [other.given for other in siblings if isinstance(other, ScoresByClass) and isinstance(other.given, str)]
-    narrower = [each for each in patterns if PLACEHOLDER in each and len(each) > len(pattern)]
-    used = {spec.target and spec.target.column, spec.weight, spec.cluster, spec.time, *spec.id, *patterns}
-    used |= {name for slicing in spec.slices for name in slicing.names}
-    used |= {name for other in siblings for name in other.columns.values()}
-    for case in re.NOFLAG, re.IGNORECASE:
-        free = [name for name in columns if name not in used and not any(fits(each, name, case) for each in narrower)]
-        if found := {match[1]: name for name in free if (match := fits(pattern, name, case))}:
-            return found
-    raise DataError(f"No column fits the pattern {pattern!r}. The columns are {listing(columns, most=12)}.")

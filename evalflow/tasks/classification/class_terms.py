@@ -19,15 +19,20 @@ def class_terms(rows: Rows, model: str) -> ClassTerms | None:
     for role, absent in ("probabilities", 0.0), ("logits", -np.inf):
         if (column := model_column(model, role)) in rows.table.schema:
             values = Term(column)
-            positions = rows.class_positions.get(model)
-            if positions not in (None, tuple(range(len(rows.classes)))):
-                values = apply(_in_class_order, values, np.array(positions), absent)
+            if model in rows.class_positions:
+                values = in_class_order(values, rows.class_positions[model], absent)
             return ClassTerms(values, values if role == "probabilities" else apply(_softmax, values))
     return None
 
 
+def in_class_order(values: Term, positions: tuple[int, ...], absent: float) -> Term:
+    """`positions` has each class's place among the values. One that they lack has −1, and gets the value `absent`."""
+    return apply(_in_class_order, values, np.array(positions), absent)
+
+
 def _in_class_order(values: Array, positions: Array, absent: float) -> Array:
-    """A class that the model lacks has the position −1, and gets the value `absent`."""
+    if np.array_equal(positions, np.arange(values.shape[1])):
+        return values
     ordered = values[:, positions]
     ordered[:, positions < 0] = absent
     return ordered

@@ -1,5 +1,6 @@
 """What the metrics of probabilities share, for two classes and for many."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -9,6 +10,7 @@ from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.steps import Step
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value, apply
+from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.formulas import EPSILON
 
 Bins = Annotated[int, Field(ge=1, le=100)]
@@ -16,6 +18,16 @@ Bins = Annotated[int, Field(ge=1, le=100)]
 RULE_OF_THREE = 3
 # At a positive's score, the share of negatives that it beats. Its mean over the positives is the ROC AUC.
 NEGATIVES_BELOW = 1 - (Step.false_positives - Step.tied_negatives / 2) / Step.negatives
+# Its mean over the positives is the average precision.
+PRECISION_AT_STEP = Step.true_positives / (Step.true_positives + Step.false_positives)
+_THRESHOLD = Parameter("threshold", "threshold", float, None)
+
+
+def with_threshold(metric: Metric) -> Sequence[Parameter]:
+    """Every metric on predicted labels also takes the threshold that makes them."""
+    own = metric.own_parameters
+    takes_threshold = metric.uses == "prediction" and all(each.name != "threshold" for each in own)
+    return (*own, _THRESHOLD) if takes_threshold else own
 
 
 def mean_log_loss(data: Summary, of_true_class: Term, rare_rows: Value = np.inf) -> Value:

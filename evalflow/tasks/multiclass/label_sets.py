@@ -24,10 +24,8 @@ def refuse_label_sets(column: Input, labels: Collection[str], classes: Collectio
     if sets := lists or [label for label in labels if _joins_classes(label, known)]:
         raise DataError(
             f"{column.subject} holds lists of labels ({listing(sets, most=3)}), and each list would count as a class. "
-            "Rows with several labels need the task `multilabel`, which this version lacks. Evaluate each label as a "
-            "binary task, on columns derived under the dataset's `columns`, such as "
-            f"`has_a: \"{column.column} LIKE '%a%'\"` (where no label is part of another). If each value is one "
-            "class, rename them there."
+            "For rows with several labels, write `task: multilabel`. If each value is one class, rename them under the "
+            "dataset's `columns`."
         )
 
 

@@ -10,7 +10,6 @@ from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.labels import (
     MAX_CLASSES,
     in_order,
-    is_numeric,
     read_labels,
     refuse_case_twins,
     without_empty_spellings,
@@ -28,7 +27,7 @@ from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.class_terms import class_terms
 from evalflow.tasks.classification.forms import Label, Logits, Probabilities
-from evalflow.tasks.classification.labels import encode_labels, target_input
+from evalflow.tasks.classification.labels import encode_labels, refuse_other_coding, target_input
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multiclass import label_metrics, losses, probability_metrics
@@ -86,7 +85,7 @@ class Multiclass(Task[MulticlassSpec]):
         if len(classes) > MAX_CLASSES:
             raise DataError(f"The target and the models have {len(classes):,} classes; the most is {MAX_CLASSES:,}.")
         for column in columns.values():
-            _refuse_other_coding(column, in_order(labels[column].values()), actual)
+            refuse_other_coding(column, in_order(labels[column].values()), actual)
         roles = RoleColumns(classes=tuple(classes))
         encode_labels(roles, columns, labels, table.schema)
         for each in scores:
@@ -133,22 +132,6 @@ def _in_declared_order(classes: list[str], order: list[str]) -> list[str]:
         )
     present = set(classes)
     return [label for label in order if label in present]
-
-
-def _refuse_other_coding(column: Input, predicted: list[str], actual: list[str]) -> None:
-    """Another coding of the classes, or scores in place of labels, would only look like a poor model."""
-    remedy = "Use the same labels in both; name scores under `probabilities`."
-    if len(predicted) > 1 and actual and not set(predicted) & set(actual):
-        raise DataError(
-            f"{column.subject} has the labels {listing(predicted)}, and none is among the target's "
-            f"{listing(actual)}. {remedy}"
-        )
-    fractions = [label for label in predicted if is_numeric(label) and "." in label]
-    if fractions and actual and all(is_numeric(label) and "." not in label for label in actual):
-        raise DataError(
-            f"{column.subject} holds fractions ({listing(fractions)}), but the target's labels are whole numbers. "
-            f"{remedy}"
-        )
 
 
 def _label_inputs(spec: MulticlassSpec) -> dict[str, Input]:

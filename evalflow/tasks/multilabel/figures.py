@@ -1,0 +1,105 @@
+"""Charts and tables of tags. Each stays readable with thousands of them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from evalflow.engine.summary import Confusion
+from evalflow.engine.terms import Array
+from evalflow.result.figures import Chart, Forest, ForestRow, Table, Trace
+from evalflow.result.numbers import numbers
+from evalflow.tasks.charts.binning import rounded
+from evalflow.tasks.classification.rates import F1, PRECISION, RECALL
+from evalflow.tasks.multilabel.changes import FEWEST_ROWS, TagChanges
+
+_MOST_BARS = 10  # as many as a chart can label; more tags are drawn in so many groups
+_MOST_CHANGES = 16  # half of them losses, and half gains
+_ALPHA = 0.05  # the charts' intervals are at 95%
+
+
+def commonest_first(support: Array) -> Array:
+    return np.argsort(-support, kind="stable")
+
+
+def f1_by_tag(tags: Sequence[str], support: Array, counts: Mapping[str, Confusion]) -> Chart:
+    order = commonest_first(support)[: max(np.count_nonzero(support), 1)]
+    if len(order) <= _MOST_BARS:
+        groups = np.split(order, len(order))
+        names = [tags[position] for position in order]
+        x_label = "tag"
+        caption = "The commonest tag comes first."
+    else:
+        ends = np.arange(_MOST_BARS + 1) * len(order) // _MOST_BARS
+        groups = np.split(order, ends[1:-1])
+        names = [f"{start + 1}–{end}" if end > start + 1 else str(end) for start, end in pairwise(ends)]
+        x_label = "tags, from the commonest to the rarest"
+        caption = f"The mean f1 in each tenth of the {len(order):,} tags that occur."
+    traces = []
+    for model, each in counts.items():
+        f1 = F1.or_zero(each)
+        means = np.array([f1[group].mean() for group in groups])
+        traces.append(Trace(name=model, model=model, mark="bars", x=names, y=rounded(means)))
+    return Chart(title="F1 by tag", caption=caption, x_label=x_label, y_label="f1", x_scale="category", traces=traces)
+
+
+def sizes_chart(actual: Array, predicted: Mapping[str, Array]) -> Chart:
+    """The arrays are weights of rows, by their number of tags."""
+    largest = max(int(np.flatnonzero(each)[-1]) for each in (actual, *predicted.values()))
+    step = largest // (_MOST_BARS + 1) + 1
+    starts = np.arange(0, largest + 1, step)
+    names = [str(start) if step == 1 else f"{start}–{start + step - 1}" for start in starts]
+
+    def bars(name: str, model: str | None, weights: Array) -> Trace:
+        shares = np.add.reduceat(weights, starts) / weights.sum()
+        return Trace(name=name, model=model, mark="bars", x=names, y=rounded(shares))
+
+    return Chart(
+        title="Tags in a row",
+        caption="A model that gives too few or too many tags may need another threshold.",
+        x_label="number of tags",
+        y_label="share of rows",
+        x_scale="category",
+        traces=[bars("target", None, actual), *(bars(model, model, each) for model, each in predicted.items())],
+    )
+
+
+def changes_plot(model: str, baseline: str, tags: Sequence[str], changes: TagChanges) -> Forest:
+    low, high = changes.limits(_ALPHA)
+    shown = np.arange(len(low))
+    caption = f"Tags with at least {FEWEST_ROWS} rows, with 95% intervals."
+    if len(shown) > _MOST_CHANGES:
+        surest_losses = np.argsort(high, kind="stable")[: _MOST_CHANGES // 2]
+        surest_gains = np.argsort(-low, kind="stable")[: _MOST_CHANGES // 2]
+        shown = np.union1d(surest_losses, surest_gains)
+        caption += f" Of {len(low):,}, these are the surest losses and gains; among so many, some stand out by chance."
+    shown = shown[np.argsort(changes.difference[shown], kind="stable")]
+    estimates = []
+    for at in shown:
+        value, start, end = numbers(np.array([changes.difference[at], low[at], high[at]]))
+        estimates.append(ForestRow(label=tags[changes.positions[at]], model=model, value=value, low=start, high=end))
+    return Forest(
+        title=f"Change in f1 by tag: {model}", caption=caption, x_label=f"{model} − {baseline}", estimates=estimates
+    )
+
+
+def table_by_tag(
+    model: str, tags: Sequence[str], support: Array, counts: Confusion | None, areas: Array | None, *, weighted: bool
+) -> Table:
+    columns = {"weight" if weighted else "rows": support}
+    occurs = support > 0
+    if counts:
+        occurs |= counts.predicted > 0
+        columns["predicted"] = counts.predicted
+        columns |= {rate.name: counts.correct / rate.out_of(counts) for rate in (PRECISION, RECALL, F1)}
+    if areas is not None:
+        columns["average precision"] = areas
+    values = np.column_stack(list(columns.values()))
+    order = [int(position) for position in commonest_first(support) if occurs[position]]
+    dashes = " A dash is undefined." if np.isnan(values[order]).any() else ""
+    return Table(
+        title=f"By tag: {model}",
+        caption=f"The commonest tag comes first.{dashes}",
+        columns=["tag", *columns],
+        rows=[[tags[position], *numbers(values[position])] for position in order],
+    )
