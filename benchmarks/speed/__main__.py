@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks.loopback_cluster import RunningCluster
-from benchmarks.speed import inputs, shapes
+from benchmarks.speed import inputs, ranking, shapes
 from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
 from benchmarks.tables import print_table
@@ -40,6 +40,7 @@ JOBS = {
         tolerance=1e-5,  # scikit-learn works in float32 here, and breaks top-k ties its own way
     ),
     "S": _binary("binary-12K.csv", 12_000, ("small_evidently",)),
+    **ranking.JOBS,
     "B-100M": _binary("binary-100M.parquet", 10**8),
     "R-100M": _regression("regression-100M.parquet", 10**8),
 }

@@ -43,7 +43,7 @@ def map_portions(
 ) -> Iterator[pl.DataFrame]:
     """For each destination in turn, `function` of every frame's rows that go there. The frames are read once."""
     with closing(RunStorage(scratch, budget=0)) as disk:
-        room = MEMORY_BYTES
+        room: float = MEMORY_BYTES
         dealt = []
         for frame in frames:
             schema = frame.collect_schema()

@@ -100,15 +100,15 @@ class Paired:
 
     @cached_property
     def _disagree_seldom(self) -> Array:
-        disagreements = np.minimum(self.disagreements, self._disagreements_in_metric) * self._of_model.size_factor
+        disagreements = self._disagreements_in_metric if self._of_model.bucket_sums else self.disagreements
+        disagreements = disagreements * self._of_model.size_factor
         return np.asarray(disagreements < np.minimum(_FEW_DISAGREEMENTS, self._of_model.rows / 2))
 
     @property
-    def _disagreements_in_metric(self) -> Array | float:
+    def _disagreements_in_metric(self) -> Array:
         """About how many units differ in what the metric reads, from the buckets whose sums differ."""
         pairs = zip(self._of_model.bucket_sums, self._of_baseline.bucket_sums, strict=False)
-        if not (unequal := [(own != other).any(axis=2) for own, other in pairs]):
-            return np.inf
+        unequal = [(own != other).any(axis=2) for own, other in pairs]
         occupied = self._of_model.bucket_weights > 0
         differing = np.any(unequal, axis=0).sum(axis=0)
         return np.where(differing < occupied.sum(axis=0), units_filling(differing, len(occupied)), np.inf)

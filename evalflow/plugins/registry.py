@@ -32,6 +32,7 @@ _BUILT_IN_PLUGINS = (
     "evalflow.tasks.forecast.task",
     "evalflow.tasks.series.task",
     "evalflow.tasks.path.task",
+    "evalflow.tasks.ranking.task",
     "evalflow.exporters.mlflow",
 )
 

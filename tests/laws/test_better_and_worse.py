@@ -8,7 +8,7 @@ import pytest
 from scipy import special
 
 from tests.helpers import evaluate
-from tests.metrics.test_laws import REGISTRY, SETTINGS, ids_of
+from tests.metrics.test_laws import REGISTRY, SETTINGS, as_dataset, ids_of
 
 ROWS, CLASSES = 600, 5
 TASKS = [task for task, settings in SETTINGS.items() if "models" in settings]
@@ -41,6 +41,7 @@ def judge(task, y, outputs, design, gates):
     )
     forms = {
         "binary": lambda name: {"score": name},
+        "ranking": lambda name: {"score": name},
         "multiclass": lambda name: {"probabilities": name, "classes": list(range(CLASSES))},
         "multilabel": lambda name: {"probabilities": name, "threshold": 0.3},
     }
@@ -52,7 +53,13 @@ def judge(task, y, outputs, design, gates):
             rows = rows.with_columns(**{f"{name} {end}": each + side * abs(each - y) for name, each in outputs.items()})
     settings = SETTINGS[task] | DESIGNS[design] | {"models": {name: form(name) for name in outputs}}
     return evaluate(
-        rows, task=task, baseline=next(iter(outputs)), metrics=["rows"], slices=["group"], gates=gates, **settings
+        as_dataset(rows, task),
+        task=task,
+        baseline=next(iter(outputs)),
+        metrics=["rows"],
+        slices=["group"],
+        gates=gates,
+        **settings,
     )
 
 
@@ -68,6 +75,9 @@ def worsened(task, random):
     """The target; then a good model, a bad one, and models that are no better than the bad one on any row."""
     one_row, one_user, every_row = np.arange(ROWS) == 7, np.arange(ROWS) < 10, np.ones(ROWS)
     a_few_rows, half = (random.random(ROWS) < share for share in (0.01, 0.5))
+    if task == "ranking":  # each class is an item
+        y, outputs = worsened("multiclass", random)
+        return np.eye(CLASSES)[y], outputs
     if task in OF_CLASSES:
         classes = 2 if task == "binary" else CLASSES
         y = random.integers(classes, size=ROWS)
@@ -138,6 +148,7 @@ TAILS = {
 }
 # These are of the errors' shape, spread or order, of which a model that is nearer on every row need have no less.
 NOT_OF_NEARNESS = ("explained_variance", "dispersion", "calibration_", "acf", "white_noise_share", "bias", "observed_")
+NOT_OF_NEARNESS += ("answer_rate",)
 
 
 def strict_refusals(task, y, outputs, design, exempt=NOT_OF_NEARNESS):
@@ -153,7 +164,7 @@ def strict_refusals(task, y, outputs, design, exempt=NOT_OF_NEARNESS):
 
 @pytest.mark.parametrize("rows", [100, 3000])
 @pytest.mark.parametrize("tail", TAILS)
-@pytest.mark.parametrize("task", [task for task in TASKS if task not in OF_CLASSES])
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in (*OF_CLASSES, "ranking")])
 def test_a_tenth_of_the_error_on_every_row_passes_a_strict_gate(task, tail, rows):
     random = np.random.default_rng(2)
     y, error = random.poisson(20, rows) + 1.0, TAILS[tail](random, rows)
@@ -163,12 +174,13 @@ def test_a_tenth_of_the_error_on_every_row_passes_a_strict_gate(task, tail, rows
 
 
 @pytest.mark.parametrize("tail", ["normal", "cauchy"])
-@pytest.mark.parametrize("task", OF_CLASSES)
+@pytest.mark.parametrize("task", [*OF_CLASSES, "ranking"])
 def test_a_likelier_true_class_on_every_row_passes_a_strict_gate(task, tail):
     random, classes = np.random.default_rng(3), 2 if task == "binary" else CLASSES
     y = random.integers(classes, size=ROWS)
     noise = np.minimum(TAILS[tail](random, ROWS * classes), 15).reshape(ROWS, classes) * (1 if tail == "cauchy" else 2)
     old, new = (special.softmax(lead * np.eye(classes)[y] + noise, axis=1) for lead in (0.2, 6))
     outputs = {"old": old[:, 1], "new": new[:, 1]} if task == "binary" else {"old": old, "new": new}
+    y = np.eye(classes)[y] if task == "ranking" else y
     for design in DESIGNS:
         assert not strict_refusals(task, y, outputs, design), design

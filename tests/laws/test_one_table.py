@@ -53,6 +53,7 @@ SETTINGS = {
     "binary": {"target": "bought", "models": {"m": "p", "stored": "share"}, "threshold": 0.7, "weight": "w"},
     "multiclass": {"target": "class", "models": {"m": PROBABILITIES}, "weight": "w"},
     "multilabel": {"target": "class", "models": {"m": PROBABILITIES}, "threshold": 0.25, "weight": "w"},
+    "ranking": {"target": "bought", "query": ["band", "pct"], "models": {"m": "mean"}, "slices": ["band"]},
     "path": {"models": {"m": {"paths": {"mean": ["p"], "count": ["mean"]}}}},
 }
 
@@ -98,7 +99,10 @@ def measured(task, keys, frame, period):
     """Every value and interval that is defined, by metric, model and slice."""
     evaluation = {"task": task, "id": "id", **SETTINGS[task]}
     if task != "path":
-        evaluation |= {"metrics": ids_of(task, None), "slices": ["band", {"column": period, "every": "1mo"}]}
+        evaluation = {
+            "metrics": ids_of(task, None),
+            "slices": ["band", {"column": period, "every": "1mo"}],
+        } | evaluation
     config = {"name": "law", "datasets": {"d": keys}, "evaluations": {"e": evaluation}}
     (result,) = evalflow.run(config, data={} if frame is None else {"d": frame}).evaluations
     return {

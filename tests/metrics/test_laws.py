@@ -38,6 +38,7 @@ SETTINGS = {
     "binary": {"models": {"m": "p"}, "positive": "1"},
     "multiclass": {"models": {"m": {"probabilities": "p", "classes": [0, 1, 2, 3, 4]}}},
     "multilabel": {"models": {"m": {"probabilities": "p"}}},
+    "ranking": {"models": {"m": "p"}, "query": "query"},
 }
 
 
@@ -47,6 +48,9 @@ def make_rows(task, seed):
     if task == "binary":
         y = random.integers(2, size=ROWS)
         columns = {"p": special.expit(random.normal(y - 0.5)).round(decimals).clip(0.05, 0.95)}
+    elif task == "ranking":
+        y = random.integers(3, size=(ROWS, 5))
+        columns = {"p": random.normal(y).round(decimals - 1)}
     elif task == "multiclass":
         y = random.integers(5, size=ROWS)
         columns = {"p": special.softmax(random.normal(np.eye(5)[y]).round(decimals - 1), axis=1)}
@@ -58,6 +62,11 @@ def make_rows(task, seed):
         y, columns = random.poisson(mean) + 1, {"p": mean, "low": mean - 2, "high": mean + 2}
     design = {"time": np.arange(ROWS), "group": random.choice(["a", "b"], ROWS), "amount": random.gamma(2, 5, ROWS)}
     return pl.DataFrame({"y": y, "w": random.integers(1, 4, ROWS), **columns, **design})
+
+
+def as_dataset(rows, task):
+    """The laws are about units. A query is one, so it is made as one row of arrays, which here become its items."""
+    return rows.with_row_index("query").explode(pl.selectors.array()) if task == "ranking" else rows
 
 
 def ids_of(task, law):
@@ -73,7 +82,7 @@ def ids_of(task, law):
 
 def values(rows, task, law, where=None, **settings):
     settings = SETTINGS[task] | settings
-    result = evaluate(rows, task=task, metrics=ids_of(task, law), intervals=False, **settings)
+    result = evaluate(as_dataset(rows, task), task=task, metrics=ids_of(task, law), intervals=False, **settings)
     return {each.metric: each.value for each in result.metrics if each.slice == (where or {})}
 
 
@@ -160,12 +169,12 @@ def test_text_labels_equal_integer_labels(task, seed):
     assert_same(found, values(rows, task, None))
 
 
-@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass", "ranking"])
 @pytest.mark.parametrize("factor", [1e-9, 1e12])
 def test_rescaled_weights_change_no_ratio_and_no_interval(task, factor):
     def numbers(rows):
         ids = [each for each in ids_of(task, None) if not each.endswith(("_positives()", "_negatives()"))]
-        result = evaluate(rows, task=task, metrics=ids, weight="w", **SETTINGS[task])
+        result = evaluate(as_dataset(rows, task), task=task, metrics=ids, weight="w", **SETTINGS[task])
         found = {(each.metric, end): getattr(each, end) for each in result.metrics for end in ("value", "low", "high")}
         return {key: number for key, number in found.items() if number is not None}
 

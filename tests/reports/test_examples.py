@@ -30,6 +30,7 @@ CHARTS = {
     "counts": ["Observed and expected counts"],
     "forecast": ["Autocorrelation"],
     "series": ["The series"],
+    "ranking": ["nDCG by cutoff", "Recall by cutoff", "Queries that gained and lost"],
     "path": ["Path diagram"],
 }
 

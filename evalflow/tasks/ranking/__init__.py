@@ -1,0 +1,1 @@
+"""Task `ranking`: search results and recommendations, judged query by query."""

@@ -1,0 +1,165 @@
+"""What formulas build on: a value for each query, from the places of its relevant items.
+
+Every value is the exact mean over all orders of tied items (McSherry and Najork, "Computing Information Retrieval
+Performance Measures Efficiently in the Presence of Tied Scores", 2008).
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalflow.engine.row_terms import RowTerms
+from evalflow.engine.terms import Array, Term, apply
+
+# From an array of ranks, which start at 1, and any further arguments: what a relevant item is worth there.
+Discount = Callable[..., Any]
+Gain = Callable[[Array], Any]  # the same from an array of relevances
+
+
+class _Hits(NamedTuple):
+    """Relevant items, by query and then by place."""
+
+    query: Array
+    relevance: Array
+    above: Array
+    tied: Array
+    queries: int
+
+    def within(self, k: int | None) -> "_Hits":
+        """Those that can be among the first k."""
+        if k is None or (is_within := self.above < k).all():
+            return self
+        kept = np.flatnonzero(is_within)
+        return _Hits(self.query[kept], self.relevance[kept], self.above[kept], self.tied[kept], self.queries)
+
+    def sum_by_query(self, values: Array) -> Array:
+        return np.bincount(self.query, values, self.queries).astype(np.float64)
+
+
+def sum_over_relevant(
+    data: RowTerms,
+    discount: Discount,
+    *arguments: Any,
+    k: int | None = None,
+    gain: Gain | None = None,
+    ideal: bool = False,
+) -> Term:
+    """The sum of `discount(rank, *arguments)` over the relevant items among the first k, times `gain(relevance)`.
+
+    With `ideal`, that of a perfect ranking.
+    """
+    return apply(_sum_over_relevant, _hits_of(data, k, ideal=ideal), k, gain, discount, *arguments)
+
+
+def at_first_relevant(data: RowTerms, discount: Discount, *arguments: Any, k: int | None = None) -> Term:
+    """`discount(rank, *arguments)` of the first relevant item; 0 if there is none among the first k."""
+    return apply(_at_first_relevant, _hits_of(data, k), k, discount, *arguments)
+
+
+def sum_of_precisions(data: RowTerms, k: int | None) -> Term:
+    """At each relevant item among the first k."""
+    return apply(_sum_of_precisions, _hits_of(data, k), k)
+
+
+def has_tied_hit(data: RowTerms, k: int) -> Term:
+    return apply(_has_tied_hit, _hits_of(data, k))
+
+
+def flat(rank: Array) -> Array:
+    return np.ones_like(rank)
+
+
+def reciprocal(rank: Array) -> Array:
+    return 1 / rank
+
+
+def _hits_of(data: RowTerms, k: int | None, *, ideal: bool = False) -> Term:
+    return apply(_Hits.within, apply(_unpacked, data.roles["ideal" if ideal else "hits"]), k)
+
+
+def _unpacked(lists: pl.Series) -> _Hits:
+    query = np.repeat(np.arange(len(lists)), lists.list.len().to_numpy())
+    fields = lists.explode(empty_as_null=False).struct.unnest()
+    above, tied = (fields[name].to_numpy().astype(np.int64) for name in ("above", "tied"))
+    return _Hits(query, fields["relevance"].to_numpy(), above, tied, len(lists))
+
+
+def _worth(discount: Discount, above: Array, arguments: tuple[Any, ...]) -> Array:
+    """Of the places just below so many items."""
+    return np.broadcast_to(discount(above + 1.0, *arguments), above.shape).astype(np.float64)
+
+
+def _mean_worth(hits: _Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
+    """Of each hit's place. A tied one is as likely at any of the tie's places, and those beyond k are worth nothing."""
+    worth = _worth(discount, hits.above, arguments)
+    if len(ties := np.flatnonzero(hits.tied > 1)):
+        above = hits.above[ties]
+        last = above + hits.tied[ties]
+        if k is not None:
+            last = np.minimum(last, min(k, last.max()))
+        running = np.concatenate([[0], _worth(discount, np.arange(last.max()), arguments).cumsum()])
+        worth[ties] = (running[last] - running[above]) / hits.tied[ties]
+    return worth
+
+
+def _sum_over_relevant(hits: _Hits, k: int | None, gain: Gain | None, discount: Discount, *arguments: Any) -> Array:
+    worth = _mean_worth(hits, k, discount, *arguments)
+    return hits.sum_by_query(worth if gain is None else worth * gain(hits.relevance))
+
+
+def _starts(*keys: Array) -> Array:
+    """The positions at which any key changes."""
+    is_start = np.zeros(len(keys[0]), dtype=bool)
+    is_start[:1] = True
+    for key in keys:
+        is_start[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(is_start)
+
+
+def _sum_of_precisions(hits: _Hits, k: int | None) -> Array:
+    """At the jth place of a tie, a hit has those above the tie, itself, and a share of the j − 1 places before it."""
+    count = len(hits.query)
+    query_starts = _starts(hits.query)
+    first_of_query = np.repeat(query_starts, np.diff(query_starts, append=count))
+    one_over_rank = _mean_worth(hits, k, reciprocal)
+    if not (hits.tied > 1).any():
+        return hits.sum_by_query((np.arange(count) - first_of_query + 1) * one_over_rank)
+    tie_starts = _starts(hits.query, hits.above)
+    hits_in_tie = np.diff(tie_starts, append=count)
+    hits_above = np.repeat(tie_starts, hits_in_tie) - first_of_query
+    share_of_others = (np.repeat(hits_in_tie, hits_in_tie) - 1) / np.maximum(hits.tied - 1, 1)
+    places_before_over_rank = _mean_worth(hits, k, flat) - (hits.above + 1) * one_over_rank
+    return hits.sum_by_query((hits_above + 1) * one_over_rank + share_of_others * places_before_over_rank)
+
+
+def _at_first_relevant(hits: _Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
+    firsts = _starts(hits.query)
+    worth = _worth(discount, hits.above[firsts], arguments)
+    if len(ties := np.flatnonzero(hits.tied[firsts] > 1)):
+        tie_starts = np.append(_starts(hits.query, hits.above), len(hits.query))
+        tied = firsts[ties]
+        hits_in_tie = tie_starts[tie_starts.searchsorted(tied) + 1] - tied
+        cases = np.column_stack([hits.above[tied], hits.tied[tied], hits_in_tie])
+        distinct, case_of = np.unique(cases, axis=0, return_inverse=True)
+        means = [_mean_worth_of_first(case, k, discount, arguments) for case in distinct.tolist()]
+        worth[ties] = np.array(means)[case_of.ravel()]
+    of_queries = np.zeros(hits.queries)
+    of_queries[hits.query[firsts]] = worth
+    return of_queries
+
+
+def _mean_worth_of_first(case: list[int], k: int | None, discount: Discount, arguments: tuple[Any, ...]) -> float:
+    """The tied items are drawn one by one, without replacement, until one is a hit."""
+    above, tied, hits = case
+    latest = tied - hits + 1
+    misses = np.arange(latest if k is None else min(latest, k - above))
+    none_yet = np.cumprod(1 - hits / (tied - misses))  # after each draw
+    worth = _worth(discount, above + misses, arguments)
+    # Summed by parts, so that a hit that is certain gives exactly 1.
+    return float(worth[0] - none_yet @ (worth - np.append(worth[1:], 0)))
+
+
+def _has_tied_hit(hits: _Hits) -> Array:
+    return hits.sum_by_query(hits.tied > 1) > 0
