@@ -65,6 +65,10 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     check_slicings(spec.slices, scope.inside("slices"))
     for index, text in enumerate(spec.metrics or ()):
         resolve_metric(text, spec, registry, scope.inside("metrics", index))
+    for tuner in task.tuners(spec).values():
+        if metric_id := resolve_metric(tuner.metric, spec, registry, scope.inside(*tuner.keys)):
+            with scope.catching(*tuner.keys):
+                tuner.check(metric_id.metric)
     check_gates(spec, config, registry, scope)
     check_selection(spec, registry, scope)
 

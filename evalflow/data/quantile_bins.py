@@ -50,7 +50,7 @@ def find_quantile_bins(table: LazyTable, column: str, count: int) -> QuantileBin
 def bin_of_middle(weights: Array, count: int) -> Array:
     """For values in order, with these weights: which of `count` equal bins holds the middle of each."""
     middles = (np.cumsum(weights) - weights / 2) / weights.sum()
-    return np.minimum(middles * count + _ROUNDING, count - 1).astype(np.intp)
+    return np.asarray(np.minimum(middles * count + _ROUNDING, count - 1), dtype=np.intp)
 
 
 def _weighted_values(part: pl.LazyFrame, column: str) -> pl.LazyFrame:

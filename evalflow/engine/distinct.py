@@ -9,6 +9,9 @@ import numpy as np
 from evalflow.engine.terms import Array, Term
 
 _PROBE_FACTOR = 8  # so many times the values allowed are looked at first; real scores then cost no sort
+# Fibonacci hashing (Knuth). The factor is odd, so it can be undone, and a hash can stand for its value.
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_UNSCRAMBLE = np.uint64(pow(int(_SCRAMBLE), -1, 1 << 64))
 
 
 class ValueTable(NamedTuple):
@@ -50,3 +53,37 @@ class SumsByValue:
         for table in (*first, *second):
             sums[:, values.searchsorted(table.values)] += table.sums
         return [ValueTable(values, sums)] if len(values) <= self.most else []
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctSample:
+    """The distinct values of the rows that are kept, or if there are more than `most`, a random `most` of them.
+
+    The sample is those with the lowest hashes, so it does not depend on the order of the rows or on their batches.
+    """
+
+    value: Term
+    keep: Term
+    most: int
+
+    @property
+    def terms(self) -> Sequence[Term | None]:
+        return self.value, self.keep
+
+    def reduce(self, value: Array, keep: Array) -> Array:
+        """The hashes, ascending."""
+        bits = np.add(value[keep], 0.0, dtype=np.float64).view(np.uint64)  # adding 0.0 makes one zero of two
+        return self._lowest(bits * _SCRAMBLE)
+
+    def merge(self, first: Array, second: Array) -> Array:
+        return self._lowest(np.concatenate([first, second]))
+
+    def _lowest(self, hashes: Array) -> Array:
+        hashes.sort()
+        is_new = np.ones(len(hashes), dtype=bool)
+        is_new[1:] = hashes[1:] != hashes[:-1]
+        return hashes[is_new][: self.most]
+
+    @staticmethod
+    def values_of(state: Array) -> Array:
+        return np.sort((state * _UNSCRAMBLE).view(np.float64))

@@ -26,6 +26,29 @@ class NoTargetError(NotApplicableError):
 
 
 @dataclass(frozen=True)
+class Tie:
+    """Rows of one score, of which a rule would take only a part."""
+
+    threshold_across: float  # the one on their other side
+    reached_across: float
+    share: float  # of them, that would have to change sides to meet the rule exactly
+    is_far: bool  # whether that leaves the threshold far from what the rule asks
+    breaks_rule: bool  # a bound, unlike an exact rate, is met however far beyond it
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How a rule chose a model's threshold. Thresholds are in the model's own units."""
+
+    threshold: float
+    reached: float  # the value of the rule's metric, on the rows where it was chosen
+    rows: int  # their number
+    tie: Tie | None = None
+    # Where it holds the evaluated rows to a selection rate: two thresholds around it, as another sample might give.
+    nearby: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
 class Roles:
     terms: dict[str, Term]
     # Why a role is absent, where more can be said than that it is.
@@ -34,6 +57,7 @@ class Roles:
     gives_labels_as_named: bool = False  # plain functions get the classes' labels, not their positions
     counts_events: bool = False  # the target is a count, so a sample may hold few events, or none
     threshold: float | None = None  # in the model's own units
+    tuning: Tuning | None = None  # if a rule chose the threshold
     score_sign: int = 1  # −1 where its own scores point to the negative class; the terms are then turned round
     n_features: int | None = None
     in_sample: bool = False

@@ -4,7 +4,8 @@ A formula is first called with placeholders, which shows what it asks for. One p
 formulas, and they are called again. A formula that feeds a result back into a term simply takes another pass.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -65,6 +66,20 @@ class ReductionStore:
             ranking.queries.setdefault(grouping, {})[query_key] = query
             self.waiting = True
         return answer
+
+    def side_by_side(self, steps: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        """Within a job: steps that do not depend on each other, and so share their passes."""
+        outcomes = []
+        any_waits = self.waiting
+        for step in steps:
+            self.waiting = False
+            with suppress(PendingError):
+                outcomes.append(step())
+            any_waits |= self.waiting
+        self.waiting = any_waits
+        if any_waits:
+            raise PendingError
+        return outcomes
 
     def settle(self, jobs: Mapping[Key, Callable[[], Outcome]]) -> dict[Key, Outcome]:
         """Call each job until it has had all that it asks for."""

@@ -11,7 +11,7 @@ from evalflow.core.wording import number, slice_name, too_few_sentence
 from evalflow.data.slicing import find_slice
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, suggest
-from evalflow.gates import modes, undefined
+from evalflow.gates import modes, ties, undefined
 from evalflow.gates.advice import times_the_rows_needed
 from evalflow.gates.cases import Case, bounds_change, build_case
 from evalflow.gates.claims import value_claim
@@ -220,6 +220,11 @@ class Checks:
         rows = int(self.case.slicing.rows[index])
         unit = self.case.slicing.unit
         decisions = [modes.decide(spec.mode, reading, rows, unit) for reading in readings]
+        for at, (claim, reading) in enumerate(zip(self.case.claims, readings, strict=True)):
+            if decisions[at][0] == "passed" and (
+                why := ties.why_not_earned(spec.mode, self.case, claim, reading, index)
+            ):
+                decisions[at] = "failed", why
         worst = min(range(len(readings)), key=lambda at: (_WORST_FIRST.index(decisions[at][0]), readings[at].margin))
         status, advice = decisions[worst]
         claim = self.case.claims[worst]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Array, Value
 from evalflow.intervals.distributions import Limits
 from evalflow.intervals.estimates import Uncertain
 from evalflow.metrics.definition import Metric
@@ -76,7 +76,7 @@ class Degradation:
         return low + constant, high + constant
 
 
-def distance_from_best(metric: Metric, value: float, level: float | None) -> float:
+def distance_from_best(metric: Metric, value: Value, level: float | None) -> Value:
     """Lower is better, whichever way the metric points. `level` is that of the model's prediction interval."""
     if metric.better:
         return value if metric.better == "lower" else -value

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from evalflow.gates.degradation import Degradation, distance_from_best
+from evalflow.gates.ties import value_at_rule
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Measurements
 from evalflow.result.numbers import numbers
@@ -61,7 +62,9 @@ class Selection:
     def _ranked(self) -> list[str]:
         """The models that have a value, the best first. The baseline is among them, for comparison."""
         distances = {
-            model: distance_from_best(self.metric.metric, estimate.value[0], self.measured.level(model, self.metric))
+            model: distance_from_best(
+                self.metric.metric, value_at_rule(estimate)[0], self.measured.level(model, self.metric)
+            )
             for model in filter(None, [self.measured.baseline, *self.candidates])
             if (estimate := self.measured.estimates.get((model, self.metric, self.measured.whole)))
             and estimate.undefined[0] is None

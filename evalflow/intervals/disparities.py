@@ -92,7 +92,7 @@ class Disparity(ABC):
         A positive correlation would shorten the interval. It is known only roughly, and is not counted on.
         """
         resampling = self.estimate.resampling if isinstance(self.estimate, Estimate) else None
-        if resampling is None or resampling.unit == "row":
+        if resampling is None or (resampling.unit == "row" and not resampling.couples_slices):
             return 0.0
         deviations = np.nan_to_num(resampling.deviations[0].by_bucket[:, self.groups])
         scaled = np.nan_to_num(deviations / np.linalg.norm(deviations, axis=0))

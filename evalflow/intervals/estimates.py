@@ -45,6 +45,15 @@ class IfWrong:
 
 
 @dataclass(frozen=True)
+class IfTiesShared:
+    """Where tied scores keep a threshold from meeting its rule exactly. The flags are those of the `Tie`."""
+
+    change: Array  # in the value, if the tied rows were shared between the labels so as to meet it
+    is_far: bool
+    breaks_rule: bool
+
+
+@dataclass(frozen=True)
 class Estimate:
     value: Array
     undefined: list[str | None]
@@ -53,6 +62,7 @@ class Estimate:
     resampling: Resampling | None = None
     best_value: float = 0.0  # that a perfect model would get
     if_wrong: IfWrong | None = None
+    if_ties_shared: IfTiesShared | None = None
 
     @classmethod
     def lacking(cls, slices: int, reason: str) -> "Estimate":

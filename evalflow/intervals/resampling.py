@@ -34,6 +34,7 @@ class Resampling:
     size_factor: Array | float = 1.0  # above 1 to foresee what more rows would show
     # Where a metric reads only a part of the outputs: its sums by bucket, slice and category.
     bucket_sums: Sequence[Array] = ()
+    couples_slices: bool = False  # one slice's rows move another's value, as through a threshold chosen on them all
 
     @cached_property
     def spread(self) -> Spread:

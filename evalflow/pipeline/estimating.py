@@ -1,6 +1,7 @@
 """Calls one metric's formula for one model and slicing, and gathers the value with what is known of its sampling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,14 +16,17 @@ from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.store import PendingError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
-from evalflow.errors import EvalflowError, PluginError
+from evalflow.errors import EvalflowError, PluginError, listing
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.jackknife import Deviations, ResampledDeviations
 from evalflow.intervals.quantiles import QuantileEstimate
 from evalflow.intervals.resampling import Resampling
 from evalflow.metrics.definition import Metric
+from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Disagreements, Key
+from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.summariser import Summariser
+from evalflow.pipeline.tuning_effects import TuningEffects
 from evalflow.plugins.registry import BUILT_IN, Registry
 
 _NO_ROWS = "no {unit} has both a target and a prediction"
@@ -32,26 +36,67 @@ def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate |
     """A job for the store, which calls it until it has had all that it asks for."""
     model, metric_id, slicing = key
     metric = metric_id.metric
+    arguments, threshold = _arguments_of(metric_id)
+    summaries = summariser.summaries(model, slicing, resampled=metric.interval, threshold=threshold)
+    tuning = summaries[0].roles.tuning if metric.uses == "prediction" and threshold is None else None
+    try:
+        with blaming_plugin(metric_id, registry):
+            results = [metric.formula(data, **arguments) for data in summaries]
+            for data in summaries:
+                data.occupied, data.effective_rows  # noqa: B018 (asks for them in the same pass)
+            on_summary = partial(values_on, metric_id=metric_id)
+            effects = tuning and TuningEffects(tuning, summariser.plain[slicing], summaries, on_summary)
+            summaries[0].wait()
+            found = _as_estimate(results, summaries, metric, slicing.unit)
+            return effects.applied_to(found) if effects else found
+    except NotApplicableError as reason:
+        return reason
+
+
+def values_on(data: Summary, metric_id: MetricId) -> Array:
+    """The bare value in each slice; NaN where it is undefined."""
+    arguments, _ = _arguments_of(metric_id)
+    value = _value_of(metric_id.metric.formula(data, **arguments))
+    for condition in (~np.isfinite(value), *(condition for condition, _ in data.remarks.reasons)):
+        value[condition] = np.nan
+    return value
+
+
+def _arguments_of(metric_id: MetricId) -> tuple[dict[str, Any], float | None]:
+    """The formula's own, and the threshold that its labels are to have."""
     given = metric_id.arguments
     # Adding a float64 widens a float32 column.
     given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
-    arguments = {each.keyword: given.pop(each.name) for each in metric.own_parameters if each.name in given}
-    summaries = summariser.summaries(model, slicing, resampled=metric.interval, threshold=given.get("threshold"))
+    own = {each.keyword: given.pop(each.name) for each in metric_id.metric.own_parameters if each.name in given}
+    return own, given.get("threshold")
+
+
+@contextmanager
+def blaming_plugin(metric_id: MetricId, registry: Registry) -> Iterator[None]:
+    """Around a call of the metric's formula."""
     try:
-        results = [metric.formula(data, **arguments) for data in summaries]
-        for data in summaries:
-            data.occupied, data.effective_rows  # noqa: B018 (asks for them in the same pass)
-        summaries[0].wait()
-        return _as_estimate(results, summaries, metric, slicing.unit)
-    except NotApplicableError as reason:
-        return reason
-    except (PendingError, EvalflowError):
+        yield
+    except (NotApplicableError, PendingError, EvalflowError):
         raise
     except (Exception, SystemExit) as error:
-        if (origin := registry.origin(metric)) == BUILT_IN:
+        if (origin := registry.origin(metric_id.metric)) == BUILT_IN:
             raise
         raise PluginError(
             f"The metric {metric_id} of the plugin {origin} failed: {type(error).__name__}: {error}. Mend it."
+        ) from error
+
+
+@contextmanager
+def blaming_plugin_terms(plan: EvaluationPlan) -> Iterator[None]:
+    """Around passes over the rows, which compute the terms of all metrics together."""
+    try:
+        yield
+    except (ArithmeticError, TypeError, ValueError, IndexError) as error:
+        origins = {each: plan.registry.origin(each.metric) for each in plan.metrics}
+        if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != BUILT_IN]):
+            raise
+        raise PluginError(
+            f"A term of a plugin's metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
         ) from error
 
 

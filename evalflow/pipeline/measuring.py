@@ -13,16 +13,15 @@ from evalflow.data.slicing import Slicing
 from evalflow.engine.roles import NotApplicableError, NoTargetError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
-from evalflow.errors import ConfigError, PluginError, counted, listing, suggest
+from evalflow.errors import ConfigError, counted, suggest
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import EVERY, MetricId
 from evalflow.metrics.measurements import Measurements
-from evalflow.pipeline.estimating import disagreement_jobs, estimate
+from evalflow.pipeline.estimating import blaming_plugin_terms, disagreement_jobs, estimate
 from evalflow.pipeline.flips import count_flips
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.stand_ins import allow_for_unseen_errors
 from evalflow.pipeline.summariser import Summariser, open_summariser
-from evalflow.plugins.registry import BUILT_IN
 from evalflow.result.records import Flips
 from evalflow.tasks.comparing import BothDatasets, Compared, SlicedRows
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -78,15 +77,8 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
     jobs["diagnosis"] = partial(_diagnose, sliced, summariser) if diagnoses else Diagnosis
     jobs["flips"] = partial(count_flips, sliced, summariser) if diagnoses else list
-    try:
+    with blaming_plugin_terms(plan):
         outcomes = summariser.store.settle(jobs)
-    except (ArithmeticError, TypeError, ValueError, IndexError) as error:
-        origins = {each: plan.registry.origin(each.metric) for each in sliced.plan.metrics}
-        if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != BUILT_IN]):
-            raise
-        raise PluginError(
-            f"A term of a plugin's metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
-        ) from error
 
     measured.disagreements = {key: outcomes[key] for key in disagreements}
     measured.positives = {key: outcomes[key] for key in positives}

@@ -45,7 +45,11 @@ class EvaluationPlan:
         """Each metric, and whether the config names it. A `*` is not yet expanded."""
         defaults = self.task.default_metrics_of(self.spec) if self.spec.metrics is None else ()
         named = self.spec.named_metrics
-        return {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
+        metrics = {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
+        for tuner in self.task.tuners(self.spec).values():
+            for text in (tuner.metric, tuner.recorded_as):
+                metrics.setdefault(self.registry.resolve_for(text, self.spec), False)
+        return metrics
 
     def needs_no_target(self, metric: MetricId) -> bool:
         return reads_target(metric, self.task.settings(self.spec)) is False

@@ -12,6 +12,7 @@ from evalflow.pipeline.populations import measure_all
 from evalflow.pipeline.predicting import predict
 from evalflow.pipeline.recording import record
 from evalflow.pipeline.slicing import cut_into_slices
+from evalflow.pipeline.tuning import tune
 from evalflow.result.records import Evaluation
 
 
@@ -22,6 +23,7 @@ def evaluate(plan: EvaluationPlan, catalog: Catalog, occasion: Occasion) -> Eval
         loaded = load(plan, catalog)
         predicted = predict(loaded)
         sliced = cut_into_slices(predicted)
-        measured = measure_all(sliced, catalog.scratch)
+        tuned = tune(sliced, catalog.scratch)
+        measured = measure_all(tuned, catalog.scratch)
         judged = judge(measured, occasion)
         return record(judged)

@@ -26,6 +26,7 @@ from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.comparing import BothDatasets, Compared
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
+from evalflow.tasks.tuning import Tuner
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
@@ -177,6 +178,10 @@ class Task(Generic[Spec]):
         if model is not None:
             terms |= {role: Term(model_column(model, role)) for role in spec.models[model].columns}
         return Roles(terms)
+
+    def tuners(self, spec: Spec) -> dict[str, Tuner]:
+        """By model, what chooses its threshold from the data, where the config gives a rule for that."""
+        return {}
 
     def ordinary_model(self, roles: Roles, noise: Term) -> Roles | None:
         """A made-up model that gives no metric a reason to be undefined. `noise` is uniform from 0.05 to 0.95.

@@ -169,6 +169,7 @@ BINARY = {name: at(0.5, oracle) for name, oracle in _OF_BINARY_LABELS.items()} |
     "recall_at_fpr(fpr=0)": partial(recall_at_fpr, 0),
     "capture_rate(top=0.13)": partial(capture_rate, 0.13),
     "capture_rate(top=1)": partial(capture_rate, 1),
+    "threshold": lambda y, p, w: 0.5,
     "lift": lambda y, p, w: capture_rate(0.1, y, p, w) / 0.1,
     "binomial_p": unweighted(lambda y, p: stats.binomtest(int(y.sum()), len(y), p.mean(), "greater").pvalue),
     "jeffreys_p": unweighted(lambda y, p: stats.beta.cdf(p.mean(), y.sum() + 0.5, (1 - y).sum() + 0.5)),

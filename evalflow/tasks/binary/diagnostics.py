@@ -12,6 +12,7 @@ from evalflow.result.records import Finding
 from evalflow.tasks.binary.grade_tables import Grades, declared_grades, declared_table, score_table
 from evalflow.tasks.binary.keys import BinarySpec
 from evalflow.tasks.binary.operating_points import against_threshold, operating_points
+from evalflow.tasks.binary.rule_reports import on_ties, rule_table
 from evalflow.tasks.binary.score_levels import ScoreTally
 from evalflow.tasks.charts.binning import FEWEST_ROWS
 from evalflow.tasks.classification.calibration_charts import binned_residual_chart, calibration_chart, on_calibration
@@ -53,11 +54,13 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     figures += [against_threshold(model, each.levels, _threshold(plain[model])) for model, each in tallies.items()]
     figures += _confusion_matrices(counts, classes, plain, what_is_counted(whole))
     figures += [classification_report(model, classes, each, weighted=weighted) for model, each in counts.items()]
-    figures += filter(None, _tables(tallies, grades, whole))
+    tunings = {model: data.roles.tuning for model, data in plain.items() if data.roles.tuning}
+    figures += filter(None, [*_tables(tallies, grades, whole), rule_table(tunings, whole.spec)])
     findings = [
         *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
         *(finding for model, each in counts.items() for finding in on_labels(model, classes, each)),
         *on_calibration(outcomes, "positive"),
+        *on_ties(tunings, whole.spec),
     ]
     positives = [*(each.weights[1].sum() for each in scored.values()), *(each.actual[1] for each in counts.values())]
     if whole.spec.positive and not any(positives):

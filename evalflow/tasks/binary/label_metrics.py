@@ -103,6 +103,15 @@ def negative_rate(data: Summary) -> Value:
     return 1 - selection_rate(data)
 
 
+@metric("binary", uses="score", interval=False)
+def threshold(data: Summary) -> Value:
+    """The score at which the model's labels change, in its own units. With a rule, the one that was chosen."""
+    if "score" not in data.roles.terms:
+        raise NotApplicableError("the model gives labels, not scores")
+    data.prediction  # noqa: B018 (refuses scores that have no threshold)
+    return np.full(data.shape, data.roles.threshold)
+
+
 def _count(data: Summary, rows: Value) -> Value:
     data.rests_on(data.total(), discrete=True, scale=data.total())
     return rows

@@ -13,7 +13,7 @@ from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import ConfigError, DataError
 from evalflow.metrics.ids import split_id
-from evalflow.tasks.binary.keys import BinarySpec
+from evalflow.tasks.binary.keys import BinarySpec, ThresholdRule
 from evalflow.tasks.classification.class_terms import class_terms
 from evalflow.tasks.encoding import Encoding
 
@@ -53,7 +53,8 @@ def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Ro
     if kinds[model] == LABELS:
         _refuse_idle_threshold(model, spec, all_give_labels=set(kinds.values()) == {LABELS})
         return _with_labels(roles, model, rows)
-    threshold = spec.threshold_of(model)
+    given = spec.threshold_of(model)
+    threshold = None if isinstance(given, ThresholdRule) else given  # a rule's is yet to be chosen
     if kinds[model] == LOG_ODDS:
         _refuse_thresholds_in_log_odds(model, threshold, spec)
     terms = _score_terms(model, kinds[model], rows)
@@ -122,8 +123,17 @@ def _with_labels(roles: Roles, model: str, rows: Rows) -> Roles:
     return replace(roles, terms=roles.terms | {"prediction": prediction}, lacking=lacking)
 
 
+def labels_cannot_follow(model: str) -> str:
+    return (
+        f"Model {model!r} gives labels, so it cannot follow a rule for its threshold. Name its column of scores, as "
+        "`{score: column}`, or set the rule on each model that has scores."
+    )
+
+
 def _refuse_idle_threshold(model: str, spec: BinarySpec, *, all_give_labels: bool) -> None:
     """The evaluation's threshold is for those of its models that give scores."""
+    if model in spec.rules:
+        raise ConfigError(labels_cannot_follow(model))
     if spec.own_threshold(model) is not None:
         whose = "its `threshold`"
     elif spec.threshold is not None and all_give_labels:

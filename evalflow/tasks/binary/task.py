@@ -1,6 +1,6 @@
 """Task `binary`: one of two classes is predicted, as a label or with a score for the positive one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from evalflow.fitting.offered import fit_metrics_for
 from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.losses import Bias, Loss
+from evalflow.spec.section import Problem
 from evalflow.tasks.binary import (
     binomial_tests,
     calibration_metrics,
@@ -28,12 +29,13 @@ from evalflow.tasks.binary import (
     ranking_metrics,
     top_metrics,
 )
-from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec
+from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec, ThresholdRule
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.task import Task
+from evalflow.tasks.tuning import Tuner
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
@@ -59,6 +61,18 @@ class Binary(Task[BinarySpec]):
     may_lack_target = True
     has_positives = True
 
+    def problems(self, spec: BinarySpec) -> Iterator[Problem]:
+        yield from super().problems(spec)
+        for model, (rule, keys) in spec.rules.items():
+            if spec.models[model].gives_only_labels:
+                yield Problem(outputs.labels_cannot_follow(model), keys)
+            if rule.selection_rate is None and not spec.reference:
+                message = (
+                    f"A threshold that is chosen by `{rule.kind}` on the evaluated rows would flatter them. Add "
+                    "`reference`, a dataset to choose it on, such as a validation set."
+                )
+                yield Problem(message, keys, is_absence=True)
+
     def parameters_of(self, metric: Metric) -> Sequence[Parameter]:
         return with_threshold(metric)
 
@@ -67,7 +81,8 @@ class Binary(Task[BinarySpec]):
         return {"positive": None if is_default else spec.positive}
 
     def model_settings(self, spec: BinarySpec, model: str) -> dict[str, Any]:
-        threshold = spec.threshold_of(model)
+        given = spec.threshold_of(model)
+        threshold = str(given).replace(" ", "") if isinstance(given, ThresholdRule) else given
         return {
             "threshold": outputs.NATURAL_THRESHOLD if threshold is None else threshold,
             "higher": "negative" if spec.score_sign(model) < 0 else None,
@@ -92,6 +107,13 @@ class Binary(Task[BinarySpec]):
         assert model is not None
         return outputs.roles_of(model, spec, rows, encoding)
 
+    def tuners(self, spec: BinarySpec) -> dict[str, Tuner]:
+        if not spec.rules:
+            return {}
+        from evalflow.tasks.binary.rules import tuner_of
+
+        return {model: tuner_of(model, rule, keys) for model, (rule, keys) in spec.rules.items()}
+
     def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
         """Its labels are right, and its scores do not separate the classes."""
         target = roles["target"]
@@ -107,9 +129,13 @@ class Binary(Task[BinarySpec]):
         return losses.bias(data)
 
     def method(self, spec: BinarySpec, rows: Rows) -> list[str]:
-        turned = [repr(model) for model in spec.models if spec.score_sign(model) < 0]
-        direction = [f"A high score of {listing(turned)} points to the negative class."] if turned else []
-        return [f"The positive class is {rows.classes[1]!r}.", *direction]
+        sentences = [f"The positive class is {rows.classes[1]!r}."]
+        if turned := [repr(model) for model in spec.models if spec.score_sign(model) < 0]:
+            sentences.append(f"A high score of {listing(turned)} points to the negative class.")
+        if ruled := listing(map(repr, spec.rules)):
+            where = repr(spec.reference) if spec.reference else "the evaluated rows, which intervals allow for"
+            sentences.append(f"The threshold of {ruled} is chosen by rule on {where}.")
+        return sentences
 
     def diagnose(self, whole: WholeDataset[BinarySpec]) -> Diagnosis:
         from evalflow.tasks.binary.diagnostics import diagnose
