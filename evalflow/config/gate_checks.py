@@ -9,12 +9,11 @@ from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.plugins.registry import Registry
-from evalflow.result.records import BETWEEN_SLICES
+from evalflow.result.records import BETWEEN_SLICES, CHANGES
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import Config, EvaluationSpec, GateSpec
 
-_RELATIVE = ("max_degradation", "min_improvement")
-_BOUNDS = ("min", "max", *_RELATIVE, *BETWEEN_SLICES)
+_BOUNDS = ("min", "max", *CHANGES, *BETWEEN_SLICES)
 
 
 def check_gates(spec: EvaluationSpec, config: Config, registry: Registry, evaluation: Scope) -> None:
@@ -72,7 +71,7 @@ def _check_bounds(gate: GateSpec, scope: Scope) -> None:
 
 
 def _check_comparison(gate: GateSpec, spec: EvaluationSpec, config: Config, scope: Scope, evaluation: Scope) -> None:
-    relative = _given(gate, _RELATIVE)
+    relative = _given(gate, CHANGES)
     if relative and not (spec.baseline or gate.against) and evaluation.is_intact:
         scope.report_absence(
             f"{relative[0]} needs something to compare with. Add `baseline` to the evaluation, or `against` here.",
@@ -140,7 +139,7 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
             "Add a candidate, or list `models`.",
             "models",
         )
-    if _given(gate, _RELATIVE) and not gate.against and spec.baseline:
+    if _given(gate, CHANGES) and not gate.against and spec.baseline:
         if spec.baseline in chosen:
             scope.report(f"The baseline {spec.baseline} cannot be compared with itself. Leave it out.", "models")
         chosen = [*chosen, spec.baseline]
@@ -150,7 +149,7 @@ def _judged_models(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluatio
 def _check_comparable(gate: GateSpec, metric: str, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
     """A likelihood of less data is higher, so such a model would pass against the baseline on no merit."""
     baseline = spec.models.get(spec.baseline or "")
-    if baseline is None or gate.against or not _given(gate, _RELATIVE):
+    if baseline is None or gate.against or not _given(gate, CHANGES):
         return
     for name in judged:
         if why := spec.models[name].why_incomparable(metric, baseline):
@@ -185,12 +184,12 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
         if not low <= bound <= high:
             hint = f"Did you mean {bound / 100:g}?" if high == 1 and 1 < bound <= 100 else "Choose a bound within that."
             scope.report(f"{bound:g} is outside the range of {metric.name}, which is {span}. {hint}", key)
-    changes = {key: getattr(gate, key).amount for key in _given(gate, _RELATIVE) if not getattr(gate, key).relative}
+    changes = {key: getattr(gate, key).amount for key in _given(gate, CHANGES) if not getattr(gate, key).relative}
     for key, amount in (changes | {"max_gap": gate.max_gap or 0}).items():
         if abs(amount) > high - low:
             hint = f"{amount / 100:g}" if key == "max_gap" else f"{amount / 100:g} or {amount:g}%"
             scope.report(f"{metric.name} is {span}, so it cannot differ by {amount:g}. Did you mean {hint}?", key)
-    for key in _given(gate, _RELATIVE):
+    for key in _given(gate, CHANGES):
         # The reference says what is usual, so a move either way is a degradation.
         if not metric.has_direction and (gate.against, key) != ("reference", "max_degradation"):
             scope.report(f"{metric.name} has no good direction, so {key} has no meaning. Use min or max.", key)
@@ -199,7 +198,7 @@ def _check_range(gate: GateSpec, metric: Metric, scope: Scope) -> None:
 def _check_levels(gate: GateSpec, spec: EvaluationSpec, judged: list[str], scope: Scope) -> None:
     """More coverage is not better: an interval that holds everything says nothing."""
     unknown = [name for name in judged if spec.models[name].nominal_level(spec.intervals.confidence) is None]
-    if unknown and (relative := _given(gate, _RELATIVE)):
+    if unknown and (relative := _given(gate, CHANGES)):
         scope.report(
             f"{gate.metric} is better the nearer it is to the interval's nominal level, which is not given for "
             f"{listing(unknown)}. Add `level`, such as 0.8, to the id or beside `lower`; or use min and max.",

@@ -9,6 +9,9 @@ from evalflow.errors import counted
 _DIGITS = 4
 _TYPED_DIGITS = 6  # a number this short was probably typed as a bound
 _MOST_DIGITS = 13  # beyond this, a difference is floating-point noise
+_SMALLEST_P = 0.0001
+_P_VALUE = re.compile(r"(^|[_. ])p([_ -]value)?$")
+_WHOLE_DAYS = re.compile(r"(-?\d+ days?), 0:00:00")  # as Python writes a duration
 _MISSING = "(missing)"
 _OPEN_BIN = re.compile(r"(<|>=)-?\d")
 
@@ -27,6 +30,17 @@ def number(value: float | None, *, beside: float | None = None, among: Sequence[
         return str(value)
     digits = _digits_among(value, among) if among and value else _DIGITS
     return _written(value, digits if beside is None else _digits_to_differ(value, beside, digits))
+
+
+def is_p_value(name: str) -> bool:
+    """Of a metric's id or a table's heading."""
+    return bool(_P_VALUE.search(name.partition("(")[0]))
+
+
+def p_value(value: float, *, beside: float | None = None) -> str:
+    """None is ever 0, though it may be too small to compute. The digits of a tiny one matter only beside a bound."""
+    floor = min(_SMALLEST_P, beside or 1)
+    return f"< {number(floor)}" if value < floor else number(value, beside=beside)
 
 
 def signed(value: float | None, *, beside: float | None = None, among: Sequence[float | None] = ()) -> str:
@@ -67,6 +81,8 @@ def slice_name(slice: Mapping[str, str | None]) -> str:
 def slice_value(value: str | None) -> str:
     if value is None:
         return _MISSING
+    if days := _WHOLE_DAYS.fullmatch(value):
+        return days[1]
     return f'"{value}"' if value == _MISSING or not value.strip() else value
 
 

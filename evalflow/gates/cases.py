@@ -17,12 +17,11 @@ from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key, Measurements
 from evalflow.metrics.on_reference import OnReference
-from evalflow.result.records import BoundKind, Finding
+from evalflow.result.records import CHANGES, BoundKind, Finding
 from evalflow.spec.sections import GateSpec
 
 _RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
 _VALUE_BOUNDS: tuple[BoundKind, ...] = ("min", "max")
-_CHANGE_BOUNDS: tuple[BoundKind, ...] = ("max_degradation", "min_improvement")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Case:
 
 
 def bounds_change(gate: GateSpec) -> bool:
-    return any(getattr(gate, kind) is not None for kind in _CHANGE_BOUNDS)
+    return any(getattr(gate, kind) is not None for kind in CHANGES)
 
 
 def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occasion) -> Case:
@@ -75,7 +74,7 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
         degradations = [Degradation.of(metric.metric, own.value, reference.value, difference, levels)]
     else:  # it may move neither up nor down
         degradations = [Degradation(own.value, reference.value, difference, better) for better in ("lower", "higher")]
-    for kind in _CHANGE_BOUNDS:
+    for kind in CHANGES:
         if (allowance := getattr(gate, kind)) is not None:
             claims += [change_claim(kind, allowance, degradation) for degradation in degradations]
     return Case(model, metric, slicing, own, reference, name, claims)

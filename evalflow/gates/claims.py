@@ -10,7 +10,7 @@ from evalflow.engine.terms import Array
 from evalflow.gates.degradation import Degradation, with_sign
 from evalflow.intervals.distributions import Limits
 from evalflow.intervals.estimates import Uncertain
-from evalflow.result.records import FLOORS, BoundKind
+from evalflow.result.records import CHANGES, FLOORS, BoundKind
 from evalflow.spec.sections import Allowance
 
 # 0.8 − 0.7 must not breach a bound of 0.1, though it is 0.10000000000000009.
@@ -43,7 +43,7 @@ class Claim:
     @property
     def compares(self) -> bool:
         """Whether it bounds a change from the baseline or an earlier run, and not the value itself."""
-        return self.kind in ("max_degradation", "min_improvement")
+        return self.kind in CHANGES
 
     @cached_property
     def margin(self) -> Array:

@@ -31,5 +31,6 @@ class Gate:
             message=message,
             mode=self.spec.mode,
             severity=self.spec.severity,
+            against=self.spec.against,
             **numbers,
         )

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from evalflow.core.wording import interval, number, percent
+from evalflow.core.wording import interval, number, p_value, percent
 from evalflow.errors import counted, plural
 from evalflow.gates.cases import Case
 from evalflow.gates.claims import Claim
@@ -135,7 +135,8 @@ def _lenient(reading: Reading, unit: str) -> tuple[Outcome, str]:
 def state(case: Case, claim: Claim, reading: Reading, index: int, gate: GateSpec) -> str:
     """The numbers: `roc_auc is 0.79 (0.76 to 0.82), below the minimum 0.8.`"""
     if not claim.compares:
-        return f"{case.metric} is {against_bound(reading, is_floor=claim.is_floor)}."
+        stated = against_bound(reading, is_floor=claim.is_floor, is_p_value=case.metric.metric.is_p_value)
+        return f"{case.metric} is {stated}."
     return _state_change(case, claim, _without_rounding_error(reading), index, getattr(gate, claim.kind))
 
 
@@ -143,7 +144,7 @@ def _without_rounding_error(reading: Reading) -> Reading:
     return replace(reading, value=reading.bound) if reading.margin == 0 else reading
 
 
-def against_bound(reading: Reading, *, is_floor: bool) -> str:
+def against_bound(reading: Reading, *, is_floor: bool, is_p_value: bool = False) -> str:
     """`0.79 (0.76 to 0.82), below the minimum 0.8`"""
     reading = _without_rounding_error(reading)
     holds = reading.margin >= 0
@@ -151,7 +152,8 @@ def against_bound(reading: Reading, *, is_floor: bool) -> str:
         relation = "meeting the minimum" if holds else "below the minimum"
     else:
         relation = "within the maximum" if holds else "above the maximum"
-    value = number(reading.value, beside=reading.bound) + _in_brackets(reading.low, reading.high, reading.bound)
+    write = p_value if is_p_value else number
+    value = write(reading.value, beside=reading.bound) + _in_brackets(reading.low, reading.high, reading.bound)
     return f"{value}, {relation} {number(reading.bound, beside=reading.value)}"
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args,
 
 from pydantic import Field
 
+from evalflow.core.wording import is_p_value
 from evalflow.engine.guarded import Guarded, guard
 from evalflow.errors import PluginError, suggest
 from evalflow.metrics.array_parameters import further_parameters
@@ -91,7 +92,7 @@ class Metric:
 
     @property
     def is_p_value(self) -> bool:
-        return self.name.endswith(("_p", "p_value"))
+        return is_p_value(self.name)
 
     @cached_property
     def first_annotation(self) -> Any:

@@ -15,6 +15,7 @@ from evalflow.exporters.exporter import Exporter
 from evalflow.metrics import general
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId, bind, split_id
+from evalflow.plugins.reserved import is_reserved
 from evalflow.plugins.synonyms import ids_meant_by
 from evalflow.result.records import PluginInfo
 from evalflow.spec.sections import EvaluationSpec
@@ -145,9 +146,11 @@ class Registry:
             raise PluginError(f"@metric does not know {task!r}. {suggest(task, self.tasks)}".rstrip("."))
         if origin != BUILT_IN:
             metric.own_parameters  # noqa: B018 (a broken annotation must fail here, where the plugin is named)
-        taken = self._metrics.setdefault((task, metric.name), metric)
-        if taken is not metric:
+        taken = self._metrics.get((task, metric.name), metric)
+        gives_way = origin != BUILT_IN and self._origins.get(taken) == BUILT_IN and not is_reserved(metric.name)
+        if taken is not metric and not gives_way:
             raise PluginError(f"{self._origins[taken]} already has a {task} metric named {metric.name!r}")
+        self._metrics[task, metric.name] = metric
         self._origins.setdefault(metric, origin)
 
 

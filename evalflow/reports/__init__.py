@@ -8,10 +8,13 @@ from pathlib import Path
 from markupsafe import escape
 
 from evalflow.core import report_files
+from evalflow.reports.checks import place
 from evalflow.reports.files import write_together
-from evalflow.reports.page import details, list_gates
+from evalflow.reports.gate_lists import list_gates
+from evalflow.reports.glossary import terms_of_gates
+from evalflow.reports.page import details
 from evalflow.reports.templating import check_templates, render
-from evalflow.reports.verdict import place, summarise
+from evalflow.reports.verdict import summarise
 from evalflow.result.records import Evaluation, RunRecord, Verdict
 from evalflow.result.stored import dump
 
@@ -44,8 +47,15 @@ def render_all(record: RunRecord, templates: Path | None = None) -> dict[str, st
 
 def render_html(record: RunRecord, templates: Path | None = None) -> str:
     summary = summarise(record)
-    listings = list_gates(summary.gates)
-    return render("report.html", templates, result=record, summary=summary, listings=listings, details=details)
+    return render(
+        "report.html",
+        templates,
+        result=record,
+        summary=summary,
+        listings=list_gates(summary.gates),
+        terms=terms_of_gates(summary.gates),
+        details=[details(each, summary.gates) for each in record.evaluations],
+    )
 
 
 def render_markdown(record: RunRecord, templates: Path | None = None) -> str:

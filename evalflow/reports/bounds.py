@@ -1,9 +1,11 @@
-"""The gates' bounds on the scale of each printed number, so that no table rounds a near miss onto its bound."""
+"""What the gates say of each printed number: its mark, and the bound that no table may round it onto."""
 
 from collections import defaultdict
 
 from evalflow.core.wording import nearest
-from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricValue, Verdict
+from evalflow.result.records import BETWEEN_SLICES, CHANGES, Comparison, Evaluation, MetricValue, Verdict
+
+_MARKED = ("failed", "warned", "waived", "skipped")  # the worst first
 
 
 class Bounds:
@@ -11,7 +13,9 @@ class Bounds:
         self._info = evaluation.metric_info
         self._checks = defaultdict[tuple[object, ...], list[Verdict]](list)
         for check in evaluation.gates:
-            self._checks[check.metric, check.model, *check.slice.items()].append(check)
+            is_of_a_value = check.kind or check.rows is not None  # and not of the gate itself
+            if is_of_a_value and check.kind not in BETWEEN_SLICES:
+                self._checks[check.metric, check.model, frozenset(check.slice.items())].append(check)
 
     def beside(self, record: MetricValue | Comparison) -> float | None:
         """The nearest bound on this value or difference."""
@@ -25,8 +29,15 @@ class Bounds:
         signs = {"min_improvement": gain, "max_degradation": -gain}
         return nearest(record.value, (signs[kind] * bound for kind, bound in bounds if kind in signs))
 
-    def failed(self, record: MetricValue | Comparison) -> bool:
-        return any(each.status == "failed" and each.kind not in BETWEEN_SLICES for each in self._on(record))
+    def mark(self, record: MetricValue | Comparison, *, beside_difference: bool = False) -> str:
+        """How its worst check did not pass, if so. Where the difference is shown too, each bears its own checks."""
+        is_difference = isinstance(record, Comparison)
+        statuses = {
+            check.status
+            for check in self._on(record)
+            if not beside_difference or (check.kind in CHANGES and not check.against) == is_difference
+        }
+        return next((status for status in _MARKED if status in statuses), "")
 
     def _on(self, record: MetricValue | Comparison) -> list[Verdict]:
-        return self._checks.get((record.metric, record.model, *record.slice.items()), [])
+        return self._checks.get((record.metric, record.model, frozenset(record.slice.items())), [])

@@ -1,8 +1,9 @@
 """The candidates of a `select`, the best first, and the sentence that names the winner."""
 
-from evalflow.core.wording import interval, signed
+from evalflow.core.wording import signed
 from evalflow.errors import listing, plural
 from evalflow.reports.bounds import Bounds
+from evalflow.reports.digits import EvenDigits
 from evalflow.reports.tables import Cell, Grid, value_cell
 from evalflow.reports.text import clip
 from evalflow.result.records import Evaluation, Standing
@@ -13,16 +14,17 @@ def leaderboard(evaluation: Evaluation) -> Grid | None:
         return None
     values = {each.model: each for each in evaluation.metrics if each.metric == board.metric and not each.slice}
     bounds = Bounds(evaluation)
+    digits = EvenDigits(each.value for each in values.values())
     columns = [
         Cell("model", kind="label"),
         Cell(board.metric),
-        Cell(f"behind {board.leader or 'the best'}"),
+        Cell("behind", board.leader or ""),
         Cell("outcome", kind="label"),
     ]
     rows = [
         [
             Cell(each.model, kind="label"),
-            value_cell(values.get(each.model), bounds),
+            value_cell(values.get(each.model), bounds, digits),
             _behind(each),
             Cell(_outcome(each, evaluation), listing(each.failed_gates, most=2), "label"),
         ]
@@ -61,7 +63,8 @@ def _behind(standing: Standing) -> Cell:
         return Cell(signed(standing.behind))
     remark = "unclear" if standing.is_tied else "worse" if standing.behind > 0 else "better"
     kind = "" if standing.is_tied else remark
-    return Cell(signed(standing.behind, among=limits), interval(*limits, among=limits), kind, remark)
+    digits = EvenDigits([standing.behind, *limits], digits=3)
+    return Cell(digits.signed(standing.behind), digits.interval(*limits), kind, remark)
 
 
 def _outcome(standing: Standing, evaluation: Evaluation) -> str:

@@ -3,88 +3,137 @@
 import math
 
 from evalflow.core.columns import FOLD
-from evalflow.core.wording import number, slice_value
-from evalflow.errors import counted, plural
-from evalflow.reports.slices import Columns, Records, Slices
-from evalflow.reports.tables import Cell, Grid, reference_label, value_cell, why_undefined
+from evalflow.core.wording import number, slice_name
+from evalflow.errors import counted
+from evalflow.reports.digits import EvenDigits
+from evalflow.reports.gate_lists import fair_share
+from evalflow.reports.slices import Columns, Records, Slices, Values
+from evalflow.reports.tables import Cell, Grid, marks_explained, reference_label, value_cell, why_undefined
 
-_MOST_COLUMNS = 16  # as many as a wide screen holds
-_MOST_CELLS = 6_000  # in all of an evaluation's slice tables, which keeps the report quick to open
+_MOST_METRICS = 16  # results.json holds the others
+_METRICS_ACROSS = 8  # as many as a printed page holds; more go in a second table
+_MOST_CELLS = 20_000  # in all of an evaluation's slice tables, which keeps the report quick to open
+_FEWEST_SLICES = 5
 
 
 def slice_tables(slices: Slices) -> list[Grid]:
     slicings = [columns for columns in slices.records if FOLD not in columns]
-    return [_table(slices, columns, _MOST_CELLS // len(slicings)) for columns in slicings]
+    most_cells = fair_share(
+        [len(slices.records[each]) * _cells_in_a_slice(slices, each) for each in slicings], _MOST_CELLS
+    )
+    return [grid for columns in slicings for grid in _tables(slices, columns, most_cells)]
 
 
 def fold_tables(slices: Slices) -> list[tuple[Grid, Grid]]:
     """The folds summed up, and one by one."""
-    slicings = [columns for columns in slices.records if FOLD in columns]
     return [
-        (_over_folds(slices, columns), _table(slices, columns, _MOST_CELLS)._replace(title="Each fold"))
-        for columns in slicings
+        (
+            _over_folds(slices, columns, metrics),
+            _table(slices, columns, metrics, _MOST_CELLS)._replace(title="Each fold"),
+        )
+        for columns in slices.records
+        if FOLD in columns
+        for metrics in _metrics_by_table(slices, columns)
     ]
 
 
-def _table(slices: Slices, columns: Columns, most_cells: int) -> Grid:
-    metrics = slices.metrics([columns])[:_MOST_COLUMNS]
-    found = list(slices.records[columns].items())
-    cells_in_a_slice = (len(metrics) + 3) * len(slices.models)  # with its name, its rows and the model
-    room = max(most_cells // cells_in_a_slice, 5)
-    caption = ""
-    if len(found) > room and metrics:
-        caption = f"The {room} slices where {metrics[0]} is worst. "
-        key = (metrics[0], slices.models[-1])
-        found.sort(key=lambda item: -slices.badness(item[1][key]) if key in item[1] else math.inf)
-    shown = found[:room]
-    rows = []
-    for values, records in shown:
-        rows += _rows(slices, ", ".join(map(slice_value, values)), records, metrics)
-        if on_reference := slices.on_reference(columns, values):
-            rows += _rows(slices, "", on_reference, metrics, is_reference=True)
+def _cells_in_a_slice(slices: Slices, columns: Columns) -> int:
+    return (min(len(slices.metrics([columns])), _MOST_METRICS) + 2) * len(slices.models)
+
+
+def _metrics_by_table(slices: Slices, columns: Columns) -> list[list[str]]:
+    """A metric that no slice has a value of is left out, unless a gate asks for it."""
+    of_slices = slices.records[columns].values()
+    defined = {each.metric for records in of_slices for each in records.values() if each.value is not None}
+    metrics = [each for each in slices.metrics([columns]) if each in defined or each in slices.gated][:_MOST_METRICS]
+    half = math.ceil(len(metrics) / 2)
+    return [metrics] if len(metrics) <= _METRICS_ACROSS else [metrics[:half], metrics[half:]]
+
+
+def _tables(slices: Slices, columns: Columns, most_cells: int) -> list[Grid]:
+    first, *others = (_table(slices, columns, metrics, most_cells) for metrics in _metrics_by_table(slices, columns))
+    return [first, *(each._replace(title=f"{each.title}, further metrics") for each in others)]
+
+
+def _table(slices: Slices, columns: Columns, metrics: list[str], most_cells: int) -> Grid:
+    found = slices.records[columns]
+    room = max(most_cells // _cells_in_a_slice(slices, columns), _FEWEST_SLICES)
+    shown = list(found)
+    notes = []
+    if len(found) > room and (leading := slices.metrics([columns])[:1]):
+        shown = sorted(found, key=lambda values: _urgency(slices, found[values], leading[0]))
+        notes.append(f"The {room:,} slices that failed a check, or where {leading[0]} is worst.")
+    shown = shown[:room]
+    records = [each for values in shown for each in found[values].values() if each.metric in metrics]
+    digits = {metric: EvenDigits(each.value for each in records if each.metric == metric) for metric in metrics}
+    rows = [row for values in shown for row in _rows_of_slice(slices, columns, values, digits)]
+    marks = {cell.status for row in rows for cell in row} - {""}
+    failed = sum(any(slices.bounds.mark(each) == "failed" for each in found[values].values()) for values in found)
     return Grid(
-        f"By {' and '.join(columns)}: {counted(len(found), 'slice')}",
-        caption + why_undefined(each for _, records in shown for each in records.values() if each.metric in metrics),
-        _header(slices, ", ".join(columns), metrics),
+        f"By {' and '.join(columns)}: {counted(len(found), 'slice')}" + (f", {failed:,} failed" if failed else ""),
+        " ".join(filter(None, [*notes, marks_explained(marks), why_undefined(records)])),
+        _header(slices, metrics),
         rows,
         (len(found) - len(shown)) * len(slices.models),
     )
 
 
-def _over_folds(slices: Slices, columns: Columns) -> Grid:
-    metrics = slices.metrics([columns])[:_MOST_COLUMNS]
+def _urgency(slices: Slices, records: Records, metric: str) -> tuple[bool, float]:
+    is_breached = any(slices.bounds.mark(each) not in ("", "skipped") for each in records.values())
+    record = records.get((metric, slices.models[-1]))
+    return not is_breached, -slices.badness(record) if record else math.inf
+
+
+def _over_folds(slices: Slices, columns: Columns, metrics: list[str]) -> Grid:
     folds = slices.records[columns].values()
-    rows = _rows(slices, "pooled", slices.overall, metrics)
-    for place, model in enumerate(slices.models):
+    digits = {
+        metric: EvenDigits(each.value for key, each in slices.overall.items() if key[0] == metric) for metric in metrics
+    }
+    rows = _under_heading(slices, "pooled", slices.overall, _rows_of_models(slices, slices.overall, digits))
+    means = []
+    for model in slices.models:
         values = ([each[metric, model].value for each in folds if (metric, model) in each] for metric in metrics)
-        rows.append([*_leading_cells("" if place else "mean of folds", "", model), *map(_spread, values)])
+        means.append([Cell(slices.short_names.get(model or "", ""), kind="label"), *map(_spread, values)])
     caption = (
         "Pooled values score all out-of-fold predictions together, and are the ones shown elsewhere. A fold's value "
         "scores its own rows alone; their mean comes with their standard deviation."
     )
-    return Grid("", caption, _header(slices, "", metrics), rows)
+    return Grid("", caption, _header(slices, metrics), rows + _under_heading(slices, "mean of folds", {}, means))
 
 
-def _header(slices: Slices, name: str, metrics: list[str]) -> list[Cell]:
-    return [*_leading_cells(name, plural(slices.evaluation.unit), slices.models[0] and "model"), *map(Cell, metrics)]
+def _header(slices: Slices, metrics: list[str]) -> list[Cell]:
+    return [Cell("slice", kind="label"), *map(Cell, metrics)]
 
 
-def _rows(
-    slices: Slices, label: str, records: Records, metrics: list[str], *, is_reference: bool = False
+def _rows_of_slice(slices: Slices, columns: Columns, values: Values, digits: dict[str, EvenDigits]) -> list[list[Cell]]:
+    records = slices.records[columns][values]
+    rows = _rows_of_models(slices, records, digits)
+    if on_reference := slices.on_reference(columns, values):
+        rows += _rows_of_models(slices, on_reference, digits, is_reference=True)
+    return _under_heading(slices, slice_name(dict(zip(columns, values, strict=True))), records, rows)
+
+
+def _under_heading(slices: Slices, name: str, records: Records, rows: list[list[Cell]]) -> list[list[Cell]]:
+    """Each row begins with its model, which stays in view as the table scrolls. A lone row begins with the heading."""
+    count = counted(max(each.rows for each in records.values()), slices.evaluation.unit) if records else ""
+    if len(rows) == 1:
+        return [[Cell(name, count, "label"), *rows[0][1:]]]
+    return [[Cell(name, count, "heading")], *rows]
+
+
+def _rows_of_models(
+    slices: Slices, records: Records, digits: dict[str, EvenDigits], *, is_reference: bool = False
 ) -> list[list[Cell]]:
-    names = [reference_label(model) if model and is_reference else model for model in slices.models]
-    count = f"{max((each.rows for each in records.values()), default=0):,}"
-    return [
-        [
-            *(_leading_cells("", "", names[place]) if place else _leading_cells(label, count, names[place])),
-            *(value_cell(records.get((metric, model)), slices.bounds) for metric in metrics),
-        ]
-        for place, model in enumerate(slices.models)
-    ]
-
-
-def _leading_cells(label: str, rows: str, model: str | None) -> list[Cell]:
-    return [Cell(label, kind="label"), Cell(rows), *([Cell(model, kind="label")] if model else [])]
+    rows = []
+    for model in slices.models:
+        name = slices.short_names.get(model or "", "")
+        row = [Cell(reference_label(name) if is_reference else name, kind="label")]
+        for metric, of_metric in digits.items():
+            record = records.get((metric, model))
+            mark = slices.bounds.mark(record) if record and not is_reference else ""
+            row.append(value_cell(record, slices.bounds, of_metric)._replace(status=mark))
+        rows.append(row)
+    return rows
 
 
 def _spread(values: list[float | None]) -> Cell:

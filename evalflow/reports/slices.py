@@ -6,7 +6,10 @@ from collections.abc import Collection
 
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import is_of_fit, model_order
+from evalflow.reports.text import shortened
 from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricInfo, MetricValue
+
+_LONGEST_MODEL = 28  # characters, where the name stands in every row
 
 Columns = tuple[str, ...]
 Values = tuple[str | None, ...]
@@ -17,6 +20,7 @@ class Slices:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
         self.models = model_order(evaluation)
+        self.short_names = shortened(evaluation.models, _LONGEST_MODEL)
         self.bounds = Bounds(evaluation)
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:

@@ -3,17 +3,19 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from evalflow.core.wording import interval, nearest, number, signed
+from evalflow.core.wording import is_p_value, nearest, number, p_value
 from evalflow.errors import listing
 from evalflow.reports.bounds import Bounds
+from evalflow.reports.digits import EvenDigits
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 
 # Beyond these a table cannot be read. results.json holds everything.
 _MOST_COLUMNS = 5
+_MARKS = {"failed": "✕ failed", "warned": "! warned or waived", "waived": "! warned or waived", "skipped": "○ skipped"}
 _MOST_METRICS = 50
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
@@ -22,8 +24,9 @@ _MOST_ROWS = 1_010  # a thousand classes and their averages
 class Cell(NamedTuple):
     text: str
     detail: str = ""  # a second, smaller line
-    kind: str = ""  # `label`, `undefined`, `better`, `worse`; empty for a plain number
+    kind: str = ""  # `label`, `words`, `heading` (alone in its row), `undefined`, `better`, `worse`; or a plain number
     remark: str = ""  # a third line
+    status: str = ""  # of a check on this value
 
 
 class Grid(NamedTuple):
@@ -47,6 +50,8 @@ def side_by_side(evaluation: Evaluation) -> list[Grid]:
     """The whole dataset's metrics, then the statistics of fits, a few models at a time so that each fits a page."""
     elsewhere = {metric for metric, info in evaluation.metric_info.items() if info.has_own_table}
     whole = [each for each in evaluation.metrics if not each.slice and each.metric not in elsewhere]
+    gated = {check.metric for check in evaluation.gates}
+    whole.sort(key=lambda each: each.metric not in gated)
     bounds = Bounds(evaluation)
     grids = list[Grid]()
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}
@@ -79,7 +84,10 @@ def _compare(
     bounds: Bounds,
 ) -> Grid:
     """A row for each metric; a column for each model, and one for each difference from the baseline."""
-    metrics = list(dict.fromkeys(metric for metric, model in values if model in models))
+    own = [each for each in values.values() if each.model in models]
+    # A metric without any value is only named in the caption, unless a gate asks for it.
+    worth_a_row = {each.metric for each in own if each.value is not None or bounds.mark(each)}
+    metrics = list(dict.fromkeys(each.metric for each in own if each.metric in worth_a_row))
     compared = {model for metric, model in differences if (metric, model) in values}
     on_reference = {(each.metric, each.model): each for each in evaluation.reference_metrics if not each.slice}
     has_reference = bool(on_reference) and not all(map(is_of_fit, metrics))
@@ -88,20 +96,23 @@ def _compare(
     for model in models:
         columns.append(Cell(model or "value", "baseline" if model and model == evaluation.baseline else ""))
         if model in compared:
-            columns.append(Cell("difference", f"{model} − {evaluation.baseline}"))
+            columns.append(Cell("difference", "from the baseline"))
         if has_reference:
             columns.append(Cell(reference_label(model), evaluation.reference or ""))
     for metric in metrics[:_MOST_METRICS]:
         info = evaluation.metric_info.get(metric, MetricInfo(""))
         row = [Cell(metric, direction(info), "label", info.meaning.replace("`", ""))]
+        digits = EvenDigits(each.value for each in own if each.metric == metric)
         for model in models:
-            row.append(value_cell(values.get((metric, model)), bounds))
+            record = values.get((metric, model))
+            mark = bounds.mark(record, beside_difference=model in compared) if record else ""
+            row.append(value_cell(record, bounds, digits)._replace(status=mark))
             if model in compared:
                 row.append(_difference_cell(differences.get((metric, model)), info, bounds))
             if has_reference:
-                row.append(value_cell(on_reference.get((metric, model)), bounds))
+                row.append(value_cell(on_reference.get((metric, model)), bounds, digits))
         rows.append(row)
-    caption = why_undefined(each for each in values.values() if each.model in models)
+    caption = why_undefined(own)
     return Grid("", caption, columns, rows, len(metrics) - len(rows))
 
 
@@ -122,36 +133,45 @@ def why_undefined(records: Iterable[MetricValue]) -> str:
     return " ".join(sentences)
 
 
+def marks_explained(statuses: Collection[str]) -> str:
+    used = dict.fromkeys(words for status, words in _MARKS.items() if status in statuses)
+    return f"A gate's check on the value: {'; '.join(used)}." if used else ""
+
+
 def direction(info: MetricInfo) -> str:
     if info.better:
         return f"{info.better} is better"
     return "" if info.ideal is None else f"best at {number(info.ideal)}"
 
 
-def value_cell(record: MetricValue | None, bounds: Bounds) -> Cell:
+def value_cell(record: MetricValue | None, bounds: Bounds, digits: EvenDigits) -> Cell:
     if record is None:
         return Cell("–")
     if record.value is None:
         return Cell("undefined", kind="undefined")
     bound = bounds.beside(record)
-    return Cell(number(record.value, beside=bound), interval(record.low, record.high, beside=bound))
+    if is_p_value(record.metric):
+        return Cell(p_value(record.value, beside=bound))
+    return Cell(digits.number(record.value, beside=bound), digits.interval(record.low, record.high, beside=bound))
 
 
 def _difference_cell(record: Comparison | None, info: MetricInfo, bounds: Bounds) -> Cell:
     if record is None or record.value is None:
         return Cell("–")
     bound = bounds.beside(record)
+    mark = bounds.mark(record, beside_difference=True)
+    digits = EvenDigits([record.value, record.low, record.high], digits=3)
+    value = digits.signed(record.value, beside=bound)
     if record.low is None and record.high is None:
-        return Cell(signed(record.value, beside=bound), _p_value(record.p_value))
+        return Cell(value, p_value_text(record.p_value), status=mark)
     low = -math.inf if record.low is None else record.low
     high = math.inf if record.high is None else record.high
     word = _side_of_zero(low, high)
     kind = ""
     if info.better and word != "unclear":
         kind = "better" if word == info.better else "worse"
-    remark = ", ".join(filter(None, [kind or word, _p_value(record.p_value)]))
-    value = signed(record.value, beside=bound, among=(low, high))
-    return Cell(value, interval(low, high, beside=bound, among=(low, high)), kind, remark)
+    remark = ", ".join(filter(None, [kind or word, p_value_text(record.p_value)]))
+    return Cell(value, digits.interval(low, high, beside=bound), kind, remark, mark)
 
 
 def _side_of_zero(low: float, high: float) -> str:
@@ -160,7 +180,7 @@ def _side_of_zero(low: float, high: float) -> str:
     return "lower" if high < 0 else "unclear"
 
 
-def _p_value(p: float | None) -> str:
+def p_value_text(p: float | None) -> str:
     if p is None:
         return ""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
@@ -171,14 +191,22 @@ def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
     shown = table.rows[:_MOST_ROWS]
     text_columns = {place for row in shown for place, value in enumerate(row) if isinstance(value, str)}
     columns = [Cell(name, kind="label" if place in text_columns else "") for place, name in enumerate(table.columns)]
+    numbers = ([each for each in values if not isinstance(each, str)] for values in zip_longest(*shown))
+    digits = [EvenDigits(values) for values in numbers]
     rows = [
-        [Cell(_text(value, bounds), kind=column.kind) for column, value in zip(columns, row, strict=False)]
+        [
+            Cell(_text(value, column.text, of_column, bounds), kind=column.kind)
+            for column, of_column, value in zip(columns, digits, row, strict=False)
+        ]
         for row in shown
     ]
     return Grid(table.title, table.caption, columns, rows, len(table.rows) - len(rows))
 
 
-def _text(value: str | float | None, bounds: Collection[float]) -> str:
+def _text(value: str | float | None, heading: str, digits: EvenDigits, bounds: Collection[float]) -> str:
     if isinstance(value, str):
         return value
-    return "–" if value is None else number(value, beside=nearest(value, bounds))
+    if value is None:
+        return "–"
+    write = p_value if is_p_value(heading) else digits.number
+    return write(value, beside=nearest(value, bounds))

@@ -16,7 +16,7 @@ from evalflow.core import wording
 from evalflow.core.resources import bundled
 from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, counted
-from evalflow.reports import examples, svg, tables, text, verdict
+from evalflow.reports import checks, examples, svg, tables, text, verdict
 from evalflow.reports.leaderboard import leaderboard
 
 _REPLACEABLE = ("report.html", "report.md")
@@ -28,10 +28,15 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "slice_name": wording.slice_name,
     "counted": counted,
     "clip": text.clip,
+    "shortened": text.shortened,
+    "breakable": lambda value: Markup("<wbr>").join(text.breakable(text.visible(value))),
     "lines": lambda value: escape(text.visible_lines(value)),
     "fenced": lambda value: Markup(text.fenced(value)),
-    "place": verdict.place,
-    "reading": verdict.reading,
+    "place": checks.place,
+    "reading": checks.reading,
+    "gist": checks.gist,
+    "tally": checks.tally,
+    "css_string": lambda value: Markup(text.css_string(value)),
     "other_findings": verdict.other_findings,
     "side_by_side": tables.side_by_side,
     "leaderboard": leaderboard,

@@ -9,11 +9,12 @@ import click
 
 from evalflow.core.wording import percent, slice_name
 from evalflow.errors import counted
+from evalflow.reports.checks import tally
 from evalflow.reports.examples import flip_sentences
 from evalflow.reports.leaderboard import leaderboard
 from evalflow.reports.tables import Cell, side_by_side
 from evalflow.reports.text import clip, visible, visible_lines
-from evalflow.reports.verdict import GateOutcome, other_findings, reading, summarise
+from evalflow.reports.verdict import GateOutcome, other_findings, summarise
 from evalflow.result.records import Evaluation, RunRecord
 
 _COLOURS = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "error": "red"}
@@ -48,10 +49,7 @@ def _lines(record: RunRecord) -> Iterator[str]:
 
 
 def _gate(gate: GateOutcome, prefix: str) -> Iterator[str]:
-    facts = gate.tally
-    numbers = reading(gate.checks[0])
-    if not facts and gate.status == "passed":
-        facts = f"{numbers.measure} {numbers.value}, {numbers.bound}"
+    facts = gate.tally if gate.breaches else gate.gist  # a breach's numbers follow
     name = f"{prefix}{gate.name}" + (f" [{gate.model}]" if gate.model else "")
     padding = " " * (len(_INDENT) - len(gate.status))
     yield f"{_status(gate.status)}{padding}{visible(name)}" + (click.style(f"  {facts}", dim=True) if facts else "")
@@ -59,7 +57,8 @@ def _gate(gate: GateOutcome, prefix: str) -> Iterator[str]:
         place = slice_name(check.slice)
         is_named = not check.slice or place in check.message
         yield _wrapped(check.message if is_named else f"{place}: {check.message}", _INDENT)
-    yield from _more(len(gate.breaches) - _MOST_CHECKS, "slice", _INDENT)
+    if rest := gate.breaches[_MOST_CHECKS:]:
+        yield f"{_INDENT}and {tally(rest)} besides: see the report"
 
 
 def _evaluation(evaluation: Evaluation) -> Iterator[str]:
@@ -70,7 +69,8 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     for place, grid in enumerate(filter(None, [leaderboard(evaluation), *side_by_side(evaluation)])):
         if place:
             yield ""
-        yield from _table(grid.columns, grid.rows[:_MOST_METRICS])
+        if grid.rows:
+            yield from _table(grid.columns, grid.rows[:_MOST_METRICS])
         yield from _more(len(grid.rows) + grid.omitted - _MOST_METRICS, "metric")
         if grid.caption:
             yield _wrapped(grid.caption)

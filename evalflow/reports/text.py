@@ -1,6 +1,9 @@
 """Users' text stays text: these functions stand between it and every output."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import takewhile
 
 # Controls, direction overrides, and what XML cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -8,6 +11,7 @@ _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 _LINKED = r"(?:@[\w./-]*|[#!]\d+|://[\w./-]*|www\.[\w./-]*|:[a-z]\w*:)+"
 _MARKUP = r"[\\`*\[\]<>|~#$&{}]|(?<![^\W_])_|_(?![^\W_])"
 _MARKDOWN = re.compile(f"({_LINKED})|{_MARKUP}")
+_WORD = 8  # characters
 _LIST_MARK = re.compile(r"^( *)(\d+(?=[.)] )|(?=[-+] |--))")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "`": "&#96;", "\\": "&#92;"}
 
@@ -30,11 +34,47 @@ def clip(text: str, most: int) -> str:
     return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 
+def shortened(names: Iterable[str], most: int) -> dict[str, str]:
+    """A short form of each name, no two alike. Long names first lose the ends that they all share."""
+    short = {name: name for name in names}
+    long = [name for name in short if len(name) > most]
+    start = _shared_words(long)
+    end = _shared_words([name[start:][::-1] for name in long])
+    for name in long:
+        rest = ("…" if start else "") + name[start : len(name) - end] + ("…" if end else "")
+        short[name] = clip(rest, most)
+    counts = Counter(short.values())
+    for place, name in enumerate(long, 1):
+        if counts[short[name]] > 1:
+            short[name] = f"{clip(short[name], most - 4)} #{place}"
+    return short
+
+
+def _shared_words(names: list[str]) -> int:
+    """The length of the beginning that all have, less a word's worth, which is kept for sense."""
+    if len(names) < 2:
+        return 0
+    shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
+    words = [match.end() for match in re.finditer(r"[\W_]", names[0][:shared])]
+    kept_from = words[-1] if words and shared - words[-1] <= _WORD else shared - _WORD
+    return kept_from if kept_from > _WORD // 2 else 0
+
+
+def breakable(text: str) -> list[str]:
+    """The pieces between which a long name may be wrapped."""
+    return re.split(r"(?<=[_/.])", text) if len(text) > 3 * _WORD else [text]
+
+
 def escape_markdown(text: str) -> str:
     def neutral(match: re.Match[str]) -> str:
         return f"`{match[1]}`" if match[1] else _ENTITIES.get(match[0], "\\" + match[0])
 
     return _LIST_MARK.sub(r"\1\2\\", _MARKDOWN.sub(neutral, visible(text)))
+
+
+def css_string(text: str) -> str:
+    """In quotes, with everything but letters, digits and spaces as an escape."""
+    return '"' + re.sub(r"[^A-Za-z0-9 ]", lambda match: f"\\{ord(match[0]):06x} ", visible(text)) + '"'
 
 
 def fenced(text: str) -> str:

@@ -4,14 +4,14 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from evalflow.core.wording import interval, number, signed, slice_name, too_few_sentence
+from evalflow.core.wording import too_few_sentence
 from evalflow.errors import counted, listing
+from evalflow.reports.checks import gist, slice_of, tally
 from evalflow.reports.leaderboard import selection_sentence
-from evalflow.reports.text import clip
-from evalflow.result.records import BETWEEN_SLICES, FLOORS, Finding, RunRecord, Verdict
+from evalflow.reports.text import clip, shortened
+from evalflow.result.records import Finding, RunRecord, Verdict
 
 _WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
-_MEASURES = {"max_degradation": "degradation", "min_improvement": "improvement", "max_gap": "gap", "min_ratio": "ratio"}
 
 
 class GateOutcome(NamedTuple):
@@ -24,6 +24,7 @@ class GateOutcome(NamedTuple):
     counts: Counter[str]
     is_passed_over: bool = False  # another candidate was selected, so that a failure here blocks nothing
     unit: str = "row"
+    meaning: str = ""  # of its metric
 
     @property
     def status(self) -> str:
@@ -37,18 +38,12 @@ class GateOutcome(NamedTuple):
     @property
     def tally(self) -> str:
         """`2 failed, 14 passed`, where there are several checks."""
-        several = len(self.checks) > 1
-        return ", ".join(f"{count:,} {status}" for status, count in self.counts.items()) if several else ""
+        return tally(self.checks) if len(self.checks) > 1 else ""
 
-
-class CheckNumbers(NamedTuple):
-    """A check's numbers as text, with enough digits to tell each from the bound."""
-
-    measure: str
-    value: str
-    interval: str
-    bound: str
-    margin: str
+    @property
+    def gist(self) -> str:
+        """The tally, or a lone check's numbers."""
+        return self.tally or gist(self.checks[0])
 
 
 class Headline(NamedTuple):
@@ -92,31 +87,6 @@ def _sentence(finding: Finding, with_code: bool) -> str:
     return f"{finding.message} [{finding.code}]" if with_code else finding.message
 
 
-def place(check: Verdict) -> str:
-    """What tells a check from the others of its gate."""
-    where = _slice_of(check)
-    return f"{check.metric}, {where}" if "(" in check.metric and check.metric not in check.name else where
-
-
-def _slice_of(check: Verdict) -> str:
-    return "between slices" if check.kind in BETWEEN_SLICES else slice_name(check.slice)
-
-
-def is_floor(check: Verdict) -> bool:
-    return check.kind in FLOORS
-
-
-def reading(check: Verdict) -> CheckNumbers:
-    side = "at least" if is_floor(check) else "at most"
-    return CheckNumbers(
-        measure=_MEASURES.get(check.kind or "", "value"),
-        value=number(check.value, beside=check.bound),
-        interval=interval(check.low, check.high, beside=check.bound),
-        bound="–" if check.bound is None else f"{side} {number(check.bound, beside=check.value)}",
-        margin="–" if check.margin is None else signed(check.margin),
-    )
-
-
 def _gates(record: RunRecord) -> list[GateOutcome]:
     grouped = defaultdict[tuple[str, str, str | None], list[Verdict]](list)
     for evaluation in record.evaluations:
@@ -128,7 +98,10 @@ def _gates(record: RunRecord) -> list[GateOutcome]:
         checks.sort(key=_urgency)
         counts = Counter[str](check.status for check in checks)
         evaluation = evaluations[name]
-        gates.append(GateOutcome(name, gate, model, checks, counts, evaluation.is_passed_over(model), evaluation.unit))
+        info = evaluation.metric_info.get(checks[0].metric)
+        meaning = info.meaning.replace("`", "") if info else ""
+        is_passed_over = evaluation.is_passed_over(model)
+        gates.append(GateOutcome(name, gate, model, checks, counts, is_passed_over, evaluation.unit, meaning))
     return sorted(gates, key=lambda gate: (gate.is_passed_over, _WORST_FIRST[gate.status]))
 
 
@@ -153,7 +126,7 @@ def _why_failed(failed: list[GateOutcome], total: int) -> str:
     places = defaultdict[str, dict[str, None]](dict)
     for gate in failed:
         for check in gate.checks[: gate.counts["failed"]]:
-            places[check.metric][_slice_of(check)] = None
+            places[check.metric][slice_of(check)] = None
     shortfalls = listing((metric + _where(list(names)) for metric, names in places.items()), most=3)
     models = _models(failed)
     return (f"Do not ship {models}: {share}" if models else share.capitalize()) + f", on {shortfalls}."
@@ -201,7 +174,7 @@ def _on_too_few(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
     out_of = next((each.rows for each in record.provenance.datasets if each.name == dataset), None)
     if gate.unit != "row":  # the provenance counts the dataset's rows
         out_of = None
-    subject = f"But {check.metric}{_where([_slice_of(check)])}"
+    subject = f"But {check.metric}{_where([slice_of(check)])}"
     sentences = [too_few_sentence(subject, check.too_few or 0, out_of, gate.unit)]
     if len(on_too_few) > 1:
         sentences.append(f"So it is with {counted(len(on_too_few) - 1, 'more check')}.")
@@ -209,5 +182,5 @@ def _on_too_few(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
 
 
 def _models(gates: list[GateOutcome]) -> str:
-    models = dict.fromkeys(clip(gate.model, 60) for gate in gates if gate.model is not None)
+    models = list(shortened((gate.model for gate in gates if gate.model is not None), 80).values())
     return " and ".join(models) if len(models) == 2 else listing(models, most=3)

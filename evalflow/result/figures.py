@@ -78,6 +78,7 @@ class ForestRow:
     high: float | None = None
     bound: float | None = None  # of a gate
     failed: bool = False  # whether a gate failed here
+    remark: str = ""  # or how else it did not pass: `warned`, `waived` or `skipped`
 
 
 @dataclass(slots=True, kw_only=True)

@@ -12,6 +12,7 @@ RunStatus = Literal["passed", "failed", "ungated", "error"]
 GateStatus = Literal["passed", "failed", "warned", "skipped", "waived"]
 BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap", "min_ratio"]
 BETWEEN_SLICES: tuple[BoundKind, ...] = ("max_gap", "min_ratio")
+CHANGES: tuple[BoundKind, ...] = ("max_degradation", "min_improvement")
 FLOORS: tuple[BoundKind, ...] = ("min", "min_improvement", "min_ratio")
 
 
@@ -55,6 +56,7 @@ class Verdict:
     message: str
     mode: Literal["point", "strict", "lenient"] = "point"
     severity: Literal["error", "warn"] = "error"
+    against: str | None = None  # what a change is measured from, unless it is the baseline
     rows: int | None = None
     kind: BoundKind | None = None
     # What `kind` bounds: the metric's value, its degradation, its improvement, or a gap or ratio of slices.

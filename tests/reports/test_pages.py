@@ -85,12 +85,12 @@ def test_a_diagram_runs_from_causes_to_effects(page_of):
     arrows += [Arrow(source=a, target=b, value=-0.25, two_headed=True) for a, b in ("ab", "mn")]
     diagram = Diagram(title="d", variables=list("ymnabc"), arrows=arrows, errors=dict.fromkeys("ymn", 0.7))
     page = page_of(result_of(figures=[diagram]))
-    at = {name: centre(page.locator(".variable", has_text=name)) for name in diagram.variables}
+    at = {name: centre(page.locator(".variable:visible", has_text=name)) for name in diagram.variables}
     assert at["a"][0] == pytest.approx(at["c"][0], abs=1)
     assert at["a"][0] < at["m"][0] < at["y"][0]
     assert min(math.dist(at[a], at[b]) for a in at for b in at if a != b) > 60
-    assert page.locator(".diagram [marker-start]").count() == 2
-    assert page.locator(".diagram circle").count() == 3
+    assert page.locator(".diagram:visible [marker-start]").count() == 2
+    assert page.locator(".diagram:visible circle").count() == 3
 
 
 @pytest.mark.parametrize(

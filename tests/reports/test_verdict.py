@@ -104,8 +104,8 @@ def test_folds_are_told_from_the_pooled_value():
     values = [({}, 0.960396), ({"cv.fold": "1"}, -2.0), ({"cv.fold": "2"}, -4.0)]
     result = result_of(models=["ols"], metrics=[MetricValue("ols", "r2", where, 2, value) for where, value in values])
     text = " ".join(re.sub("<[^>]+>", " ", render_html(result)).split())
-    assert "pooled 2 ols 0.9604 mean of folds ols -3 ± 1.414" in text
-    assert "Each fold cv.fold rows model r2 1 2 ols -2 2 2 ols -4" in text
+    assert "pooled 2 rows 0.9604 mean of folds -3 ± 1.414" in text
+    assert "Each fold slice r2 cv.fold=1 2 rows -2 cv.fold=2 2 rows -4" in text
 
 
 def test_fit_statistics_have_their_own_table_with_the_likelihood_ratio_test():
@@ -172,7 +172,7 @@ def test_a_slice_that_fails_as_undefined_is_in_the_forest_plot():
         check(slice={"g": "a"}), check("failed", None, slice={"g": "b"}), metrics=values, metric_info=INFO
     )
     page = render_html(result)
-    assert all(text in page for text in ("✕ g=b</text>", "undefined</text>", "2 slices, worst first"))
+    assert all(text in page for text in ("✕ g=b</text>", "undefined</text>", "2 checks, the worst first"))
 
 
 def test_the_variables_stand_above_the_verdicts_reason():

@@ -9,13 +9,14 @@ from markupsafe import Markup
 
 from evalflow.reports.svg.chart import draw_chart
 from evalflow.reports.svg.forest import draw_forest, gauge
-from evalflow.reports.svg.heatmap import draw_heatmap
+from evalflow.reports.svg.heatmap import characters_across, draw_heatmap
 from evalflow.reports.svg.marks import model_styles
-from evalflow.result.figures import Chart, Diagram, Figure, Forest, Heatmap
+from evalflow.result.figures import Chart, Diagram, Figure, Forest, Heatmap, Table
 
 __all__ = ["draw", "gauge", "width"]
 
-_CHARACTERS_IN_HALF = 72
+_CHARACTERS_IN_HALF = 52  # of a printed page
+_MATRIX_IN_HALF = 36  # characters of numbers, beside its labels
 
 
 def draw(figure: Chart | Forest | Heatmap | Diagram, models: Sequence[str] = (), baseline: str | None = None) -> Markup:
@@ -37,12 +38,18 @@ def width(figure: Figure) -> str:
     if isinstance(figure, Chart):
         return "third" if figure.x_scale in ("number", "log") else "half"
     if isinstance(figure, Heatmap):
-        return "third" if len(figure.columns) <= 4 else "half"
+        if len(figure.columns) <= 4:
+            return "third"
+        return "half" if characters_across(figure) <= _MATRIX_IN_HALF else "full"
     if isinstance(figure, Forest):
         return "half"
     if isinstance(figure, Diagram):
         return "full"
-    longest = max(
-        (sum(len(each) + 3 if isinstance(each, str) else 10 for each in row) for row in figure.rows), default=0
-    )
-    return "full" if longest > _CHARACTERS_IN_HALF else "half"
+    return "full" if _characters_across(figure) > _CHARACTERS_IN_HALF else "half"
+
+
+def _characters_across(table: Table) -> int:
+    """A heading wraps between its words, and a number has about six characters."""
+    of_headings = [max(map(len, heading.split()), default=0) for heading in table.columns]
+    of_rows = ([len(each) if isinstance(each, str) else 6 for each in row] for row in table.rows)
+    return sum(max(column) + 2 for column in zip(of_headings, *of_rows, strict=False))

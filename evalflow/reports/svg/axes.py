@@ -18,7 +18,7 @@ _TIME_STEPS = (
     3 * 3600,
     6 * 3600,
     12 * 3600,
-    *(days * _DAY for days in (1, 2, 7, 14, 21)),
+    *(days * _DAY for days in (1, 2, 3, 4, 7, 10, 14, 21)),
 )
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000, 120_000)
 _LARGEST = 1e300  # so that a span cannot overflow

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from evalflow.core.wording import interval, nearest, number
 from evalflow.reports.svg.axes import Axis, category_axis, log_axis, number_axis, seconds, time_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, STYLES, at, finite, frame, label, legend, line, marker, title
+from evalflow.reports.text import shortened
 from evalflow.result.figures import Chart, Rule, Trace
 
 _HEIGHT = 200
 _NARROWEST = 290  # pixels of plotting area on a phone
+_SHORTEST_TICK = 12  # characters; a date fits
 _HOVER_POINTS = 60  # along all the lines of a chart
 _MARKED_POINTS = 16  # a line with more has no markers
 _MOST_BANDS = 4  # more would hide one another
@@ -126,9 +128,11 @@ class _Plot:
         for tick, text in self.y.ticks:
             y = self._down(tick)
             parts += [line(0, y, "100%", y, "grid"), label(text, -6, y, "end", dy=4)]
+        most = max(_NARROWEST // int(max(len(self.x.ticks), 1) * CHARACTER) - 1, _SHORTEST_TICK)
+        short = shortened((text for _, text in self.x.ticks), most)
         for tick, text in self.x.ticks:
             x = self._across(tick)
-            parts += [line(x, _HEIGHT, x, _HEIGHT + 4, "axis"), label(text, x, _HEIGHT + 17, "mid", most=12)]
+            parts += [line(x, _HEIGHT, x, _HEIGHT + 4, "axis"), label(text, x, _HEIGHT + 17, "mid", short=short[text])]
         name = label(self.chart.x_label, "50%", _HEIGHT + 34, "mid name", most=50)
         return [*parts, line(0, _HEIGHT, "100%", _HEIGHT, "axis"), name]
 

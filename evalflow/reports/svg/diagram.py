@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from evalflow.core.wording import number
+from evalflow.core.wording import number, p_value
 from evalflow.reports.svg.layers import Node, arrange
 from evalflow.reports.svg.marks import NO_DATA, finite, label, safe, title
-from evalflow.reports.text import visible
+from evalflow.reports.text import shortened, visible
 from evalflow.result.figures import Arrow, Diagram
 
 # In pixels.
@@ -16,27 +16,63 @@ _PASS_SLOT = 50
 _ERROR_RISE = 58
 _ERROR_RADIUS = 11
 _LONGEST = 22  # characters of a name
+# For one effect and its causes, on a phone.
+_NARROW_GAP = 76
+_NARROW_SLOT = 52
+_NARROW_LONGEST = 14
+_ROOM = {"phone": 360, "page": 690, "screen": 1080}  # in pixels
+_LEAST_SCALE = 0.85  # at which the smallest text has 9 pixels
+_MOST_IN_ONE = 25  # variables; the arrows among more cannot be followed
 _DASHED_ABOVE = 0.05  # the customary level of significance
 
 Curve = tuple[complex, complex, complex, complex]  # a cubic Bézier segment
 
 
 def draw_diagram(diagram: Diagram) -> str:
-    return _Drawing(diagram).svg() if diagram.variables else NO_DATA
+    """A diagram is never shrunk until it cannot be read. Where it does not fit, each effect is drawn by itself."""
+    if not diagram.variables:
+        return NO_DATA
+    if len(diagram.variables) > _MOST_IN_ONE:
+        return _by_effect(diagram, "")
+    drawing, width = _Drawing(diagram, _GAP, _LONGEST).svg()
+    needs = next((size for size, room in _ROOM.items() if width * _LEAST_SCALE <= room), None)
+    if needs == "phone":
+        return drawing
+    return (
+        (f'<div class="from-{needs}">{drawing}</div>' + _by_effect(diagram, f" below-{needs}"))
+        if needs
+        else _by_effect(diagram, "")
+    )
+
+
+def _by_effect(diagram: Diagram, visibility: str) -> str:
+    drawings = []
+    for effect in diagram.variables:
+        if arrows := [each for each in diagram.arrows if each.target == effect and not each.two_headed]:
+            errors = {effect: diagram.errors[effect]} if effect in diagram.errors else {}
+            variables = [*(each.source for each in arrows), effect]
+            part = Diagram(title=f"Causes of {effect}", variables=variables, arrows=arrows, errors=errors)
+            drawings.append(_Drawing(part, _NARROW_GAP, _NARROW_LONGEST, box_slot=_NARROW_SLOT).svg()[0])
+    correlations = [
+        f"{safe(each.source)} ↔ {safe(each.target)}: {_short(each.value)}" for each in diagram.arrows if each.two_headed
+    ]
+    note = f'<p class="note">Correlations. {"; ".join(correlations)}.</p>' if correlations else ""
+    return f'<div class="effects{visibility}">{"".join(drawings)}{note}</div>'
 
 
 class _Drawing:
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(self, diagram: Diagram, gap: int, longest: int, box_slot: int = _BOX_SLOT) -> None:
         self.diagram = diagram
+        self.names = shortened(diagram.variables, longest)
         edges = [(arrow.source, arrow.target) for arrow in diagram.arrows if not arrow.two_headed]
         columns, self.routes = arrange(diagram.variables, edges)
-        self.half_width = min(max(len(visible(name)) for name in diagram.variables), _LONGEST) * 3.9 + 12
+        self.half_width = max(len(visible(name)) for name in self.names.values()) * 3.9 + 12
         self.centres = dict[Node, complex]()
         for at, column in enumerate(columns):
-            slots = [_BOX_SLOT if isinstance(node, str) else _PASS_SLOT for node in column]
+            slots = [box_slot if isinstance(node, str) else _PASS_SLOT for node in column]
             for place, node in enumerate(column):
                 y = sum(slots[:place]) + slots[place] / 2 - sum(slots) / 2
-                self.centres[node] = complex(at * (2 * self.half_width + _GAP), y + 18 * (node in diagram.errors))
+                self.centres[node] = complex(at * (2 * self.half_width + gap), y + 18 * (node in diagram.errors))
         self.obstacles = [
             self.centres[name] + complex(side * self.half_width * 0.8, 0)
             for name in diagram.variables
@@ -44,7 +80,8 @@ class _Drawing:
         ]
         self.obstacles += [self._error(name) + shift for name in diagram.errors for shift in (0, 24 + 26j)]
 
-    def svg(self) -> str:
+    def svg(self) -> tuple[str, float]:
+        """The drawing, and its width."""
         paths = [(arrow, self._arc(arrow) if arrow.two_headed else self._route(arrow)) for arrow in self.diagram.arrows]
         traced = [[_along(curve, step / 12) for curve in curves for step in range(13)] for _, curves in paths]
         parts = [_arrow(arrow, curves) for arrow, curves in paths]
@@ -58,15 +95,16 @@ class _Drawing:
             for side in (-1, 1)
         ]
         points = [*corners, *self.obstacles, *(point for points in traced for point in points)]
-        left = min(each.real for each in points) - 28
+        left = min(each.real for each in points) - 12
         top = min(each.imag for each in points) - 20
-        width = max(each.real for each in points) + 28 - left
+        width = max(each.real for each in points) + 20 - left
         height = max(each.imag for each in points) + 16 - top
-        return (
-            f'<div class="scroll"><svg class="diagram" role="img" aria-label="{safe(self.diagram.title)}" '
+        drawing = (
+            f'<svg class="diagram" role="img" aria-label="{safe(self.diagram.title)}" '
             f'viewBox="{left:.0f} {top:.0f} {width:.0f} {height:.0f}" '
-            f'style="max-width:{width:.0f}px;min-width:{width * 0.62:.0f}px">{"".join(parts)}</svg></div>'
+            f'style="max-width:{width:.0f}px">{"".join(parts)}</svg>'
         )
+        return drawing, width
 
     def _error(self, name: str) -> complex:
         return self.centres[name] - _ERROR_RISE * 1j
@@ -118,7 +156,7 @@ class _Drawing:
         y = round(centre.imag)
         corner = f'x="{x - self.half_width:.0f}" y="{y - _BOX_HEIGHT // 2}"'
         box = f'{corner} width="{2 * self.half_width:.0f}" height="{_BOX_HEIGHT}"'
-        parts = f'<rect {box} rx="3"/>' + label(name, x, y + 4, "mid variable", most=_LONGEST)
+        parts = f'<rect {box} rx="3"/>' + label(name, x, y + 4, "mid variable", short=self.names[name])
         if name not in self.diagram.errors:
             return parts
         value = self.diagram.errors[name]
@@ -150,7 +188,7 @@ def _arrow(arrow: Arrow, curves: list[Curve]) -> str:
         heads += ' marker-start="url(#head)"'
     weak = ' class="weak"' if finite(arrow.p_value) and arrow.p_value > _DASHED_ABOVE else ""
     hover = f"{arrow.source} {'↔' if arrow.two_headed else '→'} {arrow.target}: {number(arrow.value)}"
-    hover += "" if arrow.p_value is None else f", p = {number(arrow.p_value)}"
+    hover += "" if arrow.p_value is None else f", p {p_value(arrow.p_value)}"
     return f'<path d="M{corners[0]}C{" ".join(corners[1:])}" {heads}{weak}>{title(hover)}</path>'
 
 

@@ -2,16 +2,18 @@
 
 from markupsafe import Markup
 
-from evalflow.core.wording import interval, number, signed
+from evalflow.core.wording import interval
+from evalflow.reports.checks import is_floor
+from evalflow.reports.digits import EvenDigits
 from evalflow.reports.svg.axes import Axis, number_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
-from evalflow.reports.text import visible
-from evalflow.reports.verdict import is_floor
+from evalflow.reports.text import shortened, visible
 from evalflow.result.figures import Forest, ForestRow
 from evalflow.result.records import Verdict
 
 _MOST_ROWS = 60
 _LONGEST_BESIDE = 20  # longer labels go above their marks
+_LONGEST_ABOVE = 44
 _ROW = 21
 
 
@@ -20,9 +22,10 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     if not any(finite(each.value) for each in estimates):
         return NO_DATA
     axis = _axis(estimates, [forest.reference, *(each.bound for each in estimates)])
-    names = [f"✕ {each.label}" if each.failed else each.label for each in estimates]
+    names = [_sign(each) + each.label for each in estimates]
+    short = shortened(names, _LONGEST_ABOVE)
     values = [
-        text if finite(each.value) else "undefined"
+        text if finite(each.value) else each.remark or "undefined"
         for each, text in zip(estimates, _values(estimates, forest), strict=True)
     ]
     longest = max(len(visible(name)) for name in names)
@@ -34,9 +37,11 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     for place, (each, name, value) in enumerate(zip(estimates, names, values, strict=True), 1):
         y = place * step - 9
         style = styles.get(each.model or "", 1)
-        tone = "failed" if each.failed else "name"
+        tone = "failed" if each.failed else each.remark or "name"
         parts.append(
-            label(name, -10, y + 4, f"end {tone}") if is_beside else label(name, 0, y - 9, f"halo {tone}", most=44)
+            label(name, -10, y + 4, f"end {tone}")
+            if is_beside
+            else label(name, 0, y - 9, f"halo {tone}", short=short[name])
         )
         parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
@@ -48,10 +53,14 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
 
 
 def _values(estimates: list[ForestRow], forest: Forest) -> list[str]:
-    if forest.reference != 0:
-        return [number(each.value, beside=each.bound) for each in estimates]
-    sizes = sorted(abs(each.value) for each in estimates if finite(each.value))
-    return [signed(each.value, beside=each.bound, among=[sizes[len(sizes) // 2]]) for each in estimates]
+    is_change = forest.reference == 0
+    digits = EvenDigits((each.value for each in estimates), digits=3 if is_change else 4)
+    write = digits.signed if is_change else digits.number
+    return [write(each.value or 0.0, beside=each.bound) for each in estimates]
+
+
+def _sign(estimate: ForestRow) -> str:
+    return "✕ " if estimate.failed else {"warned": "! ", "waived": "! ", "skipped": "○ "}.get(estimate.remark, "")
 
 
 def _axis(estimates: list[ForestRow], lines: list[float | None]) -> Axis:
@@ -66,7 +75,7 @@ def _axis(estimates: list[ForestRow], lines: list[float | None]) -> Axis:
 
 
 def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
-    parts = [line(0, height, "100%", height, "axis"), label(forest.x_label, "50%", height + 34, "mid name", most=46)]
+    parts = [line(0, height, "100%", height, "axis"), label(forest.x_label, "50%", height + 34, "mid name", most=52)]
     for tick, text in axis.ticks:
         x = at(axis.share(tick))
         parts += [line(x, 0, x, height, "grid"), label(text, x, height + 16, "mid")]
@@ -94,7 +103,8 @@ def _row(estimate: ForestRow, value: str, axis: Axis, y: int, style: int) -> str
             if end == edge
         ]
     parts.append(marker(style, at(axis.share(estimate.value)), str(y)))
-    return f'<g class="{"breach" if estimate.failed else f"s{style}"}">{"".join(parts)}</g>'
+    look = "breach" if estimate.failed else f"marked {estimate.remark}" if estimate.remark else f"s{style}"
+    return f'<g class="{look}">{"".join(parts)}</g>'
 
 
 def gauge(check: Verdict) -> Markup:

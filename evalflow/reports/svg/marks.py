@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from html import escape
 from typing import TypeGuard
 
-from evalflow.reports.text import clip, visible
+from evalflow.reports.text import clip, shortened, visible
 
 STYLES = 9  # s1 to s9 in the style sheet; s0 is the baseline's
 _MARKERS = 5
+_LONGEST_IN_LEGEND = 48
 CHARACTER = 6.3  # pixels, on average
 NO_DATA = '<p class="note">There are no values to draw.</p>'
 
@@ -44,11 +45,14 @@ def line(x1: object, y1: object, x2: object, y2: object, kind: str = "") -> str:
     return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"' + (f' class="{kind}"/>' if kind else "/>")
 
 
-def label(text: str, x: object, y: object, kind: str, *, dx: float = 0, dy: float = 0, most: int = 60) -> str:
-    """Text that is cut to `most` characters, and then whole on hover."""
+def label(
+    text: str, x: object, y: object, kind: str, *, dx: float = 0, dy: float = 0, most: int = 60, short: str = ""
+) -> str:
+    """Text that is cut to `most` characters, unless a `short` form is given, and then whole on hover."""
     shifts = (f' dx="{dx:g}"' if dx else "") + (f' dy="{dy:g}"' if dy else "")
-    hover = title(text) if len(visible(text)) > most else ""
-    return f'<text x="{x}" y="{y}"{shifts} class="{kind}">{safe(text, most)}{hover}</text>'
+    shown = safe(short) if short else safe(text, most)
+    hover = title(text) if shown != safe(text) else ""
+    return f'<text x="{x}" y="{y}"{shifts} class="{kind}">{shown}{hover}</text>'
 
 
 def frame(name: str, parts: list[str], height: float, margins: tuple[float, float, float, float]) -> str:
@@ -62,8 +66,9 @@ def frame(name: str, parts: list[str], height: float, margins: tuple[float, floa
 
 def legend(entries: dict[str, str]) -> str:
     """Each name with a sample of its marks."""
+    short = shortened(entries, _LONGEST_IN_LEGEND)
     items = (
-        f'<li><svg width="26" height="12" aria-hidden="true">{key}</svg>{safe(name, 48)}'
+        f'<li><svg width="26" height="12" aria-hidden="true">{key}</svg>{safe(short[name])}'
         for name, key in entries.items()
     )
     return f'<ul class="legend">{"".join(items)}</ul>'

@@ -1,0 +1,89 @@
+"""One check of a gate, in the words and numbers that every report uses."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evalflow.core.wording import interval, is_p_value, number, p_value, signed, slice_name
+from evalflow.result.records import BETWEEN_SLICES, CHANGES, FLOORS, Verdict
+
+_MEASURES = {"max_degradation": "change", "min_improvement": "change", "max_gap": "gap", "min_ratio": "ratio"}
+_DEMANDS = {"max_degradation": "worse by at most", "min_improvement": "better by at least"}
+
+
+class CheckNumbers(NamedTuple):
+    """A check's numbers as text, with enough digits to tell each from the bound."""
+
+    measure: str
+    value: str
+    interval: str
+    bound: str
+    margin: str
+
+
+def place(check: Verdict) -> str:
+    """What tells a check from the others of its gate."""
+    where = slice_of(check)
+    return f"{check.metric}, {where}" if "(" in check.metric and check.metric not in check.name else where
+
+
+def slice_of(check: Verdict) -> str:
+    return "between slices" if check.kind in BETWEEN_SLICES else slice_name(check.slice)
+
+
+def is_floor(check: Verdict) -> bool:
+    return check.kind in FLOORS
+
+
+def is_unproved(check: Verdict) -> bool:
+    """Whether it passed on the wrong side of its bound, as a lenient gate allows where the data show no breach."""
+    return check.status == "passed" and check.margin is not None and check.margin < 0
+
+
+def reading(check: Verdict) -> CheckNumbers:
+    demand = _DEMANDS.get(check.kind or "") or ("at least" if is_floor(check) else "at most")
+    value, limits = _change(check) if check.kind in CHANGES and check.value is not None else _value(check)
+    return CheckNumbers(
+        measure=_MEASURES.get(check.kind or "", "value"),
+        value=value,
+        interval=limits,
+        bound="–" if check.bound is None else f"{demand} {number(check.bound, beside=check.value)}",
+        margin="–" if check.margin is None else signed(check.margin),
+    )
+
+
+def _value(check: Verdict) -> tuple[str, str]:
+    if check.value is None:
+        return "–", ""
+    write = p_value if is_p_value(check.metric) and check.kind not in BETWEEN_SLICES else number
+    return write(check.value, beside=check.bound), interval(check.low, check.high, beside=check.bound)
+
+
+def _change(check: Verdict) -> tuple[str, str]:
+    """In words and without a sign: a degradation of −0.02 reads "better by 0.02". The interval follows suit."""
+    assert check.value is not None
+    sign = -1 if check.value < 0 else 1
+    bound, *ends = (None if each is None else sign * each for each in (check.bound, check.low, check.high))
+    direction = "better" if is_floor(check) == (sign > 0) else "worse"
+    words = f"{direction} by {number(abs(check.value), beside=bound)}" if check.value else "no change"
+    return words, interval(*ends[::sign], beside=bound)
+
+
+def gist(check: Verdict) -> str:
+    """`0.93; bound: at least 0.8`"""
+    if check.value is None:
+        return ""
+    numbers = reading(check)
+    if is_unproved(check):
+        return f"{numbers.value} misses the bound ({numbers.bound}), but the data do not show a breach"
+    return f"{numbers.value}; bound: {numbers.bound}"
+
+
+def tally(checks: Iterable[Verdict]) -> str:
+    """`2 failed, 14 passed (3 of them beyond the bound, but within noise)`"""
+    checks = list(checks)
+    counts = Counter(check.status for check in checks)
+    parts = {status: f"{count:,} {status}" for status, count in counts.items()}
+    if unproved := sum(map(is_unproved, checks)):
+        parts["passed"] += f" ({unproved:,} beyond the bound, but within noise)"
+    return ", ".join(parts.values())
