@@ -7,6 +7,7 @@ from evalflow.config.gate_checks import check_gates
 from evalflow.config.long_checks import check_long
 from evalflow.config.model_checks import check_models, resolve_metric
 from evalflow.config.reference_checks import check_reference, check_without_target
+from evalflow.config.search_checks import check_search
 from evalflow.config.selection_checks import check_selection
 from evalflow.config.slice_checks import check_slicings
 from evalflow.errors import listing, suggest
@@ -70,6 +71,7 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
             with scope.catching(*tuner.keys):
                 tuner.check(metric_id.metric)
     check_gates(spec, config, registry, scope)
+    check_search(spec, task, scope)
     check_selection(spec, registry, scope)
 
 

@@ -88,7 +88,7 @@ def _check_slices(gate: GateSpec, spec: EvaluationSpec, scope: Scope, evaluation
     is_intact = scope.is_intact and evaluation.is_intact and evaluation.inside("slices").is_intact
     has_slicings = gate.slices.slicings or (gate.slices.all and (spec.slices or _has_own_slices(spec)))
     for key in _given(gate, BETWEEN_SLICES):
-        if not has_slicings and is_intact and scope.inside("slices").is_intact:
+        if not (has_slicings or gate.slices.found) and is_intact and scope.inside("slices").is_intact:
             scope.report(f"{key} compares the slices of a slicing. Add `slices: [column]` to the gate.", key)
     if gate.min_ratio == 0:
         scope.report("This gate could never fail. Give a share above 0, such as 0.8.", "min_ratio")
@@ -119,7 +119,7 @@ def _check_positives(gate: GateSpec, spec: EvaluationSpec, registry: Registry, s
 
 
 def _has_slices(gate: GateSpec, spec: EvaluationSpec) -> bool:
-    return bool(gate.slices.one or gate.slices.slicings or (gate.slices.all and spec.slices))
+    return bool(gate.slices.one or gate.slices.found or gate.slices.slicings or (gate.slices.all and spec.slices))
 
 
 def _has_own_slices(spec: EvaluationSpec) -> bool:

@@ -99,7 +99,7 @@ def json_schema(tasks: Tasks, exporters: Mapping[str, type[Exporter]]) -> Schema
     short_forms = {
         "DatasetSpec": _one_or_more({"type": "string"}),
         **dict.fromkeys(("TargetSpec", "SliceColumn", "ScheduleSpec", "Notice"), _TEXT),
-        **dict.fromkeys(("IntervalSpec", "CrossValidation"), _SWITCH),
+        **dict.fromkeys(("IntervalSpec", "CrossValidation", "ExamplesSpec"), _SWITCH),
         "GateSpec": _INCLUDE,
     }
     for name, short in short_forms.items():
@@ -107,7 +107,8 @@ def json_schema(tasks: Tasks, exporters: Mapping[str, type[Exporter]]) -> Schema
     one_slice = {"type": "object", "additionalProperties": _either(_TEXT, {"type": "null"})}
     sections["Allowance"] = _either({"type": "number"}, _NUMBER_AS_TEXT, _TEMPLATE)
     sections["SlicingSpec"] = _one_or_more(_reference("SliceColumn"))
-    sections["GateSlices"] = _either({"const": "all"}, _one_or_more(_reference("SlicingSpec")), one_slice)
+    sections["SearchSpec"] = _one_or_more(_TEXT)
+    sections["GateSlices"] = _either({"enum": ["all", "found"]}, _one_or_more(_reference("SlicingSpec")), one_slice)
     for name in ("datasets", "evaluations"):
         schema["properties"][name] |= _IGNORED
     schema["properties"]["vars"] |= one_slice

@@ -1,9 +1,12 @@
 """The names of the columns that evalflow adds to rows."""
 
+from typing import Final
+
 ROW = "evalflow:row"  # the row's position in the dataset before any filter, from 0, as Int64
 # Whether the row passes the dataset's filter. Readers do not apply it, as a join must know the ids that it leaves out.
 KEPT = "evalflow:kept"
 FOLD = "cv.fold"  # the fold that scores the row; users see this name in slices
+FOUND = "(found)"  # in a slice that `search` found, the key whose value is its filter
 
 TARGET = "role:target"
 WEIGHT = "role:weight"
@@ -22,6 +25,10 @@ PIECE = "role:piece"  # its bucket
 NO_TARGET = "role:no target"
 NO_PREDICTION = "role:no prediction"
 
+# The kinds that columns are read as for `search`, and for `examples`.
+COMPARED: Final = "compared"
+SHOWN: Final = "shown"
+
 _OF_A_MODEL = "model:"
 _ROWS_OF_A_MODEL = "evalflow:rows of:"
 
@@ -29,6 +36,11 @@ _ROWS_OF_A_MODEL = "evalflow:rows of:"
 def model_column(model: str, role: str) -> str:
     """The column of one of a model's outputs, such as its `prediction` or its `score`."""
     return f"{_OF_A_MODEL}{model}:{role}"
+
+
+def is_incidental(column: str) -> bool:
+    """Whether it was read only for `search` or `examples`, and so may hold anything."""
+    return column.partition(":")[0].rpartition("/")[2] in (COMPARED, SHOWN)
 
 
 def is_model_column(column: str) -> bool:

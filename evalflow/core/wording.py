@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from evalflow.core.columns import FOUND
 from evalflow.errors import counted
 
 _DIGITS = 4
@@ -72,6 +73,8 @@ def percent(share: float) -> str:
 
 def slice_name(slice: Mapping[str, str | None]) -> str:
     """`overall`, `region=north`, `age<30`, `region=(missing), plan=pro`."""
+    if condition := slice.get(FOUND):
+        return condition
     names = (
         column + ("" if _OPEN_BIN.match(value or "") else "=") + slice_value(value) for column, value in slice.items()
     )

@@ -32,7 +32,10 @@ def spread_out(rows: Rows, *, needs_every_row: bool) -> Rows:
         )
     if needs_every_row or total <= _ALWAYS_REPEATED:
         return replace(
-            rows, everything=rows.everything.pipe(_repeated), locate=lambda row: rows.locate(row // _MOST_REPEATED)
+            rows,
+            everything=rows.everything.pipe(_repeated),
+            locate=lambda row: rows.locate(row // _MOST_REPEATED),
+            row_stride=_MOST_REPEATED,
         )
     pieces = _MANY_PIECES if rows.source_rows * _MANY_PIECES <= _ALWAYS_REPEATED else _FEW_PIECES
     return replace(rows, everything=rows.everything.pipe(_in_pieces, pieces), pieces=pieces)

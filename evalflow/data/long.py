@@ -6,6 +6,7 @@ columns just as it does for those of a model from another file.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from evalflow.core.shares import exceeds
 from evalflow.data import joins
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.labels import canonical, in_order, spellings
+from evalflow.data.varying import may_vary, varying_mark, without_varying
 from evalflow.engine.terms import Array
 from evalflow.errors import DataError, counted, listing, suggest
 from evalflow.sources.dataset import Wanted
@@ -86,7 +88,9 @@ def widen(dataset: "Opened", column: str, key: Sequence[Wanted], inputs: Sequenc
     wide = replace(dataset, table=table, unfiltered=dataset.table if KEPT in schema else None)
     _refuse_clashes(wide, column, key)
     (counts,) = table.ask(lambda part: part.select(pl.len().cast(pl.Int64)))
-    return replace(wide, table=table.pipe(lambda part: part.drop(_CLASH)), rows=int(counts["len"].sum()))
+    return replace(
+        wide, table=without_varying(table.pipe(lambda part: part.drop(_CLASH))), rows=int(counts["len"].sum())
+    )
 
 
 def check_complete(wide: "Opened", key: Sequence[Wanted], sources: Collection[str], allowed: float) -> None:
@@ -133,13 +137,14 @@ class _Widening:
                 rows[old].gather(places_by_id).alias(new) for new, old in (names | {row_in(source): ROW}).items()
             ]
 
+        marks = {varying_mark(each): _differs(rows[each], first_of_id).any() for each in filter(may_vary, self.shared)}
         clashes = pl.repeat(None, len(wide), dtype=_CLASH_TYPE, eager=True)
         if found := self._repeats(rows, ids * len(self.values) + models) or self._disagreements(rows, first_of_id):
             place, clash = found
             clashes = pl.select(
                 pl.when(pl.int_range(len(wide)) == ids[place]).then(pl.lit(clash, _CLASH_TYPE))
             ).to_series()
-        return wide.with_columns(*columns, clashes.alias(_CLASH))
+        return wide.with_columns(*columns, clashes.alias(_CLASH), **marks)
 
     def _repeats(self, rows: pl.DataFrame, cells: Array) -> tuple[int, dict[str, Any]] | None:
         """The first row whose id and model an earlier one has."""
@@ -151,13 +156,17 @@ class _Widening:
 
     def _disagreements(self, rows: pl.DataFrame, first_of_id: Array) -> tuple[int, dict[str, Any]] | None:
         """The first row that differs from its id's first one."""
-        for column in self.shared:
-            cells = rows[column].fill_nan(None) if rows[column].dtype.is_float() else rows[column]
-            differs = cells.ne_missing(cells.gather(first_of_id))
+        for column in filterfalse(may_vary, self.shared):
+            differs = _differs(rows[column], first_of_id)
             if differs.any():
                 place = int(differs.arg_true()[0])
                 return place, _clash(rows, column, int(first_of_id[place]), place)
         return None
+
+
+def _differs(cells: pl.Series, first_of_id: Array) -> pl.Series:
+    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+    return cells.ne_missing(cells.gather(first_of_id))
 
 
 def _clash(rows: pl.DataFrame, column: str, *places: int) -> dict[str, Any]:

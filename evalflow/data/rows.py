@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from evalflow.core.columns import NO_PREDICTION, NO_TARGET, PERIOD, TIME
+from evalflow.core.columns import ID_HASH, NO_PREDICTION, NO_TARGET, PERIOD, ROW, TIME
 from evalflow.data.checks import Check
 from evalflow.data.table import LazyTable
 from evalflow.result.records import Finding
@@ -53,6 +53,7 @@ class Rows:
     unscored: int = 0  # complete rows that only train, in a cross-validation
     copies: int = 1  # how often each complete row appears: the repeats of a cross-validation
     pieces: int | None = None  # into which a row with a large frequency is cut
+    row_stride: int = 1  # where frequencies were repeated, ROW // this is the position in the dataset
     width: int = 1  # the most numbers in one cell, where cells are lists
     findings: tuple[Finding, ...] = ()  # made while reading
 
@@ -69,6 +70,16 @@ class Rows:
     def stored(self) -> int:
         """About how many complete rows `table` holds."""
         return min(self.count, self.source_rows * self.pieces) if self.pieces else self.count * self.copies
+
+    @property
+    def identity(self) -> str:
+        """The column that tells rows apart: by their id if they have one, and so in any order."""
+        return ID_HASH if ID_HASH in self.everything.schema else ROW
+
+    def in_sample_of(self, size: int) -> pl.Expr:
+        """Holds for at most about so many rows. A hash picks them, since every nth row of a panel may be alike."""
+        one_in = self.stored // size + 1
+        return pl.col(self.identity).cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
 
     @property
     def time_columns(self) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -155,7 +156,7 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
             code = level
             position = of_slice
     order = position.arg_sort().to_numpy()
-    counts = {
+    counts: dict[str, Any] = {
         name: found[name].to_numpy()[order] if name in found else np.zeros(len(order), np.int64)
         for name in ("rows", "dropped", "no_target", "no_prediction")
     }

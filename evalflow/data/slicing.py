@@ -32,6 +32,7 @@ class Slicing:
     times: dict[str, Array] = field(default_factory=dict)  # by column of times: each slice's first and last one
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
     unit: str = "row"  # what messages call a row
+    caution: float = 1.0  # the factor on a gate's error rates; under 1 for a slice that its own rows got picked
 
     @classmethod
     def of_complete_rows(cls, spec: SlicingSpec, slices: list[Slice], rows: Sequence[int]) -> "Slicing":

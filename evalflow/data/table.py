@@ -7,9 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from evalflow.core.columns import is_incidental
 from evalflow.core.workers import Workers
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+_BYTES_OF_FREE_TEXT = 500  # a guess, for a column that may hold anything
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class LazyTable:
 
 
 def bytes_of_row(schema: pl.Schema) -> int:
-    return sum(map(_bytes_of, schema.values()))
+    return sum(
+        _BYTES_OF_FREE_TEXT if dtype == pl.String and is_incidental(name) else _bytes_of(dtype)
+        for name, dtype in schema.items()
+    )
 
 
 def _bytes_of(dtype: pl.DataType) -> int:

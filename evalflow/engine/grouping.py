@@ -36,6 +36,7 @@ class Grouping:
     unit: Unit = "row"
     time_layout: TimeLayout | None = None  # where the unit is time
     copies: int = 1  # how often each row appears: the repeats of a cross-validation
+    is_found: bool = False  # its one slice is not the whole dataset, but one that the search found
     # Another grouping with the same buckets. The whole dataset's sums are then that one's, added up.
     finer: "Grouping | None" = None
     by_cluster: "Grouping | None" = None  # for a test, which has no buckets of its own but must allow for clusters

@@ -142,9 +142,12 @@ def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: in
         yield from all_batches(part.select(columns), rows)
         return
     for frame in all_batches(part.select(sorted({*columns, *keep.columns})), rows):
-        with np.errstate(all="ignore"):
-            kept = TermEvaluator(partial(_to_numpy, frame), count_uses([keep]))[keep]
-        yield frame.filter(kept)
+        yield frame.filter(values_in(frame, keep))
+
+
+def values_in(frame: pl.DataFrame, term: Term) -> Array:
+    with np.errstate(all="ignore"):
+        return TermEvaluator(partial(_to_numpy, frame), count_uses([term]))[term]
 
 
 def _to_numpy(frame: pl.DataFrame, name: str) -> Array:

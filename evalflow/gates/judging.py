@@ -64,9 +64,11 @@ def _judge(
     rates = _error_rates(gate, tests, 1 - measured.confidence)
 
     for model, of_model in by_model.items():
-        verdicts = [verdict for checks in of_model for verdict in checks.verdicts(rates)]
+        verdicts = [verdict for checks in of_model for verdict in checks.verdicts(_with_caution(rates, checks))]
         if unchecked := gate.obstacle or _what_went_unchecked(gate, verdicts):
             verdicts.append(gate.verdict(model, gate.metric, {}, "failed", unchecked))
+        elif all(verdict.status == "skipped" for verdict in verdicts):
+            verdicts.append(gate.verdict(model, gate.metric, {}, "passed", "The search found no slice to judge."))
         judgement.verdicts += policy.soften(verdicts, gate.spec, occasion.run_date)
         for comparison in (each for checks in of_model for each in checks.group_comparisons(rates)):
             if not comparison.obstacle:
@@ -85,6 +87,11 @@ def _error_rates(gate: Gate, tests: list[int], alpha: float) -> ErrorRates:
     return ErrorRates(interval=alpha, each_check=alpha / max(shared_among, 1))
 
 
+def _with_caution(rates: ErrorRates, checks: Checks) -> ErrorRates:
+    _, _, slicing = checks.key
+    return ErrorRates(*(rate * slicing.caution for rate in rates))
+
+
 def _metrics_of(gate: Gate, model: str | None, measured: Measurements) -> list[MetricId]:
     """`term=*` stands for the model's own terms. If it has none, one stands in, so that the gate fails on it."""
     of_all_models = measured.expansions.get(gate.metric, [gate.metric])
@@ -98,7 +105,7 @@ def _what_went_unchecked(gate: Gate, verdicts: list[Verdict]) -> str | None:
     sliced_by = [slicing.spec.names for slicing in gate.slicings if slicing and slicing.spec.columns]
     if not sliced_by and any(getattr(gate.spec, kind) is not None for kind in BETWEEN_SLICES):
         return "The gate checked no gap or ratio: it found no slicing. List one under the gate's `slices`."
-    if all(verdict.status == "skipped" for verdict in verdicts):
+    if all(verdict.status == "skipped" for verdict in verdicts) and not gate.spec.slices.found:
         return f"The gate checked nothing: {'every slice was skipped' if verdicts else 'it found no slices'}."
     for columns in sliced_by:
         # Only a slice that has a value has a `kind` of bound. Skipped all the same, it had no interval.

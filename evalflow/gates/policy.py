@@ -77,6 +77,8 @@ def _describe(gate: GateSpec, sliced: bool, has_direction: bool) -> str:
         f"{words} {spell(bound)}" for kind, words in wording.items() if (bound := getattr(gate, kind)) is not None
     ]
     where = ", in every slice" if gate.slices.all and sliced else ""
+    if gate.slices.found:
+        where = ", in every found slice"
     if gate.slices.one:
         where = f", in {slice_name(gate.slices.one)}"
     if gate.slices.slicings:
@@ -100,6 +102,12 @@ def notices(gates: Sequence[tuple[GateSpec, Metric, list[str | None]]]) -> Itera
                 "show that it is good enough: too few rows always pass. Add a strict or a point gate."
             )
             yield Finding("lenient_only", message, model, prominent=True)
+        if {gate.slices.found for gate, _ in own if gate.severity == "error"} == {True}:
+            message = (
+                f"{who} is judged on found slices alone, and a model that is bad everywhere has none. Add a gate on "
+                "the whole dataset."
+            )
+            yield Finding("found_only", message, model, prominent=True)
         if names := list(dict.fromkeys(gate.metric for gate, metric in own if metric.is_p_value)):
             message = (
                 f"{who} is gated on a p-value: {listing(names)}. A large one cannot show that nothing is wrong, as few "

@@ -68,8 +68,10 @@ class History:
         self._query("SELECT 1")
 
     def add(self, record: RunRecord, facts: RunFacts, *, replacing: int | None = None) -> int:
-        """Keep a run, and return its number. Trends are not stored, since they follow from the runs."""
-        whole = dump(replace(record, evaluations=[replace(each, trends=[]) for each in record.evaluations]))
+        """Keep a run, and return its number. Trends follow from the runs, and examples must not outlive reports."""
+        whole = dump(
+            replace(record, evaluations=[replace(each, trends=[], examples=[]) for each in record.evaluations])
+        )
         day = record.provenance.run_date
         pinned = facts.pinned and record.status != "error"
         reason = reason_of(record)

@@ -38,7 +38,8 @@ def followed(evaluation: Evaluation, spec: EvaluationSpec) -> list[tuple[MetricV
 def _bounds(measured: MetricValue, evaluation: Evaluation, spec: EvaluationSpec) -> dict[str, float]:
     levels: list[tuple[str, float | None]] = []
     for gate in spec.gates:
-        if gate.metric == measured.metric and (gate.slices.all or not (gate.slices.slicings or gate.slices.one)):
+        is_of_slices_only = gate.slices.slicings or gate.slices.one or gate.slices.found
+        if gate.metric == measured.metric and not is_of_slices_only:
             levels += [(_label(kind, gate.severity), getattr(gate, kind)) for kind in ("min", "max")]
     info = evaluation.metric_info.get(measured.metric)
     for verdict in evaluation.gates:

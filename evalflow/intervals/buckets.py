@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalflow.core.columns import CLUSTER, ID_HASH, PIECE, ROW
+from evalflow.core.columns import CLUSTER, PIECE
 from evalflow.data.hashing import mix, stable_hash
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
@@ -57,7 +57,7 @@ def plan_buckets(rows: Rows, seed: int) -> list[BucketPlan]:
     schema = rows.table.schema
     salt = mix(np.array([seed % 2**64], dtype=np.uint64))[0]
     most = rows.pieces or MOST_BUCKETS
-    identity = ID_HASH if ID_HASH in schema else ROW
+    identity = rows.identity
     by_row = apply(_salted, Term(identity), salt)
     if rows.pieces:
         by_row = apply(_piece_first, by_row, Term(PIECE), rows.pieces.bit_length() - 1)
@@ -67,7 +67,7 @@ def plan_buckets(rows: Rows, seed: int) -> list[BucketPlan]:
         columns = {_CLUSTER_HASH: stable_hash([pl.col(CLUSTER)])}
         plans.append(BucketPlan("cluster", apply(_salted, Term(_CLUSTER_HASH), salt), MOST_BUCKETS, columns))
     for column in rows.time_columns:
-        timeline = Timeline.of_sample(column, _sample_of_times(rows, column, identity))
+        timeline = Timeline.of_sample(column, _sample_of_times(rows, column))
         columns = {timeline.term.key: rows.time_as_number(column)}
         plans.append(BucketPlan("time", by_row, most, columns, timeline=timeline))
     return plans or [BucketPlan("row", by_row, most, own_bucket=_own_bucket(rows, identity))]
@@ -81,10 +81,8 @@ def _own_bucket(rows: Rows, identity: str) -> Bucketing | None:
     return Bucketing(apply(_position_among, Term(identity), known), max(_power_of_two_below(2 * len(known) - 1), 2))
 
 
-def _sample_of_times(rows: Rows, column: str, identity: str) -> Array:
-    # A hash picks the sample, since every nth row of a panel may always be the same few time points.
-    one_in = rows.stored // _TIMES_SAMPLED + 1
-    picked = pl.col(identity).cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
+def _sample_of_times(rows: Rows, column: str) -> Array:
+    picked = rows.in_sample_of(_TIMES_SAMPLED)
     (sample,) = rows.table.ask(lambda part: part.filter(picked).select(rows.time_as_number(column)))
     return sample.to_series().to_numpy()
 

@@ -18,12 +18,15 @@ class Loss:
     # How far from the best value the model itself expects the row to be, up to a factor. Where outcomes are less
     # certain, a higher loss is no weakness.
     expected: Term | None = None
+    per_chance: Term | None = None  # with two outcomes: how `expected` grows with the chance of the event
     is_right: Term | None = None  # where a row is either right or wrong
+    refines: str | None = None  # the metric whose errors it measures more finely, as log_loss does accuracy's
+    one_event: Term | float = 0.0  # of a log likelihood: the loss that stands for a factor of e
 
     @classmethod
     def of_right_and_wrong(cls, metric: str, is_right: Term, chance_of_wrong: Term | None = None) -> "Loss":
         """For a metric that is the share of rows that are right."""
-        return cls(metric, is_right, "higher", (0, 1), chance_of_wrong, is_right)
+        return cls(metric, is_right, "higher", (0, 1), chance_of_wrong, is_right=is_right)
 
     @property
     def side(self) -> int:

@@ -1,4 +1,4 @@
-"""Stage 5, judge: hands the gates their measurements, and selects among the candidates."""
+"""Stage 6, judge: hands the gates their measurements, and selects among the candidates."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,13 @@ from evalflow.gates import policy
 from evalflow.gates.gate import Gate
 from evalflow.gates.judging import Judgement, judge_gates
 from evalflow.gates.occasion import Occasion
+from evalflow.gates.second_look import SecondLook
 from evalflow.gates.selection import Selection
+from evalflow.metrics.measurements import Measurements
+from evalflow.pipeline.found_slices import SecondLookBySlicing, with_found
 from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.remeasuring import Remeasuring
+from evalflow.pipeline.searching import Searched
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.records import Leaderboard
 from evalflow.spec.sections import GateSpec
@@ -18,46 +22,54 @@ from evalflow.spec.sections import GateSpec
 
 @dataclass(frozen=True)
 class Judged:
-    measured: Measured
+    searched: Searched
     judgement: Judgement
     selected: str | None = None
     leaderboard: Leaderboard | None = None
 
 
-def judge(measured: Measured, occasion: Occasion) -> Judged:
+def judge(searched: Searched, occasion: Occasion) -> Judged:
+    measured = searched.measured
     plan = measured.sliced.plan
     metrics = [plan.metric_of(spec).metric for spec in plan.spec.gates]
     names = policy.gate_names(plan.spec.gates, metrics, sliced=bool(plan.spec.slices))
-    gates = [_gate(name, spec, measured) for name, spec in zip(names, plan.spec.gates, strict=True)]
-    elsewhere = {
-        asked: (part.measurements, _second_look(part))
-        for part in measured.others
-        for asked in part.measurements.expansions
-    }
-    judgement = judge_gates(gates, measured.measurements, occasion, _second_look(measured), elsewhere)
+    gates = [_gate(name, spec, searched) for name, spec in zip(names, plan.spec.gates, strict=True)]
+    elsewhere = {asked: _evidence(part, searched) for part in measured.others for asked in part.measurements.expansions}
+    measurements, second_look = _evidence(measured, searched)
+    judgement = judge_gates(gates, measurements, occasion, second_look, elsewhere)
+    judgement.findings += searched.findings
     if not plan.spec.select:
-        return Judged(measured, judgement)
+        return Judged(searched, judgement)
     metric = plan.registry.resolve_for(plan.spec.select, plan.spec)
     part = measured.part_with(metric)
     selection = Selection(metric, plan.spec.candidates, part.measurements, judgement.verdicts)
     judgement.verdicts = selection.verdicts
     for finding in judgement.findings:
         finding.prominent &= selection.selected in (None, finding.model)  # the others will not ship
-    return Judged(measured, judgement, selection.selected, selection.leaderboard(_second_look(part).paired_with))
+    return Judged(searched, judgement, selection.selected, selection.leaderboard(_second_look(part).paired_with))
+
+
+def _evidence(part: Measured, searched: Searched) -> tuple[Measurements, SecondLook]:
+    of_slices = searched.of_slices(part)
+    of_found = {each.sliced.whole: _second_look(each) for each in of_slices}
+    return with_found(part.measurements, of_slices), SecondLookBySlicing(_second_look(part), of_found)
 
 
 def _second_look(part: Measured) -> Remeasuring:
     return Remeasuring(part.sliced.plan, part.summariser, part.measurements)
 
 
-def _gate(name: str, spec: GateSpec, measured: Measured) -> Gate:
-    plan = measured.sliced.plan
+def _gate(name: str, spec: GateSpec, searched: Searched) -> Gate:
+    plan = searched.measured.sliced.plan
     metric = plan.metric_of(spec)
-    sliced = measured.part_with(metric).sliced
+    part = searched.measured.part_with(metric)
+    slicings = part.sliced.gated_slicings(spec)
+    obstacle = _too_few_labels(part.sliced)
+    if spec.slices.found:
+        slicings = [each.sliced.whole for each in searched.of_slices(part)]
+        obstacle = obstacle or searched.obstacle
     selects_among = len(plan.spec.candidates) if plan.spec.select else 0
-    return Gate(
-        name, spec, metric, plan.models_of(spec), sliced.gated_slicings(spec), selects_among, _too_few_labels(sliced)
-    )
+    return Gate(name, spec, metric, plan.models_of(spec), slicings, selects_among, obstacle)
 
 
 def _too_few_labels(sliced: Sliced) -> str | None:

@@ -18,6 +18,7 @@ from evalflow.metrics.general import age_days
 from evalflow.pipeline.long_models import with_long_models
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.reference import on_reference, reading_reference
+from evalflow.pipeline.search_columns import further_inputs
 from evalflow.spec.sections import EvaluationSpec, TargetSpec
 from evalflow.tasks.encoding import Encoding
 
@@ -140,6 +141,7 @@ def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
     passed_on += plan.task.passed_on(spec, list(plan.metrics), columns_of)
     if spec.time and any(each.metric is age_days for each in plan.metrics):
         passed_on.append(Input(spec.time, "clock"))
+    passed_on += further_inputs(plan, columns_of)
     of_metrics = [Input(column, "number") for metric in plan.metrics for column in metric.columns.values()]
     return NeededColumns.of(spec, plan.task.inputs(spec, columns_of), passed_on, required=of_metrics)
 

@@ -1,4 +1,4 @@
-"""Stage 6, record: writes all down as the records of the result."""
+"""Stage 7, record: writes all down as the records of the result."""
 
 from functools import partial
 
@@ -14,18 +14,19 @@ from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.regressions import worst_regressions
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.numbers import numbers
-from evalflow.result.records import Comparison, Dropped, Evaluation, MetricInfo, MetricValue, SlicingInfo
+from evalflow.result.records import Comparison, Dropped, Evaluation, Examples, MetricInfo, MetricValue, SlicingInfo
 
 
-def record(judged: Judged) -> Evaluation:
-    sliced = judged.measured.sliced
-    measured = judged.measured.measurements
-    diagnosis = judged.measured.diagnosis
+def record(judged: Judged, examples: list[Examples]) -> Evaluation:
+    searched = judged.searched
+    sliced = searched.measured.sliced
+    measured = searched.measured.measurements
+    diagnosis = searched.measured.diagnosis
     spec = sliced.plan.spec
     has_intervals = spec.intervals.enabled and sliced.plan.task.has_intervals
     judgement = judged.judgement
-    parts = judged.measured.parts
-    reference = judged.measured.reference
+    parts = searched.measured.parts
+    reference = searched.measured.reference
     has_failed = not judged.selected and any(verdict.status == "failed" for verdict in judgement.verdicts)
     evaluation = Evaluation(
         name=sliced.plan.name,
@@ -41,7 +42,7 @@ def record(judged: Judged) -> Evaluation:
         baseline=spec.baseline,
         confidence=spec.intervals.confidence if has_intervals else None,
         seed=spec.intervals.seed if spec.intervals.enabled else None,
-        method=[*notes.method(sliced), *diagnosis.method, *sliced.fitted.method],
+        method=[*notes.method(sliced), *diagnosis.method, *sliced.fitted.method, *searched.method],
         slicings=[
             SlicingInfo(list(each.spec.names), over_time=any(part.every for part in each.spec.columns))
             for each in sliced.slicings[1:]
@@ -51,7 +52,7 @@ def record(judged: Judged) -> Evaluation:
             for part in [*parts, *(reference.parts if reference else ())]
             for name, info in metric_info(part.sliced, part.measurements).items()
         },
-        metrics=_values_in_order(judged.measured),
+        metrics=_values_in_order(searched.measured),
         reference_metrics=_values_in_order(reference) if reference else [],
         comparisons=[each for part in parts for each in comparisons(part.sliced, part.measurements)],
         gates=judgement.verdicts,
@@ -60,10 +61,12 @@ def record(judged: Judged) -> Evaluation:
         figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures, *notes.quantile_tables(sliced)],
         selected=judged.selected,
         leaderboard=judged.leaderboard,
-        flips=judged.measured.flips,
+        flips=searched.measured.flips,
+        found=searched.found,
+        examples=examples,
     )
     metrics = {str(each): each.metric for part in parts for _, each, _ in part.measurements.estimates}
-    evaluation.findings += notes.on_labels(judged.measured)
+    evaluation.findings += notes.on_labels(searched.measured)
     evaluation.findings += worst_regressions(evaluation, metrics)
     return evaluation
 

@@ -7,13 +7,24 @@ from evalflow.core.columns import FOLD
 from evalflow.core.wording import interval, number, slice_name
 from evalflow.errors import counted
 from evalflow.metrics.definition import Metric
-from evalflow.result.records import Comparison, Evaluation, Finding, MetricValue
+from evalflow.result.records import Comparison, Evaluation, Finding, FoundSlice, MetricValue
 
 
 def worst_regressions(evaluation: Evaluation, metrics: Mapping[str, Metric]) -> Iterator[Finding]:
     """`metrics` are by id."""
     if real := _real_regressions(evaluation, metrics):
         yield _on_declared(real, evaluation, metrics)
+
+
+def on_found(found: FoundSlice, baseline: str | None, unit: str) -> Finding:
+    low, high = sorted([abs(found.low), abs(found.high)]) if found.low * found.high > 0 else (None, None)
+    limits = f" ({interval(low, high)})" if low else ""
+    message = (
+        f"The worst regression in a found slice is where {found.filter} ({counted(found.rows, unit)}): "
+        f"{found.metric} of {found.model} is worse than that of {baseline} by {number(abs(found.value))}{limits}. "
+        "It is real, even allowing for the whole search."
+    )
+    return Finding("worst_found_regression", message, found.model, prominent=True)
 
 
 def _real_regressions(evaluation: Evaluation, metrics: Mapping[str, Metric]) -> list[Comparison]:
@@ -62,8 +73,9 @@ def _on_declared(real: list[Comparison], evaluation: Evaluation, metrics: Mappin
     own = _value_beside(shown, shown.model, evaluation)
     other = _value_beside(shown, shown.baseline, evaluation)
     value, low, high = _degradation(shown, metrics[shown.metric])
+    rows = counted(own.rows, evaluation.unit)
     message = (
-        f"The worst regression in a declared slice is at {slice_name(shown.slice)} ({counted(own.rows, 'row')}): "
+        f"The worst regression in a declared slice is at {slice_name(shown.slice)} ({rows}): "
         f"{shown.metric} of {shown.model} is {number(own.value, beside=other.value)} against "
         f"{number(other.value, beside=own.value)} for {shown.baseline}, worse by {number(value)} "
         f"({interval(low, high)}). It is real, even allowing for the number of slices."

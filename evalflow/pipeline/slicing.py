@@ -81,10 +81,10 @@ def _refuse_abstaining(sliced: Sliced) -> None:
             named = find_slice(gate.slices.one, slicing.slices) if gate.slices.one else None
             for index, rows in enumerate((slicing.rows + slicing.dropped).tolist()):
                 if rows >= gate.min_rows and (not gate.slices.one or index == named):
-                    _enforce_prediction_limit(slicing, index, spec.max_missing.prediction)
+                    enforce_prediction_limit(slicing, index, spec.max_missing.prediction)
 
 
-def _enforce_prediction_limit(slicing: Slicing, index: int, allowed: float) -> None:
+def enforce_prediction_limit(slicing: Slicing, index: int, allowed: float) -> None:
     complete, dropped, blank = (int(each[index]) for each in (slicing.rows, slicing.dropped, slicing.no_prediction))
     labelled_blank = dropped - int(slicing.no_target[index])
     # Unlabelled rows must not dilute the share. Chance alone seldom doubles it among the labelled ones.

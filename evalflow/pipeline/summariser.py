@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from evalflow.core.columns import FREQUENCY, ROW, SERIES, WEIGHT
+from evalflow.core.columns import FOUND, FREQUENCY, ROW, SERIES, WEIGHT
 from evalflow.data.slicing import Slicing
 from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import Sums
@@ -75,7 +75,9 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
         if len(slicing.slices) > 1:
             code = Term(f"slice:{index}")
             columns[code.key] = slicing.code
-        plain[slicing] = Grouping(code, None, 1, slicing.rows, weight, frequency, copies=slicing.copies)
+        plain[slicing] = Grouping(
+            code, None, 1, slicing.rows, weight, frequency, copies=slicing.copies, is_found=FOUND in slicing.spec.names
+        )
         resampled[slicing] = []
         for plan in plans:
             bucket, count, time_layout = plan.of(slicing, code, classes)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 
+from evalflow.core.columns import FOUND
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import is_of_fit, model_order
 from evalflow.reports.text import shortened
@@ -32,6 +33,7 @@ class Slices:
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
         # The checks that concern slices, failed ones first.
         self.checks = [check for check in evaluation.gates if check.slice or check.kind in BETWEEN_SLICES]
+        self.checks = [check for check in self.checks if FOUND not in check.slice]
         self.checks.sort(key=lambda check: check.status != "failed")
         self.gated = list(dict.fromkeys(check.metric for check in self.checks))
 

@@ -16,7 +16,7 @@ from evalflow.core import wording
 from evalflow.core.resources import bundled
 from evalflow.core.version import VERSION
 from evalflow.errors import ConfigError, counted
-from evalflow.reports import checks, examples, svg, tables, text, verdict
+from evalflow.reports import checks, examples, found, svg, tables, text, verdict
 from evalflow.reports.leaderboard import leaderboard
 
 _REPLACEABLE = ("report.html", "report.md")
@@ -41,6 +41,9 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "side_by_side": tables.side_by_side,
     "leaderboard": leaderboard,
     "flip_sentences": examples.flip_sentences,
+    "example_tables": examples.example_tables,
+    "found_table": found.found_table,
+    "found_lines": found.found_lines,
     "grid": tables.from_table,
     "draw": svg.draw,
     "gauge": svg.gauge,

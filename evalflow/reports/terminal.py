@@ -1,5 +1,6 @@
 """The summary that a run leaves in a terminal or a CI log, verdict first."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -10,7 +11,8 @@ import click
 from evalflow.core.wording import percent, slice_name
 from evalflow.errors import counted
 from evalflow.reports.checks import tally
-from evalflow.reports.examples import flip_sentences
+from evalflow.reports.examples import example_tables, flip_sentences
+from evalflow.reports.found import found_lines
 from evalflow.reports.leaderboard import leaderboard
 from evalflow.reports.tables import Cell, side_by_side
 from evalflow.reports.text import clip, visible, visible_lines
@@ -21,14 +23,16 @@ _COLOURS = {"passed": "green", "better": "green", "failed": "red", "worse": "red
 # A summary should fit a screen or two. The report has the rest.
 _MOST_GATES = 20
 _MOST_CHECKS = 5
+_MOST_EXAMPLES = 3
 _MOST_METRICS = 20
 _MOST_FINDINGS = 10
+_CI_COMMAND = re.compile(r"##(?=(vso)?\[)")  # some CI systems obey these wherever they stand in a line
 _INDENT = " " * 9
 
 
 def render_terminal(record: RunRecord) -> str:
     """With the escape codes of colours."""
-    return "\n".join(_lines(record))
+    return _CI_COMMAND.sub(r"\g<0> ", "\n".join(_lines(record)))
 
 
 def _lines(record: RunRecord) -> Iterator[str]:
@@ -75,9 +79,26 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         if grid.caption:
             yield _wrapped(grid.caption)
     yield from map(_wrapped, flip_sentences(evaluation))
+    yield from _found(evaluation)
+    yield from _examples(evaluation)
     if findings := other_findings(evaluation.findings, with_codes=True):
         yield ""
         yield from _bullets(findings, "- ")
+
+
+def _found(evaluation: Evaluation) -> Iterator[str]:
+    if lines := found_lines(evaluation, _MOST_CHECKS):
+        yield "\nFound slices"
+        yield from lines
+
+
+def _examples(evaluation: Evaluation) -> Iterator[str]:
+    for grid in example_tables(evaluation):
+        yield f"\n{visible(grid.title)}"
+        for row in grid.rows[:_MOST_EXAMPLES]:
+            cells = (f"{name.text}: {clip(cell.text, 100)}" for name, cell in zip(grid.columns, row, strict=True))
+            yield _wrapped(" | ".join(cells), "- ")
+        yield from _more(len(grid.rows) - _MOST_EXAMPLES, evaluation.unit)
 
 
 def _table(header: list[Cell], rows: list[list[Cell]]) -> Iterator[str]:

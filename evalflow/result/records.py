@@ -11,6 +11,8 @@ Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]
 GateStatus = Literal["passed", "failed", "warned", "skipped", "waived"]
 BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap", "min_ratio"]
+FoundKind = Literal["regressed", "biased", "weak"]
+ExampleKind = Literal["worst", "worsened", "to_wrong", "to_right"]
 BETWEEN_SLICES: tuple[BoundKind, ...] = ("max_gap", "min_ratio")
 CHANGES: tuple[BoundKind, ...] = ("max_degradation", "min_improvement")
 FLOORS: tuple[BoundKind, ...] = ("min", "min_improvement", "min_ratio")
@@ -109,6 +111,35 @@ class Flips:
     to_right: int
 
 
+@dataclass(slots=True, kw_only=True)
+class FoundSlice:
+    """A slice that `search` found. Where it `regressed`, the figures are of model − baseline."""
+
+    model: str
+    kind: FoundKind
+    filter: str  # a SQL condition on the dataset's columns
+    rows: int
+    metric: str
+    # These allow for the slice's having been picked.
+    value: float
+    low: float
+    high: float
+    p_value: float
+    observed: float | None = None  # on the slice's rows, with no such allowance
+    elsewhere: float | None = None  # on the other rows, less those of stronger slices of this kind
+
+
+@dataclass(slots=True)
+class Examples:
+    """Rows of the dataset, the most extreme first. Only `examples` puts any in a result, and the history keeps none."""
+
+    model: str
+    kind: ExampleKind
+    metric: str  # by which they are ordered
+    columns: list[str]
+    rows: list[list[str | float | None]]
+
+
 @dataclass(slots=True)
 class MetricInfo:
     """What a report needs to know about a metric, since its plugin may not be installed there."""
@@ -164,6 +195,8 @@ class Evaluation:
     selected: str | None = None  # the model that `select` chose
     leaderboard: Leaderboard | None = None
     flips: list[Flips] = field(default_factory=list)
+    found: list[FoundSlice] = field(default_factory=list)
+    examples: list[Examples] = field(default_factory=list)
 
     def is_passed_over(self, model: str | None) -> bool:
         """Whether another candidate was selected, so that this one's failures block nothing."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalflow.core.columns import KEPT, ROW
 from evalflow.errors import ConfigError, DataError
-from evalflow.sources import convert
+from evalflow.sources import any_column, convert
 from evalflow.sources.column import Column
 from evalflow.sources.convert_time import as_clock, as_time
 from evalflow.sources.dataset import Kind, Wanted
@@ -31,6 +31,8 @@ _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "auto": convert.as_auto,
     "any": convert.as_any,
     "vector": convert.as_vector,
+    "compared": any_column.as_compared,
+    "shown": any_column.as_shown,
 }
 
 

@@ -15,7 +15,7 @@ from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, posi
 from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks
 from evalflow.spec.sections import DatasetSpec
 
-_IF_NUMERIC = {"auto", "any"}  # the kinds that are numbers only if the cells are
+_IF_NUMERIC = {"auto", "any", "compared"}  # the kinds that are numbers only if the cells are
 
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from evalflow.errors import suggest
 
 CUTS = ("bins", "quantiles", "every")  # the keys that cut a slice column into ranges
+_SWITCHES = ("true", "false", "yes", "no", "on", "off")
 _DURATION = re.compile(r"([1-9]\d*)(s|min|h|d|w|mo|q|y|m)")
 
 
@@ -29,7 +30,7 @@ def switch(value: Any) -> Any:
     """`false` or `true` in place of a section's settings."""
     if isinstance(value, dict | BaseModel):
         return value
-    if str(value).lower() not in ("true", "false", "yes", "no", "on", "off"):
+    if str(value).lower() not in _SWITCHES:
         raise ValueError(f"Expected true, false or a mapping of settings, found {value!r}.")
     return {"enabled": value}
 
@@ -83,10 +84,26 @@ def gate_slices(value: Any) -> Any:
         return value
     if not value:
         raise ValueError("This names no slice. Write `all`, a list of slicings or {column: value}, or remove the key.")
-    if value == "all":
-        return {"all": True}
+    if value in ("all", "found"):
+        return {value: True}
     is_slicing = not isinstance(value, dict) or ("column" in value and any(cut in value for cut in CUTS))
     return {"slicings": listed(value)} if is_slicing else {"one": value}
+
+
+def search(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value
+    if not value or isinstance(value, dict) or str(value).lower() in _SWITCHES:
+        raise ValueError("Expected `all` or a list of columns. For no search, remove the key.")
+    return {"all": True} if value == "all" else {"columns": value}
+
+
+def examples(value: Any) -> Any:
+    """`true` stands for the defaults."""
+    settings = switch(value)
+    if settings is value:
+        return value
+    return {} if str(value).lower() in ("true", "yes", "on") else None
 
 
 def class_columns(value: Any) -> Any:

@@ -99,9 +99,10 @@ class Waiver(Section):
 
 
 class GateSlices(Section):
-    """Where a gate applies: everywhere (`all`), on listed slicings, or on one slice. None of them: the whole."""
+    """Where a gate applies: everywhere, on found slices, on listed slicings, or on one slice. Otherwise the whole."""
 
     all: bool = False
+    found: bool = False
     slicings: Slicings = Field(default_factory=list)
     one: dict[str, str | None] | None = None
 
@@ -120,7 +121,7 @@ class GateSpec(Section):
         None, "For min_ratio and max_gap: the slice that the others are compared with, as {column: value}."
     )
     slices: Annotated[GateSlices, BeforeValidator(forms.gate_slices)] = section(
-        GateSlices, "`all`, a list of slicings, or {column: value}. Default: the whole dataset."
+        GateSlices, "`all`, `found`, a list of slicings, or {column: value}. Default: the whole dataset."
     )
     min_rows: Whole = key(0, "Slices with fewer rows are skipped.")
     min_positives: Whole = key(0, "Slices with fewer positive rows are skipped.")
@@ -142,6 +143,16 @@ class GateSpec(Section):
 class MaxMissing(Section):
     target: Fraction = key(0.0, "The share of rows that may lack a true value.")
     prediction: Fraction = key(0.0, "The share of rows that may lack a prediction.")
+
+
+class SearchSpec(Section):
+    all: bool = False
+    columns: Names = key([], "The columns in which to look for slices.")
+
+
+class ExamplesSpec(Section):
+    rows: Whole = key(20, "How many rows each list holds.", ge=1, le=1000)
+    show: Names = key([], "The columns to show beside each row's id.")
 
 
 class IntervalSpec(Section):
@@ -181,6 +192,12 @@ class EvaluationSpec(Section):
     select: Name | None = key(None, "A metric to rank the candidates by. The best that passes its gates is selected.")
     metrics: Names | None = key(None, "Metric ids. Default: the usual ones for the task.")
     slices: Slicings = key([], "Columns, lists of columns to cross, or a column with bins, quantiles or every.")
+    search: Annotated[SearchSpec | None, BeforeValidator(forms.search)] = key(
+        None, "`all`, or the columns in which to look for slices where a model does badly."
+    )
+    examples: Annotated[ExamplesSpec | None, BeforeValidator(forms.examples)] = key(
+        None, "Lists the worst and the flipped rows. Without it, no output holds a row."
+    )
     gates: list[GateSpec] = key([], "What must hold for the run to pass.")  # includes are already expanded
     intervals: Annotated[IntervalSpec, BeforeValidator(forms.switch)] = section(IntervalSpec, "`false`, or settings.")
     cross_validation: Annotated[CrossValidation, BeforeValidator(forms.switch)] = section(

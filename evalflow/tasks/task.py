@@ -59,6 +59,10 @@ class Task(Generic[Spec]):
     def keys(self) -> list[str]:
         return [key for key in self.spec.model_fields if key not in self.refused_keys]
 
+    @property
+    def has_losses(self) -> bool:
+        return "models" in self.keys and type(self).losses is not Task.losses
+
     def problems(self, spec: Spec) -> Iterator[Problem]:
         """What is wrong with the keys together. Pydantic has already checked each by itself."""
         is_label_free = self.awaits_target(spec) and spec.named_metrics  # each of these is then checked
@@ -133,6 +137,10 @@ class Task(Generic[Spec]):
     def passed_on(self, spec: Spec, metrics: Sequence[MetricId], columns_of: ColumnLister) -> list[Input]:
         """Further columns, which stay in the rows as they are, unchecked."""
         return []
+
+    def unit_ids(self, spec: Spec) -> list[str]:
+        """The columns that name one of the rows that are evaluated."""
+        return spec.id
 
     def role_columns(
         self, spec: Spec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None

@@ -1,9 +1,11 @@
 """How well a binary model did on each row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evalflow.engine.row_terms import RowTerms
-from evalflow.engine.terms import Array, apply
+from evalflow.engine.terms import apply
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.tasks.classification.losses import log_loss_of_rows, surprise
 
@@ -15,9 +17,12 @@ def losses(data: RowTerms) -> list[Loss]:
         return [Loss.of_right_and_wrong("accuracy", is_right)]
     chance_of_wrong = abs(data.probability - data.prediction)
     of_true_class = apply(np.absolute, data.probability - (data.target == 0))
+    if_positive = apply(surprise, data.probability)
+    if_negative = apply(surprise, 1 - data.probability)
+    entropy = data.probability * if_positive + (1 - data.probability) * if_negative
     return [
-        Loss.of_right_and_wrong("accuracy", is_right, chance_of_wrong),
-        log_loss_of_rows(of_true_class, apply(_entropy, data.probability)),
+        replace(Loss.of_right_and_wrong("accuracy", is_right, chance_of_wrong), per_chance=1 - 2 * data.prediction),
+        replace(log_loss_of_rows(of_true_class, entropy), per_chance=if_positive - if_negative),
     ]
 
 
@@ -27,7 +32,3 @@ def bias(data: RowTerms) -> Bias | None:
         return None
     variance = data.probability * (1 - data.probability)
     return Bias("observed_over_expected", data.target, data.probability, variance, is_probability=True)
-
-
-def _entropy(probability: Array) -> Array:
-    return np.asarray(probability * surprise(probability) + (1 - probability) * surprise(1 - probability))

@@ -18,7 +18,8 @@ _STEPS = 400  # between which a straight line errs by under 0.1%
 def losses(data: RowTerms) -> list[Loss]:
     exposure = _exposure(data)
     expected = apply(_expected_deviance, data.prediction * exposure) / exposure
-    return [Loss("poisson_deviance", apply(unit_deviance, data.target, data.prediction, 1.0), expected=expected)]
+    deviance = apply(unit_deviance, data.target, data.prediction, 1.0)
+    return [Loss("poisson_deviance", deviance, expected=expected, one_event=2 / exposure)]
 
 
 def bias(data: RowTerms) -> Bias:

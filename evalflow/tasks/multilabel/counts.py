@@ -44,7 +44,7 @@ def averaged_tags(data: Summary, occurs: Array) -> Array:
 
     A slice may lack most tags. Their zeros would shrink every difference between models, until any gate on it passed.
     """
-    is_whole = data.grouping.size == 1
+    is_whole = data.grouping.size == 1 and not data.grouping.is_found
     return occurs | known_tags(data.roles) if is_whole else occurs
 
 

@@ -11,16 +11,18 @@ from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import counted
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.losses import Loss
 from evalflow.spec.section import Problem
 from evalflow.tasks.binary.outputs import NATURAL_THRESHOLD
 from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.multilabel import label_metrics, outputs, score_metrics
+from evalflow.tasks.multilabel import label_metrics, losses, outputs, score_metrics
 from evalflow.tasks.multilabel.keys import MODEL_FORMS, MultilabelSpec
 from evalflow.tasks.task import Task
 
@@ -93,6 +95,9 @@ class Multilabel(Task[MultilabelSpec]):
         return roles.with_terms(
             {"score": scores, "probabilities": scores, "prediction": target, "thresholded": thresholded}
         )
+
+    def losses(self, spec: MultilabelSpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        return losses.losses(data)
 
     def method(self, spec: MultilabelSpec, rows: Rows) -> list[str]:
         tags = counted(sum(outputs.is_known(rows)), "tag")

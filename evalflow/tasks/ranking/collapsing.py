@@ -9,6 +9,7 @@ import polars as pl
 
 from evalflow.core.columns import KEPT, ROW, model_column
 from evalflow.data.inputs import Input
+from evalflow.data.varying import may_vary, varying_mark
 from evalflow.engine.terms import Array
 from evalflow.tasks.ranking import columns, faults
 from evalflow.tasks.ranking.faults import Fault
@@ -65,7 +66,11 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
         noted = list(_faults_of_rows(rows, key))
         for attribute in rows.source.attributes:
             found[attribute.name], varies = _one_value_each(rows, attribute, count)
-            noted.append(faults.varying(attribute, varies))
+            if may_vary(attribute.name):  # a filter would also drop the rows that are blank
+                differs = rows.frame[attribute.name].ne_missing(pl.Series(found[attribute.name]).gather(rows.query))
+                found[varying_mark(attribute.name)] = np.full(count, differs.any())
+            else:
+                noted.append(faults.varying(attribute, varies))
         if rows.source.outputs:
             relevance = grades if rows is judgements else _looked_up(rows, judgements, grades)
         for output in rows.source.outputs:

@@ -15,6 +15,7 @@ from evalflow.data.catalog import Catalog
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.inputs import Input, Opened, open_alone, open_long
 from evalflow.data.table import LazyTable
+from evalflow.data.varying import without_varying
 from evalflow.sources.dataset import Wanted
 from evalflow.tasks.ranking import faults, mistaken_ranks
 from evalflow.tasks.ranking.collapsing import Contents, ModelOutput, collapse
@@ -63,7 +64,7 @@ def open_queries(spec: RankingSpec, inputs: Sequence[Input], catalog: Catalog) -
 
     queries = map_groups(partial(collapse, query_key(spec), sources), query_key(spec), tables, catalog.scratch)
     copied_ids = [pl.col(name).alias(column.name) for column, name in ids.items()]
-    queries = replace(queries.pipe(pl.LazyFrame.with_columns, copied_ids), unit="query")
+    queries = replace(without_varying(queries).pipe(pl.LazyFrame.with_columns, copied_ids), unit="query")
     locate = _locator(opened, first_rows)
     faults.refuse(queries, locate)
     coverage = Coverage(spec, sources, queries, locate, catalog.specs[spec.dataset])

@@ -13,14 +13,16 @@ from evalflow.data.inputs import ColumnLister, Input, Opened
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import NotApplicableError, Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term
 from evalflow.errors import ConfigError
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.losses import Loss
 from evalflow.spec.models import Prediction
 from evalflow.spec.section import Problem
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.ranking import keys
+from evalflow.tasks.ranking import keys, losses
 from evalflow.tasks.ranking import metrics as of_rankings
 from evalflow.tasks.ranking.columns import HIT, HITS, IDEAL, IRRELEVANT, RELEVANT, RETRIEVED, UNJUDGED
 from evalflow.tasks.ranking.keys import Rank, RankingSpec, Score
@@ -44,6 +46,9 @@ class RankedLists(Task[RankingSpec]):
 
     def row_key(self, spec: RankingSpec) -> list[Input]:
         return spec.row_key
+
+    def unit_ids(self, spec: RankingSpec) -> list[str]:
+        return spec.query
 
     def inputs(self, spec: RankingSpec, columns_of: ColumnLister) -> list[Input]:
         from evalflow.tasks.ranking.reading import own_inputs
@@ -85,6 +90,10 @@ class RankedLists(Task[RankingSpec]):
             for role in ("target", "prediction", "score")
         }
         return Roles(terms, lacking, is_read_in_part=True)
+
+    def losses(self, spec: RankingSpec, rows: Rows, data: RowTerms) -> list[Loss]:
+        listed = self.default_metrics if spec.metrics is None else spec.metrics
+        return losses.losses([*(gate.metric for gate in spec.gates), *listed], data)
 
     def method(self, spec: RankingSpec, rows: Rows) -> list[str]:
         return [

@@ -7,6 +7,7 @@ Quantiles are scored as they are given. Sorting crossed ones can only lower the 
 import numpy as np
 
 from evalflow.engine.roles import Roles
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import Share, metric
@@ -51,7 +52,7 @@ def pinball(data: Summary, quantile: Share = 0.5) -> Value:
     It scores that quantile's column; `lower` and `upper` at the level 0.8 are the quantiles 0.1 and 0.9. The prediction
     stands for any quantile where no model has quantiles or an interval, and otherwise for the median only.
     """
-    return data.mean(_pinball_loss(data, quantile, quantile_at(data.roles, quantile)))
+    return data.mean(pinball_of_rows(data, quantile, quantile_at(data.roles, quantile)))
 
 
 @metric("regression", better="lower", range=(0, None))
@@ -60,8 +61,7 @@ def crps(data: Summary) -> Value:
 
     It is in the target's units. All models must give the same quantiles.
     """
-    losses = [_pinball_loss(data, share, predicted) for share, predicted in common_quantiles(data.roles).items()]
-    return 2 * data.mean(_total(losses)) / len(losses)
+    return data.mean(crps_of_rows(data))
 
 
 @metric("regression", better="lower", range=(0, None), undefined="every target is 0")
@@ -86,7 +86,13 @@ def check_applies(metric_id: MetricId, roles: Roles) -> None:
         common_quantiles(roles)
 
 
-def _pinball_loss(data: Summary, share: float, predicted: Term) -> Term:
+def crps_of_rows(data: RowTerms) -> Term:
+    losses = [pinball_of_rows(data, share, predicted) for share, predicted in common_quantiles(data.roles).items()]
+    crps: Term = _total(losses) * (2 / len(losses))
+    return crps
+
+
+def pinball_of_rows(data: RowTerms, share: float, predicted: Term) -> Term:
     return apply(_tilted, predicted - data.target, share)
 
 

@@ -21,7 +21,7 @@ from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset, diagnose_together
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.regression import deviances, lorenz, normality, outputs, quantile_metrics
+from evalflow.tasks.regression import deviances, lorenz, losses, normality, outputs, quantile_metrics
 from evalflow.tasks.regression import metrics as of_errors
 from evalflow.tasks.regression.defaults import is_pricing, with_pricing, with_probabilistic
 from evalflow.tasks.regression.forms import MODEL_FORMS, QuantilePrediction
@@ -84,10 +84,10 @@ class Regression(Task[EvaluationSpec]):
         return dict.fromkeys(roles.outputs, roles["target"])
 
     def losses(self, spec: EvaluationSpec, rows: Rows, data: RowTerms) -> list[Loss]:
-        return [Loss("mae", abs(data.error))]
+        return losses.losses(spec, data)
 
     def bias(self, spec: EvaluationSpec, data: RowTerms) -> Bias | None:
-        return Bias("bias", data.target, data.prediction)
+        return losses.bias(spec, data)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.regression import pricing_diagnostics, quantile_diagnostics

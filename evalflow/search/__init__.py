@@ -1,0 +1,1 @@
+"""Finds slices where a model does badly. `finder.py` tells the steps."""

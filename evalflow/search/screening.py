@@ -1,0 +1,111 @@
+"""Scores every candidate from tables of bins, as if the rows were independent, and lists the most promising."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from evalflow.engine.terms import Array, Term
+from evalflow.search.candidates import Candidates
+from evalflow.search.conditions import FEWEST_ROWS
+from evalflow.search.contrasts import Contrast, contrasts
+from evalflow.search.signals import Signal
+from evalflow.search.totals import Totals, Weighting, terms_read
+
+_MOST_OF_WEAK = 2 / 3  # of the rows; beyond that it is the others that stand out
+_OF_ONE_CROSSING = 3  # candidates on a shortlist. Further ones are their near twins, and would crowd out all else
+_DIGITS = 8  # of a score. Sums in another order differ beyond these, which must not decide between equal slices
+
+
+class Promising(NamedTuple):
+    number: int
+    evidence: float  # −log of the p-value, with the allowance for the search
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Of one set of rows."""
+
+    candidates: Candidates
+    weighting: Weighting
+    tables: dict[str, Array]  # by each term's key, its running totals
+
+    def __sub__(self, other: "Screen") -> "Screen":
+        return Screen(
+            self.candidates, self.weighting, {key: self.tables[key] - each for key, each in other.tables.items()}
+        )
+
+    @property
+    def rows(self) -> Array:
+        """In each candidate."""
+        return self.candidates.sums(self.tables[self.weighting.of_rows(None, 0).key])
+
+    def shortlist(self, signal: Signal, alpha: float, length: int, among: Array | None = None) -> list[Promising]:
+        """The best of those that are significant, and `among` the marked ones."""
+        numbers, evidence = self._evidence(signal, alpha, among)
+        order = np.lexsort((numbers, -np.round(np.log(evidence), _DIGITS)))
+        crossings = np.searchsorted(self.candidates.starts, numbers[order], side="right")
+        best = [order[crossings == each][:_OF_ONE_CROSSING] for each in np.unique(crossings)]
+        listed = order[np.isin(order, np.concatenate([order[:0], *best]))][:length]
+        return list(map(Promising, numbers[listed].tolist(), evidence[listed].tolist()))
+
+    def _evidence(self, signal: Signal, alpha: float, among: Array | None) -> tuple[Array, Array]:
+        """The numbers of the candidates whose p-value is at most `alpha`, and −log of it."""
+        everything = self._everything(signal)
+        is_kept = stands_out(self._totals(signal, None), everything)
+        numbers = np.flatnonzero(is_kept if among is None else is_kept & among)
+        shares = self.candidates.shares[numbers] * signal.share
+        scores = np.full(len(numbers), np.inf)
+        least = -ndtri(alpha * shares.max(initial=0))
+        for yardstick in signal.yardsticks:  # each leaves fewer for the next
+            scores = np.minimum(scores, Contrast(yardstick, self._totals(signal, numbers), everything).score)
+            numbers, shares, scores = (each[scores >= least] for each in (numbers, shares, scores))
+        evidence = np.log(shares) - log_ndtr(-scores)
+        is_significant = evidence >= -np.log(alpha)
+        return numbers[is_significant], evidence[is_significant]
+
+    def best_scores(self, signal: Signal) -> Array:
+        """Of each crossing, significant or not."""
+        inside = self._totals(signal, None)
+        everything = self._everything(signal)
+        scores = np.min([each.score for each in contrasts(inside, everything)], axis=0)
+        scores = np.where(stands_out(inside, everything), np.nan_to_num(scores), 0)
+        return np.round(np.maximum.reduceat(scores, self.candidates.starts[:-1]), _DIGITS)
+
+    def _everything(self, signal: Signal) -> Totals:
+        return Totals(signal, self.weighting, lambda term: self.candidates.sum_of_all(self.tables[term.key]))
+
+    def _totals(self, signal: Signal, numbers: Array | None) -> Totals:
+        return Totals(signal, self.weighting, _once(partial(self.candidates.sums, numbers=numbers), self.tables))
+
+
+def terms_to_test(signal: Signal, weighting: Weighting) -> list[Term]:
+    def test(totals: Totals) -> object:
+        return stands_out(totals, totals), [each.score for each in contrasts(totals, totals)]
+
+    return terms_read(signal, weighting, test)
+
+
+def stands_out(inside: Totals, everything: Totals) -> Array:
+    """Whether a slice is large enough to be tested, and bad enough to matter."""
+    signal = inside.signal
+    rows = np.round(inside.rows)
+    is_large_enough = (rows >= FEWEST_ROWS) & (np.round(everything.rows) - rows >= FEWEST_ROWS)
+    if signal.kind == "weak":
+        is_large_enough &= rows <= _MOST_OF_WEAK * everything.rows
+    excess = Contrast(signal.yardsticks[0], inside, everything).excess
+    return np.asarray(is_large_enough & (excess > signal.least_excess * inside.weight))
+
+
+def _once(sums: Callable[[Array], Array], tables: dict[str, Array]) -> Callable[[Term], Array]:
+    known: dict[str, Array] = {}
+
+    def sum_of(term: Term) -> Array:
+        if term.key not in known:
+            known[term.key] = sums(tables[term.key])
+        return known[term.key]
+
+    return sum_of

@@ -1,0 +1,64 @@
+"""Gates with `slices: found`."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score
+
+from evalflow.errors import ConfigError, DataError
+from evalflow.reports import render_all
+from tests.helpers import findings
+from tests.search.support import features, labelled, run, searched
+
+NORTH = pl.col("region") == "n"
+OLD = pl.col("age") >= 70
+GATE = {"metric": "f1", "max_degradation": 0.05, "slices": "found"}
+
+
+@pytest.mark.parametrize("mode", ["point", "strict", "lenient"])
+def test_each_of_the_overlapping_slices_is_judged_on_all_its_rows(mode):
+    rows = labelled(features(), NORTH | OLD)
+    result = run(rows, gates=[GATE | {"mode": mode}])
+    verdicts = result.evaluations[0].gates
+    assert [each.status for each in verdicts] == ["failed"] * 2
+    for verdict in verdicts:
+        own = rows.filter(pl.sql_expr(verdict.slice["(found)"]))
+        assert verdict.rows == len(own)
+        assert verdict.value == pytest.approx(f1_score(own["y"], own["old"]) - f1_score(own["y"], own["new"]))
+    assert all("region = " in text for text in render_all(result, None).values())
+    assert all(not each.slice for each in result.evaluations[0].metrics)
+
+
+def test_finding_none_passes_and_says_that_the_whole_is_not_judged():
+    evaluation = searched(labelled(features(), pl.col("age") > 0, bad=0.3), gates=[GATE])
+    assert (evaluation.status, evaluation.found) == ("passed", [])
+    assert findings(evaluation)["found_only"].prominent
+
+
+@pytest.mark.parametrize(("rows", "keys"), [(40, {}), (500, {"slices": ["region", "age"]})])
+def test_a_search_that_could_try_nothing_fails_the_gate(rows, keys):
+    (verdict,) = searched(labelled(features(rows), NORTH), gates=[GATE], **keys).gates
+    assert verdict.status == "failed"
+    assert verdict.message.startswith("The search could try no slice.")
+
+
+def test_a_model_cannot_soften_a_found_slice_by_abstaining():
+    is_blank = NORTH & pl.Series(np.arange(3000) % 4 == 0)
+    rows = labelled(features(), NORTH).with_columns(pl.when(~is_blank).then("new"))
+    with pytest.raises(DataError, match="In the gated slice region = 'n', a prediction is missing"):
+        run(rows, gates=[GATE], max_missing={"prediction": 0.1})
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"search": None, "gates": [GATE]}, "Add `search: all`"),
+        ({"gates": [GATE | {"max_gap": 0.1}]}, "found slices overlap"),
+        ({"gates": [GATE | {"against": "pinned"}]}, "Found slices differ"),
+        ({"search": ["y"]}, "is the target"),
+        ({"search": True}, "Expected `all` or a list of columns"),
+    ],
+)
+def test_what_could_not_work_is_refused(keys, message):
+    with pytest.raises(ConfigError, match=message):
+        run(labelled(features(100), NORTH), **keys)
