@@ -38,6 +38,8 @@ def _check_metric(gate: GateSpec, metric_id: MetricId, spec: EvaluationSpec, jud
     metric = metric_id.metric
     _check_comparable(gate, str(metric_id), spec, judged, scope)
     check_against_reference(gate, metric_id, spec, scope)
+    if metric.estimate_of and gate.slices.found:
+        scope.report(f"Slices are found by their labels, so judge them by {metric_id.measured}.", "metric")
     _check_range(gate, metric, scope)
     _check_mode(gate, spec, metric, scope)
     if metric.aims_at_level and not metric_id.level:
@@ -215,3 +217,9 @@ def _check_mode(gate: GateSpec, spec: EvaluationSpec, metric: Metric, scope: Sco
     obstacle = next((text for text, applies in obstacles.items() if applies), None)
     if gate.mode != "point" and obstacle:
         scope.report(f"`{gate.mode}` judges an interval, and {obstacle}. Use `mode: point`.", "mode")
+    elif gate.mode == "strict" and metric.estimate_of:
+        scope.report(
+            f"`strict` asks for proof, and {metric.name} is an estimate, which is never proof: it cannot see a change "
+            "in what the scores mean. Use `mode: point` or `lenient`.",
+            "mode",
+        )

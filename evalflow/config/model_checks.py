@@ -49,7 +49,7 @@ def check_applicable(
     metric_id: MetricId, spec: EvaluationSpec, registry: Registry, models: list[str], scope: Scope
 ) -> None:
     for name in models:
-        if why := registry.tasks[spec.task].why_inapplicable(spec, name, metric_id):
+        if why := registry.tasks[spec.task].why_inapplicable(spec, name, metric_id.measured):
             scope.report(f"{metric_id} does not apply to model {name!r}: {why}.")
             return
 
@@ -62,7 +62,7 @@ def resolve_metric(text: str, spec: EvaluationSpec, registry: Registry, scope: S
         if needs and all(needs):
             scope.report(f"{metric_id} needs {needs[0]}. No model here has that: remove the metric, or change one.")
             return None
-        if lack := why_unavailable(metric_id, spec):
+        if lack := why_unavailable(metric_id, spec, registry.tasks[spec.task]):
             scope.report_absence(lack)
         return metric_id
     return None

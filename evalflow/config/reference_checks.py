@@ -5,10 +5,11 @@ from contextlib import suppress
 from evalflow.errors import ConfigError, listing
 from evalflow.metrics import general
 from evalflow.metrics.ids import MetricId
-from evalflow.metrics.needs import reads_target
+from evalflow.metrics.needs import ignores_weights, reads_target
 from evalflow.plugins.registry import Registry
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import EvaluationSpec, GateSpec
+from evalflow.tasks.task import AnyTask
 
 
 def check_reference(spec: EvaluationSpec, scope: Scope) -> None:
@@ -50,8 +51,31 @@ def check_against_reference(gate: GateSpec, metric_id: MetricId, spec: Evaluatio
         scope.report_absence("Say which dataset to compare with: add `reference` to the evaluation.", "against")
 
 
-def why_unavailable(metric_id: MetricId, spec: EvaluationSpec) -> str | None:
+def why_unavailable(metric_id: MetricId, spec: EvaluationSpec, task: AnyTask) -> str | None:
     """What the evaluation lacks for this metric, if anything."""
     if metric_id.metric is general.age_days and not spec.time:
         return f"{metric_id} needs `time`, the column that dates the rows. Add it."
+    return _why_no_estimate(metric_id, spec, task) if metric_id.metric.estimate_of else None
+
+
+def _why_no_estimate(metric_id: MetricId, spec: EvaluationSpec, task: AnyTask) -> str | None:
+    measured = metric_id.measured
+    metric = measured.metric
+    settings = task.settings(spec)
+    if reads_target(measured, settings) is False:
+        return f"{measured} needs no target, so there is nothing to estimate. Write {measured}."
+    unsound = {
+        "it is a value of a fit": not metric.is_of_summary,
+        "it takes whole rows, and is no formula of sums or ranks": metric.needs_all_rows,
+        "it is a test or an extreme, and no average": not metric.interval or ignores_weights(measured, settings),
+        "noise is part of its value, and an expected value has none": metric.biased,
+    }
+    if cause := next((text for text, applies in unsound.items() if applies), None):
+        return f"{measured} cannot be estimated: {cause}. Measure it when the labels come."
+    if not spec.reference:
+        return f"{metric_id} is learned from labelled rows. Name a dataset of those under `reference`."
+    if spec.fits_models:
+        return f"{metric_id} is for live models, not for those fitted here. Give each model's predictions as a column."
+    if spec.exposure:
+        return f"{metric_id} does not allow for `exposure`, on which a rate's error depends. Evaluate the totals."
     return None

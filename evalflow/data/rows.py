@@ -76,10 +76,14 @@ class Rows:
         """The column that tells rows apart: by their id if they have one, and so in any order."""
         return ID_HASH if ID_HASH in self.everything.schema else ROW
 
-    def in_sample_of(self, size: int) -> pl.Expr:
-        """Holds for at most about so many rows. A hash picks them, since every nth row of a panel may be alike."""
+    def in_sample_of(self, size: int, unit: pl.Expr | None = None) -> pl.Expr:
+        """Holds for at most about so many rows. A hash picks them, since every nth row of a panel may be alike.
+
+        Rows with the same whole number in `unit` are picked together.
+        """
         one_in = self.stored // size + 1
-        return pl.col(self.identity).cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
+        identity = pl.col(self.identity) if unit is None else unit
+        return identity.cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
 
     @property
     def time_columns(self) -> list[str]:

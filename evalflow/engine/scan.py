@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from operator import getitem
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,16 @@ class PassPlan:
     rankings: dict[Hashable, Ranking] = field(default_factory=dict)
 
 
+class Expansion(Protocol):
+    """Turns each batch into others, which may have more rows."""
+
+    @property
+    def columns(self) -> set[str]:
+        """Those that it reads."""
+
+    def __call__(self, batch: pl.DataFrame, most_rows: int) -> Iterator[pl.DataFrame]: ...
+
+
 @dataclass(frozen=True)
 class Source:
     """The rows that a pass reads, and where it runs."""
@@ -47,6 +57,7 @@ class Source:
     scratch: Path  # the folder for sorted runs that outgrow the memory
     progress: Callable[[float], None]  # is told the share of the pass that is done
     keep: Term | None = None  # leaves out the rows where it is false
+    expand: Expansion | None = None
 
 
 def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
@@ -63,7 +74,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     with closing(RunStorage(source.scratch, SORT_MEMORY)) as storage:
         # Neither a file nor a callback can travel to a cluster, which spills by itself.
         local = (None, None) if workers.remote else (storage, report)
-        jobs = [(part, source.keep, reductions, rankings, batch_rows, *local) for part in source.parts]
+        jobs = [(part, source.keep, source.expand, reductions, rankings, batch_rows, *local) for part in source.parts]
         reduced_parts = workers.map(_reduce_part, jobs)
 
         def from_each_part(index: int) -> list[Any]:
@@ -98,6 +109,7 @@ def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[An
 def _reduce_part(
     part: pl.LazyFrame,
     keep: Term | None,
+    expand: Expansion | None,
     reductions: list[Reduction],
     rankings: list[Ranking],
     batch_rows: int,
@@ -109,7 +121,7 @@ def _reduce_part(
     terms = [term for reduction in reductions for term in reduction.terms if term is not None]
     terms += [term for of_ranking in terms_by_ranking for term in of_ranking]
     uses = count_uses(terms)
-    columns = sorted({column for term in terms for column in term.columns})
+    columns = sorted({column for term in terms for column in term.columns} | (expand.columns if expand else set()))
 
     def reduce_batch(frame: pl.DataFrame) -> tuple[int, list[Any], list[SortedRun]]:
         evaluator = TermEvaluator(partial(_to_numpy, frame), uses)
@@ -126,6 +138,8 @@ def _reduce_part(
     runs_by_ranking: list[list[SortedRun]] = [[] for _ in rankings]
     rows_done = 0
     frames = (frame for frame in _batches(part, columns, keep, batch_rows) if len(frame))
+    if expand:
+        frames = (expanded for frame in frames for expanded in expand(frame, batch_rows))
     for rows, states, new_runs in map_on_threads(reduce_batch, frames):
         with np.errstate(all="ignore"):
             merged = _merge(reductions, merged, states)

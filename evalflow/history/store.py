@@ -16,7 +16,7 @@ from evalflow.history.database import transaction
 from evalflow.history.trends import Point
 from evalflow.reports.verdict import summarise
 from evalflow.result.figures import Figure
-from evalflow.result.records import Evaluation, RunRecord
+from evalflow.result.records import ESTIMATED, Evaluation, RunRecord
 from evalflow.result.stored import dump, parse
 
 _COMPRESSION_LEVEL = 3  # the highest of zlib's fast levels
@@ -203,11 +203,13 @@ class History:
                 WHERE run = (SELECT run FROM shown ORDER BY run_date DESC LIMIT 1) AND evaluation = :evaluation
                 GROUP BY metric ORDER BY min(position) LIMIT {trends.MOST_CHARTS}
             )
-            {_POINTS} WHERE run IN (SELECT run FROM shown) AND evaluation = :evaluation AND metric IN charted
+            {_POINTS} WHERE run IN (SELECT run FROM shown) AND evaluation = :evaluation
+            AND (metric IN charted OR :estimated || metric IN charted)
             ORDER BY run_date DESC, position""",
             evaluation=evaluation,
             day=day,
             run=run,
+            estimated=ESTIMATED,
         )
         return trends.charts([Point(*row) for row in rows])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalflow.core.wording import number
 from evalflow.result.figures import Chart, Figure, Rule, Trace
-from evalflow.result.records import BETWEEN_SLICES, Evaluation, MetricValue
+from evalflow.result.records import BETWEEN_SLICES, ESTIMATED, Evaluation, MetricValue
 from evalflow.spec.sections import EvaluationSpec
 
 # A report shows a window, so that neither its size nor a run's time grows with the history.
@@ -62,29 +62,37 @@ def _label(kind: str, severity: str) -> str:
 
 
 def charts(newest_first: list[Point]) -> list[Figure]:
-    """A chart for each metric. There is no trend until there are two dates."""
+    """A chart for each metric, which its estimate shares. There is no trend until there are two dates."""
     dates = sorted({point.run_date for point in newest_first})
     by_metric = defaultdict[str, list[Point]](list)
     for point in newest_first:
-        by_metric[point.metric].append(point)
+        by_metric[point.metric.removeprefix(ESTIMATED)].append(point)
     return [_chart(metric, points, dates) for metric, points in by_metric.items()] if len(dates) > 1 else []
 
 
 def _chart(metric: str, points: list[Point], dates: list[str]) -> Chart:
-    by_model = defaultdict[str | None, dict[str, Point]](dict)
+    by_model = defaultdict[tuple[str | None, bool], dict[str, Point]](dict)  # and by whether it is estimated
     by_bound = defaultdict[str, dict[str, float]](dict)
     for point in points:
-        by_model[point.model][point.run_date] = point
+        by_model[point.model, point.metric != metric][point.run_date] = point
         for label, level in json.loads(point.bounds).items():
             by_bound[label].setdefault(point.run_date, level)
+    has_estimates = any(is_estimate for _, is_estimate in by_model)
     chart = Chart(title=metric, x_label="run date", y_label=metric, x_scale="time")
-    for model, by_date in by_model.items():
+    if has_estimates:
+        chart.title = f"{metric} and {ESTIMATED}{metric}"
+        chart.caption = "The line is an estimate, made without labels. Run a date again to add its measured value."
+    for (model, is_estimate), by_date in by_model.items():
         y, low, high = ([getattr(by_date.get(day), field, None) for day in dates] for field in ("value", "low", "high"))
         has_band = any(each is not None for each in low)
+        name = model or metric
+        if has_estimates:
+            name += ", estimated" if is_estimate else ", measured"
         chart.traces.append(
             Trace(
-                name=model or metric,
+                name=name,
                 model=model,
+                mark="points" if has_estimates and not is_estimate else "line",
                 x=dates,
                 y=y,
                 low=low if has_band else None,

@@ -83,7 +83,8 @@ def _own_bucket(rows: Rows, identity: str) -> Bucketing | None:
 
 def _sample_of_times(rows: Rows, column: str) -> Array:
     picked = rows.in_sample_of(_TIMES_SAMPLED)
-    (sample,) = rows.table.ask(lambda part: part.filter(picked).select(rows.time_as_number(column)))
+    time = rows.time_as_number(column)  # outside the query, since `rows` cannot travel to a cluster
+    (sample,) = rows.table.ask(lambda part: part.filter(picked).select(time))
     return sample.to_series().to_numpy()
 
 

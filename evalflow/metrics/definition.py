@@ -15,6 +15,7 @@ from evalflow.core.wording import is_p_value
 from evalflow.engine.guarded import Guarded, guard
 from evalflow.errors import PluginError, suggest
 from evalflow.metrics.array_parameters import further_parameters
+from evalflow.result.records import ESTIMATED
 
 if TYPE_CHECKING:
     from evalflow.engine.summary import Summary
@@ -64,6 +65,7 @@ class Metric:
     by_series: bool
     aims_at_level: bool = False  # its ideal is the nominal level of each model's prediction interval
     points_by_argument: bool = False  # its task gives it a direction for each id; see `Task.adapt_metric`
+    estimate_of: "Metric | None" = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One formula may build on another."""
@@ -84,6 +86,12 @@ class Metric:
     def pointing(self) -> dict[Better, "Metric"]:
         """The same metric with each direction. They are made once, since a metric equals only itself."""
         return {better: replace(self, better=better) for better in get_args(Better)}
+
+    @cached_property
+    def estimated(self) -> "Metric":
+        """It has the same formula, which is then run on targets that a calibration supplies."""
+        help = f"An estimate, made without labels. {self.help}"
+        return replace(self, name=ESTIMATED + self.name, help=help, estimate_of=self)
 
     @property
     def is_of_summary(self) -> bool:
@@ -159,6 +167,8 @@ def metric(
         called = name or formula.__name__
         if not re.fullmatch(NAME, called):
             raise PluginError(f"{called!r} cannot be typed as a metric's id. Give a `name` of letters, digits and _")
+        if called.startswith(ESTIMATED):
+            raise PluginError(f"{ESTIMATED!r} marks the estimate of another metric. Give {called} another name")
         first_parameter = next(iter(inspect.signature(formula).parameters), "")
         if first_parameter in ("y", "y_true", "truth"):
             raise PluginError(f"{called} seems to be a function of arrays. Declare it with @array_metric")

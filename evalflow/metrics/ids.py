@@ -65,6 +65,11 @@ class MetricId:
             if parameter.annotation in (Column, NumberOrColumn) and isinstance(value := values[parameter.name], str)
         }
 
+    @property
+    def measured(self) -> "MetricId":
+        """What an estimate is of; otherwise itself."""
+        return replace(self, metric=self.metric.estimate_of or self.metric)
+
     def with_arguments(self, values: dict[str, Any]) -> "MetricId":
         return replace(self, given=tuple((each, values.get(each.name, value)) for each, value in self.given))
 

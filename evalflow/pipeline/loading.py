@@ -139,7 +139,7 @@ def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
     sliced = [part for slicing in (*plan.slicings, plan.by_series) for part in slicing.columns if part.column != FOLD]
     passed_on = [*map(slice_input, sliced), *(Input(*each) for each in wanted_for_fitting(spec))]
     passed_on += plan.task.passed_on(spec, list(plan.metrics), columns_of)
-    if spec.time and any(each.metric is age_days for each in plan.metrics):
+    if spec.time and (plan.estimated or any(each.metric is age_days for each in plan.metrics)):
         passed_on.append(Input(spec.time, "clock"))
     passed_on += further_inputs(plan, columns_of)
     of_metrics = [Input(column, "number") for metric in plan.metrics for column in metric.columns.values()]

@@ -61,7 +61,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     )
     compared = _compare(sliced, scratch) if diagnoses else Compared()
     measured.estimates |= compared.estimates
-    measured.expansions = {asked: _expand(asked, sliced) for asked in metrics} | compared.expansions
+    measured.expansions = {asked: expand(asked, sliced) for asked in metrics} | compared.expansions
     of_rows = [
         each for asked, expanded in measured.expansions.items() if asked.metric.is_of_summary for each in expanded
     ]
@@ -69,7 +69,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     formulas: dict[Hashable, Callable[[], Any]] = {
         (model, metric, slicing): partial(estimate, summariser, (model, metric, slicing), plan.registry)
         for metric in of_rows
-        for slicing in _slicings_for(metric, sliced)
+        for slicing in slicings_for(metric, sliced)
         for model in sliced.roles
     }
     disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
@@ -86,7 +86,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
         if not asked.metric.is_of_summary:
             continue
         for each in measured.expansions[asked]:
-            _keep(each, is_named, outcomes, sliced, measured)
+            keep(each, is_named, outcomes, sliced, measured)
     measured.model_blind = {
         key[1] for key, each in measured.estimates.items() if isinstance(each, Estimate) and not each.reads_model
     }
@@ -135,7 +135,7 @@ def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:
     return sliced.plan.task.diagnose(whole)
 
 
-def _expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
+def expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
     if not asked.wildcards:
         return [asked]
     if asked.metric.uses != "fit":
@@ -147,7 +147,7 @@ def _expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
     return list(dict.fromkeys(each for each in given if fixed.items() <= each.arguments.items())) or [asked]
 
 
-def _slicings_for(metric: MetricId, sliced: Sliced) -> list[Slicing]:
+def slicings_for(metric: MetricId, sliced: Sliced) -> list[Slicing]:
     """The series are sliced by themselves only for metrics that depend on order, unless the config asks."""
     by_series = metric.metric.by_series or _series_are_asked_for(sliced)
     return [each for each in sliced.slicings if each is not sliced.series or by_series]
@@ -160,7 +160,7 @@ def _series_are_asked_for(sliced: Sliced) -> bool:
     return is_gated or series.spec in sliced.plan.spec.slices
 
 
-def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sliced, measured: Measurements) -> None:
+def keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sliced, measured: Measurements) -> None:
     """A default metric is left out where it does not apply. A named one is undefined there, or an error."""
     whole = sliced.whole
     lacking = {
@@ -174,7 +174,7 @@ def _keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sl
             raise (reason.refuse_as or ConfigError)(f"{metric} does not apply to model {model!r}: {reason}.")
     if not is_named and sliced.roles and len(lacking) == len(sliced.roles):
         return
-    for slicing in _slicings_for(metric, sliced):
+    for slicing in slicings_for(metric, sliced):
         for model in sliced.plan.models:
             if model in sliced.roles and model not in lacking:
                 measured.estimates[model, metric, slicing] = outcomes[model, metric, slicing]

@@ -45,11 +45,21 @@ class EvaluationPlan:
         """Each metric, and whether the config names it. A `*` is not yet expanded."""
         defaults = self.task.default_metrics_of(self.spec) if self.spec.metrics is None else ()
         named = self.spec.named_metrics
-        metrics = {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
+        asked = {self.registry.resolve_for(text, self.spec): text in named for text in (*defaults, *named)}
         for tuner in self.task.tuners(self.spec).values():
             for text in (tuner.metric, tuner.recorded_as):
-                metrics.setdefault(self.registry.resolve_for(text, self.spec), False)
+                asked.setdefault(self.registry.resolve_for(text, self.spec), False)
+        estimates = {each.measured: each for each in asked if each.metric.estimate_of}
+        metrics = {}
+        for measured in (each.measured for each in asked):  # once labels come, it stands before its estimate
+            metrics[measured] = asked.get(measured, False)
+            if measured in estimates:
+                metrics[estimates[measured]] = True
         return metrics
+
+    @property
+    def estimated(self) -> list[MetricId]:
+        return [each for each in self.metrics if each.metric.estimate_of]
 
     def needs_no_target(self, metric: MetricId) -> bool:
         return reads_target(metric, self.task.settings(self.spec)) is False
@@ -57,7 +67,8 @@ class EvaluationPlan:
     def excuses_blank_targets(self, share: float) -> bool:
         """Whether the metrics show that the config expects this share of rows to have no target yet."""
         label_free = [each for each in self.metrics if self.needs_no_target(each)]
-        if self.spec.target is None or len(label_free) == len(self.metrics):
+        expects_none = self.spec.target is None or (self.estimated and not self.is_reference)
+        if expects_none or len(label_free) == len(self.metrics):
             return True
         named = [each for each, is_named in self.metrics.items() if is_named]
         # A count of the rows, or their age, does not show that the model is to be judged without labels.

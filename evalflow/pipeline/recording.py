@@ -21,7 +21,7 @@ def record(judged: Judged, examples: list[Examples]) -> Evaluation:
     searched = judged.searched
     sliced = searched.measured.sliced
     measured = searched.measured.measurements
-    diagnosis = searched.measured.diagnosis
+    diagnosis = sum((part.diagnosis for part in searched.measured.others), searched.measured.diagnosis)
     spec = sliced.plan.spec
     has_intervals = spec.intervals.enabled and sliced.plan.task.has_intervals
     judgement = judged.judgement
@@ -139,6 +139,7 @@ def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]
             each.metric.better,
             (each.level or shared_level) if each.metric.aims_at_level else each.metric.ideal,
             has_own_table=each.metric.uses == "distributions" and name not in named,
+            estimate_of=str(each.measured) if each.metric.estimate_of else None,
         )
         for name, each in ids.items()
     }

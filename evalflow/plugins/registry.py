@@ -5,6 +5,7 @@ import importlib.metadata
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId, bind, split_id
 from evalflow.plugins.reserved import is_reserved
 from evalflow.plugins.synonyms import ids_meant_by
-from evalflow.result.records import PluginInfo
+from evalflow.result.records import ESTIMATED, PluginInfo
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.task import AnyTask, Task
 
@@ -78,7 +79,7 @@ class Registry:
 
     def origin(self, metric: Metric) -> str:
         """`evalflow`, or the plugin that declared the metric."""
-        return self._origins[metric]
+        return self._origins[metric.estimate_of or metric]
 
     def for_task(self, task: str) -> list[Metric]:
         return [metric for (name, _), metric in self._metrics.items() if name == task]
@@ -86,6 +87,8 @@ class Registry:
     def resolve(self, text: str, task: str) -> MetricId:
         """Read an id. Raises ConfigError if it is no valid metric of this task."""
         name, arguments = split_id(text)
+        if name.startswith(ESTIMATED):
+            return self._estimate_of(self.resolve(text.replace(ESTIMATED, "", 1), task), task)
         if metric := self._metrics.get((task, name)):
             metric_id = bind(metric, arguments, self.tasks[task].parameters_of(metric))
             self.tasks[task].check_arguments(metric_id)
@@ -102,8 +105,16 @@ class Registry:
         """As `resolve`, with what the evaluation's other keys say of its arguments."""
         declared = self.resolve(text, spec.task)
         adapted = self.tasks[spec.task].adapt_metric(spec, declared)
-        self._origins[adapted.metric] = self._origins[declared.metric]
+        self._origins[adapted.metric] = self.origin(declared.metric)
         return adapted
+
+    def _estimate_of(self, measured: MetricId, task: str) -> MetricId:
+        if not self.tasks[task].has_estimates:
+            others = listing(name for name, other in self.tasks.items() if other.has_estimates)
+            raise ConfigError(f"Metrics are estimated for {others}, not for {task}. Write {measured}.")
+        if measured.metric.estimate_of:
+            raise ConfigError(f"{ESTIMATED!r} is given twice. Write {measured}.")
+        return replace(measured, metric=measured.metric.estimated)
 
     def _load_classes(self, loader: _Loader) -> list[Any]:
         """Adds the plugin's tasks and exporters, and gives all that it holds."""

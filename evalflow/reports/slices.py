@@ -27,8 +27,10 @@ class Slices:
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
         self._on_reference = defaultdict[frozenset[tuple[str, str | None]], Records](dict)
+        estimates = {info.estimate_of: name for name, info in evaluation.metric_info.items()}
         for each in evaluation.reference_metrics:
-            self._on_reference[frozenset(each.slice.items())][each.metric, each.model] = each
+            for metric in each.metric, estimates.get(each.metric, each.metric):
+                self._on_reference[frozenset(each.slice.items())][metric, each.model] = each
         self.overall = self.records.pop((), {}).get((), {})
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
         # The checks that concern slices, failed ones first.

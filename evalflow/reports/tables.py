@@ -110,7 +110,7 @@ def _compare(
             if model in compared:
                 row.append(_difference_cell(differences.get((metric, model)), info, bounds))
             if has_reference:
-                row.append(value_cell(on_reference.get((metric, model)), bounds, digits))
+                row.append(value_cell(on_reference.get((info.estimate_of or metric, model)), bounds, digits))
         rows.append(row)
     caption = why_undefined(own)
     return Grid("", caption, columns, rows, len(metrics) - len(rows))

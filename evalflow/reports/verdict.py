@@ -156,7 +156,15 @@ def _caveats(record: RunRecord, gates: list[GateOutcome]) -> list[str]:
         f"{counted(counts[each], 'check')} {each}" for each in ("warned", "waived", "skipped") if counts[each]
     ]
     ungated = [each.name for each in record.evaluations if not each.gates]
+    estimated = {
+        check.metric: None
+        for each in record.evaluations
+        for check in each.gates
+        if check.metric in each.metric_info and each.metric_info[check.metric].estimate_of
+    }
     caveats = _on_too_few(record, gates)
+    if estimated:
+        caveats.append(f"This rests on estimates made without labels, which are no proof: {listing(estimated)}.")
     if not_judged_in_full:
         caveats.append(f"{', '.join(not_judged_in_full)}.")
     if ungated:

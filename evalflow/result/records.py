@@ -6,6 +6,7 @@ from typing import Literal
 from evalflow.result.figures import Figure
 
 SCHEMA_VERSION = 1
+ESTIMATED = "estimated."  # before a metric's id: the value to expect of rows that have no target yet
 
 Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]
@@ -148,6 +149,7 @@ class MetricInfo:
     better: Literal["higher", "lower"] | None = None
     ideal: float | None = None
     has_own_table: bool = False  # among the figures, so the table of metrics leaves it out
+    estimate_of: str | None = None  # if it is estimated without labels: the id of the metric that they will give
 
 
 @dataclass(slots=True)

@@ -24,6 +24,9 @@ class Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     method: list[str] = field(default_factory=list)  # sentences that only measuring can give
 
+    def __add__(self, other: "Diagnosis") -> "Diagnosis":
+        return Diagnosis(self.figures + other.figures, self.findings + other.findings, self.method + other.method)
+
 
 @dataclass(frozen=True)
 class WholeDataset(Generic[Spec]):
@@ -52,8 +55,5 @@ def diagnose_together(whole: WholeDataset[Spec], *parts: Callable[[WholeDataset[
     joined = Diagnosis()
     for part in parts:
         with suppress(PendingError):  # the store knows that it owes results, and calls again
-            diagnosis = part(whole)
-            joined.figures += diagnosis.figures
-            joined.findings += diagnosis.findings
-            joined.method += diagnosis.method
+            joined += part(whole)
     return joined

@@ -29,6 +29,7 @@ from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.tuning import Tuner
 
 if TYPE_CHECKING:
+    from evalflow.tasks.calibration import Calibrator
     from evalflow.tasks.hints import FoundColumns, Hints
 
 Spec = TypeVar("Spec", bound=EvaluationSpec)
@@ -49,6 +50,7 @@ class Task(Generic[Spec]):
     default_metrics: ClassVar[Sequence[str]] = ()
     is_ordered: ClassVar[bool] = False  # the rows' order means time, even without a `time` column
     may_lack_target: ClassVar[bool] = False  # `role_columns` copes with a target that is blank in every row
+    has_estimates: ClassVar[bool] = False  # it has a `calibrator`, and so `estimated.` metrics
     has_positives: ClassVar[bool] = False  # a target of 1 marks a positive row, which `min_positives` counts
     has_intervals: ClassVar[bool] = True
     target_is: ClassVar[str] = "a target"  # in the finding on rows without one
@@ -213,6 +215,10 @@ class Task(Generic[Spec]):
     def compare(self, both: BothDatasets[Spec]) -> Compared:
         """Called if there is a `reference`. Measures the metrics that use `distributions`."""
         return Compared()
+
+    def calibrator(self, roles: Roles) -> "Calibrator":
+        """How to learn, on the reference, which targets to expect of a model's output. `roles` may lack the target."""
+        raise NotImplementedError
 
     def method(self, spec: Spec, rows: Rows) -> list[str]:
         """Sentences for the report on how the rows were read."""

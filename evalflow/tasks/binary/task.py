@@ -38,6 +38,7 @@ from evalflow.tasks.task import Task
 from evalflow.tasks.tuning import Tuner
 
 if TYPE_CHECKING:
+    from evalflow.tasks.calibration import Calibrator
     from evalflow.tasks.hints import FoundColumns, Hints
 
 
@@ -59,6 +60,7 @@ class Binary(Task[BinarySpec]):
     )
     default_metrics = ("roc_auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1")
     may_lack_target = True
+    has_estimates = True
     has_positives = True
 
     def problems(self, spec: BinarySpec) -> Iterator[Problem]:
@@ -136,6 +138,11 @@ class Binary(Task[BinarySpec]):
             where = repr(spec.reference) if spec.reference else "the evaluated rows, which intervals allow for"
             sentences.append(f"The threshold of {ruled} is chosen by rule on {where}.")
         return sentences
+
+    def calibrator(self, roles: Roles) -> "Calibrator":
+        from evalflow.tasks.classification.calibration import calibrator
+
+        return calibrator(roles)
 
     def diagnose(self, whole: WholeDataset[BinarySpec]) -> Diagnosis:
         from evalflow.tasks.binary.diagnostics import diagnose

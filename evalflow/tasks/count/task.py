@@ -28,6 +28,7 @@ _IMPOSSIBLE = "Give each count's predicted mean, which is above 0 (not its logar
 
 class Count(Regression):
     name = "count"
+    has_estimates = False  # a target that is made up from residuals is no count
     metrics = (of_counts, *Regression.metrics)
     default_metrics = ("poisson_deviance", "d2", "dispersion", "pearson_chi2", "rmse", "mae", "bias", "coverage")
 

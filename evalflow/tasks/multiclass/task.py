@@ -36,6 +36,7 @@ from evalflow.tasks.multiclass.label_sets import refuse_label_sets
 from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
+    from evalflow.tasks.calibration import Calibrator
     from evalflow.tasks.hints import FoundColumns, Hints
 
 
@@ -52,6 +53,7 @@ class Multiclass(Task[MulticlassSpec]):
     metrics = (agreement, label_metrics, probability_metrics)
     default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
     may_lack_target = True
+    has_estimates = True
 
     def inputs(self, spec: MulticlassSpec, columns_of: ColumnLister) -> list[Input]:
         return [
@@ -112,6 +114,11 @@ class Multiclass(Task[MulticlassSpec]):
 
     def losses(self, spec: MulticlassSpec, rows: Rows, data: RowTerms) -> list[Loss]:
         return losses.losses(data)
+
+    def calibrator(self, roles: Roles) -> "Calibrator":
+        from evalflow.tasks.classification.calibration import calibrator
+
+        return calibrator(roles)
 
     def diagnose(self, whole: WholeDataset[MulticlassSpec]) -> Diagnosis:
         from evalflow.tasks.multiclass.diagnostics import diagnose

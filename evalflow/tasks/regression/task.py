@@ -28,12 +28,14 @@ from evalflow.tasks.regression.forms import MODEL_FORMS, QuantilePrediction
 from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
+    from evalflow.tasks.calibration import Calibrator
     from evalflow.tasks.hints import FoundColumns, Hints
 
 
 class Regression(Task[EvaluationSpec]):
     name = "regression"
     may_lack_target = True
+    has_estimates = True
     refused_keys: ClassVar[tuple[str, ...]] = ()
     model_forms: ClassVar[Sequence[type[ModelSpec]]] = MODEL_FORMS
     metrics: ClassVar[Sequence[Metric | ModuleType]] = (
@@ -88,6 +90,11 @@ class Regression(Task[EvaluationSpec]):
 
     def bias(self, spec: EvaluationSpec, data: RowTerms) -> Bias | None:
         return losses.bias(spec, data)
+
+    def calibrator(self, roles: Roles) -> "Calibrator":
+        from evalflow.tasks.regression.calibration import calibrator
+
+        return calibrator(roles)
 
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.regression import pricing_diagnostics, quantile_diagnostics

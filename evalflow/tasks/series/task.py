@@ -35,6 +35,7 @@ class Series(Regression):
     model_forms: ClassVar[Sequence[type[ModelSpec]]] = ()
     metrics: ClassVar[Sequence[Metric | ModuleType]] = (of_order, normality)
     is_ordered = True
+    has_estimates = False
     default_metrics: ClassVar[Sequence[str]] = (
         "acf(lag=1)",
         "ljung_box_p(lags=10)",
