@@ -10,14 +10,14 @@ from pathlib import Path
 import click
 
 from benchmarks.loopback_cluster import RunningCluster
-from benchmarks.speed import inputs, ranking, search, shapes
+from benchmarks.speed import drift, inputs, ranking, search, shapes
 from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
 from benchmarks.tables import print_table
 
 _BINARY_PEERS = ("binary_polars_ds", "binary_rapidstats", "binary_scikit_learn")
 # These need older versions of pandas or scikit-learn, and so an interpreter of their own.
-_KEPT_APART = ("evidently", "deepchecks")
+_KEPT_APART = ("evidently", "deepchecks", "nannyml")
 
 
 def _binary(file, rows, peers=()):
@@ -42,6 +42,7 @@ JOBS = {
     "S": _binary("binary-12K.csv", 12_000, ("small_evidently",)),
     **ranking.JOBS,
     **search.JOBS,
+    **drift.JOBS,
     "B-100M": _binary("binary-100M.parquet", 10**8),
     "R-100M": _regression("regression-100M.parquet", 10**8),
 }

@@ -17,7 +17,7 @@ import numpy as np
 
 from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.runs import Piece, SortedRun, choose_bounds
+from evalflow.engine.runs import Piece, SortedRun, choose_bounds, cut_runs, sample_keys
 from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.step_queries import StepQuery
 from evalflow.engine.steps import Steps, to_cells
@@ -77,7 +77,7 @@ def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tupl
     rows = sum(counts)  # a row of the dataset may bring several, one for each class
     stretch_rows, block_rows = _sizes(ranking, rows)
     bounds = choose_bounds(np.concatenate(samples), math.ceil(rows / stretch_rows))
-    cut_parts = workers.map(_cut, [(of_part, bounds) for of_part in runs])
+    cut_parts = workers.map(cut_runs, [(of_part, bounds) for of_part in runs])
     stretches = [workers.map(getitem, [(part, index) for part in cut_parts]) for index in range(len(bounds) + 1)]
 
     weights_by_stretch = workers.gather(workers.map(_weigh, [(ranking, stretch) for stretch in stretches]))
@@ -107,14 +107,7 @@ def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
 
 def _sample(runs: list[SortedRun]) -> tuple[int, Array]:
     """The number of rows, and some of their keys."""
-    no_keys = np.empty(0, np.int64)  # a part may have no rows
-    return sum(run.rows for run in runs), np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
-
-
-def _cut(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:
-    """For each stretch, the pieces of these runs that have rows in it."""
-    cut_runs = [run.cut(bounds) for run in runs]
-    return [[pieces[index] for pieces in cut_runs if pieces[index].rows] for index in range(len(bounds) + 1)]
+    return sum(run.rows for run in runs), sample_keys(runs)
 
 
 def _read(pieces: Sequence[Piece], column: int) -> Array:

@@ -69,6 +69,17 @@ class SortedRun:
         return Piece(self._columns, 0, self.rows).__sizeof__()
 
 
+def sample_keys(runs: list[SortedRun]) -> Array:
+    no_keys = np.empty(0, np.int64)  # a part may have no rows
+    return np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
+
+
+def cut_runs(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:
+    """For each stretch, the pieces of these runs that have rows in it."""
+    by_run = [run.cut(bounds) for run in runs]
+    return [[pieces[index] for pieces in by_run if pieces[index].rows] for index in range(len(bounds) + 1)]
+
+
 def choose_bounds(sampled_keys: Array, stretches: int) -> Array:
     """Keys that cut the rows into stretches of about equal size.
 

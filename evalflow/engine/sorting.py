@@ -13,15 +13,15 @@ _ALL_BUT_THE_SIGN = np.iinfo(np.int64).max
 def to_keys(scores: Array) -> Array:
     """Integers that ascend as the scores descend."""
     negated = np.subtract(0.0, scores, dtype=np.float64)  # 0.0 − x is never −0.0, so both zeros get one key
-    return _reverse_negatives(negated.view(np.int64))
+    return reverse_negatives(negated.view(np.int64))
 
 
 def to_scores(keys: Array) -> Array:
-    scores: Array = 0.0 - _reverse_negatives(keys).view(np.float64)
+    scores: Array = 0.0 - reverse_negatives(keys).view(np.float64)
     return scores
 
 
-def _reverse_negatives(bits: Array) -> Array:
+def reverse_negatives(bits: Array) -> Array:
     """Read as integers, positive floats are in order and negative ones in reverse. Flipping their bits mends that."""
     flipped: Array = bits >> (_KEY_BITS - 1)  # all ones for a negative, else all zeros
     flipped &= _ALL_BUT_THE_SIGN

@@ -35,6 +35,7 @@ _BUILT_IN_PLUGINS = (
     "evalflow.tasks.series.task",
     "evalflow.tasks.path.task",
     "evalflow.tasks.ranking.task",
+    "evalflow.tasks.drift.task",
     "evalflow.exporters.mlflow",
 )
 

@@ -54,6 +54,7 @@ SETTINGS = {
     "multiclass": {"target": "class", "models": {"m": PROBABILITIES}, "weight": "w"},
     "multilabel": {"target": "class", "models": {"m": PROBABILITIES}, "threshold": 0.25, "weight": "w"},
     "ranking": {"target": "bought", "query": ["band", "pct"], "models": {"m": "mean"}, "slices": ["band"]},
+    "drift": {"dataset": "d", "reference": "r", "columns": ["age", "p", "amount", "region"], "weight": "w"},
     "path": {"models": {"m": {"paths": {"mean": ["p"], "count": ["mean"]}}}},
 }
 
@@ -104,7 +105,10 @@ def measured(task, keys, frame, period):
             "slices": ["band", {"column": period, "every": "1mo"}],
         } | evaluation
     config = {"name": "law", "datasets": {"d": keys}, "evaluations": {"e": evaluation}}
-    (result,) = evalflow.run(config, data={} if frame is None else {"d": frame}).evaluations
+    data = {} if frame is None else {"d": frame}
+    if "reference" in evaluation:
+        data["r"] = prepared(make_table(np.random.default_rng(0)), "age > 0")
+    (result,) = evalflow.run(config, data=data).evaluations
     return {
         (each.metric, each.model, *each.slice.values(), part): getattr(each, part)
         for each in result.metrics

@@ -25,6 +25,7 @@ ARGUMENTS = {
     "lags": 3,
     "season": 1,
     "power": 1.5,
+    "column": "*",
 }
 # Where the defaults would leave nothing to check.
 GIVEN = {"cost": "fp=2, fn=amount"}
@@ -37,6 +38,7 @@ SETTINGS = {
     "series": {"time": "time"},
     "binary": {"models": {"m": "p"}, "positive": "1"},
     "multiclass": {"models": {"m": {"probabilities": "p", "classes": [0, 1, 2, 3, 4]}}},
+    "drift": {"reference": "shifted", "columns": ["y", "p", "group"]},
     "multilabel": {"models": {"m": {"probabilities": "p"}}},
     "ranking": {"models": {"m": "p"}, "query": "query"},
 }
@@ -82,6 +84,8 @@ def ids_of(task, law):
 
 def values(rows, task, law, where=None, **settings):
     settings = SETTINGS[task] | settings
+    if "reference" in settings:  # made row by row, so that what a law does to the rows is done to it too
+        settings["others"] = {"shifted": rows.with_columns(pl.col("y") + 1, p=pl.col("amount") / 2)}
     result = evaluate(as_dataset(rows, task), task=task, metrics=ids_of(task, law), intervals=False, **settings)
     return {each.metric: each.value for each in result.metrics if each.slice == (where or {})}
 

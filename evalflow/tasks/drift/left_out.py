@@ -1,0 +1,41 @@
+"""Tells columns of ids, free text and dates, which differ every day, from those that are worth comparing."""
+
+import re
+
+import numpy as np
+
+from evalflow.sources.dates import looks_like_date
+from evalflow.tasks.drift.contrast import Contrast, Landmarks
+
+_FEW_VALUES = 20  # so few are levels, even if each occurs once
+_MANY_VALUES = 100  # a column that is named as an id, but has no more, is a code such as a store's
+_WORDS_OF_A_SENTENCE = 6  # on average; names of places and products are shorter
+_EXPECTED_REPEATS = 10  # whole numbers that were measured would all differ once in 20,000 times
+_NAME_OF_AN_ID = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
+
+
+def why_left_out(name: str, whole: Contrast) -> str | None:
+    """What the reference's column holds, if `all` should leave it out."""
+    rows = whole.reference.present.rows_in_each
+    if whole.numbers:
+        usual = whole.numbers.reference
+        is_id = usual.are_whole and (_is_named_as_id(name, usual.distinct) or _never_repeat(usual))
+        return "ids" if is_id else None
+    levels = [label for label, count in zip(whole.labels or (), rows.tolist(), strict=True) if count]
+    if levels and all(map(looks_like_date, levels)):
+        return "times"
+    if len(levels) <= _FEW_VALUES:
+        return None
+    if np.mean([len(level.split()) for level in levels]) >= _WORDS_OF_A_SENTENCE:
+        return "free text"
+    return "ids or free text" if _is_named_as_id(name, len(levels)) or len(levels) > rows.sum() / 2 else None
+
+
+def _is_named_as_id(name: str, distinct: int) -> bool:
+    return distinct > _MANY_VALUES and _NAME_OF_AN_ID.search(name) is not None
+
+
+def _never_repeat(usual: Landmarks) -> bool:
+    """Whether no value repeats, though in so narrow a range many would by chance: the birthday problem."""
+    expected = usual.distinct**2 / (2 * (usual.highest - usual.lowest + 1))
+    return usual.distinct == usual.rows and expected >= _EXPECTED_REPEATS
