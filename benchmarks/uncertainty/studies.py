@@ -24,15 +24,15 @@ def evaluate(rows, task, plugins=(), **keys):
     ).evaluations[0]
 
 
-def _in_batches(runs):
-    return [min(SAMPLES_AT_ONCE, runs - done) for done in range(0, runs, SAMPLES_AT_ONCE)]
+def _in_batches(runs, at_once=SAMPLES_AT_ONCE):
+    return [min(at_once, runs - done) for done in range(0, runs, at_once)]
 
 
-def coverage(world, task, names, runs, truth_rows=4_000_000):
+def coverage(world, task, names, runs, truth_rows=4_000_000, at_once=SAMPLES_AT_ONCE):
     """By metric: how often its interval holds the truth, and that of the paired difference. Of defined values."""
     random, held, defined = np.random.default_rng(2), Counter(), Counter()
     truth = {(name, model): world.truth(task, name, model, truth_rows) for name in names for model in MODELS}
-    for batch in _in_batches(runs):
+    for batch in _in_batches(runs, at_once):
         result = evaluate(world.draw(task, batch, random), task, metrics=names, slices=["run"], **world.design)
         for paired, records in enumerate((result.metrics, result.comparisons)):
             for each in (each for each in records if each.slice and each.model == "new" and each.value is not None):
@@ -90,12 +90,12 @@ def lenient_blocks(runs, drop=0.0):
     return blocked / runs
 
 
-def strict_passes(draw, task, gates, runs, **design):
+def strict_passes(draw, task, gates, runs, at_once=SAMPLES_AT_ONCE, **design):
     """By gate name, the share of samples that it passes. `draw(runs, random)` gives the samples."""
     random, passed = np.random.default_rng(5), Counter()
     strict = [{"name": name, "mode": "strict", "slices": ["run"], **gate} for name, gate in gates.items()]
     names = list(dict.fromkeys(gate["metric"] for gate in gates.values()))
-    for batch in _in_batches(runs):
+    for batch in _in_batches(runs, at_once):
         result = evaluate(draw(batch, random), task, metrics=names, gates=strict, **design)
         passed.update(each.name for each in result.gates if each.status == "passed")
     return {name: passed[name] / runs for name in gates}

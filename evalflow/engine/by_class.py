@@ -28,7 +28,7 @@ def tally_by_class(data: Summary, holds: Term, wanted: slice) -> Value:
 
 def count_in_row(holds: Term) -> Term:
     """The number of classes for which a condition holds."""
-    return apply(_count_in_row, holds)
+    return apply(_count_in_row, apply(_true_entries, holds), holds)
 
 
 def mean_over_positives_by_class(data: Summary, value: Term, scores: Term, positive: Term, wanted: slice) -> Value:
@@ -116,6 +116,5 @@ def _classes_of(entries: tuple[Array, Array]) -> Array:
     return entries[1]
 
 
-def _count_in_row(holds: Array) -> Array:
-    narrow = np.min_scalar_type(holds.shape[1])
-    return np.asarray(np.einsum("ij->i", holds.view(np.uint8), dtype=narrow), dtype=np.float64)
+def _count_in_row(entries: tuple[Array, Array], holds: Array) -> Array:
+    return np.bincount(_rows_of(entries), minlength=len(holds)).astype(np.float64)

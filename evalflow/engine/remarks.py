@@ -35,6 +35,7 @@ class Remarks:
     reasons: list[tuple[Array, str]] = field(default_factory=list)  # where the value is undefined, and why
     trials: Any = np.inf  # the value is no surer than a proportion of so many rows; see `rests_on`
     one_row_effect: Any = 0.0  # how far one row moves a value that counts rows
+    may_be_partly_right: bool = False  # a row mostly moves it by less than that
     one_event_effect: Any = 0.0  # how far one rare event would move a difference between two models that disagree on it
     bias_below: Any = 0.0  # added to the lower arm of the interval; see `widen`
     bias_above: Any = 0.0
@@ -79,6 +80,10 @@ class Remarking:
     def counts_events(self, *, step: Value, ceiling: Value = np.inf) -> None:
         """The value is a multiple of a count of events, so its interval is exact however few there are."""
         self.remarks.event_count = EventCount(self._on_all_rows(step), self._on_all_rows(ceiling))
+
+    def gives_partial_credit(self) -> None:
+        """A row counts as one trial, but may be right in part, as in some of its tags."""
+        self.remarks.may_be_partly_right = True
 
     def rests_on_events(self, step: Value) -> None:
         """A lower chance of a rare event scores better on every row where it did not occur, which proves nothing.

@@ -8,6 +8,10 @@ from evalflow.engine.terms import Array
 
 _KEY_BITS = 64
 _ALL_BUT_THE_SIGN = np.iinfo(np.int64).max
+# Floats sort a quarter faster than integers where the processor lacks AVX-512. The bits of a positive float are in the
+# order of its value, and any integer of 62 bits above the smallest normal float's is a finite one.
+_PACKED_BITS = 62
+_SMALLEST_NORMAL = 1 << 52
 
 
 def to_keys(scores: Array) -> Array:
@@ -42,13 +46,13 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
     lowest = keys.min()
     key_bits = (int(keys.max()) - int(lowest)).bit_length()
     row_bits = (len(keys) - 1).bit_length()
-    lost_bits = max(key_bits + row_bits - _KEY_BITS, 0)  # the key's last bits make room for the row's number
+    lost_bits = max(key_bits + row_bits - _PACKED_BITS, 0)  # the key's last bits make room for the row's number
 
     packed = (keys - lowest).view(np.uint64)
     packed >>= lost_bits
     packed <<= row_bits
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
+    packed += np.arange(_SMALLEST_NORMAL, _SMALLEST_NORMAL + len(keys)).view(np.uint64)
+    packed.view(np.float64).sort()
     packed &= (1 << row_bits) - 1
     order = packed.view(np.int64)
 

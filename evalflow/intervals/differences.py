@@ -17,6 +17,8 @@ from evalflow.intervals.resampling import Resampling
 # These two are tuned on the simulation of few disagreements in benchmarks/uncertainty.
 _FEW_DISAGREEMENTS = 50  # below this, the rows that differ are too few to show the difference's variance
 _UNSEEN_ROW_DEVIATIONS = 5  # a disagreement that was not drawn is taken to be at most so many standard deviations
+# Up to so many partial disagreements show nothing of how large one can be. Tuned on benchmarks/uncertainty/tags.py.
+_WHOLE_STEPS = 5
 # Where no event occurs, two models' losses differ by the gap between their chances, and one event would move that by
 # the log of their ratio. This allows for a thousandfold ratio; see tests/intervals/test_rare_events.py.
 _MOST_LOG_RATIO = 7
@@ -51,6 +53,8 @@ class Paired:
         low, high = score_limits(self.value, self._spread.error, self._one_row_effect, t)
         below = self.value - low
         above = high - self.value
+        if self._of_model.remarks.may_be_partly_right:  # only whole steps make the variance fall so fast towards 0
+            below, above = np.maximum([below, above], t * self._spread.error)
         if self._of_model.may_have_long_tails:
             below, above = self._allow_for_long_tails(below, above, alpha, t)
         if np.any(self._of_model.one_event_effect):
@@ -128,9 +132,8 @@ class Paired:
         is_constant = self._spread.error == 0
         if own.counts_rows:  # where nothing varies, the next disagreement may be a whole cluster's
             rows_in_a_trial = np.fmax(one_trial * np.fmin(own.trials, other.trials), 1)
-            return np.asarray(
-                np.fmax(own.one_row_effect, other.one_row_effect) * np.where(is_constant, rows_in_a_trial, 1)
-            )
+            step = np.fmax(own.one_row_effect, other.one_row_effect) * np.where(is_constant, rows_in_a_trial, 1)
+            return _partial_step(step, self._spread) if own.remarks.may_be_partly_right else np.asarray(step)
         step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
@@ -170,6 +173,12 @@ class Paired:
             worst_low, worst_high = _combine(self.model, self.baseline, self.baseline_factor, alpha, np.add)
             return np.where(unknown, worst_low, low), np.where(unknown, worst_high, high)
         return low, high
+
+
+def _partial_step(whole_step: Array, spread: Spread) -> Array:
+    """The more disagreements are seen, the surer it is that the next will be of their size, and not a whole row's."""
+    seen = spread.error / np.sqrt(spread.influential)
+    return np.asarray(np.fmin(whole_step, np.fmax(seen, whole_step * _WHOLE_STEPS / spread.influential)))
 
 
 def _extreme_row(resampling: Resampling) -> Array:

@@ -89,8 +89,11 @@ class Assembly:
         judged = dict.fromkeys(self._sources.values(), frame)
 
         def columns(keys: Mapping[str, str]) -> dict[str, Column]:
+            # A schema takes as long as the frame is wide, so each frame is asked once.
+            frames = {id(judged[key]): judged[key] for key in keys.values()}
+            schemas = {identity: each.collect_schema() for identity, each in frames.items()}
             return {
-                name: Column(name, key, judged[key].collect_schema()[key], judged[key], table, self._spec)
+                name: Column(name, key, schemas[id(judged[key])][key], judged[key], table, self._spec)
                 for name, key in keys.items()
             }
 

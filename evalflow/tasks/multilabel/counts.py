@@ -53,3 +53,5 @@ def rests_on_rows(data: Summary, tags: Term, *, discrete: bool = False) -> None:
     total = np.array(data.total(tags))
     total[SQUARED] = data.total(np.square(tags))[SQUARED]  # the row's tags count as a part of its weight
     data.rests_on(total, discrete=discrete)
+    if discrete:
+        data.gives_partial_credit()

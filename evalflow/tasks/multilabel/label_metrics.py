@@ -43,6 +43,7 @@ def _family(rate: Rate, meaning: str, if_empty: str) -> list[Metric]:
         return rate.weighted(by_tag(data))
 
     def samples(data: Summary) -> Value:
+        data.gives_partial_credit()
         return data.share(data.total(rate.or_zero(by_row(data))), data.total())
 
     as_zero = f"whose {name} is undefined counts as 0."
@@ -86,6 +87,7 @@ def hamming_loss(data: Summary) -> Value:
     at_stake = counts.actual + counts.predicted  # in a row that goes wholly wrong
     typical_stake = np.nan_to_num(data.mean(np.square(at_stake)) / data.mean(at_stake))
     data.rests_on(data.total(), discrete=True, scale=np.clip(typical_stake, 1, tags) / tags)
+    data.gives_partial_credit()
     return np.minimum(data.mean(wrong_tags(data)) / tags, 1)
 
 

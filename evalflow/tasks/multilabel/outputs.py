@@ -19,6 +19,8 @@ from evalflow.tasks.classification.class_terms import in_class_order
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multilabel.keys import MultilabelSpec
 
+_FIRST_ROWS = 100
+
 Condition = Callable[[pl.Expr], pl.Expr]
 
 
@@ -51,14 +53,18 @@ def kind_of(model: str, spec: MultilabelSpec, rows: Rows) -> str:
 
 
 def _any_number(column: str, condition: Condition, rows: Rows) -> bool:
-    """It stops at the first row that has one."""
-    dtype = rows.table.schema[column]
-    if isinstance(dtype, pl.Struct):
-        holds = pl.any_horizontal(condition(pl.col(column).struct[each.name]) for each in dtype.fields)
+    """The first rows mostly show one, which spares a pass over all."""
+    numbers = rows.table.select(column)
+    if numbers.schema[column] == pl.Struct:
+        numbers = numbers.pipe(lambda part: part.unnest(column))
+        holds = pl.any_horizontal(condition(pl.all()))
     else:
         holds = pl.col(column).arr.eval(condition(pl.element())).arr.any()
-    (found,) = rows.table.ask(lambda part: part.select(holds=holds).filter("holds").head(1))
-    return not found.is_empty()
+    for table in numbers.pipe(lambda part: part.head(_FIRST_ROWS)), numbers:
+        (found,) = table.ask(lambda part: part.select(holds.any()))
+        if found.to_series().any():
+            return True
+    return False
 
 
 def roles_of(model: str, spec: MultilabelSpec, rows: Rows, encoding: Encoding) -> Roles:

@@ -19,6 +19,9 @@ from evalflow.tasks.multilabel.counts import EVERY_TAG, NO_TAGS, averaged_tags, 
 from evalflow.tasks.multilabel.outputs import known_tags
 
 _area: dict[str, Any] = {"tasks": "multilabel", "uses": "score", "better": "higher", "range": (0, 1)}
+# A positive counts towards its own precision, which adds this × (1 − the average precision) / the positives. Simulated
+# normal scores give 0.1 to 1.4, for 2 to 30 positives that are 1% to 30% of the rows.
+_BIAS_OF_PRECISION = 0.6
 _NO_POSITIVES = "no row has the tag"
 _ONE_CLASS = "no tag has rows both with it and without"
 
@@ -43,29 +46,41 @@ def _of_one_tag(data: Summary, at_step: Term, wanted: slice) -> Value:
     return areas_by_tag(data, at_step, wanted)[..., 0]
 
 
-def _mean_over_tags(data: Summary, areas: Value, weights: Value, rows: Array) -> Value:
-    """Of the tags that have a value, which the target alone decides. `rows` are those that each value rests on.
+def _shares(areas: Value, weights: Value) -> Value:
+    """Each tag's share of a mean over those that have a value, which the target alone decides.
 
     A replicate that leaves out a tag's only rows leaves out the tag, as another sample might.
     """
-    has_value = np.isfinite(areas) & np.isfinite(areas[FULL])
-    shares = has_value * weights / (has_value * weights).sum(axis=-1, keepdims=True)
+    counted = weights * (np.isfinite(areas) & np.isfinite(areas[FULL]))
+    return counted / counted.sum(axis=-1, keepdims=True)
+
+
+def _weighted_sum(by_tag: Value, shares: Value) -> Value:
+    return np.where(shares == 0, 0, shares * by_tag).sum(axis=-1)
+
+
+def _mean_over_tags(data: Summary, areas: Value, shares: Value, rows: Array) -> Value:
+    """`rows` are those that each tag's area rests on."""
     # A mean of independent proportions is as sure as one proportion of so many trials.
-    trials = 1 / np.where(has_value[FULL], np.square(shares[FULL]) / rows, 0).sum(axis=-1)
+    trials = 1 / _weighted_sum(shares[FULL] / rows, shares[FULL])
     data.rests_on(np.broadcast_to(trials, data.shape))
     rests_on_rows(data, count_in_row(data.target))
-    return np.minimum((shares * np.where(has_value, areas, 0)).sum(axis=-1), 1)
+    return np.minimum(_weighted_sum(areas, shares), 1)
 
 
 def _mean_roc_auc(data: Summary, weights: Value) -> Value:
+    areas = areas_by_tag(data, NEGATIVES_BELOW)
     rarer = np.fmin(effective_count(positives_by_tag(data)), effective_count(_negatives(data)))
-    return _mean_over_tags(data, areas_by_tag(data, NEGATIVES_BELOW), weights, rarer)
+    return _mean_over_tags(data, areas, _shares(areas, weights), rarer)
 
 
 def _mean_average_precision(data: Summary, weights: Value) -> Value:
-    return _mean_over_tags(
-        data, areas_by_tag(data, PRECISION_AT_STEP), weights, effective_count(positives_by_tag(data))
-    )
+    """Each tag's is a little too high where it has few rows. A mean over many tags sheds noise, but keeps that."""
+    areas = areas_by_tag(data, PRECISION_AT_STEP)
+    shares = _shares(areas, weights)
+    positives = effective_count(positives_by_tag(data))
+    data.widen(below=_weighted_sum(_BIAS_OF_PRECISION * (1 - areas[FULL]) / positives, shares[FULL]))
+    return _mean_over_tags(data, areas, shares, positives)
 
 
 @metric(**_area, undefined="every row has the tag, or none")
