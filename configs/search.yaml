@@ -7,10 +7,10 @@ evaluations:
     target: air_time
     models: {champion: linear, candidate: boosted}
     baseline: champion
-    time: date  # flights of one day share their winds, so a few bad days are no slice
+    cluster: date  # flights of one day share their winds
     metrics: [mae, bias]
     search: all
     examples: {rows: 5, show: [date, origin, distance]}
     gates:
-      - {metric: mae, min_improvement: 0, mode: strict}
+      - {metric: mae, min_improvement: 5%, mode: strict}
       - {metric: mae, max_degradation: 25%, slices: found, mode: lenient}

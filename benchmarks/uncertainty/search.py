@@ -155,7 +155,11 @@ def _counts(rows, random):
 WITHOUT_A_SLICE = {
     "Labels, 10% wrong": World(_equal_labels, "binary"),
     "Clusters of 20, labels": World(_labels_in_clusters, "binary", TWO | {"cluster": "group"}),
-    "Clusters of 20, numbers": World(_errors(clustered, 20), "regression", TWO | {"cluster": "group"}),
+    "Clusters of 20, long-tailed losses": World(
+        _errors(lambda rows, random: np.exp(1.5 * clustered(rows, random)), 20),
+        "regression",
+        TWO | {"cluster": "group"},
+    ),
     "Long-tailed losses": World(_errors(long_tailed), "regression"),
     "AR(0.8) errors, and a column that drifts": World(_in_time, "regression", TWO | {"time": "step"}),
     "100 days, each with its own shock": World(_days, "regression", TWO | {"time": "group"}),
@@ -217,6 +221,8 @@ PLANTED = {
     ),
 }
 
+IN_FULL = [*list(WITHOUT_A_SLICE)[:5], *list(PLANTED)[:2]]
+
 
 class Recovery(NamedTuple):
     found: float  # the share of runs with the slice among the first three, at a Jaccard index of 0.5
@@ -243,18 +249,29 @@ def recovery(planted, runs, rows=20_000):
     return Recovery(hits / runs, *np.mean(figures, axis=0))
 
 
+def _runs_of(name, runs):
+    return runs if name in IN_FULL else runs // 3
+
+
 @click.command()
-@click.option("--runs", default=300, show_default=True)
-def main(runs):
-    rows = ([name, f"{false_reports(world, runs):.1%}"] for name, world in WITHOUT_A_SLICE.items())
-    print_table("With no slice to find", ["5,000 rows", "Reports one"], rows)
-    header = ["20,000 rows", "Found", "Intervals cover", "`value` too bad by", "`observed` too bad by"]
-    outcomes = ((name, recovery(planted, runs)) for name, planted in PLANTED.items())
-    rows = (
-        [name, f"{found:.0%}", f"{covered:.1%}", *(f"{each:.3f}" for each in flattery)]
-        for name, (found, covered, *flattery) in outcomes
-    )
-    print_table("With a planted slice", header, rows)
+@click.argument("tables", nargs=-1, type=click.Choice(["none", "planted"]))
+@click.option("--runs", default=300, show_default=True, help="Of the main studies; the others get a third.")
+def main(tables, runs):
+    def without_a_slice():
+        for name, world in WITHOUT_A_SLICE.items():
+            yield [name, str(_runs_of(name, runs)), f"{false_reports(world, _runs_of(name, runs)):.1%}"]
+
+    def with_a_slice():
+        for name, planted in PLANTED.items():
+            found, covered, *flattery = recovery(planted, _runs_of(name, runs))
+            points = (f"{100 * each:.1f}" for each in flattery)
+            yield [name, str(_runs_of(name, runs)), f"{found:.0%}", f"{covered:.1%}", *points]
+
+    if not tables or "none" in tables:
+        print_table("With no slice to find", ["5,000 rows", "Runs", "Report one"], without_a_slice())
+    if not tables or "planted" in tables:
+        header = ["20,000 rows", "Runs", "Found", "Intervals cover", "`value` too bad by", "`observed` too bad by"]
+        print_table("With a planted slice", header, with_a_slice())
 
 
 if __name__ == "__main__":

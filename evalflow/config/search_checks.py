@@ -10,6 +10,8 @@ def check_search(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
     for key in ("search", "examples"):
         if getattr(spec, key) and not task.has_losses:
             scope.report(f"`{key}` needs a loss for each row, and the task {task.name} has none. Remove it.", key)
+        elif getattr(spec, key) and "target" in task.keys and not spec.target:
+            scope.report_absence(f"`{key}` needs a loss for each row, and so a `target`. Add one.", key)
     if spec.search:
         _check_columns(spec.search.columns, spec, scope.inside("search"))
     for index, gate in enumerate(spec.gates):

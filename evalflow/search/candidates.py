@@ -29,6 +29,10 @@ class Candidate:
         return " AND ".join(condition.sql for _, condition in self.parts)
 
     @property
+    def with_margins(self) -> "Candidate":
+        return Candidate(tuple((column, column.with_margins(each)) for column, each in self.parts))
+
+    @property
     def holds(self) -> Term:
         """On the binned rows."""
         return reduce(and_, (apply(_between, Term(column.key), each.first, each.last) for column, each in self.parts))

@@ -46,11 +46,18 @@ class BinnedColumn:
     conditions: list[Condition]
     paired_bins: int  # in a table with another column; the last holds all further ones
     ranges: list[Condition] = field(default_factory=list)  # of two conditions already
+    is_continuous: bool = False  # so that a slice's true edge may lie within a bin
 
     @property
     def paired(self) -> list[Condition]:
         is_whole = self.paired_bins == self.bins
         return [each for each in self.conditions if is_whole or each.last < self.paired_bins - 1]
+
+    def with_margins(self, condition: Condition) -> Condition:
+        """With the bins that its true edges may lie in."""
+        if not self.is_continuous or condition.first == _MISSING:
+            return condition
+        return condition._replace(first=max(condition.first - 1, _FIRST), last=condition.last + 1)
 
 
 def binnings(name: str, sql: str, sample: pl.Series, rows_each: float) -> Iterator[BinnedColumn]:
@@ -133,7 +140,9 @@ def _in_order(name: str, sql: str, sample: pl.Series, missing: list[Condition], 
     for (start, low), (end, high) in combinations(enumerate(cuts), 2):
         ranges += between(start + 1, end, f"{sql} {low.above} AND {sql} {high.below}")
     of_value = pl.lit(edges).search_sorted(values, side="right") + _FIRST
-    return BinnedColumn(name, f"order:{name}", _or_missing(values, of_value), bins, missing + tails, bins, ranges)
+    of_row = _or_missing(values, of_value)
+    is_continuous = not has_levels or len(np.unique(ordered)) > len(starts)
+    return BinnedColumn(name, f"order:{name}", of_row, bins, missing + tails, bins, ranges, is_continuous)
 
 
 def _weight(rows: int, out_of: int) -> float:

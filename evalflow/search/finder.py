@@ -5,7 +5,7 @@
 3. Its rows are set aside, so that its near twins have nothing left to show, and the search goes on among the others.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import groupby
@@ -27,8 +27,9 @@ from evalflow.search.screening import Promising, Screen, terms_to_test
 from evalflow.search.signals import Signal
 from evalflow.search.totals import Totals, Weighting
 
-MOST_OF_A_KIND = 10  # rounds for one model and kind; each costs a few passes
-MOST_PAIRED = 30  # columns, which have 435 pairs; time and memory grow with those
+_MOST_OF_A_KIND = 10  # slices for one model; each costs a few passes
+_MOST_ROUNDS = 30  # with those that only merge a twin
+_MOST_PAIRED = 30  # columns, which have 435 pairs; time and memory grow with those
 # Where rows are alike, scores that take them to be independent put many false slices first.
 _SHORTLIST = 8
 _SHORTLIST_OF_ALIKE = 50
@@ -45,6 +46,7 @@ class Buckets(NamedTuple):
 
 class Found(NamedTuple):
     signal: Signal
+    number: int
     candidate: Candidate
     rows: int
     figures: Figures
@@ -76,66 +78,72 @@ class Finder:
         candidates = Candidates(self.columns, paired)
         self.tried = len(candidates)
         self.unpaired = sorted({each.name for each in self.columns if each.paired} - {each.name for each in paired})
-        listed: list[int] = []
         for model in dict.fromkeys(signal.model for signal in signals):
             of_model = [signal for signal in signals if signal.model == model]
             screen = self._screen(candidates, of_model, None)
             for _, of_kind in groupby(of_model, lambda signal: signal.kind):
-                self.found += self._of_one_kind(list(of_kind), screen, listed)
+                self._of_one_kind(list(of_kind), screen)
 
     def _columns_to_pair(self, signals: Sequence[Signal]) -> list[BinnedColumn]:
         """Of too many, those that show most by themselves."""
         pairable = [column for column in self.columns if column.paired]
-        if len(pairable) <= MOST_PAIRED:
+        if len(pairable) <= _MOST_PAIRED:
             return pairable
         singles = Candidates(pairable, [])
         screen = self._screen(singles, signals, None)
         best = np.max([screen.best_scores(signal) for signal in signals], axis=0)
-        return [pairable[at] for at in sorted(np.argsort(-best, kind="stable")[:MOST_PAIRED])]
+        return [pairable[at] for at in sorted(np.argsort(-best, kind="stable")[:_MOST_PAIRED])]
 
-    def _of_one_kind(self, signals: list[Signal], screen: Screen, listed: list[int]) -> Iterator[Found]:
-        """`listed` has the numbers of the slices so far, of every kind and model, and gains the new ones."""
+    def _of_one_kind(self, signals: list[Signal], screen: Screen) -> None:
+        """`screen` is of all rows. In each round it loses those of one more slice."""
         candidates = screen.candidates
         own_rows = screen.rows
-        outside: list[Term] = []
-        for _ in range(MOST_OF_A_KIND):
-            pick = self._best(signals, screen, outside)
-            if pick is None:
+        # Once the worst rows are set aside, ordinary ones would stand out from the best.
+        eligible = {signal: screen.standing_out(signal) for signal in signals}
+        taken: list[Candidate] = []
+        before = len(self.found)
+        while pick := self._best(eligible, screen, outside := [~each.holds for each in taken]):
+            if len(self.found) - before >= _MOST_OF_A_KIND or len(taken) == _MOST_ROUNDS:
+                self.unfinished.append(signals[0])
                 return
             holds = candidates[pick.number].holds
             within = self._screen(candidates, signals, _all([holds, *outside]))
-            shared_rows = within.rows
-            overlap = shared_rows / (own_rows + own_rows[pick.number] - shared_rows)
+            overlap = within.rows / (own_rows + own_rows[pick.number] - within.rows)
+            is_mostly_new = within.rows[pick.number] > _TWIN * own_rows[pick.number]
+            if is_mostly_new and self._holds_clear_of(taken, pick, candidates):
+                same = [pick._replace(number=each.number) for each in self.found if overlap[each.number] >= _SAME]
+                self._list_first_of([*same[:1], pick], candidates, outside)
 
-            wanted = []
-            if shared_rows[pick.number] > _TWIN * own_rows[pick.number]:  # or it is the fringe of an earlier one
-                same = [pick._replace(number=number) for number in listed if overlap[number] >= _SAME]
-                wanted.append([*same[:1], pick])
             # A mild slice may hide a severe one, which a gate must see.
-            is_part = (shared_rows >= _WITHIN * own_rows) & (overlap < _TWIN)
-            if core := self._best(signals, within, [holds, *outside], is_part):
-                wanted.append([core])
-            for choices in wanted:
-                for choice in choices:
-                    if found := self._measured(choice, candidates, outside):
-                        listed.append(choice.number)
-                        yield found
-                        break
+            is_part = (within.rows >= _WITHIN * own_rows) & (overlap < _TWIN)
+            parts = {signal: marked & is_part for signal, marked in eligible.items()}
+            if part := self._best(parts, within, [holds, *outside]):
+                self._list_first_of([part], candidates, outside)
             screen = screen - within
-            outside.append(~holds)
-        if self._best(signals, screen, outside):
-            self.unfinished.append(signals[0])
+            taken.append(candidates[pick.number])
+
+    def _holds_clear_of(self, taken: list[Candidate], pick: _Pick, candidates: Candidates) -> bool:
+        """An edge between two cuts leaves a strip of bad rows beside its slice, which a wider slice would claim."""
+        if not taken:
+            return True
+        clear = reduce(and_, (~each.with_margins.holds for each in taken))
+        # The other rows in the strips stay in, so that some row is always left.
+        rows = [*(~each.holds for each in taken), clear | ~candidates[pick.number].holds]
+        return bool(self._first_that_holds(pick.signal, [Promising(pick.number, pick.evidence)], candidates, rows))
+
+    def _list_first_of(self, picks: list[_Pick], candidates: Candidates, outside: list[Term]) -> None:
+        measured = (self._measured(pick, candidates, outside) for pick in picks)
+        if found := next(filter(None, measured), None):
+            self.found.append(found)
 
     def _screen(self, candidates: Candidates, signals: Sequence[Signal], among: Term | None) -> Screen:
         terms = {term.key: term for signal in signals for term in terms_to_test(signal, self.weighting)}
         return Screen(candidates, self.weighting, tabulate(self.source, among, candidates, list(terms.values())))
 
-    def _best(
-        self, signals: list[Signal], screen: Screen, rows: list[Term], among: Array | None = None
-    ) -> _Pick | None:
-        """The candidate with the strongest evidence that holds, on the rows that meet all of `rows`."""
+    def _best(self, eligible: dict[Signal, Array], screen: Screen, rows: list[Term]) -> _Pick | None:
+        """Of the candidates that are marked for each signal, the strongest that holds on the rows that meet `rows`."""
         length = _SHORTLIST if self.buckets[0].unit == "row" else _SHORTLIST_OF_ALIKE
-        shortlists = [(signal, screen.shortlist(signal, self.alpha, length, among)) for signal in signals]
+        shortlists = [(each, screen.shortlist(each, self.alpha, length, marked)) for each, marked in eligible.items()]
         best = None
         for signal, shortlist in shortlists:
             rivals = [each for each in shortlist if best is None or each.evidence > best.evidence]
@@ -166,7 +174,7 @@ class Finder:
         if not figures.excess > 0:  # rows that were clipped say otherwise
             return None
         rows = round(confirmed.contrasts[0].inside.rows.item())
-        return Found(pick.signal, candidate, rows, figures, float(ndtr(-score) / share), pick.evidence)
+        return Found(pick.signal, pick.number, candidate, rows, figures, float(ndtr(-score) / share), pick.evidence)
 
     def _confirmed(self, signal: Signal, slices: list[Candidate], among: Term | None) -> Confirmation:
         of_figures = [self.weighting.of_rows(term, 1) for term in (signal.raw, signal.rendering.divisor)]

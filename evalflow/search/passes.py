@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,20 @@ from evalflow.engine.scan import PassPlan, Source, scan
 from evalflow.engine.terms import Array, Term
 from evalflow.search.candidates import Candidates
 
-_ENTRIES_AT_ONCE = 1 << 21  # rows × tables: 24 MiB of a sparse matrix
+# So many stay in the processor's cache, which halves the time.
+_ROWS_AT_ONCE = 1 << 15
+_TABLES_AT_ONCE = 6
+
+_Side = tuple[str, int]  # of a table: a column's key, and the number of its bins
 
 
 def tabulate(source: Source, among: Term | None, candidates: Candidates, terms: Sequence[Term]) -> dict[str, Array]:
     """By each term's key, its running totals in every table of bins, over the rows where `among` holds."""
-    # A column has a further, shorter set of bins where it has too many to be crossed.
-    sides = list(
-        dict.fromkeys(
-            (column.key, bins)
-            for crossing in candidates.crossings
-            for column, bins in zip(crossing.columns, crossing.shape, strict=True)
-        )
-    )
-    strides = np.zeros((len(sides), len(candidates.crossings)), dtype=np.float32)
-    for table, crossing in enumerate(candidates.crossings):
-        for column, bins, stride in zip(crossing.columns, crossing.shape, (*crossing.shape[1:], 1), strict=True):
-            strides[sides.index((column.key, bins)), table] = stride
-    tables = _Tables(sides, strides, np.array(candidates.first_cells, dtype=np.int32), terms)
-    cells = _reduced(tables, source, among)
+    layouts = [
+        tuple((column.key, bins) for column, bins in zip(crossing.columns, crossing.shape, strict=True))
+        for crossing in candidates.crossings
+    ]
+    cells = _reduced(_Tables(layouts, candidates.first_cells, terms), source, among)
     return dict(zip((term.key for term in terms), candidates.running_totals(cells), strict=True))
 
 
@@ -61,25 +57,41 @@ class _Adding:
 
 @dataclass(frozen=True, eq=False)
 class _Tables(_Adding):
-    sides: list[tuple[str, int]]  # the key and the number of bins
-    strides: Array  # by side and table: how many cells one bin moves a row on
-    first_cells: Array
+    layouts: list[tuple[_Side, ...]]  # of each table
+    first_cells: list[int]
     summed: Sequence[Term]
+
+    @cached_property
+    def _sides(self) -> list[_Side]:
+        return list(dict.fromkeys(side for layout in self.layouts for side in layout))
 
     @property
     def terms(self) -> Sequence[Term]:
-        return [*(Term(key) for key, _ in self.sides), *self.summed]
+        return [*(Term(key) for key, _ in self._sides), *self.summed]
 
     def reduce(self, *values: Any) -> Array:
         sums = np.zeros((self.first_cells[-1], len(self.summed)))
-        step = _ENTRIES_AT_ONCE // self.strides.shape[1]
-        for start in range(0, len(values[0]), step):
-            some = [each[start : start + step] for each in values]
-            bins = np.array([np.minimum(each, count - 1) for each, (_, count) in zip(some, self.sides, strict=False)])
-            cells = (bins.T.astype(np.float32) @ self.strides).astype(np.int32)  # floats, for a quick product
-            cells += self.first_cells[:-1]
-            sums += _sums_by_cell(cells, _side_by_side(some[len(self.sides) :]), len(sums))
+        for start in range(0, len(values[0]), _ROWS_AT_ONCE):
+            some = [each[start : start + _ROWS_AT_ONCE] for each in values]
+            # A side's last bin takes all further ones.
+            bins = {
+                side: np.minimum(each, side[1] - 1, dtype=np.int32)
+                for side, each in zip(self._sides, some, strict=False)
+            }
+            summed = _side_by_side(some[len(self._sides) :])
+            for first in range(0, len(self.layouts), _TABLES_AT_ONCE):
+                self._add_to(sums, range(first, min(first + _TABLES_AT_ONCE, len(self.layouts))), bins, summed)
         return sums
+
+    def _add_to(self, sums: Array, tables: range, bins: dict[_Side, Array], summed: Array) -> None:
+        start = self.first_cells[tables.start]
+        stop = self.first_cells[tables.stop]
+        cells = np.empty((len(summed), len(tables)), dtype=np.int32)
+        for place, table in enumerate(tables):
+            down, *across = self.layouts[table]
+            within_table = bins[down] * across[0][1] + bins[across[0]] if across else bins[down]
+            cells[:, place] = within_table + (self.first_cells[table] - start)
+        sums[start:stop] += _sums_by_cell(cells, summed, stop - start)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from evalflow.engine.terms import Array, Term
 from evalflow.search.candidates import Candidates
@@ -22,7 +22,7 @@ _DIGITS = 8  # of a score. Sums in another order differ beyond these, which must
 
 class Promising(NamedTuple):
     number: int
-    evidence: float  # −log of the p-value, with the allowance for the search
+    evidence: float  # −log of a p-value, with the allowance for the search
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,15 @@ class Screen:
             self.candidates, self.weighting, {key: self.tables[key] - each for key, each in other.tables.items()}
         )
 
-    @property
+    @cached_property
     def rows(self) -> Array:
         """In each candidate."""
         return self.candidates.sums(self.tables[self.weighting.of_rows(None, 0).key])
 
-    def shortlist(self, signal: Signal, alpha: float, length: int, among: Array | None = None) -> list[Promising]:
+    def standing_out(self, signal: Signal) -> Array:
+        return stands_out(self._totals(signal, None), self._everything(signal))
+
+    def shortlist(self, signal: Signal, alpha: float, length: int, among: Array) -> list[Promising]:
         """The best of those that are significant, and `among` the marked ones."""
         numbers, evidence = self._evidence(signal, alpha, among)
         order = np.lexsort((numbers, -np.round(np.log(evidence), _DIGITS)))
@@ -52,20 +55,25 @@ class Screen:
         listed = order[np.isin(order, np.concatenate([order[:0], *best]))][:length]
         return list(map(Promising, numbers[listed].tolist(), evidence[listed].tolist()))
 
-    def _evidence(self, signal: Signal, alpha: float, among: Array | None) -> tuple[Array, Array]:
-        """The numbers of the candidates whose p-value is at most `alpha`, and −log of it."""
+    def _evidence(self, signal: Signal, alpha: float, among: Array) -> tuple[Array, Array]:
+        """The numbers of the candidates whose p-value is at most `alpha`, and the evidence to rank them by."""
         everything = self._everything(signal)
-        is_kept = stands_out(self._totals(signal, None), everything)
-        numbers = np.flatnonzero(is_kept if among is None else is_kept & among)
+        numbers = np.flatnonzero(among)
+        numbers = numbers[stands_out(self._totals(signal, numbers), everything)]
         shares = self.candidates.shares[numbers] * signal.share
         scores = np.full(len(numbers), np.inf)
         least = -ndtri(alpha * shares.max(initial=0))
         for yardstick in signal.yardsticks:  # each leaves fewer for the next
             scores = np.minimum(scores, Contrast(yardstick, self._totals(signal, numbers), everything).score)
             numbers, shares, scores = (each[scores >= least] for each in (numbers, shares, scores))
-        evidence = np.log(shares) - log_ndtr(-scores)
-        is_significant = evidence >= -np.log(alpha)
-        return numbers[is_significant], evidence[is_significant]
+        numbers, shares, scores = (each[ndtr(-scores) <= alpha * shares] for each in (numbers, shares, scores))
+
+        # By its own variance, a slice loses nothing by taking in rows where both models agree. By that of all rows, the
+        # slice that parts bad rows from good ones most sharply comes first.
+        inside = self._totals(signal, numbers)
+        plain = [Contrast(each._replace(times=min(each.times, 1)), inside, everything) for each in signal.yardsticks]
+        sharpness = np.min([each.by_variance(each.pooled_variance) for each in plain], axis=0)
+        return numbers, np.log(shares) - log_ndtr(-np.fmax(sharpness, scores))
 
     def best_scores(self, signal: Signal) -> Array:
         """Of each crossing, significant or not."""

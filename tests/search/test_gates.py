@@ -55,6 +55,7 @@ def test_a_model_cannot_soften_a_found_slice_by_abstaining():
         ({"search": None, "gates": [GATE]}, "Add `search: all`"),
         ({"gates": [GATE | {"max_gap": 0.1}]}, "found slices overlap"),
         ({"gates": [GATE | {"against": "pinned"}]}, "Found slices differ"),
+        ({"target": None, "metrics": ["selection_rate"]}, "and so a `target`"),
         ({"search": ["y"]}, "is the target"),
         ({"search": True}, "Expected `all` or a list of columns"),
     ],

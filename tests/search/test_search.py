@@ -51,6 +51,12 @@ def test_twins_are_merged_and_a_severe_part_of_a_mild_slice_is_not():
     assert second.startswith("region = 'n' AND age >= 7")
 
 
+def test_a_regression_takes_in_no_rows_on_which_the_models_agree():
+    rows = labelled(features(6000), NORTH & (pl.col("age") >= 70), bad=0.9)
+    rows = rows.with_columns(pl.when(NORTH & (pl.col("age") >= 70)).then("new").otherwise("old").alias("new"))
+    assert filters(searched(rows), "regressed") == ["region = 'n' AND age >= 70"]
+
+
 def test_all_leaves_out_and_names_what_cannot_be_a_slice():
     rows = labelled(features(), NORTH).with_row_index("customer_id")
     rows = rows.with_columns(

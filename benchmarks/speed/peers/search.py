@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 
 os.environ |= {"DISABLE_LATEST_VERSION_CHECK": "True", "DISABLE_DEEPCHECKS_ANONYMOUS_TELEMETRY": "True"}
 
@@ -10,6 +11,7 @@ os.environ |= {"DISABLE_LATEST_VERSION_CHECK": "True", "DISABLE_DEEPCHECKS_ANONY
 def search_deepchecks(path):
     import numpy as np
     import pandas as pd
+    from deepchecks.core.errors import DeepchecksProcessError
     from deepchecks.tabular import Dataset
     from deepchecks.tabular.checks import WeakSegmentsPerformance
 
@@ -17,8 +19,8 @@ def search_deepchecks(path):
     chance = frame.pop("candidate").to_numpy()
     predicted = (chance >= 0.5).astype(int)
     dataset = Dataset(frame, label="y", cat_features=list(frame.select_dtypes("object")))
-    result = WeakSegmentsPerformance().run(dataset, y_pred=predicted, y_proba=np.column_stack([1 - chance, chance]))
-    print(result.value["weak_segments_list"].head(3).to_string(), file=sys.stderr)
+    with suppress(DeepchecksProcessError):  # which it raises after a whole search that found nothing
+        WeakSegmentsPerformance().run(dataset, y_pred=predicted, y_proba=np.column_stack([1 - chance, chance]))
     yield "candidate", "accuracy", "", (predicted == frame["y"]).mean()
 
 
