@@ -22,6 +22,10 @@ class DataError(EvalflowError):
     """The data is wrong, or cannot be read."""
 
 
+class NotArrivedError(DataError):
+    """The data is absent, empty or cut short, as it would be if it were late. A schedule may wait for it."""
+
+
 class PluginError(EvalflowError):
     """A plugin could not be loaded, or one of its metrics failed."""
 

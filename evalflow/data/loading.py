@@ -13,7 +13,7 @@ from evalflow.data.design import design_inputs, encode_design, without_empty_row
 from evalflow.data.inputs import Input, Opened
 from evalflow.data.rows import RoleColumns, Rows, counted_rows
 from evalflow.data.table import LazyTable, bytes_of_row
-from evalflow.errors import DataError, plural
+from evalflow.errors import DataError, NotArrivedError, plural
 from evalflow.spec.sections import EvaluationSpec
 
 # Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
@@ -75,7 +75,7 @@ def load_rows(
         amounts = [key for key in ("weight", "frequency", "exposure") if getattr(spec, key)]
         and_counts = f" and has a {' and '.join(amounts)} above 0" if amounts else ""
         cause = f"has no row that passes its filter{and_counts}" if opened.rows else "has no rows"
-        raise DataError(
+        raise NotArrivedError(
             f"Dataset {spec.dataset!r} {cause}, so there is nothing to evaluate. Check the file and `filter`."
         )
     if spec.models and not roles.classes:

@@ -20,7 +20,7 @@ from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.labels import canonical, in_order, spellings
 from evalflow.data.varying import may_vary, varying_mark, without_varying
 from evalflow.engine.terms import Array
-from evalflow.errors import DataError, counted, listing, suggest
+from evalflow.errors import DataError, NotArrivedError, counted, listing, suggest
 from evalflow.sources.dataset import Wanted
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def find_models(dataset: "Opened", column: str, named: Collection[str]) -> dict[
         )
     if values.is_empty():
         cause = "has no row that passes its filter" if dataset.rows else "has no rows"
-        raise DataError(f"Dataset {dataset.name!r} {cause}, so it holds no model. Check the file and `filter`.")
+        raise NotArrivedError(f"Dataset {dataset.name!r} {cause}, so it holds no model. Check the file and `filter`.")
     names = values.to_list() if values.dtype in (pl.String, pl.Categorical, pl.Enum) else spellings(values)
     models = dict(zip(names, values, strict=True))
     for name in named:

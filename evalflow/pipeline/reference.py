@@ -45,7 +45,7 @@ def blaming_reference(plan: EvaluationPlan) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"In the reference dataset {plan.spec.reference!r}: {error}") from None
+        raise type(error)(f"In the reference dataset {plan.spec.reference!r}: {error}") from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from evalflow.reports.leaderboard import selection_sentence
 from evalflow.reports.text import clip, shortened
 from evalflow.result.records import Finding, RunRecord, Verdict
 
+_LIVE_DATA = "the live data"
 _WORST_FIRST = {"failed": 0, "warned": 1, "waived": 2, "passed": 3, "skipped": 4}
 
 
@@ -117,11 +118,11 @@ def _reason(record: RunRecord, gates: list[GateOutcome]) -> str:
     if record.status == "ungated":
         return "No gates are set, so nothing was checked. This report describes, and does not approve."
     if record.status == "failed":
-        return _why_failed([gate for gate in gates if gate.status == "failed"], len(gates))
+        return _why_failed(record, [gate for gate in gates if gate.status == "failed"], len(gates))
     return " ".join([_why_passed(record, gates), *_caveats(record, gates)])
 
 
-def _why_failed(failed: list[GateOutcome], total: int) -> str:
+def _why_failed(record: RunRecord, failed: list[GateOutcome], total: int) -> str:
     share = "the gate failed" if total == 1 else f"{len(failed):,} of {total:,} gates failed"
     places = defaultdict[str, dict[str, None]](dict)
     for gate in failed:
@@ -129,6 +130,8 @@ def _why_failed(failed: list[GateOutcome], total: int) -> str:
             places[check.metric][slice_of(check)] = None
     shortfalls = listing((metric + _where(list(names)) for metric, names in places.items()), most=3)
     models = _models(failed)
+    if record.purpose == "monitoring":
+        return f"Alarm for {models or _LIVE_DATA}: {share}, on {shortfalls}."
     return (f"Do not ship {models}: {share}" if models else share.capitalize()) + f", on {shortfalls}."
 
 
@@ -147,6 +150,8 @@ def _why_passed(record: RunRecord, gates: list[GateOutcome]) -> str:
         share = {1: "the gate passed", 2: "both gates passed"}.get(passed, f"all {passed:,} gates passed")
     baselines = {(each.name, each.baseline) for each in record.evaluations}
     models = _models([gate for gate in gates if (gate.evaluation, gate.model) not in baselines])
+    if record.purpose == "monitoring":
+        return f"No alarm for {models or _LIVE_DATA}: {share}."
     return f"{models} may ship: {share}." if models else f"{share.capitalize()}."
 
 

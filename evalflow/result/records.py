@@ -10,6 +10,7 @@ ESTIMATED = "estimated."  # before a metric's id: the value to expect of rows th
 
 Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]
+Purpose = Literal["release", "monitoring"]
 GateStatus = Literal["passed", "failed", "warned", "skipped", "waived"]
 BoundKind = Literal["min", "max", "max_degradation", "min_improvement", "max_gap", "min_ratio"]
 FoundKind = Literal["regressed", "biased", "weak"]
@@ -254,6 +255,7 @@ class RunRecord:
     schema_version: int = SCHEMA_VERSION
     name: str
     status: RunStatus
+    purpose: Purpose = "release"  # whether the verdict is on shipping a model, or on one that is live
     title: str | None = None
     about: dict[str, str] = field(default_factory=dict)  # the config's own headings, each with its text
     error: str | None = None

@@ -11,7 +11,7 @@ from typing import Any
 
 from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_part
 from evalflow.data.catalog import Catalog
-from evalflow.errors import ConfigError, EvalflowError, suggest
+from evalflow.errors import ConfigError, EvalflowError, NotArrivedError, suggest
 from evalflow.gates.occasion import EarlierRun, Occasion
 from evalflow.history import History, RunFacts
 from evalflow.history.store import config_path
@@ -22,8 +22,9 @@ from evalflow.pipeline.loading import check_columns
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.stages import evaluate
 from evalflow.reports.result import Result
-from evalflow.result.records import DatasetInfo, Evaluation, ModelInfo, RunStatus
+from evalflow.result.records import DatasetInfo, Evaluation, ModelInfo, Purpose, RunStatus
 from evalflow.runner import provenance
+from evalflow.runner.purpose import purpose_of
 from evalflow.sources import frames, one_version_of_each
 from evalflow.spec.secrets import Secrets
 from evalflow.spec.sections import EvaluationSpec
@@ -74,6 +75,9 @@ class Run:
     # Says where to keep the error, and whom to tell, if the config does not load.
     last_good: Loaded | None = None
     on_loaded: Callable[[Loaded], None] = lambda _loaded: None
+    on_evaluated: Callable[[Result], None] = lambda _result: None  # before any output has it
+    waits_for_data: bool = False  # late data is then raised and not recorded, as another try will follow
+    purpose: Purpose = "release"  # until the config has loaded
     progress: Callable[[str, float | None], None] = lambda _step, _share_done: None
 
     def __post_init__(self) -> None:
@@ -91,11 +95,13 @@ class Run:
             with self._errors_explained():
                 self.files.void_earlier_verdict(self._conclude("error", [], _UNFINISHED))
                 result = self._evaluate()
+                self.on_evaluated(result)
                 for output in self._outputs:
                     if output.is_essential:
                         output.deliver(result)
         except (EvalflowError, KeyboardInterrupt) as error:
-            self.record_error(str(error) or "The run was interrupted.")
+            if not (self.waits_for_data and isinstance(error, NotArrivedError)):
+                self.record_error(str(error) or "The run was interrupted.")
             raise
         for output in self._outputs:
             if not output.is_essential:
@@ -182,6 +188,7 @@ class Run:
         self._overrides = replace(self._overrides, run_date=_as_date(self.run_date), paths=files, frames=tables)
         loaded, registry = load(self.source, self._overrides)
         self._adopt(loaded)
+        self.purpose = purpose_of(loaded, registry)
         self.on_loaded(loaded)
         for output in self._outputs:
             if output.is_essential:
@@ -237,6 +244,7 @@ class Run:
         return Result(
             name=config.name if config else fallback,
             status=status,
+            purpose=self.purpose,
             title=config.report.title if config else None,
             about=config.report.about if config else {},
             error=error,

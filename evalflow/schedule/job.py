@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.errors import ConfigError, EvalflowError
@@ -16,11 +16,13 @@ from evalflow.reports.files import write_atomically
 from evalflow.schedule import clock
 from evalflow.schedule.last_good import LastGood, Memory, part_for_notices, short_digest
 from evalflow.schedule.ownership import claim_folder
+from evalflow.schedule.waiting import Wait
 from evalflow.spec.sections import ScheduleSpec
 
 _FOLDER_FORMAT = "%Y-%m-%dT%H%M%S%z"
 _LONGEST_NAME = 80  # leaves room in the 260 characters of a path on Windows
 _LAST_TICK = ".last-tick"
+_WAIT = ".waiting.json"
 _FAULT_TOLD = ".fault-told"
 
 
@@ -118,7 +120,9 @@ class Job:
         return self.last_good() or load_part(self.file, ["history"], self._overrides)
 
     def due(self, now: datetime) -> datetime | None:
-        """The tick to run now. Only the latest is run, however many were missed."""
+        """The tick to run now. Only the latest is run, however many were missed, after any that is waited for."""
+        if wait := self.wait():
+            return wait.tick
         tick = clock.last_tick(self.schedule, now)
         if not self.has_run(tick):
             return tick
@@ -138,6 +142,27 @@ class Job:
         write_atomically(self.folder / _LAST_TICK, tick.isoformat())
         if self.fault:
             write_atomically(self.folder / _FAULT_TOLD, "")
+        (self.folder / _WAIT).unlink(missing_ok=True)
+
+    def wait(self) -> Wait | None:
+        """Of a tick that has been tried, and whose data had not arrived."""
+        try:
+            wait = Wait.model_validate_json((self.folder / _WAIT).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return None if self.has_run(wait.tick) else wait
+
+    def mark_waiting(self, wait: Wait) -> None:
+        write_atomically(self.folder / _WAIT, wait.model_dump_json())
+
+    def turn_to_wait(self) -> BaseFileLock | None:
+        """A lock that is held, unless another process is waiting for this job's data already."""
+        lock = FileLock(self.folder / ".waiting.lock", blocking=False)
+        try:
+            lock.acquire()
+        except OSError:  # as a timeout is
+            return None
+        return lock
 
     @contextmanager
     def alone(self) -> Iterator[bool]:

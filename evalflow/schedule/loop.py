@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from filelock import BaseFileLock
+
 from evalflow.errors import ConfigError
 from evalflow.schedule import clock
 from evalflow.schedule.job import Job
@@ -18,6 +20,7 @@ _POLL_SECONDS = 0.1
 _FINISH_SECONDS = 5
 _INTERRUPT_SECONDS = 3
 _SPAWN = multiprocessing.get_context("spawn")
+_WAIT_INTERRUPTED = Outcome("error", 3, "The wait for data was interrupted. It goes on at the next start.")
 
 Report = Callable[[Job, datetime, Outcome], None]
 
@@ -76,7 +79,11 @@ class Scheduler:
                 raise ConfigError(f"{other.file} and {job.file} have the same name. Give each its own `name:`.")
         self._jobs = jobs
         self._report = report
-        self._next_look = [datetime.now(UTC)] * len(jobs)
+        self._started = datetime.now(UTC)
+        self._next_look = dict.fromkeys(
+            range(len(jobs)), self._started
+        )  # with `once`, only of jobs that have more to do
+        self._waits: dict[int, tuple[datetime, BaseFileLock]] = {}  # the ticks whose data this process waits for
         self._workers: dict[int, _Worker] = {}
         self._stop_asked: float | None = None
 
@@ -86,38 +93,72 @@ class Scheduler:
 
     def run(self, *, once: bool) -> None:
         try:
-            self._start_due()
-            while self._workers or not (once or self._stop_asked):
+            self._start_due(once=once)
+            while self._workers or (self._next_look and not self._stop_asked):
                 time.sleep(_POLL_SECONDS)
-                self._collect()
+                self._collect(once=once)
                 if self._stop_asked and time.monotonic() - self._stop_asked > _FINISH_SECONDS:
                     break
-                if not (once or self._stop_asked):
-                    self._start_due()
+                if not self._stop_asked:
+                    self._start_due(once=once)
         finally:
             self._interrupt()
 
-    def _start_due(self) -> None:
+    def _start_due(self, *, once: bool) -> None:
         now = datetime.now(UTC)
-        for index, job in enumerate(self._jobs):
-            if index not in self._workers and now >= self._next_look[index]:
+        for index, look in list(self._next_look.items()):
+            if index in self._workers or now < look:
+                continue
+            job = self._jobs[index]
+            if once:
+                del self._next_look[index]
+            else:
                 self._next_look[index] = clock.next_tick(job.schedule, now)
-                if tick := job.due(now):
-                    self._workers[index] = _Worker(job, tick)
+            if tick := job.due(self._started if once else now):
+                self._workers[index] = _Worker(job, tick)
+            else:  # another process may have run what this one waited for
+                self._end_wait(index)
 
-    def _collect(self) -> None:
+    def _collect(self, *, once: bool) -> None:
         for index, worker in list(self._workers.items()):
             if (outcome := worker.outcome()) is None:
                 continue
             del self._workers[index]
             if isinstance(outcome, Outcome):
                 self._report(worker.job, worker.tick, outcome)
+                self._follow_up(index, worker.tick, outcome, once=once)
             elif worker.crash or self._stop_asked:
                 self._report(worker.job, worker.tick, Outcome("error", 3, worker.crash or outcome))
+                self._end_wait(index)
             else:
                 self._workers[index] = _Worker(worker.job, worker.tick, crash=outcome)
 
+    def _follow_up(self, index: int, tick: datetime, outcome: Outcome, *, once: bool) -> None:
+        """Plans the next try; or, after the last, a run for a tick that has come meanwhile."""
+        job = self._jobs[index]
+        wait = job.wait()
+        if wait and job.schedule.retry and outcome.status in ("waiting", "skipped"):
+            if index not in self._waits and (turn := job.turn_to_wait()):
+                self._waits[index] = tick, turn
+            # Calls from cron must not pile up behind the one that is waiting.
+            if index in self._waits or not once:
+                self._next_look[index] = wait.next_try(job.schedule.retry)
+            return
+        self._end_wait(index)
+        now = self._started if once else datetime.now(UTC)
+        if job.has_run(tick) and tick < clock.last_tick(job.schedule, now):
+            self._next_look[index] = now
+
+    def _end_wait(self, index: int) -> None:
+        if index in self._waits:
+            _, turn = self._waits.pop(index)
+            turn.release()
+
     def _interrupt(self) -> None:
+        for index, (tick, _) in list(self._waits.items()):
+            self._end_wait(index)
+            if index not in self._workers:
+                self._report(self._jobs[index], tick, _WAIT_INTERRUPTED)
         for worker in self._workers.values():
             worker.process.terminate()
         for worker in self._workers.values():

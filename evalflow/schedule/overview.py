@@ -23,6 +23,8 @@ _ROW = ".state.json"
 _GRACE = timedelta(hours=1)
 _VERDICT_LINE = re.compile(r'<p id="verdict">.*')
 
+Lapse = Literal["overdue", "retired", "waiting"]  # why a row has no current verdict
+
 
 class Row(BaseModel):
     """Rows that the first release wrote have only the first four fields."""
@@ -36,22 +38,30 @@ class Row(BaseModel):
     overdue_after: datetime | None = None
     command: str = ""  # see `Job.command`
     naming: str = ""  # see `Job.naming`
-    lapse: Literal["overdue", "retired"] | None = None
+    lapse: Lapse | None = None
+    waits_until: datetime | None = None  # for the data of `run_date`; `status` is then the last run's, if there was one
 
 
-def row_of(job: Job, current: PastRun, variables: dict[str, str]) -> Row:
+def row_of(job: Job, current: PastRun | None, variables: dict[str, str]) -> Row:
     next_tick = clock.next_tick(job.schedule, datetime.now(UTC))
-    return Row(
+    row = Row(
         label=job.label,
-        status=current.status,
-        run_date=current.run_date,
-        reason=current.reason,
+        status=current.status if current else "",
+        run_date=current.run_date if current else "",
+        reason=current.reason if current else "",
         vars={name: value for name, value in variables.items() if name not in job.vars},
         next_tick=next_tick,
         overdue_after=min(next_tick + _GRACE, clock.next_tick(job.schedule, next_tick)),
         command=job.command,
         naming=job.naming,
     )
+    if wait := job.wait():
+        row.lapse = "waiting"
+        row.run_date = clock.local(job.schedule, wait.tick).date().isoformat()
+        row.reason = wait.reason
+        row.waits_until = wait.until
+        row.overdue_after = wait.until + _GRACE
+    return row
 
 
 def keep_row(folder: Path, row: Row) -> None:
@@ -72,7 +82,7 @@ def write_overview(renewed: Job) -> None:
         write_atomically(output / "index.html", render("schedules.html", jobs=rows))
 
 
-def _lapse(row: Row, renewed: Job) -> Literal["overdue", "retired"] | None:
+def _lapse(row: Row, renewed: Job) -> Lapse | None:
     # With the same naming, one command may still fill several folders, through variables from the environment.
     was_renamed = row.command == renewed.command and renewed.naming not in ("", row.naming)
     if was_renamed or row.lapse == "retired":

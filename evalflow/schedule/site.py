@@ -57,6 +57,9 @@ def _write_job_page(job: Job) -> None:
     if last_tick and held[last_tick] not in map(_identity, runs):  # as when the history could not be written
         runs.insert(0, _as_past_run(Result.load(job.folder / last_tick), last_tick))
         runs.sort(key=lambda run: (run.run_date, run.started), reverse=True)
+    if not runs and job.wait():
+        _write_index(job, row_of(job, None, loaded.shown_vars), [], {}, {}, {None})
+        return
     if not runs:
         raise EvalflowError("The history holds none.")
     # Of two runs that cannot be told apart, the later one has replaced the other's files.

@@ -5,17 +5,17 @@ import signal
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
-from functools import partial
+from datetime import UTC, datetime
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalflow.config.loader import Loaded
-from evalflow.errors import EvalflowError
+from evalflow.errors import EvalflowError, NotArrivedError
 from evalflow.reports.verdict import summarise
 from evalflow.schedule import clock
 from evalflow.schedule.job import Job
 from evalflow.schedule.site import renew_site
+from evalflow.schedule.waiting import Wait, refuse_growing_files, refuse_stale_rows
 
 if TYPE_CHECKING:
     from evalflow.runner.run import Run
@@ -24,7 +24,7 @@ _log = logging.getLogger("evalflow")
 
 
 class Outcome(NamedTuple):
-    status: str  # a run's status, or `skipped`
+    status: str  # a run's status, or `skipped` or `waiting`
     exit_code: int
     message: str
 
@@ -53,6 +53,13 @@ def work(job: Job, tick: datetime, crash: str | None, reply: Connection, show_wa
 def _run(job: Job, tick: datetime, crash: str | None) -> Outcome:
     from evalflow.runner.run import Run
 
+    wait = _wait_for(job, tick)
+
+    def on_loaded(loaded: Loaded) -> None:
+        _remember(job, loaded)
+        if wait:
+            refuse_growing_files(loaded)
+
     run = Run(
         source=job.file,
         output=job.folder_of(tick),
@@ -60,15 +67,30 @@ def _run(job: Job, tick: datetime, crash: str | None) -> Outcome:
         run_date=clock.local(job.schedule, tick).date(),
         default_history=job.default_history,
         last_good=job.last_good(),
-        on_loaded=partial(_remember, job),
+        on_loaded=on_loaded,
+        waits_for_data=wait is not None,
+        purpose="monitoring",
     )
+    if wait:
+        run.on_evaluated = refuse_stale_rows
     try:
         outcome = _outcome(run, job, crash)
-        job.mark_run(tick)
+        if wait and outcome.status == "waiting":
+            job.mark_waiting(wait.model_copy(update={"reason": outcome.message}))
+        else:
+            job.mark_run(tick)
     finally:
         job.prune()
         renew_site(job)
     return outcome
+
+
+def _wait_for(job: Job, tick: datetime) -> Wait | None:
+    """None if this is the last try, which records whatever it finds."""
+    if job.schedule.retry is None:
+        return None
+    wait = job.wait() or Wait.from_now(tick, job.schedule.retry)
+    return wait if datetime.now(UTC) < wait.until else None
 
 
 def _remember(job: Job, loaded: Loaded) -> None:
@@ -88,5 +110,7 @@ def _outcome(run: "Run", job: Job, crash: str | None) -> Outcome:
     try:
         result = run.execute()
     except EvalflowError as error:
+        if run.waits_for_data and isinstance(error, NotArrivedError):
+            return Outcome("waiting", 0, str(error))
         return Outcome("error", error.exit_code, str(error))
     return Outcome(result.status, int(result.status == "failed"), summarise(result).reason)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from evalflow.errors import DataError, listing
+from evalflow.errors import DataError, NotArrivedError, listing
 from evalflow.spec.locations import MASK, mask_database
 from evalflow.spec.paths import is_url
 from evalflow.spec.secrets import Secrets
@@ -15,6 +15,7 @@ from evalflow.spec.sections import DatasetSpec
 
 _UNREADABLE: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, OSError, EOFError, zlib.error)
 
+_MAY_BE_CUT_SHORT = " The file may be cut short or corrupt, or need another `format`."
 _TOO_MANY_ROWS = re.compile(r"maximum length reached|from `u128` to `u32` failed in column ._POLARS_TMP")
 _UNKNOWN_ZONE = re.compile(r"unable to parse time zone: ('[^']*')")
 # Polars names columns by the keys that they have here, which a user has never seen.
@@ -74,7 +75,7 @@ def _advice(error: BaseException, spec: DatasetSpec) -> str:
     if isinstance(error, pl.exceptions.InvalidOperationError) and (spec.filter or spec.columns):
         return " Check the dataset's `filter` and `columns`."
     is_damage = spec.path and not is_url(spec.path[0]) and getattr(error, "errno", None) is None
-    return " The file may be cut short or corrupt, or need another `format`." if is_damage else ""
+    return _MAY_BE_CUT_SHORT if is_damage else ""
 
 
 @contextmanager
@@ -87,7 +88,9 @@ def unreadable(place: str, spec: DatasetSpec, *also: type[BaseException]) -> Ite
         if limit := _limit_of_polars(str(error)):
             raise DataError(f"{place} {limit}") from None
         # The chain is dropped because the library's own message may hold credentials.
-        raise DataError(f"{place} cannot be read: {cause(error, spec)}.{_advice(error, spec)}") from None
+        advice = _advice(error, spec)
+        kind = NotArrivedError if advice == _MAY_BE_CUT_SHORT else DataError
+        raise kind(f"{place} cannot be read: {cause(error, spec)}.{advice}") from None
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from urllib.parse import unquote
 
-from evalflow.errors import DataError, listing, suggest
+from evalflow.errors import DataError, NotArrivedError, listing, suggest
 from evalflow.sources import remote
 from evalflow.sources.failures import unreadable, without_credentials
 from evalflow.sources.remote import Stamp
@@ -63,11 +63,11 @@ def find_files(spec: DatasetSpec) -> Files:
     file_format = named or ("trec" if _holds_trec(paths[0], spec) else _common_format(paths))
     stamps = _stamps(paths, listings.values())
     if missing := [path for path in paths if path not in stamps]:
-        raise DataError(f"{shown(missing[0])} cannot be opened. It may be a link to a file that is gone.")
+        raise NotArrivedError(f"{shown(missing[0])} cannot be opened. It may be a link to a file that is gone.")
     if file_format in ("csv", "json"):
         paths = [path for path in paths if not _is_empty_part(path, stamps[path], spec)] or paths
     if empty := [path for path in paths if not stamps[path].size]:
-        raise DataError(f"{shown(empty[0])} is empty. Check the step that writes it.")
+        raise NotArrivedError(f"{shown(empty[0])} is empty. Check the step that writes it.")
     return Files(paths, file_format, stamps)
 
 
@@ -161,7 +161,7 @@ def _expand(entry: str, listings: dict[str, remote.Listing], named: str | None) 
         return found
     found = _data_files(found, entry, named)
     if not found:
-        raise DataError(f"There is no data file at {shown(entry)}. {_nearest(entry) or 'Check `path`.'}")
+        raise NotArrivedError(f"There is no data file at {shown(entry)}. {_nearest(entry) or 'Check `path`.'}")
     return sorted(found, key=_natural_order)
 
 

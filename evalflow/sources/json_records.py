@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from evalflow.errors import DataError
+from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources.cells import text_cells, value_at
 from evalflow.sources.files import fingerprint, open_bytes, partitions, shown
 from evalflow.sources.scans import field_at
@@ -69,7 +69,7 @@ def _document(path: str, spec: DatasetSpec, chunks: Iterable[bytes]) -> list[Rec
     try:
         records = _records_in(json.loads(text))
     except json.JSONDecodeError as error:
-        raise DataError(
+        raise NotArrivedError(
             f"{shown(path)}, line {error.lineno}, is not valid JSON: {error.msg} (character {error.colno}). "
             "Mend the line; the file may have been cut short."
         ) from None

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from evalflow.errors import DataError
+from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources.files import Files, find_files, present_stamps, shown
 from evalflow.spec.sections import DatasetSpec
 
@@ -72,7 +72,7 @@ def checked_afterwards(check: Callable[[], None]) -> Iterator[None]:
     check()
 
 
-class _ChangedError(DataError):
+class _ChangedError(NotArrivedError):
     pass
 
 

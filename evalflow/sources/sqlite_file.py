@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from evalflow.errors import DataError
+from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources.failures import cause, source_of, unreadable
 from evalflow.sources.files import shown
 from evalflow.spec import sql
@@ -63,7 +63,7 @@ def _connect(location: str) -> sqlite3.Connection:
     if file in ("", ":memory:"):
         return sqlite3.connect(":memory:", check_same_thread=False)
     if not os.path.isfile(file):  # noqa: PTH113 (unlike Path, it accepts any text)
-        raise DataError(f"There is no SQLite file at {shown(file)}. Check `database`.")
+        raise NotArrivedError(f"There is no SQLite file at {shown(file)}. Check `database`.")
     passed_on = urlencode({"mode": "ro"} | {name: options[name] for name in _PASSED_ON if name in options})
     timeout = float(options.get("timeout", _LOCK_SECONDS))
     uri = f"{Path(file).absolute().as_uri()}?{passed_on}"

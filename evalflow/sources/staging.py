@@ -10,7 +10,7 @@ import polars as pl
 
 from evalflow.core.batches import all_batches
 from evalflow.core.spill import writing_temporary_file
-from evalflow.errors import DataError
+from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources.table import SourceTable, and_more
 
 IN_MEMORY_BYTES = 384 << 20
@@ -134,14 +134,17 @@ def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], st
     fault_place = ""
     fault_reason = ""
     faults = 0
+    cut_short = 0  # files whose last line is faulty
     for origin in origins:
         start = places.rows
         ends_in_total = False
+        ends_in_fault = False
         for line, batch in _numbered(origin):
             if batch.faults and not faults:
                 line_in_batch, fault_reason = batch.faults[0]
                 fault_place = f"{origin.place} {line + line_in_batch}"
             faults += len(batch.faults)
+            ends_in_fault = bool(batch.faults) and batch.faults[-1][0] > max(batch.lines[-1:], default=-1)
             if not faults:
                 if not places.rows:
                     sample = cells_with_commas(batch.frame)
@@ -149,10 +152,12 @@ def stage(origins: Iterable[Origin], scratch: Path, fingerprint: Callable[[], st
                 places.add(origin.place, line, batch.lines)
                 if len(batch.lines):
                     ends_in_total = batch.ends_in_total
+        cut_short += ends_in_fault
         if ends_in_total:
             totalled.append(range(start, places.rows))
     if faults:
-        raise DataError(f"{fault_place}{and_more(faults, 'line')}: {fault_reason}")
+        kind = NotArrivedError if faults == cut_short else DataError
+        raise kind(f"{fault_place}{and_more(faults, 'line')}: {fault_reason}")
     return SourceTable(
         store.frame(), places.rows, places.locate, fingerprint, is_text=True, sample=sample, totalled=totalled
     )

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import IO
 
 from evalflow.core.workers import map_on_threads
-from evalflow.errors import ConfigError, DataError
+from evalflow.errors import ConfigError, DataError, NotArrivedError
 from evalflow.sources.files import open_bytes, shown
 from evalflow.sources.staging import Batch
 from evalflow.sources.table import MOST_COUNTED
@@ -60,7 +60,7 @@ def read_chunks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
         chunks = _decoded(stream, spec.encoding)
         first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         if not first or first.isspace():
-            raise DataError(f"{shown(path)} is empty. Check the step that writes it.")
+            raise NotArrivedError(f"{shown(path)} is empty. Check the step that writes it.")
         if b"\0" in first[:4] or first.startswith((b"PAR1\x15", b"PK\3\4", b"ARROW1\0")):
             raise UnicodeError
         yield first

@@ -18,6 +18,7 @@ EVERY_MODEL = "*"  # under `models`: each one that `long` data holds, and the co
 
 # Of a section whose keys depend on the task. It is validated by itself, before the section that holds it.
 _VALIDATED = GetPydanticSchema(lambda kind, _handler: core_schema.is_instance_schema(kind))
+_MINUTES_OF_A_YEAR = 366 * 24 * 60
 
 
 class DatasetSpec(Section):
@@ -244,11 +245,17 @@ class ReportSpec(Section):
     templates: Name | None = key(None, "A folder of templates that extend the bundled ones.")  # absolute once loaded
 
 
+class RetrySpec(Section):
+    every_minutes: float = Field(description="The pause between two tries.", gt=0, le=_MINUTES_OF_A_YEAR)
+    for_minutes: float = Field(description="How long to wait in all, from the first try.", gt=0, le=_MINUTES_OF_A_YEAR)
+
+
 class ScheduleSpec(Section):
     cron: Annotated[str, AfterValidator(forms.cron_line)] = Field(description='When to run, such as "0 6 * * *".')
     timezone: Annotated[str, AfterValidator(forms.time_zone)] = key("UTC", "Such as Europe/Berlin.")
     keep: Whole | None = key(None, "How many report folders to keep. Default: all.", ge=1)
     timeout_minutes: float | None = key(None, "A run that takes longer is stopped, and recorded as an error.", gt=0)
+    retry: RetrySpec | None = key(None, "Waits for late data before a run is recorded.")
 
 
 class Notice(Section):
@@ -267,6 +274,9 @@ class Config(Section):
     plugins: Names = key([], "Python files or modules that declare metrics, tasks or exporters.")
     vars: dict[str, str] = key({}, "Values for {{ name }}. `--var` overrides them.")
     report: ReportSpec = section(ReportSpec, "The report's title, introduction and templates.")
+    purpose: Literal["release", "monitoring"] | None = key(
+        None, "Whether the verdict speaks of shipping or of a live model. Default: as the other keys suggest."
+    )
     history: Name | None = key(None, "The SQLite file that keeps every run.")  # absolute once loaded
     schedule: Annotated[ScheduleSpec, BeforeValidator(forms.short_for("cron"))] | None = key(None, "When to run.")
     notify: Notices = key([], "Where to send the verdict.")

@@ -12,7 +12,7 @@ from evalflow.errors import DataError, counted
 from evalflow.sources import numbers
 from evalflow.sources.column import SAMPLED_ROWS, holds_text
 from evalflow.sources.missing import is_missing
-from evalflow.tasks.drift.contrast import ColumnKind
+from evalflow.tasks.drift.distributions import ColumnKind
 
 Family = Literal["numbers", "true and false", "text", "times", "lists or records"]
 

@@ -9,7 +9,7 @@ from evalflow.intervals.significance import Significance
 from evalflow.tasks.comparing import BothDatasets
 from evalflow.tasks.drift.among_periods import rank_among_periods
 from evalflow.tasks.drift.columns import ColumnPair, pair_up
-from evalflow.tasks.drift.contrast import NO_REFERENCE, BinTotals, ColumnKind, Contrast, Evidence
+from evalflow.tasks.drift.distributions import NO_REFERENCE, BinTotals, ColumnKind, Distributions, Evidence
 from evalflow.tasks.drift.independent_rows import evidence_of_rows
 from evalflow.tasks.drift.keys import DriftSpec, named_by
 from evalflow.tasks.drift.left_out import why_left_out
@@ -23,10 +23,10 @@ class ComparedColumn:
     name: str
     kind: ColumnKind
     holds: str | None  # what it holds, if that is nothing for `all`: ids, free text, times ...
-    by_slicing: list[list[Contrast]]  # empty if it is left out
+    by_slicing: list[list[Distributions]]  # empty if it is left out
 
     @property
-    def whole(self) -> Contrast:
+    def whole(self) -> Distributions:
         return self.by_slicing[0][0]
 
 
@@ -60,7 +60,7 @@ class _Column:
         holds = why_left_out(pair.name, whole)
         return self._as("presence", holds) if holds == "times" else self._as(pair.kind, holds, whole)
 
-    def _as(self, kind: ColumnKind, holds: str | None, whole: Contrast | None = None) -> ComparedColumn:
+    def _as(self, kind: ColumnKind, holds: str | None, whole: Distributions | None = None) -> ComparedColumn:
         if holds and not self.is_asked_for:
             return ComparedColumn(self.pair.name, kind, holds, [])
         by_slicing = []
@@ -69,17 +69,17 @@ class _Column:
             by_slicing.append([self._tested(each, pairing, index, holds) for index, each in enumerate(counted)])
         return ComparedColumn(self.pair.name, kind, holds, by_slicing)
 
-    def _counted(self, kind: ColumnKind, pairing: Pairing) -> Iterator[Contrast]:
+    def _counted(self, kind: ColumnKind, pairing: Pairing) -> Iterator[Distributions]:
         if kind == "numbers":
             return compare_numbers(self.pair, pairing, self.both.scratch)
         return (compare_levels if kind == "levels" else compare_presence)(self.pair, pairing)
 
-    def _tested(self, found: Contrast, pairing: Pairing, index: int, holds: str | None) -> Contrast:
+    def _tested(self, found: Distributions, pairing: Pairing, index: int, holds: str | None) -> Distributions:
         evidence = self._evidence(found, pairing, index) if self.tests else ""
         labels = None if holds else found.labels  # ids and free text are never named
         return replace(found, evidence=evidence, fault=self.pair.fault, labels=labels, by_period=None)
 
-    def _evidence(self, found: Contrast, pairing: Pairing, index: int) -> Evidence | str:
+    def _evidence(self, found: Distributions, pairing: Pairing, index: int) -> Evidence | str:
         if self.pair.fault:
             return Evidence(Significance(0.0))
         if not found.has_reference:

@@ -18,7 +18,7 @@ from evalflow.tasks.diagnosis import Diagnosis
 from evalflow.tasks.drift import metrics
 from evalflow.tasks.drift.columns import columns_read
 from evalflow.tasks.drift.comparing import ComparedColumn
-from evalflow.tasks.drift.contrast import MISSING, ComparedSlice, Contrast, Evidence, UndefinedError
+from evalflow.tasks.drift.distributions import MISSING, ComparedSlice, Distributions, Evidence, UndefinedError
 from evalflow.tasks.drift.keys import DriftSpec
 from evalflow.tasks.drift.periods import ReferencePeriods
 from evalflow.tasks.drift.sentences import shown_levels, what_changed
@@ -61,7 +61,7 @@ def diagnose(
     return Diagnosis(figures, findings, method)
 
 
-def _differs(found: Contrast) -> bool:
+def _differs(found: Distributions) -> bool:
     return not np.allclose(found.today.weight, found.reference.weight, rtol=1e-9, atol=0)
 
 
@@ -147,7 +147,7 @@ def _on_columns_not_compared(
         yield Finding("columns_new", message, prominent=is_broken)  # a column may have been renamed
 
 
-def _chart(name: str, found: Contrast) -> Chart | None:
+def _chart(name: str, found: Distributions) -> Chart | None:
     sentence = what_changed(name, found)
     chart = Chart(title=name, section="Distributions", caption=f"{sentence}.", x_label=name, y_label="Share of rows")
     if found.numbers:
@@ -166,7 +166,7 @@ def _chart(name: str, found: Contrast) -> Chart | None:
     return chart
 
 
-def _bars(found: Contrast) -> tuple[list[str], list[Array]]:
+def _bars(found: Distributions) -> tuple[list[str], list[Array]]:
     """The levels that are commonest in either dataset or have changed most, then the others, new ones and missing."""
     reference = found.reference.shares
     today = found.today.shares

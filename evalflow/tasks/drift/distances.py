@@ -14,7 +14,7 @@ import numpy as np
 from evalflow.engine.runs import Piece, choose_bounds, cut_runs, sample_keys
 from evalflow.engine.sorting import sort_by_key
 from evalflow.engine.terms import Array
-from evalflow.tasks.drift.contrast import PERCENTS, Landmarks
+from evalflow.tasks.drift.distributions import PERCENTS, Landmarks
 from evalflow.tasks.drift.pairing import CellLayout
 from evalflow.tasks.drift.sorted_column import HIGHEST_KEY, LOWEST_KEY, MISSING_KEY, SortedColumn, SortedRows
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from evalflow.sources.dates import looks_like_date
-from evalflow.tasks.drift.contrast import Contrast, Landmarks
+from evalflow.tasks.drift.distributions import Distributions, Landmarks
 
 _FEW_VALUES = 20  # so few are levels, even if each occurs once
 _MANY_VALUES = 100  # a column that is named as an id, but has no more, is a code such as a store's
@@ -14,7 +14,7 @@ _EXPECTED_REPEATS = 10  # whole numbers that were measured would all differ once
 _NAME_OF_AN_ID = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
 
 
-def why_left_out(name: str, whole: Contrast) -> str | None:
+def why_left_out(name: str, whole: Distributions) -> str | None:
     """What the reference's column holds, if `all` should leave it out."""
     rows = whole.reference.present.rows_in_each
     if whole.numbers:

@@ -13,7 +13,7 @@ from evalflow.data.labels import MAX_CLASSES, canonical, is_numeric, spellings
 from evalflow.engine.terms import Array
 from evalflow.sources.missing import SPELLINGS
 from evalflow.tasks.drift.columns import ColumnPair, Stored
-from evalflow.tasks.drift.contrast import BinTotals, Contrast
+from evalflow.tasks.drift.distributions import BinTotals, Distributions
 from evalflow.tasks.drift.pairing import CellLayout, Pairing, Side
 
 MOST_LEVELS = MAX_CLASSES
@@ -30,7 +30,7 @@ class ChangedTypeError(Exception):
     """Today's values are of a type that none of the reference's levels could be."""
 
 
-def compare_levels(pair: ColumnPair, pairing: Pairing) -> Iterator[Contrast]:
+def compare_levels(pair: ColumnPair, pairing: Pairing) -> Iterator[Distributions]:
     """For each of today's slices."""
     if (reference := _count(pairing.reference, pair.reference.cells, MOST_LEVELS)) is None:
         raise TooManyLevelsError
@@ -46,7 +46,7 @@ def compare_levels(pair: ColumnPair, pairing: Pairing) -> Iterator[Contrast]:
     return _comparisons(pairing, today, own, reference, usual, _spellings_of_missing(pair, own, usual))
 
 
-def compare_presence(pair: ColumnPair, pairing: Pairing) -> Iterator[Contrast]:
+def compare_presence(pair: ColumnPair, pairing: Pairing) -> Iterator[Distributions]:
     """The same, with one level for every value."""
 
     def counted(side: Side, stored: Stored) -> tuple[pl.DataFrame, _Spelled]:
@@ -166,7 +166,7 @@ def _comparisons(
     reference: pl.DataFrame,
     usual: _Spelled,
     missing: set[str],
-) -> Iterator[Contrast]:
+) -> Iterator[Distributions]:
     labels = sorted({*own.labels, *usual.labels} - {"", *missing})
     of_today = _by_slice(today, own, labels, pairing.today.layout)
     of_reference = _by_slice(reference, usual, labels, pairing.reference.layout)
@@ -174,7 +174,7 @@ def _comparisons(
         bins = np.unique(np.concatenate([of_today[index].levels, of_reference[partner].levels, [len(labels)]]))
         by_period = of_reference[partner].table(bins, pairing.reference.layout.width)
         totals = by_period.over_periods()
-        yield Contrast(
+        yield Distributions(
             today=of_today[index].table(bins, 1).over_periods(),
             reference=totals,
             is_unseen=np.append(totals.present.weight == 0, False),

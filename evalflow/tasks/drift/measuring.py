@@ -16,8 +16,8 @@ from evalflow.tasks.comparing import BothDatasets, Compared
 from evalflow.tasks.drift import metrics
 from evalflow.tasks.drift.columns import columns_read
 from evalflow.tasks.drift.comparing import ComparedColumn, compare_column
-from evalflow.tasks.drift.contrast import Aspect, ComparedSlice, UndefinedError
 from evalflow.tasks.drift.diagnostics import diagnose, most_changed
+from evalflow.tasks.drift.distributions import Aspect, ComparedSlice, UndefinedError
 from evalflow.tasks.drift.keys import DriftSpec, named_by
 from evalflow.tasks.drift.pairing import pair_slices
 from evalflow.tasks.drift.sentences import what_changed

@@ -7,7 +7,7 @@ import numpy as np
 from evalflow.engine.terms import Array
 from evalflow.intervals.significance import Significance, of_any
 from evalflow.metrics.definition import SHARED, Metric, metric
-from evalflow.tasks.drift.contrast import MISSING, ColumnKind, ComparedSlice, OfNumbers, UndefinedError
+from evalflow.tasks.drift.distributions import MISSING, ColumnKind, ComparedSlice, OfNumbers, UndefinedError
 
 _EMPTY_BIN = 1e-4  # the share that stands in for 0, whose logarithm is infinite; the custom in credit scoring
 _BROKEN = "the column is absent or has changed its type"

@@ -11,8 +11,8 @@ from evalflow.engine.run_storage import RunStorage
 from evalflow.engine.runs import SortedRun
 from evalflow.engine.terms import Array
 from evalflow.tasks.drift.columns import ColumnPair
-from evalflow.tasks.drift.contrast import MISSING, BinTotals, Contrast, EvenBins, Landmarks, OfNumbers
 from evalflow.tasks.drift.distances import Distances, measure_distances
+from evalflow.tasks.drift.distributions import MISSING, BinTotals, Distributions, EvenBins, Landmarks, OfNumbers
 from evalflow.tasks.drift.pairing import CellLayout, Pairing
 from evalflow.tasks.drift.sorted_column import SortedColumn, SortedRows, keys_of, sort_column
 
@@ -21,7 +21,7 @@ _HISTOGRAM_BINS = 24
 _AROUND_INFINITIES = (-np.inf, np.finfo(np.float64).max, np.inf)  # these edges give each a bin
 
 
-def compare_numbers(pair: ColumnPair, pairing: Pairing, scratch: Path) -> Iterator[Contrast]:
+def compare_numbers(pair: ColumnPair, pairing: Pairing, scratch: Path) -> Iterator[Distributions]:
     """For each of today's slices."""
     partners = pairing.partners.tolist()
     with closing(RunStorage(scratch, _SORT_MEMORY)) as storage:
@@ -40,7 +40,7 @@ def compare_numbers(pair: ColumnPair, pairing: Pairing, scratch: Path) -> Iterat
         totals = of_reference[partner].over_periods()
         is_outside = ~((ends >= landmarks.lowest) & (ends <= landmarks.highest))
         deciles = _deciles(landmarks)
-        yield Contrast(
+        yield Distributions(
             today=of_today[index].over_periods(),
             reference=totals,
             is_unseen=np.append(is_outside & (totals.present.weight == 0), False),  # it may have infinities itself

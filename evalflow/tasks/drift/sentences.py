@@ -7,21 +7,21 @@ import numpy as np
 from evalflow.core.wording import number, percent
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
-from evalflow.tasks.drift.contrast import MISSING, Aspect, Contrast, Evidence, OfNumbers
+from evalflow.tasks.drift.distributions import MISSING, Aspect, Distributions, Evidence, OfNumbers
 
 _LEAST_ROWS = 5  # that have a level, for it to be named
 _LONGEST_LEVEL = 40  # characters
 _NOTABLE_PART = 1 / 3  # of the Hellinger distance; an aspect that makes up less is not mentioned unasked
 
 
-def shown_levels(found: Contrast) -> dict[int, str]:
+def shown_levels(found: Distributions) -> dict[int, str]:
     """The levels that may be named, by bin."""
     is_common = np.maximum(found.today.rows_in_each, found.reference.rows_in_each) >= _LEAST_ROWS - 0.01
     labels = enumerate(found.labels or ())
     return {at: label for at, label in labels if is_common[at] and label.isprintable() and len(label) <= _LONGEST_LEVEL}
 
 
-def what_changed(column: str, found: Contrast, aspects: Collection[Aspect] = ()) -> str:
+def what_changed(column: str, found: Distributions, aspects: Collection[Aspect] = ()) -> str:
     """`distance is missing in 30% of rows, against 0%`. Without `aspects`, those that stand out."""
     if found.fault:
         return found.fault
@@ -32,7 +32,7 @@ def what_changed(column: str, found: Contrast, aspects: Collection[Aspect] = ())
     return f"{column} {', and '.join(filter(None, clauses)) or 'is distributed as in the reference'}"
 
 
-def _notable_aspects(found: Contrast) -> set[Aspect]:
+def _notable_aspects(found: Distributions) -> set[Aspect]:
     if found.numbers and _has_frozen(found.numbers) and not found.today.weight[MISSING]:
         return {"shape"}
     parts = (np.sqrt(found.today.shares) - np.sqrt(found.reference.shares)) ** 2
@@ -53,11 +53,11 @@ def _against(today: float, reference: float) -> str:
     return f"in {percent(today)} of rows, against {percent(reference)}"
 
 
-def _missing(found: Contrast) -> str:
+def _missing(found: Distributions) -> str:
     return f"is missing {_against(found.today.shares[MISSING], found.reference.shares[MISSING])}"
 
 
-def _unseen(found: Contrast) -> str:
+def _unseen(found: Distributions) -> str:
     shares = found.today.shares * found.is_unseen
     where = f"in {percent(shares.sum())} of rows"
     if not found.reference.present.weight.any():
@@ -76,7 +76,7 @@ def _unseen(found: Contrast) -> str:
     return f"has new levels{f', such as {listing(names[:3])},' if names else ''} {where}"
 
 
-def _shape(found: Contrast) -> str:
+def _shape(found: Distributions) -> str:
     today = found.today.present
     reference = found.reference.present
     if not (today.weight.any() and reference.weight.any()):

@@ -95,7 +95,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrast:
+class Distributions:
     today: BinTotals
     reference: BinTotals
     is_unseen: Array  # by bin: a level that the reference lacks, or numbers outside its range
@@ -123,16 +123,16 @@ class Contrast:
 class ComparedSlice:
     """What a drift metric's formula sees."""
 
-    columns: dict[str, Contrast]
+    columns: dict[str, Distributions]
     watched: list[str]  # those that `*` and "any column" stand for
 
-    def sound(self, column: str) -> Contrast:
+    def sound(self, column: str) -> Distributions:
         found = self.columns[column]
         if found.fault:
             raise UndefinedError(found.fault)
         return found
 
-    def with_reference(self, column: str) -> Contrast:
+    def with_reference(self, column: str) -> Distributions:
         found = self.sound(column)
         if not found.has_reference:
             raise UndefinedError(NO_REFERENCE)
