@@ -10,6 +10,7 @@ from benchmarks.speed.job import File, Job
 
 ITEMS = 100  # in each query
 _GRADES = (0.9, 0.06, 0.03, 0.01)  # the shares of relevance 0, 1, 2 and 3
+_POLARS = ("ranking_polars", "ranking_polars_tuned")
 EVALUATION = {
     "task": "ranking",
     **inputs.TWO_MODELS,
@@ -34,14 +35,14 @@ def make(rows, random, *, shuffled=False, text=False):
     return frame[random.permutation(rows)] if shuffled else frame
 
 
-def _job(name, peers=("ranking_polars",), **layout):
+def _job(name, peers=_POLARS, **layout):
     file = File(f"ranking-{name}10M.parquet", partial(make, **layout), 10**7)
     # trec_eval holds scores in 32 bits, and breaks the few ties that this makes by the items' names.
     return Job({"rows": file}, EVALUATION, peers, script="ranking.py", tolerance=1e-6)
 
 
 JOBS = {
-    "K": _job("", ("ranking_polars", "ranking_pytrec_eval")),
+    "K": _job("", (*_POLARS, "ranking_pytrec_eval")),
     "K-shuffled": _job("shuffled-", shuffled=True),
     "K-text": _job("text-", text=True),
 }

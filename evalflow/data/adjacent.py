@@ -11,6 +11,7 @@ from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.engine.terms import Array
 
 _MOST_GROUPS = 16_000_000  # a hash of each is held to tell whether a key comes back: 128 MB
+_USUAL_GROUP = 4096  # rows; most groups are shorter, so a cut is found without hashing a whole batch
 
 
 class _Runs(NamedTuple):
@@ -38,13 +39,19 @@ def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Ite
     schema = frame.collect_schema()
     waiting = pl.DataFrame(schema=schema)
     for batch in all_batches(frame, max(portion_bytes // bytes_of_row(schema), 1)):
-        starts = _starts(batch.select(hash_of(key)).to_series().to_numpy())
-        if len(starts) > 1:  # the last group may go on in the next batch
-            yield pl.concat([waiting, batch.head(starts[-1])], rechunk=True)
-            waiting = batch.slice(starts[-1])
+        if cut := _start_of_last_group(batch, key):  # that group may go on in the next batch
+            yield pl.concat([waiting, batch.head(cut)])
+            waiting = batch.slice(cut)
         else:
             waiting = pl.concat([waiting, batch])
     yield waiting
+
+
+def _start_of_last_group(batch: pl.DataFrame, key: Sequence[str]) -> int:
+    for tail in (batch.tail(_USUAL_GROUP), batch):
+        if start := int(_starts(tail.select(hash_of(key)).to_series().to_numpy())[-1]):
+            return len(batch) - len(tail) + start
+    return 0
 
 
 def parts_of_whole_groups(table: LazyTable, key: Sequence[str]) -> list[Any] | None:

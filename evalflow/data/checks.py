@@ -28,13 +28,14 @@ class Check:
         """The message, or None if no row breaks the rule."""
         broken = table.filter(self.broken) if self.confirm is None else table.filter(self.broken).filter(self.confirm)
         shown = pl.lit(None) if self.shown is None else self.shown
+        row = self._row(table)  # the table itself cannot travel to a worker
         counts, first = broken.ask(
             lambda part: part.select(pl.len().cast(pl.Int64)),
-            lambda part: part.select(self._row(table), shown=shown).head(_EXAMPLES),
+            lambda part: part.select(row, shown=shown).head(_EXAMPLES),
         )
         if not (count := int(counts["len"].sum())):
             return None
-        places = [locate(row) + ("" if value is None else f" ({value})") for row, value in first.head(_EXAMPLES).rows()]
+        places = [locate(at) + ("" if value is None else f" ({value})") for at, value in first.head(_EXAMPLES).rows()]
         more = f"; and {count - len(places):,} more" if count > len(places) else ""
         found = "; ".join(places) + more
         return f"{self.subject} {self.fault} in {counted(count, table.unit)}: {found}. {self.remedy}"

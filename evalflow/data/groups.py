@@ -89,12 +89,11 @@ def _on_one_machine(
     count = _portion_count(size)
     if count == 1:
         return apply([frame.collect() for frame in frames]).lazy()
-    batch_bytes = size // count
     if len(frames) == 1 and adjacent.stand_together(frames[0], key):
-        portions = ([portion] for portion in adjacent.portions(frames[0], key, batch_bytes))
+        portions = ([portion] for portion in adjacent.portions(frames[0], key, size // count))
         return _stored(map_on_threads(apply, portions), scratch)
     destination = adjacent.hash_of(key, _SEED_OF_PORTIONS) % count
-    results = shuffling.map_portions(apply, frames, destination, count, batch_bytes, scratch)
+    results = shuffling.map_portions(apply, frames, destination, count, size // count, scratch)
     return _in_row_order(results, scratch)
 
 

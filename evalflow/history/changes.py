@@ -153,6 +153,7 @@ class _Definition:
         in_order = [self.spec.time, *self.spec.series] if self.task.is_ordered else []
         target = [self.spec.target.column, *self.spec.target.key] if self.spec.target else []
         roles = [*target, *in_order, self.spec.weight, self.spec.frequency, self.spec.exposure]
+        roles += [value for _, value in values_in(self.task.settings(self.spec))]  # the task's own keys may name some
         return [*filter(None, roles), *_names(self.dataset_spec(dataset).filter)]
 
     def sources(self, dataset: str, columns: Iterable[str], among: set[str]) -> set[str]:

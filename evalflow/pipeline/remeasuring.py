@@ -32,9 +32,9 @@ class Remeasuring:
         stand_in = roles and "target" not in roles.lacking and self.plan.task.ordinary_model(roles, noise())
         if not stand_in:
             return np.zeros(len(slices), dtype=bool)
-        summariser = self.summariser.of_some_rows(slicing, apply(np.take, slices, self.summariser.plain[slicing].code))
-        if not summariser.plain[slicing].rows.any():
+        if not slicing.rows[slices].any():
             return slices
+        summariser = self.summariser.of_some_rows(slicing, apply(np.take, slices, self.summariser.plain[slicing].code))
         summariser = replace(summariser, roles={model: stand_in})
         found = summariser.store.settle({key: partial(estimate, summariser, key, self.plan.registry)})[key]
         return slices & (np.isnan(found.value) if isinstance(found, Estimate) else False)

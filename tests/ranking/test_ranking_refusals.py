@@ -157,5 +157,27 @@ def test_ranks_that_may_stand_for_something_else(ranks, message):
         evaluate(rows, models={"m": {"rank": "r"}}, baseline=None)
 
 
+@pytest.mark.parametrize(("mode", "status"), [("lenient", "skipped"), ("point", "failed")])
+def test_a_slice_without_a_relevant_item_has_no_value(mode, status):
+    rows = ROWS.with_columns(y=pl.when(region="region 0").then(0).otherwise("y"))
+    found = evaluate(rows, gates=[{"metric": "mrr", "min": 0.1, "slices": ["region"], "mode": mode}])
+    assert [each.status for each in found.gates] == [status, "passed", "passed"]
+
+
+def test_queries_that_are_derived_anew_fail_a_gate_against_an_earlier_run(tmp_path):
+    ROWS.write_parquet(tmp_path / "rows.parquet")
+
+    def run(derived, **options):
+        gate = {"metric": "mrr", "against": "pinned", "max_degradation": 0.5}
+        evaluation = {"task": "ranking", "query": "session", "target": "y", "models": {"m": "new"}, "gates": [gate]}
+        dataset = {"path": str(tmp_path / "rows.parquet"), "columns": {"session": derived}}
+        config = {"name": "r", "datasets": {"d": dataset}, "evaluations": {"e": evaluation}}
+        return evalflow.run(config | {"history": str(tmp_path / "history.sqlite")}, **options)
+
+    run("query", new_baseline=True)
+    assert run("query").status == "passed"
+    assert "derived column 'session'" in run("query % 5").evaluations[0].gates[0].message
+
+
 def test_a_table_of_only_relevant_items_is_a_finding():
     assert findings(evaluate(ROWS.filter(pl.col("y") > 0)))["only_relevant_items"].prominent

@@ -204,6 +204,18 @@ def test_gates_and_reports_count_queries():
     assert f"{found.rows} queries of main" in render_html(Result(name="r", status="failed", evaluations=[found]))
 
 
+def test_the_curves_pass_through_the_metrics():
+    metrics = {"nDCG by cutoff": "ndcg", "Recall by cutoff": "recall"}
+    cutoffs = ["1", "3", "5", "10", "20", "50"]
+    ids = [f"{name}(k={k})" for name in metrics.values() for k in cutoffs]
+    found = evaluate(ROWS.with_columns(pl.col("new").round(1)), metrics=ids)
+    for chart in found.figures[:2]:
+        for trace in chart.traces:
+            assert trace.x == cutoffs
+            of_metrics = [value(found, f"{metrics[chart.title]}(k={k})", trace.model) for k in cutoffs]
+            assert trace.y == pytest.approx(of_metrics, abs=1e-4)
+
+
 def test_much_of_the_top_unjudged_is_a_finding():
     rows = {"query": [1] * 12, "item": range(12), "y": [1, 0] + [None] * 9 + [0], "old": [2, 1] + [None] * 10}
     found = evaluate(rows | {"new": [2] * 8 + [1] * 4})  # 6 of the first 8, and three quarters of the next 2

@@ -10,7 +10,26 @@ TREC_NAMES = {"ndcg(k=10)": "ndcg_cut_10", "mrr": "recip_rank", "map": "map", "r
 
 
 def ranking_polars(path):
-    """Ranks every item once for each model, and goes on with the relevant ones alone. It checks nothing."""
+    """The usual way: sort by query and score, number the places, and aggregate. It checks nothing."""
+    rows = pl.scan_parquet(path).select("query", "y", *MODELS).collect().lazy()
+    rank = pl.col("rank")
+    is_relevant = pl.col("y") > 0
+
+    def ranked_by(rows, column):
+        ordered = rows.sort("query", column, descending=[False, True])
+        return ordered.with_columns(rank=pl.int_range(1, pl.len() + 1).over("query")).filter(is_relevant)
+
+    dcg = (pl.col("y") / (rank + 1).log(2)).filter(rank <= 10).sum()
+    ideal = ranked_by(rows.filter(is_relevant), "y").group_by("query").agg(ideal=dcg).collect()
+    for model in MODELS:
+        of_query = [dcg, 1 / rank.min(), (pl.int_range(1, pl.len() + 1) / rank).mean(), (rank <= 10).mean()]
+        values = ranked_by(rows, model).group_by("query").agg(**dict(zip(TREC_NAMES, of_query, strict=True))).collect()
+        means = values.join(ideal, on="query").with_columns(pl.col("ndcg(k=10)") / pl.col("ideal")).mean()
+        yield from ([model, metric, "", means[metric].item()] for metric in TREC_NAMES)
+
+
+def ranking_polars_tuned(path):
+    """Ranks within each query without sorting the rows, and goes on with the relevant items alone."""
     ranks = {model: pl.col(model).rank("ordinal", descending=True).over("query") for model in MODELS}
     relevant = pl.scan_parquet(path).select("query", "y", **ranks).filter(pl.col("y") > 0).collect()
 

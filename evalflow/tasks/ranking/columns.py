@@ -20,6 +20,6 @@ HIT = pl.Struct({"relevance": pl.Float64, "above": pl.UInt32, "tied": pl.UInt32}
 IS_LISTED = "query:is listed"  # the evaluation's own dataset has a row of it
 IS_KEPT = "query:is kept"  # and one that passes the filter
 FAULT = "query:fault"
-IS_WHOLE = "is whole"  # a model's values are whole numbers
+IS_WHOLE = "is whole"  # a model's values are whole numbers, in the query's whole portion
 COUNTS_UP = "counts up"  # they are 0, 1, 2 ... or 1, 2, 3 ..., in some order
 LOWEST = "lowest"

@@ -15,8 +15,8 @@ from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.ranking.columns import IRRELEVANT, RELEVANT, RETRIEVED, TOP
 from evalflow.tasks.ranking.keys import Rank, RankingSpec
-from evalflow.tasks.ranking.metrics import answer_rate, ndcg, ndcg_of_query, recall
-from evalflow.tasks.ranking.terms import flat, has_tied_hit, sum_over_relevant
+from evalflow.tasks.ranking.metrics import answer_rate, linear, logarithmic, ndcg_of_query
+from evalflow.tasks.ranking.terms import flat, has_tied_hit, sum_over_relevant, sums_by_cutoff
 
 _CUTOFFS = (1, 3, 5, 10, 20, 50, 100, 1000)  # those that papers report
 _SAME = 1e-9  # a change within rounding
@@ -39,18 +39,15 @@ class _Lists(NamedTuple):
 def diagnose(whole: WholeDataset[RankingSpec]) -> Diagnosis:
     summaries = {str(model): data for model, data in whole.plain.items()}
     cutoffs = _cutoffs(whole)
-    curves = {
-        metric: {model: [metric(data, k) for k in cutoffs] for model, data in summaries.items()}
-        for metric in (ndcg, recall)
-    }
+    curves = {model: _curves(data, cutoffs) for model, data in summaries.items()}
     changes = _changes(summaries, whole.spec.baseline)
     asked = {model: _lists_of(data) for model, data in summaries.items()}
     relevant = next(iter(summaries.values())).mean(Term(RELEVANT))
 
     lists = {model: _Lists(*map(whole.read, each)) for model, each in asked.items()}
     figures: list[Figure] = [
-        _by_cutoff("nDCG", cutoffs, {model: list(map(whole.read, each)) for model, each in curves[ndcg].items()}),
-        _by_cutoff("Recall", cutoffs, {model: list(map(whole.read, each)) for model, each in curves[recall].items()}),
+        _by_cutoff(name, cutoffs, {model: list(map(whole.read, each[name])) for model, each in curves.items()})
+        for name in ("nDCG", "Recall")
     ]
     if changes:
         figures.append(_gains_and_losses(whole, {model: whole.read(each) for model, each in changes.items()}))
@@ -59,10 +56,19 @@ def diagnose(whole: WholeDataset[RankingSpec]) -> Diagnosis:
     return Diagnosis(figures, findings)
 
 
-def _cutoffs(whole: WholeDataset[RankingSpec]) -> list[int]:
+def _cutoffs(whole: WholeDataset[RankingSpec]) -> tuple[int, ...]:
     """Up to the first that takes in the longest list, and at least the first page."""
     longest = max(TOP, *(whole.rows.ranges[model_column(model, RETRIEVED)][1] for model in whole.spec.models))
-    return list(_CUTOFFS[: np.searchsorted(_CUTOFFS, longest) + 1])
+    return _CUTOFFS[: np.searchsorted(_CUTOFFS, longest) + 1]
+
+
+def _curves(data: Summary, cutoffs: tuple[int, ...]) -> dict[str, list[Value]]:
+    gained = sums_by_cutoff(data, logarithmic, cutoffs, gain=linear)
+    ideal = sums_by_cutoff(data, logarithmic, cutoffs, gain=linear, ideal=True)
+    return {
+        "nDCG": [data.mean(own / best) for own, best in zip(gained, ideal, strict=True)],
+        "Recall": [data.mean(found / data.roles["relevant"]) for found in sums_by_cutoff(data, flat, cutoffs)],
+    }
 
 
 def _changes(summaries: dict[str, Summary], baseline: str | None) -> dict[str, Value]:
@@ -87,7 +93,7 @@ def _lists_of(data: Summary) -> _Lists:
     )
 
 
-def _by_cutoff(name: str, cutoffs: list[int], values: dict[str, list[Value]]) -> Chart:
+def _by_cutoff(name: str, cutoffs: tuple[int, ...], values: dict[str, list[Value]]) -> Chart:
     labels = list(map(str, cutoffs))
     return Chart(
         title=f"{name} by cutoff",

@@ -13,11 +13,11 @@ from evalflow.tasks.ranking.terms import at_first_relevant, flat, reciprocal, su
 GainName = Literal["linear", "exponential"]
 
 
-def _logarithmic(rank: Array) -> Array:
+def logarithmic(rank: Array) -> Array:
     return np.asarray(1 / np.log2(rank + 1))
 
 
-def _linear(relevance: Array) -> Array:
+def linear(relevance: Array) -> Array:
     return relevance
 
 
@@ -31,9 +31,9 @@ def _at_most_one(term: Term) -> Term:
 
 
 def ndcg_of_query(data: RowTerms, k: int | None, gain: GainName = "linear") -> Term:
-    function = _linear if gain == "linear" else _exponential
-    gained = sum_over_relevant(data, _logarithmic, k=k, gain=function)
-    return _at_most_one(gained / sum_over_relevant(data, _logarithmic, k=k, gain=function, ideal=True))
+    function = linear if gain == "linear" else _exponential
+    gained = sum_over_relevant(data, logarithmic, k=k, gain=function)
+    return _at_most_one(gained / sum_over_relevant(data, logarithmic, k=k, gain=function, ideal=True))
 
 
 @metric("ranking", better="higher", range=(0, 1), undefined="2 to the power of a relevance is too large")

@@ -24,10 +24,11 @@ from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.ranking import keys, losses
 from evalflow.tasks.ranking import metrics as of_rankings
-from evalflow.tasks.ranking.columns import HIT, HITS, IDEAL, IRRELEVANT, RELEVANT, RETRIEVED, UNJUDGED
+from evalflow.tasks.ranking.columns import HITS, IDEAL, IRRELEVANT, RELEVANT, RETRIEVED, UNJUDGED
 from evalflow.tasks.ranking.keys import Rank, RankingSpec, Score
 from evalflow.tasks.task import Task
 
+_NUMBERS_FOR_A_HIT = 12  # about so many arrays of hits are held at once while formulas are computed
 _NO_SINGLE_VALUE = "a query has a list of items and no single {role}; build on evalflow.tasks.ranking.terms"
 
 
@@ -79,7 +80,7 @@ class RankedLists(Task[RankingSpec]):
 
     def regroup(self, spec: RankingSpec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
         """The rows are queries already. Those with many relevant items must be measured in shorter batches."""
-        return replace(rows, width=int(rows.ranges[RELEVANT][1]) * len(HIT.fields))
+        return replace(rows, width=int(rows.ranges[RELEVANT][1]) * _NUMBERS_FOR_A_HIT)
 
     def roles(self, spec: RankingSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         assert model
@@ -87,13 +88,16 @@ class RankedLists(Task[RankingSpec]):
         terms |= {role: Term(model_column(model, role)) for role in (HITS, RETRIEVED, UNJUDGED)}
         lacking = {
             role: NotApplicableError(_NO_SINGLE_VALUE.format(role=role), refuse_as=ConfigError)
-            for role in ("target", "prediction", "score")
+            for role in ("prediction", "score", "probability")
         }
         return Roles(terms, lacking, is_read_in_part=True)
 
     def losses(self, spec: RankingSpec, rows: Rows, data: RowTerms) -> list[Loss]:
         listed = self.default_metrics if spec.metrics is None else spec.metrics
         return losses.losses([*(gate.metric for gate in spec.gates), *listed], data)
+
+    def ordinary_model(self, roles: Roles, noise: Term) -> Roles:
+        return roles.with_terms({HITS: roles["ideal"], RETRIEVED: roles["relevant"]})
 
     def method(self, spec: RankingSpec, rows: Rows) -> list[str]:
         return [

@@ -31,7 +31,10 @@ class _Hits(NamedTuple):
         """Those that can be among the first k."""
         if k is None or (is_within := self.above < k).all():
             return self
-        kept = np.flatnonzero(is_within)
+        return self.where(is_within)
+
+    def where(self, condition: Array) -> "_Hits":
+        kept = np.flatnonzero(condition)
         return _Hits(self.query[kept], self.relevance[kept], self.above[kept], self.tied[kept], self.queries)
 
     def sum_by_query(self, values: Array) -> Array:
@@ -51,6 +54,14 @@ def sum_over_relevant(
     With `ideal`, that of a perfect ranking.
     """
     return apply(_sum_over_relevant, _hits_of(data, k, ideal=ideal), k, gain, discount, *arguments)
+
+
+def sums_by_cutoff(
+    data: RowTerms, discount: Discount, cutoffs: tuple[int, ...], *, gain: Gain | None = None, ideal: bool = False
+) -> list[Term]:
+    """`sum_over_relevant` for each of some rising k, at little more than the cost of one."""
+    table = apply(_sums_by_cutoff, _hits_of(data, cutoffs[-1], ideal=ideal), cutoffs, gain, discount)
+    return [apply(_column, table, index) for index in range(len(cutoffs))]
 
 
 def at_first_relevant(data: RowTerms, discount: Discount, *arguments: Any, k: int | None = None) -> Term:
@@ -88,6 +99,8 @@ def _unpacked(lists: pl.Series) -> _Hits:
 
 def _worth(discount: Discount, above: Array, arguments: tuple[Any, ...]) -> Array:
     """Of the places just below so many items."""
+    if (places := above.max(initial=0) + 1) < len(above):  # looking up is quicker than a logarithm
+        return _worth(discount, np.arange(places), arguments)[above]
     return np.broadcast_to(discount(above + 1.0, *arguments), above.shape).astype(np.float64)
 
 
@@ -107,6 +120,23 @@ def _mean_worth(hits: _Hits, k: int | None, discount: Discount, *arguments: Any)
 def _sum_over_relevant(hits: _Hits, k: int | None, gain: Gain | None, discount: Discount, *arguments: Any) -> Array:
     worth = _mean_worth(hits, k, discount, *arguments)
     return hits.sum_by_query(worth if gain is None else worth * gain(hits.relevance))
+
+
+def _sums_by_cutoff(hits: _Hits, cutoffs: tuple[int, ...], gain: Gain | None, discount: Discount) -> Array:
+    """By query and cutoff. An item that is not tied counts in full from its first cutoff on."""
+    is_tied = hits.tied > 1
+    ties = hits.where(is_tied)
+    of_ties = np.column_stack([_sum_over_relevant(ties.within(k), k, gain, discount) for k in cutoffs])
+    if len(ties.query):
+        hits = hits.where(~is_tied)
+    worth = _worth(discount, hits.above, ()) * (1 if gain is None else gain(hits.relevance))
+    first_cutoff = np.searchsorted(cutoffs, np.arange(cutoffs[-1]), side="right")[hits.above]
+    sums = np.bincount(hits.query * len(cutoffs) + first_cutoff, worth, of_ties.size).reshape(of_ties.shape)
+    return np.asarray(of_ties + sums.cumsum(axis=1))
+
+
+def _column(table: Array, index: int) -> Array:
+    return table[:, index]
 
 
 def _starts(*keys: Array) -> Array:
