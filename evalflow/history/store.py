@@ -187,10 +187,16 @@ class History:
         for evaluation in record.evaluations:
             evaluation.trends = self._trends(evaluation.name, record.provenance.run_date, run)
 
-    def latest_trends(self) -> dict[str, list[Figure]]:
-        """By evaluation."""
-        rows = self._query("SELECT evaluation, max(run_date), max(run) FROM evaluations WHERE key = :key GROUP BY 1")
-        return {evaluation: self._trends(evaluation, day, run) for evaluation, day, run in rows}
+    def latest_trends(self) -> list[Evaluation]:
+        """Each evaluation as it was last run, with the trends of all runs."""
+        rows = self._query("SELECT evaluation, max(run) FROM evaluations WHERE key = :key GROUP BY 1")
+        ((last_day, last_run),) = self._query("SELECT max(run_date), max(run) FROM runs WHERE key = :key") or [("", 0)]
+        return [
+            replace(each, trends=self._trends(name, last_day, last_run))
+            for name, run in rows
+            for each in self.record(run).evaluations
+            if each.name == name
+        ]
 
     def _trends(self, evaluation: str, day: str, run: int) -> list[Figure]:
         rows = self._query(
@@ -211,7 +217,24 @@ class History:
             run=run,
             estimated=ESTIMATED,
         )
-        return trends.charts([Point(*row) for row in rows])
+        points = [Point(*row) for row in rows]
+        return trends.charts(points, self._bad_days(evaluation, points[-1].run_date, day, run)) if points else []
+
+    def _bad_days(self, evaluation: str, first: str, last: str, run: int) -> dict[str, str]:
+        """`failed` where the evaluation's last run for a date failed, and `error` where no run got so far."""
+        rows = self._query(
+            """SELECT run_date, 'error', 0 FROM runs
+            WHERE key = :key AND status = 'error' AND run_date BETWEEN :first AND :last AND run <= :run
+            UNION ALL SELECT run_date, status, run FROM evaluations
+            WHERE key = :key AND evaluation = :evaluation AND run_date BETWEEN :first AND :last AND run <= :run
+            ORDER BY 3""",
+            evaluation=evaluation,
+            first=first,
+            last=last,
+            run=run,
+        )
+        statuses = {day: status for day, status, _ in rows}
+        return {day: status for day, status in statuses.items() if status in ("failed", "error")}
 
     def _query(self, sql: str, **values: object) -> list[Any]:
         with transaction(self.file) as database:

@@ -61,16 +61,19 @@ def _label(kind: str, severity: str) -> str:
     return f"{kind} (warn)" if severity == "warn" else kind
 
 
-def charts(newest_first: list[Point]) -> list[Figure]:
-    """A chart for each metric, which its estimate shares. There is no trend until there are two dates."""
-    dates = sorted({point.run_date for point in newest_first})
+def charts(newest_first: list[Point], bad_days: dict[str, str]) -> list[Figure]:
+    """A chart for each metric, which its estimate shares. There is no trend until there are two dates.
+
+    `bad_days` has the status of each date that failed or ended in an error. An error leaves a gap in the lines.
+    """
+    dates = sorted({*(point.run_date for point in newest_first), *bad_days})
     by_metric = defaultdict[str, list[Point]](list)
     for point in newest_first:
         by_metric[point.metric.removeprefix(ESTIMATED)].append(point)
-    return [_chart(metric, points, dates) for metric, points in by_metric.items()] if len(dates) > 1 else []
+    return [_chart(metric, points, dates, bad_days) for metric, points in by_metric.items()] if len(dates) > 1 else []
 
 
-def _chart(metric: str, points: list[Point], dates: list[str]) -> Chart:
+def _chart(metric: str, points: list[Point], dates: list[str], bad_days: dict[str, str]) -> Chart:
     by_model = defaultdict[tuple[str | None, bool], dict[str, Point]](dict)  # and by whether it is estimated
     by_bound = defaultdict[str, dict[str, float]](dict)
     for point in points:
@@ -78,7 +81,7 @@ def _chart(metric: str, points: list[Point], dates: list[str]) -> Chart:
         for label, level in json.loads(point.bounds).items():
             by_bound[label].setdefault(point.run_date, level)
     has_estimates = any(is_estimate for _, is_estimate in by_model)
-    chart = Chart(title=metric, x_label="run date", y_label=metric, x_scale="time")
+    chart = Chart(title=metric, x_label="run date", y_label=metric, x_scale="time", flags=bad_days)
     if has_estimates:
         chart.title = f"{metric} and {ESTIMATED}{metric}"
         chart.caption = "The line is an estimate, made without labels. Run a date again to add its measured value."
@@ -100,8 +103,9 @@ def _chart(metric: str, points: list[Point], dates: list[str]) -> Chart:
             )
         )
     for label, levels in by_bound.items():
-        if len(set(levels.values())) == 1 and len(levels) == len(dates):
-            chart.rules.append(Rule(value=levels[dates[-1]], label=f"{label} {number(levels[dates[-1]])}"))
+        if len(set(levels.values())) == 1 and levels.keys() == {point.run_date for point in points}:
+            level = next(iter(levels.values()))
+            chart.rules.append(Rule(value=level, label=f"{label} {number(level)}"))
         else:
             chart.traces.append(Trace(name=label, mark="reference", x=dates, y=[levels.get(day) for day in dates]))
     return chart

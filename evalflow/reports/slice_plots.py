@@ -118,7 +118,7 @@ def _timeline(slices: Slices, columns: Columns, metric: str) -> Chart:
                 notes=[counted(each.rows, slices.evaluation.unit) for each in points.values()],
             )
         )
-    checks = (each for each in slices.checks if each.metric == metric and tuple(each.slice) == columns)
+    checks = [each for each in slices.checks if each.metric == metric and tuple(each.slice) == columns]
     bounds = {check.bound: check.kind for check in checks if check.kind in ("min", "max")}
     return Chart(
         title=f"{metric} by {columns[0]}",
@@ -126,6 +126,11 @@ def _timeline(slices: Slices, columns: Columns, metric: str) -> Chart:
         y_label=metric,
         x_scale="time",
         traces=traces,
+        flags={
+            check.slice[columns[0]] or "": "failed"
+            for check in checks
+            if check.status == "failed" and check.bound in bounds and check.kind in ("min", "max")
+        },
         rules=[
             Rule(value=at, label=f"{kind} {number(at, beside=at)}") for at, kind in bounds.items() if at is not None
         ],

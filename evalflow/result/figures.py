@@ -45,6 +45,7 @@ class Chart(Titled):
     x_scale: Literal["number", "log", "time", "category"] = "number"  # times are ISO text
     traces: list[Trace] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
+    flags: dict[str, str] = field(default_factory=dict)  # by x, `failed` or `error`: what is marked above the lines
 
 
 @dataclass(slots=True, kw_only=True)

@@ -18,12 +18,21 @@ from evalflow.reports.files import taking_turns, write_atomically
 from evalflow.schedule import clock
 from evalflow.schedule.job import Job
 
+BAD_NEWS = ("failed", "error")
 _ROW = ".state.json"
 # Time for cron to call `--once` and for the run to end. A schedule with closer ticks has until the following one.
 _GRACE = timedelta(hours=1)
-_VERDICT_LINE = re.compile(r'<p id="verdict">.*')
+_VERDICT_LINE = re.compile(r'<\w+ id="verdict".*')
 
 Lapse = Literal["overdue", "retired", "waiting"]  # why a row has no current verdict
+
+
+class Streak(BaseModel):
+    """The latest run dates, as far back as all of them were well, or all were not."""
+
+    since: str
+    dates: int
+    before: str | None  # the run date before those
 
 
 class Row(BaseModel):
@@ -34,12 +43,18 @@ class Row(BaseModel):
     run_date: str
     reason: str
     vars: dict[str, str] = {}  # those that the label does not show
+    streak: Streak | None = None
+    reasons: list[str] = []  # of the failed gates
     next_tick: datetime | None = None
     overdue_after: datetime | None = None
     command: str = ""  # see `Job.command`
     naming: str = ""  # see `Job.naming`
     lapse: Lapse | None = None
     waits_until: datetime | None = None  # for the data of `run_date`; `status` is then the last run's, if there was one
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.lapse == "overdue" or (self.status in BAD_NEWS and self.lapse != "retired")
 
 
 def row_of(job: Job, current: PastRun | None, variables: dict[str, str]) -> Row:
@@ -79,7 +94,8 @@ def write_overview(renewed: Job) -> None:
                     row.lapse = lapse
                     _withdraw_verdict(file.parent, row)
                 rows[file.parent.name] = row
-        write_atomically(output / "index.html", render("schedules.html", jobs=rows))
+        worst_first = dict(sorted(rows.items(), key=lambda item: not item[1].needs_attention))
+        write_atomically(output / "index.html", render("schedules.html", jobs=worst_first))
 
 
 def _lapse(row: Row, renewed: Job) -> Lapse | None:

@@ -19,6 +19,7 @@ _HOVER_POINTS = 60  # along all the lines of a chart
 _MARKED_POINTS = 16  # a line with more has no markers
 _MOST_BANDS = 4  # more would hide one another
 _MOST_POINTS = 1_500  # in a chart, which keeps the page small
+_FLAGS = {"failed": ("✕", "a gate failed"), "error": ("!", "the run ended in an error")}
 _BARS_SHARE = 0.76  # of a category's width; the rest parts it from its neighbours
 
 
@@ -45,6 +46,9 @@ def draw_chart(chart: Chart, styles: dict[str, int]) -> str:
         if trace.name:
             keys.setdefault(trace.name, f'<g class="{look}">{_key(trace, style)}</g>')
     parts += map(plot.rule, chart.rules)
+    flags = {x: _FLAGS[kind] for x, kind in chart.flags.items() if any(x in trace.x for trace, _ in traces)}
+    parts += (plot.flag(position(x), f"{x}: {meaning}", sign) for x, (sign, meaning) in flags.items())
+    keys |= {meaning: label(sign, 13, 10, "mid failed") for sign, meaning in flags.values()}
     return legend(keys) + frame(chart.title, parts, _HEIGHT, (24, 12, 40, plot.left))
 
 
@@ -145,6 +149,10 @@ class _Plot:
         is_right = self.x.share(rule.value) > 0.6
         text = label(rule.label, x, _HEIGHT - 16, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
         return line(x, 0, x, _HEIGHT, "rule") + text
+
+    def flag(self, x: float, hover: str, sign: str) -> str:
+        across = self._across(x)
+        return f"<g>{title(hover)}{line(across, 0, across, _HEIGHT, 'flag')}{label(sign, across, 0, 'mid failed')}</g>"
 
     def marks(self, trace: Trace, points: list[_Point], style: int) -> Iterator[str]:
         drawn = [point for point in points if finite(point.y)]
