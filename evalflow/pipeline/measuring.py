@@ -131,6 +131,9 @@ def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:
         shared=summaries(sliced.whole, resampled=True),
         count=partial(summariser.count, sliced.whole),
         by_column={column: (slicing, summaries(slicing)) for column, slicing in own.items()},
+        gated=frozenset(sliced.plan.metric_of(gate).metric.uses for gate in sliced.plan.spec.gates),
+        named=frozenset(each.metric.uses for each, is_named in sliced.plan.metrics.items() if is_named),
+        measured=frozenset(each.metric.uses for each in sliced.plan.metrics),
     )
     return sliced.plan.task.diagnose(whole)
 

@@ -43,6 +43,10 @@ class WholeDataset(Generic[Spec]):
     shared: dict[str | None, Summary]  # as metrics see it, so that what they have computed costs nothing more
     count: Callable[[Term], Array]  # the rows that meet a condition, whatever their weights
     by_column: dict[str, tuple[Slicing, dict[str | None, Summary]]]  # as `plain`, by the task's `own_slice_columns`
+    # What the metrics `use`, such as `prediction` or `score`: of the gates; of all that the config names; of all.
+    gated: frozenset[str] = frozenset()
+    named: frozenset[str] = frozenset()
+    measured: frozenset[str] = frozenset()
 
     def read(self, result: Value) -> Value:
         """The value of a summary's result: a number, or for a tally an array."""

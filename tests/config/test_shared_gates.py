@@ -1,6 +1,8 @@
 import pytest
 
 import evalflow
+from evalflow.plugins.registry import Registry
+from evalflow.plugins.synonyms import _SYNONYMS
 from tests.project import project
 
 SHARED = "- {name: floor, metric: accuracy, min: 0.8, slices: all}\n- {metric: recall, min: 0.1}\n"
@@ -36,3 +38,7 @@ def test_a_waiver_must_name_its_gate(tmp_path, gate, cause):
 def test_a_synonym_leads_to_the_metric(tmp_path, typed, meant):
     with pytest.raises(evalflow.ConfigError, match=f"Did you mean '{meant}'"):
         evalflow.run(project(tmp_path, gate=f"{{metric: {typed}, min: 0.5}}"))
+
+
+def test_every_synonym_stands_for_a_metric():
+    assert {each for ids in _SYNONYMS for each in ids} <= {metric.name for metric in Registry()}

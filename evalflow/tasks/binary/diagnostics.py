@@ -40,25 +40,30 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     classes = whole.rows.classes
     weighted = bool(whole.spec.weight)
     outcomes = {model: each.outcomes for model, each in scored.items() if "probability" in plain[model].roles.terms}
-    figures: list[Figure] = [*curves(scored)]
+    of_scores: list[Figure] = [*curves(scored)]
+    of_probabilities: list[Figure] = []
     if outcomes:
-        figures += [
-            calibration_chart(outcomes, "predicted probability", "share positive"),
-            distributions({model: scored[model] for model in outcomes}, "predicted probability"),
-            binned_residual_chart(outcomes),
-        ]
+        of_scores.append(distributions({model: scored[model] for model in outcomes}, "predicted probability"))
+        of_probabilities.append(calibration_chart(outcomes, "predicted probability", "share positive"))
+        of_probabilities.append(binned_residual_chart(outcomes))
     # Scores that are not probabilities share no scale.
-    figures += [
+    of_scores += [
         _score_distributions(model, each, plain[model]) for model, each in scored.items() if model not in outcomes
     ]
-    figures += [against_threshold(model, each.levels, _threshold(plain[model])) for model, each in tallies.items()]
-    figures += _confusion_matrices(counts, classes, plain, what_is_counted(whole))
-    figures += [classification_report(model, classes, each, weighted=weighted) for model, each in counts.items()]
+    deciding = {model: each for model, each in counts.items() if _decides(model, whole)}
+    labelled = counts if "prediction" in whole.measured else deciding
+    of_labels: list[Figure] = [
+        *(against_threshold(model, each.levels, _threshold(plain[model])) for model, each in tallies.items()),
+        *_confusion_matrices(labelled, classes, plain, what_is_counted(whole)),
+        *(classification_report(model, classes, each, weighted=weighted) for model, each in labelled.items()),
+    ]
+    by_use = {"score": of_scores, "probability": of_probabilities, "prediction": of_labels}
+    figures = [figure for use in sorted(by_use, key=lambda use: use not in whole.gated) for figure in by_use[use]]
     tunings = {model: data.roles.tuning for model, data in plain.items() if data.roles.tuning}
     figures += filter(None, [*_tables(tallies, grades, whole), rule_table(tunings, whole.spec)])
     findings = [
         *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
-        *(finding for model, each in counts.items() for finding in on_labels(model, classes, each)),
+        *(finding for model, each in deciding.items() for finding in on_labels(model, classes, each)),
         *on_calibration(outcomes, "positive"),
         *on_ties(tunings, whole.spec),
     ]
@@ -67,6 +72,13 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
         message = f"No row has the positive label {classes[1]!r}. Check the spelling of `positive`, and the data."
         findings.append(Finding("no_positives", message, prominent=True))
     return Diagnosis(figures, findings)
+
+
+def _decides(model: str, whole: WholeDataset[BinarySpec]) -> bool:
+    """Whether the model's labels matter. One that is gated only on its scores may never be cut at 0.5."""
+    gives_only_labels = "score" not in whole.plain[model].roles.terms
+    has_a_threshold = whole.spec.threshold_of(model) is not None
+    return not whole.gated or gives_only_labels or has_a_threshold or "prediction" in whole.named
 
 
 def _declared_grades(whole: WholeDataset[BinarySpec], models: list[str]) -> dict[str, Grades]:
