@@ -113,7 +113,7 @@ def _strongest_first(found: list["Found"]) -> list["Found"]:
     """What one slice is found for stays together."""
     strongest: dict[str, float] = {}
     for each in found:
-        strongest[each.candidate.sql] = max(each.evidence, strongest.get(each.candidate.sql, 0))
+        strongest[each.candidate.sql] = max(each.merit, strongest.get(each.candidate.sql, 0))
     return sorted(found, key=lambda each: (-float(f"{strongest[each.candidate.sql]:.8g}"), each.candidate.sql))
 
 
@@ -162,7 +162,7 @@ def _on_worst(found: list["Found"], sliced: Sliced) -> Iterator[Finding]:
 
 def _on_unfinished(signal: "Signal") -> Finding:
     message = (
-        f"{signal.model} has further {signal.kind} slices than those listed, and no gate has judged them. Name fewer "
-        "columns under `search`, or declare those that were found under `slices`."
+        f"{signal.model} has more {signal.kind} slices than can be listed. The clearest and the most severe one are, "
+        "and only those are judged. Name fewer columns under `search`, or declare the worst under `slices`."
     )
     return Finding("search_unfinished", message, signal.model, prominent=True)

@@ -1,4 +1,4 @@
-"""Finds one model's slices.
+"""Finds the slices, model by model and kind by kind.
 
 1. One pass sums each signal in tables of bins, from which every candidate gets a score.
 2. The best few are tested again from their sums by bucket. The first that holds is taken.
@@ -23,7 +23,7 @@ from evalflow.search.conditions import BinnedColumn
 from evalflow.search.confirming import BucketTotals, Confirmation
 from evalflow.search.passes import sum_by_bucket, tabulate
 from evalflow.search.picking import Figures, figures_of
-from evalflow.search.screening import Promising, Screen, terms_to_test
+from evalflow.search.screening import Promising, Screen, SliceRanking, by_evidence, by_severity, terms_to_test
 from evalflow.search.signals import Signal
 from evalflow.search.totals import Totals, Weighting
 
@@ -51,13 +51,13 @@ class Found(NamedTuple):
     rows: int
     figures: Figures
     p_value: float
-    evidence: float  # to sort by
+    merit: float  # to sort by
 
 
 class _Pick(NamedTuple):
     signal: Signal
     number: int
-    evidence: float
+    merit: float
 
 
 @dataclass
@@ -104,6 +104,9 @@ class Finder:
         before = len(self.found)
         while pick := self._best(eligible, screen, outside := [~each.holds for each in taken]):
             if len(self.found) - before >= _MOST_OF_A_KIND or len(taken) == _MOST_ROUNDS:
+                # Large, mild slices have the strongest evidence, and must not keep a gate from seeing a severe one.
+                if severest := self._best(eligible, screen, outside, by_severity):
+                    self._list_first_of([severest._replace(merit=0)], candidates, outside)
                 self.unfinished.append(signals[0])
                 return
             holds = candidates[pick.number].holds
@@ -129,7 +132,7 @@ class Finder:
         clear = reduce(and_, (~each.with_margins.holds for each in taken))
         # The other rows in the strips stay in, so that some row is always left.
         rows = [*(~each.holds for each in taken), clear | ~candidates[pick.number].holds]
-        return bool(self._first_that_holds(pick.signal, [Promising(pick.number, pick.evidence)], candidates, rows))
+        return bool(self._first_that_holds(pick.signal, [Promising(pick.number, pick.merit)], candidates, rows))
 
     def _list_first_of(self, picks: list[_Pick], candidates: Candidates, outside: list[Term]) -> None:
         measured = (self._measured(pick, candidates, outside) for pick in picks)
@@ -140,13 +143,15 @@ class Finder:
         terms = {term.key: term for signal in signals for term in terms_to_test(signal, self.weighting)}
         return Screen(candidates, self.weighting, tabulate(self.source, among, candidates, list(terms.values())))
 
-    def _best(self, eligible: dict[Signal, Array], screen: Screen, rows: list[Term]) -> _Pick | None:
-        """Of the candidates that are marked for each signal, the strongest that holds on the rows that meet `rows`."""
+    def _best(
+        self, eligible: dict[Signal, Array], screen: Screen, rows: list[Term], ranking: SliceRanking = by_evidence
+    ) -> _Pick | None:
+        """Of the candidates that are marked for each signal, the best that holds on the rows that meet `rows`."""
         length = _SHORTLIST if self.buckets[0].unit == "row" else _SHORTLIST_OF_ALIKE
-        shortlists = [(each, screen.shortlist(each, self.alpha, length, marked)) for each, marked in eligible.items()]
         best = None
-        for signal, shortlist in shortlists:
-            rivals = [each for each in shortlist if best is None or each.evidence > best.evidence]
+        for signal, marked in eligible.items():
+            shortlist = screen.shortlist(signal, self.alpha, length, marked, ranking)
+            rivals = [each for each in shortlist if best is None or each.merit > best.merit]
             if held := rivals and self._first_that_holds(signal, rivals, screen.candidates, rows):
                 best = _Pick(signal, *held)
         return best
@@ -174,7 +179,7 @@ class Finder:
         if not figures.excess > 0:  # rows that were clipped say otherwise
             return None
         rows = round(confirmed.contrasts[0].inside.rows.item())
-        return Found(pick.signal, pick.number, candidate, rows, figures, float(ndtr(-score) / share), pick.evidence)
+        return Found(pick.signal, pick.number, candidate, rows, figures, float(ndtr(-score) / share), pick.merit)
 
     def _confirmed(self, signal: Signal, slices: list[Candidate], among: Term | None) -> Confirmation:
         of_figures = [self.weighting.of_rows(term, 1) for term in (signal.raw, signal.rendering.divisor)]

@@ -22,7 +22,40 @@ _DIGITS = 8  # of a score. Sums in another order differ beyond these, which must
 
 class Promising(NamedTuple):
     number: int
-    evidence: float  # −log of a p-value, with the allowance for the search
+    merit: float  # above 0
+
+
+class Significant(NamedTuple):
+    """Arrays have a value for each candidate."""
+
+    numbers: Array
+    shares: Array  # of the error rate
+    scores: Array
+    thresholds: Array
+    inside: Totals
+    everything: Totals
+
+
+SliceRanking = Callable[[Significant], Array]
+
+
+def by_evidence(significant: Significant) -> Array:
+    """−log of a p-value, with the allowance for the search.
+
+    By its own variance, a slice loses nothing by taking in rows where both models agree. By that of all rows, the slice
+    that parts bad rows from good ones most sharply comes first.
+    """
+    yardsticks = (each._replace(times=min(each.times, 1)) for each in significant.inside.signal.yardsticks)
+    plain = [Contrast(each, significant.inside, significant.everything) for each in yardsticks]
+    sharpness = np.min([each.by_variance(each.pooled_variance) for each in plain], axis=0)
+    return np.asarray(np.log(significant.shares) - log_ndtr(-np.fmax(sharpness, significant.scores)))
+
+
+def by_severity(significant: Significant) -> Array:
+    """The least that a row's excess is shown to be, in units that signals of one kind share."""
+    inside = significant.inside
+    excess = Contrast(inside.signal.yardsticks[0], inside, significant.everything).excess / inside.weight
+    return np.asarray(excess * (1 - significant.thresholds / significant.scores) / (inside.signal.least_excess or 1))
 
 
 @dataclass(frozen=True)
@@ -46,17 +79,20 @@ class Screen:
     def standing_out(self, signal: Signal) -> Array:
         return stands_out(self._totals(signal, None), self._everything(signal))
 
-    def shortlist(self, signal: Signal, alpha: float, length: int, among: Array) -> list[Promising]:
+    def shortlist(
+        self, signal: Signal, alpha: float, length: int, among: Array, ranking: SliceRanking
+    ) -> list[Promising]:
         """The best of those that are significant, and `among` the marked ones."""
-        numbers, evidence = self._evidence(signal, alpha, among)
-        order = np.lexsort((numbers, -np.round(np.log(evidence), _DIGITS)))
+        significant = self._significant(signal, alpha, among)
+        numbers = significant.numbers
+        merits = ranking(significant)
+        order = np.lexsort((numbers, -np.round(np.log(merits), _DIGITS)))
         crossings = np.searchsorted(self.candidates.starts, numbers[order], side="right")
         best = [order[crossings == each][:_OF_ONE_CROSSING] for each in np.unique(crossings)]
         listed = order[np.isin(order, np.concatenate([order[:0], *best]))][:length]
-        return list(map(Promising, numbers[listed].tolist(), evidence[listed].tolist()))
+        return list(map(Promising, numbers[listed].tolist(), merits[listed].tolist()))
 
-    def _evidence(self, signal: Signal, alpha: float, among: Array) -> tuple[Array, Array]:
-        """The numbers of the candidates whose p-value is at most `alpha`, and the evidence to rank them by."""
+    def _significant(self, signal: Signal, alpha: float, among: Array) -> Significant:
         everything = self._everything(signal)
         numbers = np.flatnonzero(among)
         numbers = numbers[stands_out(self._totals(signal, numbers), everything)]
@@ -67,13 +103,7 @@ class Screen:
             scores = np.minimum(scores, Contrast(yardstick, self._totals(signal, numbers), everything).score)
             numbers, shares, scores = (each[scores >= least] for each in (numbers, shares, scores))
         numbers, shares, scores = (each[ndtr(-scores) <= alpha * shares] for each in (numbers, shares, scores))
-
-        # By its own variance, a slice loses nothing by taking in rows where both models agree. By that of all rows, the
-        # slice that parts bad rows from good ones most sharply comes first.
-        inside = self._totals(signal, numbers)
-        plain = [Contrast(each._replace(times=min(each.times, 1)), inside, everything) for each in signal.yardsticks]
-        sharpness = np.min([each.by_variance(each.pooled_variance) for each in plain], axis=0)
-        return numbers, np.log(shares) - log_ndtr(-np.fmax(sharpness, scores))
+        return Significant(numbers, shares, scores, -ndtri(alpha * shares), self._totals(signal, numbers), everything)
 
     def best_scores(self, signal: Signal) -> Array:
         """Of each crossing, significant or not."""

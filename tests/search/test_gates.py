@@ -29,6 +29,21 @@ def test_each_of_the_overlapping_slices_is_judged_on_all_its_rows(mode):
     assert all(not each.slice for each in result.evaluations[0].metrics)
 
 
+def test_many_mild_slices_do_not_hide_a_severe_one():
+    store = np.arange(24_000) % 24
+    store[:40] = 99
+    rows = labelled(
+        pl.DataFrame({"store": store.astype(str)}),
+        (store < 11) | (store == 99),
+        bad=np.where(store == 99, 1, 0.5),
+        usual=0,
+        of_old=0,
+    )
+    evaluation = searched(rows, gates=[{"metric": "accuracy", "max_degradation": 0.7, "slices": "found"}])
+    assert [each.slice for each in evaluation.gates if each.status == "failed"] == [{"(found)": "store = '99'"}]
+    assert "search_unfinished" in findings(evaluation)
+
+
 def test_finding_none_passes_and_says_that_the_whole_is_not_judged():
     evaluation = searched(labelled(features(), pl.col("age") > 0, bad=0.3), gates=[GATE])
     assert (evaluation.status, evaluation.found) == ("passed", [])

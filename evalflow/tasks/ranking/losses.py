@@ -26,7 +26,7 @@ def losses(wanted: Sequence[str], data: RowTerms) -> list[Loss]:
     hit_rate = next((each for each in ids if each.metric is metrics.hit_rate), None)
     mean = mean or bind(metrics.ndcg, {"k": "10"}, metrics.ndcg.own_parameters)
     values = mean.metric.formula(_EachQuery(data.roles), **mean.arguments)
-    found = [Loss(str(mean), values, "higher", (0, 1), refines=hit_rate and str(hit_rate))]
+    found = [Loss(str(mean), values, "higher", (0, 1), refines=str(hit_rate) if hit_rate else None)]
     if hit_rate:
         chance_of_hit = at_first_relevant(data, flat, **hit_rate.arguments)  # tied scores may leave it between 0 and 1
         found.append(Loss(str(hit_rate), chance_of_hit, "higher", (0, 1), is_right=chance_of_hit >= 0.5))
@@ -36,4 +36,4 @@ def losses(wanted: Sequence[str], data: RowTerms) -> list[Loss]:
 def _built_in(text: str) -> MetricId | None:
     name, arguments = split_id(text)
     metric = next((each for each in (*_MEANS, metrics.hit_rate) if each.name == name), None)
-    return metric and bind(metric, arguments, metric.own_parameters)
+    return bind(metric, arguments, metric.own_parameters) if metric else None
