@@ -14,6 +14,7 @@ from evalflow.engine.grouping import Grouping
 from evalflow.engine.reductions import Reduction, Sums
 from evalflow.engine.replicates import Replicates
 from evalflow.engine.roles import NotApplicableError
+from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.store import ReductionStore
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
@@ -99,9 +100,12 @@ class _CombinedSums(Replicates):
 
 
 def _count_at_or_below(thresholds: Array, scores: Array) -> Array:
-    """Only the scores among the thresholds are searched for, which are few once those have closed in on a best one."""
+    """Only the scores among the thresholds are placed, which are few once those have closed in on a best one."""
     scores = scores.astype(np.float64, copy=False)
     counts = (scores >= thresholds[-1]) * len(thresholds)
     among = np.flatnonzero((scores >= thresholds[0]) & (scores < thresholds[-1]))
-    counts[among] = thresholds.searchsorted(scores[among], side="right")
+    # To sort them and search for the thresholds is several times as fast as to search for each of them.
+    keys, among = sort_by_key([to_keys(-scores[among]), among])
+    starts = keys.searchsorted(to_keys(-thresholds))
+    counts[among] = np.repeat(np.arange(1, len(thresholds)), np.diff(starts))
     return np.asarray(counts)

@@ -1,4 +1,4 @@
-"""Stage 6, judge: hands the gates their measurements, and selects among the candidates."""
+"""Stage 7, judge: hands the gates their measurements, and selects among the candidates."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Stage 7, record: writes all down as the records of the result."""
+"""Stage 8, record: writes all down as the records of the result."""
 
 from functools import partial
 

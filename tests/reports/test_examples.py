@@ -25,6 +25,7 @@ CHARTS = {
         "Metrics against the threshold",
         "Confusion matrix",
     ],
+    "credit": ["ROC curve", "Calibration", "Metrics against the threshold"],
     "penguins": ["Confusion matrix", "Top-k accuracy"],
     "air_time": ["Predicted against actual", "Residuals against predicted", "Residual histogram", "Q-Q plot"],
     "counts": ["Observed and expected counts"],

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from evalflow.engine import scan
+from evalflow.engine import scan, store
 from evalflow.errors import ConfigError
 from evalflow.tasks.binary import score_levels
 from tests.diagnostics.reading import figure, trace
@@ -155,6 +155,19 @@ def test_operating_points_and_their_chart_serve_rare_events(exact_rows, monkeypa
     assert line.y == pytest.approx([w @ (y * (p >= at)) / (w @ y) for at in line.x], abs=0.015)
 
 
+def test_the_tables_take_no_pass_and_no_sort_of_their_own(monkeypatch):
+    rankings_by_pass = []
+
+    def counted(plan, source):
+        rankings_by_pass.append(len(plan.rankings))
+        return scan.scan(plan, source)
+
+    monkeypatch.setattr(store, "scan", counted)
+    found = binary(loans().with_columns(grade=pl.col("p").round(1)), metrics=["brier"], grade="grade")
+    assert rankings_by_pass == [0]
+    assert {"By grade: m", "Score bands: m", "Operating points: m"} <= {each.title for each in found.figures}
+
+
 def test_a_few_rows_get_no_table_that_would_show_them():
     titles = [each.title for each in binary({"y": [0, 1, 0, 1], "p": [0.1, 0.2, 0.3, 0.4]}).figures]
     assert not [title for title in titles if title.startswith(("Score bands", "Grades", "Operating"))]
@@ -208,5 +221,7 @@ def test_points_keep_their_own_units(exact_rows, monkeypatch):
 
 def test_a_wrong_direction_is_found_and_an_unknown_one_refused():
     assert "inverted_scores" in findings(binary(loans().with_columns(safe="p"), models=SAFE))
+    with pytest.raises(ConfigError, match="gives labels, which have no direction"):
+        binary(loans(), models={"m": {"prediction": "y", "higher": "negative"}})
     with pytest.raises(ConfigError, match="Expected 'positive' or 'negative'"):
         binary(loans(), models={"m": {"score": "p", "higher": "safe"}})

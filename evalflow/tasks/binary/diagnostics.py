@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalflow.core.wording import number
+from evalflow.engine.roles import Tuning
 from evalflow.engine.summary import Confusion, Summary
 from evalflow.result.figures import Chart, Figure, Heatmap, Table
 from evalflow.result.records import Finding
@@ -60,10 +61,10 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     by_use = {"score": of_scores, "probability": of_probabilities, "prediction": of_labels}
     figures = [figure for use in sorted(by_use, key=lambda use: use not in whole.gated) for figure in by_use[use]]
     tunings = {model: data.roles.tuning for model, data in plain.items() if data.roles.tuning}
-    figures += filter(None, [*_tables(tallies, grades, whole), rule_table(tunings, whole.spec)])
+    figures += filter(None, _tables(tallies, grades, tunings, whole))
     findings = [
         *(finding for model, each in scored.items() for finding in on_inversion(model, each, classes[1])),
-        *(finding for model, each in deciding.items() for finding in on_labels(model, classes, each)),
+        *(finding for model, each in deciding.items() for finding in _on_labels(model, classes, each, plain[model])),
         *on_calibration(outcomes, "positive"),
         *on_ties(tunings, whole.spec),
     ]
@@ -89,7 +90,10 @@ def _declared_grades(whole: WholeDataset[BinarySpec], models: list[str]) -> dict
 
 
 def _tables(
-    tallies: dict[str, ScoreTally], grades: dict[str, Grades], whole: WholeDataset[BinarySpec]
+    tallies: dict[str, ScoreTally],
+    grades: dict[str, Grades],
+    tunings: dict[str, Tuning],
+    whole: WholeDataset[BinarySpec],
 ) -> Iterator[Table | None]:
     for model, each in grades.items():
         yield declared_table(model, each, whole.spec)
@@ -97,6 +101,7 @@ def _tables(
         return
     for model, tally in tallies.items():
         yield score_table(model, tally.levels, whole.rows, whole.spec)
+    yield rule_table(tunings, whole.spec)
     for model, tally in tallies.items():
         yield operating_points(model, tally.levels, weighted=bool(whole.spec.weight))
 
@@ -108,6 +113,13 @@ def _score_distributions(model: str, scores: ScoreHistogram, data: Summary) -> C
         return chart
     traces = [replace(each, x=[0.0 - float(x) for x in each.x[::-1]], y=each.y[::-1]) for each in chart.traces]
     return replace(chart, traces=traces)
+
+
+def _on_labels(model: str, classes: Sequence[str], counts: Confusion, data: Summary) -> Iterator[Finding]:
+    """A rule gives up accuracy on purpose, for a rate or a cost."""
+    for finding in on_labels(model, classes, counts):
+        if not (data.roles.tuning and finding.code == "no_better_than_guessing"):
+            yield finding
 
 
 def _gives_labels(data: Summary) -> bool:

@@ -78,22 +78,25 @@ class BinarySpec(EvaluationSpec):
 
     def score_sign(self, model: str) -> int:
         declared = self.models[model]
-        return -1 if isinstance(declared, BinaryScore) and declared.higher == "negative" else 1
+        return -1 if isinstance(declared, Directed) and declared.higher == "negative" else 1
 
 
 class Thresholded(Section):
     threshold: Threshold | None = key(None, "This model's own threshold, or its rule.")
 
 
-class BinaryPrediction(Thresholded, Prediction):
+class Directed(Thresholded):
+    higher: Literal["positive", "negative"] = key("positive", "The class that a high score points to.")
+
+
+class BinaryPrediction(Directed, Prediction):
     """Scores if the column is numeric, but labels if it is text or only 0 and 1."""
 
 
-class BinaryScore(Thresholded, SuppliedModel):
+class BinaryScore(Directed, SuppliedModel):
     form = "score"
 
     score: Name = Field(description="The column of scores, whatever their values.")
-    higher: Literal["positive", "negative"] = key("positive", "The class that a high score points to.")
 
 
 class BinaryProbabilities(Thresholded, Probabilities):

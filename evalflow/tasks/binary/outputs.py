@@ -51,6 +51,10 @@ def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Ro
     kinds = {name: encoding.outputs.get(name) or _kind_of_fitted(name, rows) for name in spec.models}
     roles = Roles({"target": Term(TARGET)}, classes=rows.classes)
     if kinds[model] == LABELS:
+        if spec.score_sign(model) < 0:
+            raise ConfigError(
+                f"Model {model!r} gives labels, which have no direction. Remove `higher`, or write `{{score: column}}`."
+            )
         _refuse_idle_threshold(model, spec, all_give_labels=set(kinds.values()) == {LABELS})
         return _with_labels(roles, model, rows)
     given = spec.threshold_of(model)

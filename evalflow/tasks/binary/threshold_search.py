@@ -51,7 +51,6 @@ def search(data: Summary, values_on: Callable[[Summary], Array], prefer: Callabl
         return np.concatenate(data.store.side_by_side([partial(values_on, each) for each in summaries]))
 
     with suppress(NotOfSumsError):
-        all_at_once(np.array([np.inf]))
         return _close_in(data, all_at_once, prefer, _OF_SUMS)
     return _close_in(data, one_by_one, prefer, _ONE_BY_ONE)
 

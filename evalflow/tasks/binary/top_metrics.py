@@ -15,7 +15,7 @@ Top = Annotated[float, Field(gt=0, le=1)]
 
 _NO_POSITIVES = "there are no positives"
 _ROUNDING = 1e-9  # of the weight; a rounded sum may never quite reach all of it
-_WINDOW_FACTOR = 1.5  # tuned on the simulations in benchmarks/uncertainty/thresholds.py
+_WINDOW_FACTOR = 1.5  # a tenth of 1,000 rows gets 30 on each side; see benchmarks/uncertainty/thresholds.py
 
 
 class _Taken(NamedTuple):
@@ -78,4 +78,5 @@ def capture_rate(data: Summary, top: Top = 0.1) -> Value:
 @metric("binary", uses="score", better="higher", range=(0, None), undefined=_NO_POSITIVES)
 def lift(data: Summary, top: Top = 0.1) -> Value:
     """The rate of positives in the `top` share of rows by score, over that in all rows: capture_rate / top."""
+    data.lies_within(0, 1 / top)
     return _share_captured(data, top, scale=1 / top)
