@@ -18,7 +18,7 @@ def evaluate(rows, *, others=None, plugins=(), **evaluation):
             datasets[name] = str(given)
         else:
             frames[name] = pl.DataFrame(given, strict=False)
-    if evaluation["task"] not in ("path", "drift"):
+    if evaluation["task"] not in ("path", "drift", "scores"):
         evaluation.setdefault("target", "y")
     config = {"name": "test", "plugins": list(plugins), "evaluations": {"test": {"dataset": "main", **evaluation}}}
     return evalflow.run(config | ({"datasets": datasets} if datasets else {}), data=frames).evaluations[0]

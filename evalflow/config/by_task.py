@@ -103,6 +103,8 @@ def _form_of(scope: Scope, task: "AnyTask", all_forms: list[type[ModelSpec]]) ->
     for form in task.model_forms:  # one form's mark may be an ordinary key of another, as `prediction` beside quantiles
         if form.form in marks:
             marks = [key for key in marks if key == form.form or key not in form.model_fields]
+    if not marks and (unmarked := [form for form in task.model_forms if form.needs_no_mark()]):
+        return unmarked[0]
     if not marks:
         scope.report_absence(f"Say what the model is, with one of {_choices(task)}.")
         return None

@@ -18,8 +18,10 @@ def _with_datasets_named(spec: EvaluationSpec, config: Config) -> EvaluationSpec
     candidates = [name for name in config.datasets if name != spec.reference]
     if not dataset and len(candidates) == 1:
         dataset = candidates[0]
-    if not dataset and spec.target and spec.models and all(model.joined_dataset for model in spec.models.values()):
-        dataset = spec.target.dataset or ""  # there is no other that it could be
+    if not dataset and spec.models and all(model.joined_dataset for model in spec.models.values()):
+        # There is no other that it could be than the labels'. Without labels, the baseline's says which rows there are.
+        leading = spec.models.get(spec.baseline or "") or next(iter(spec.models.values()))
+        dataset = (spec.target.dataset if spec.target else leading.joined_dataset) or ""
     models = {
         name: model.model_copy(update={"dataset": None}) if model.joined_dataset == dataset else model
         for name, model in spec.models.items()

@@ -60,3 +60,8 @@ def model_of_rows(dataset: str | None) -> str | None:
 def row_in(dataset: str) -> str:
     """The column that says where in the file that model's row stands."""
     return f"{dataset}/{ROW}"
+
+
+def cluster_total_column(column: str | None, code: str | None) -> str:
+    """The total of a column, or else the number of rows, in the row's cluster and in its slice by the column `code`."""
+    return f"cluster total:{code or 'whole'}:{column or 'rows'}"

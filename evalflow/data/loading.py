@@ -66,7 +66,7 @@ def load_rows(
     for column in needed.required:
         roles.checks += [present(column, "value"), finite(column)]
     encode_design(roles, spec, table.schema)
-    cluster_name = spec.cluster
+    cluster_name = spec.cluster or roles.cluster_name
     if spec.target and opened.shared_key is not None and not spec.cluster:  # rows with one outcome are not independent
         roles.columns[CLUSTER] = opened.shared_key
         cluster_name = ", ".join(spec.target.key)

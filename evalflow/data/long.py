@@ -124,8 +124,8 @@ class _Widening:
         first_of_id = numbered.select(pl.col("place").first().over(self.key)).to_series().to_numpy()
         is_first = first_of_id == np.arange(len(rows))
         ids = np.cumsum(is_first)[first_of_id] - 1
-        models = rows[self.model].replace_strict(self.values, range(len(self.values)), return_dtype=pl.Int64)
-        models = models.cast(pl.Int64).to_numpy()
+        coded = rows[self.model].replace_strict(self.values, range(len(self.values)), return_dtype=pl.Int64)
+        models = coded.cast(pl.Int64).to_numpy()
         wide = rows.select(ROW, *dict.fromkeys([*self.key, *self.shared])).filter(is_first)
 
         columns = []

@@ -32,6 +32,7 @@ class RoleColumns:
     classes: tuple[str, ...] = ()
     # For a model's class probabilities: the position of each class among them, or −1.
     class_positions: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    cluster_name: str | None = None  # where the task has found the clusters, and the config names none
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Rows:
     pieces: int | None = None  # into which a row with a large frequency is cut
     row_stride: int = 1  # where frequencies were repeated, ROW // this is the position in the dataset
     width: int = 1  # the most numbers in one cell, where cells are lists
+    summed_by_cluster: tuple[str, ...] = ()  # columns of 0 and 1 that formulas count with `cluster_total`
     findings: tuple[Finding, ...] = ()  # made while reading
 
     @property

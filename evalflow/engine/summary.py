@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from evalflow.engine.grouping import Grouping
+from evalflow.core.columns import cluster_total_column
+from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import AllValues, CentralMoments, Maximum, shift_powers
 from evalflow.engine.remarks import Remarking, Remarks
 from evalflow.engine.replicates import FULL, Categories, Replicates, effective_count
@@ -49,6 +50,17 @@ class Summary(RowTerms, Remarking):
     def per_row(self, values: Value) -> Term:
         """A result as a term: each row gets its slice's value. Using it costs one more pass over the rows."""
         return apply(np.take, self.settled(values), self.grouping.code)
+
+    def cluster_total(self, column: Term | None = None) -> Term:
+        """For each row, a count over its cluster within its slice: of a column's 1s, or else of the rows.
+
+        The task must have listed the column in `Rows.summed_by_cluster`.
+        """
+        code = None if self.grouping.code is ONE_SLICE else self.grouping.code.key
+        if column is None:
+            return Term(cluster_total_column(None, code))
+        self.replicates.terms_read.append(column)
+        return Term(cluster_total_column(column.key, code))
 
     def settled(self, values: Value) -> Value:
         """Each slice's value on all its rows, never a placeholder."""

@@ -9,6 +9,7 @@ from evalflow.engine.terms import Array
 Limits = tuple[Array, Array]
 
 _SCORE_ITERATIONS = 12  # each gains about a digit
+_SMALLEST_APPROXIMATED = 2.5  # of a beta's parameters; from here on `beta_deviate` is within about 1%
 
 
 def no_limits(value: Array) -> Limits:
@@ -58,6 +59,27 @@ def count_limits(value: Array, error: Array, step: Array, alpha: float) -> Limit
     high = np.where(varies, value * gammaincinv(events + 1, 1 - alpha / 2) / events, value)
     unseen = -np.log(alpha / 2) * step
     return np.fmin(low, value * np.exp(-unseen / value)), np.maximum(high, value + unseen)
+
+
+def beta_deviate(a: Array, b: Array, x: float) -> Array:
+    """The standard normal value that has as much below it as Beta(a, b) has below x.
+
+    It is Peizer and Pratt's (1968) approximation, as the exact function is a hundred times slower for large a and b.
+    """
+    from scipy.special import betainc, ndtri
+
+    def bend(ratio: Array) -> Array:
+        gap = 1 - ratio
+        exact = (1 - ratio**2 + 2 * ratio * np.log(ratio)) / gap**2
+        return np.asarray(np.where(abs(gap) < 1e-4, gap / 3, exact))  # near 1 it cancels, so its limit serves
+
+    n = a + b - 1
+    distance = b - 1 / 3 - (n + 1 / 3) * (1 - x) + 0.02 * (x / b - (1 - x) / a + (x - 0.5) / (n + 1))
+    stretch = 1 + x * bend((b - 0.5) / (n * (1 - x))) + (1 - x) * bend((a - 0.5) / (n * x))
+    deviate: Array = distance * np.sqrt(stretch / ((n + 1 / 6) * x * (1 - x)))
+    is_rough = np.minimum(a, b) < _SMALLEST_APPROXIMATED
+    deviate[is_rough] = ndtri(betainc(a[is_rough], b[is_rough], x))
+    return deviate
 
 
 def score_limits(value: Array, error: Array, step: Array, t: Array) -> Limits:

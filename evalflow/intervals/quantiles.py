@@ -14,11 +14,12 @@ import numpy as np
 from evalflow.engine.remarks import OrderStatistics
 from evalflow.engine.replicates import FULL
 from evalflow.engine.terms import Array
-from evalflow.intervals.distributions import Limits, critical, two_sided_p
+from evalflow.intervals.distributions import Limits, beta_deviate, critical, two_sided_p
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.resampling import Resampling
 
 _FARTHEST = 50.0  # standard errors; beyond any level of confidence
+_SLICES_APART = 4 * _FARTHEST  # each slice's errors get a range of their own, so that one search serves all
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)[:, None]  # so many miss an ellipse's extreme by 0.5% at most
 # Two models may happen to have the same few rows in their tails. So they are taken to differ on this many more, which
 # is about the upper 95% limit of a count of 0.
@@ -55,11 +56,9 @@ class QuantileEstimate(Estimate):
         """
         values = self.order.values
         slices = np.arange(len(values))
-        # Each slice gets a range of its own, so that one search serves all.
-        apart = slices * 4 * _FARTHEST
         first = slices * values.shape[1]
-        wanted = np.clip(np.nan_to_num(errors), 1 - _FARTHEST, _FARTHEST - 1) + apart
-        as_lower, as_upper = ((each + apart[:, None]).ravel() for each in self._standard_errors)
+        wanted = np.clip(np.nan_to_num(errors), 1 - _FARTHEST, _FARTHEST - 1) + slices * _SLICES_APART
+        as_lower, as_upper = self._standard_errors
         low = values[slices, as_lower.searchsorted(wanted, side="right") - first - 1]
         high = values[slices, as_upper.searchsorted(wanted, side="left") - first]
         is_unknown = np.isnan(self.share_below.spread.error + self.value)
@@ -79,28 +78,31 @@ class QuantileEstimate(Estimate):
 
     @cached_property
     def _standard_errors(self) -> Limits:
-        """By slice and order statistic: where each stands as a lower limit, and as an upper one. Both rise."""
-        from scipy.special import betainc, ndtri
-
+        """Where each order statistic stands as a lower limit, and as an upper one. Both rise, slice after slice."""
         level = self.order.level
-        trials = self.trials[:, None]
         rows = self.share_below.sampled_rows[:, None]
-        up_to = self.order.ranks / rows
-        from_on = 1 - (self.order.ranks - 1) / rows
-        too_high = betainc(from_on * trials, (1 - from_on) * trials + 1, 1 - level)
-        too_low = betainc(up_to * trials, (1 - up_to) * trials + 1, level)
-        if self.share_below.unit == "cluster":  # a tail may lie in whole clusters, of which none was drawn
-            clusters = self.share_below.independent_trials[:, None]
-            too_high = np.maximum(too_high, (1 - level) ** clusters)
-            too_low = np.maximum(too_low, level**clusters)
+        # The chance that a value is above the quantile, and that it is below, as normal deviates.
+        too_high = self._chance_of_so_many(1 - (self.order.ranks - 1) / rows, 1 - level)
+        too_low = self._chance_of_so_many(self.order.ranks / rows, level)
 
         def in_order(errors: Array) -> Array:
             errors = np.clip(np.nan_to_num(errors), -_FARTHEST, _FARTHEST)
             errors[:, 0] = -_FARTHEST  # the two endless values, which are never wrong
             errors[:, -1] = _FARTHEST
-            return np.asarray(np.maximum.accumulate(errors, axis=1))
+            return np.ravel(np.maximum.accumulate(errors, axis=1) + np.arange(len(errors))[:, None] * _SLICES_APART)
 
-        return in_order(ndtri(too_high)), in_order(-ndtri(too_low))
+        return in_order(too_high), in_order(-too_low)
+
+    def _chance_of_so_many(self, share: Array, expected: float) -> Array:
+        """That at least this share of the rows lies on one side of the quantile, as a normal deviate."""
+        trials = self.trials[:, None]
+        if self.share_below.unit == "cluster":
+            # A tail that is thinner than expected shows only part of its variance. The rest may lie in whole clusters
+            # that were not drawn, however independent these rows look.
+            shown = np.clip(share * (1 - share) / (expected * (1 - expected)), 0, 1)
+            clusters = np.fmin(self.share_below.independent_trials[:, None], trials)
+            trials = 1 / (shown / trials + (1 - shown) / clusters)
+        return beta_deviate(share * trials, (1 - share) * trials + 1, expected)
 
 
 @dataclass(frozen=True)

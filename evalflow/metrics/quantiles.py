@@ -44,13 +44,13 @@ def quantile(data: Summary, values: Term, level: float, *, midway: bool = False)
 def _ranks_around(level: float, rows: Array) -> Array:
     """By slice, rising ranks from 0 to rows + 1: every one near the quantile's, and fewer further out."""
     count = np.clip(_RANKS_OF_ALL_SLICES // len(rows), _FEWEST_RANKS, _MOST_RANKS)
-    steps = np.arange(1, count + 1)
     rows = rows[:, None]
     middle = np.maximum(np.ceil((level - _ROUNDING) * rows), 1)
     deviation = np.sqrt(level * (1 - level) * rows + 1)
 
     def offsets(furthest: Array) -> Array:
         """Evenly spaced within a standard deviation, and by a fixed ratio beyond."""
+        steps = np.arange(1, min(count, furthest.max()) + 1)
         spaced = deviation * np.sinh(np.arcsinh(furthest / deviation) * steps / count)
         return np.asarray(np.minimum(np.maximum(np.round(spaced), steps), furthest))
 

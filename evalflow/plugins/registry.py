@@ -33,6 +33,7 @@ _BUILT_IN_PLUGINS = (
     "evalflow.tasks.count.task",
     "evalflow.tasks.forecast.task",
     "evalflow.tasks.series.task",
+    "evalflow.tasks.scores.task",
     "evalflow.tasks.path.task",
     "evalflow.tasks.ranking.task",
     "evalflow.tasks.drift.task",

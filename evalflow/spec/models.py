@@ -24,6 +24,11 @@ class ModelSpec(Section):
     artifact: Name | None = key(None, "The model's file or folder. It is hashed for the provenance, and never loaded.")
     version: Name | None = key(None, "The model's version, for the provenance.")
 
+    @classmethod
+    def needs_no_mark(cls) -> bool:
+        """Whether the key that marks the form has a default, and so may be left out."""
+        return cls.form in cls.model_fields and not cls.model_fields[cls.form].is_required()
+
     @property
     def columns(self) -> dict[str, str]:
         """The column of each of its outputs, by role."""

@@ -17,12 +17,14 @@ DESIGNS = {"rows": {}, "weights": {"weight": "w"}, "clusters": {"cluster": "user
 
 
 def designs_of(task):
-    return ["rows"] if "time" in SETTINGS[task] else DESIGNS
+    return ["rows"] if {"time", "cluster"} & SETTINGS[task].keys() else DESIGNS
 
 
 def directed_metrics(task):
     ids = [REGISTRY.resolve(text, task) for text in ids_of(task, None)]
-    return [each for each in ids if each.metric.better or each.metric.ideal is not None]
+    return [
+        each for each in ids if each.metric.better or each.metric.points_by_argument or each.metric.ideal is not None
+    ]
 
 
 def modes_of(metric):
@@ -42,6 +44,7 @@ def judge(task, y, outputs, design, gates):
     forms = {
         "binary": lambda name: {"score": name},
         "ranking": lambda name: {"score": name},
+        "scores": lambda name: name + " {score}",
         "multiclass": lambda name: {"probabilities": name, "classes": list(range(CLASSES))},
         "multilabel": lambda name: {"probabilities": name, "threshold": 0.3},
     }
@@ -51,6 +54,15 @@ def judge(task, y, outputs, design, gates):
     if task not in forms:  # a model's interval is as wide as its error
         for end, side in ("low", -0.5), ("high", 0.5):
             rows = rows.with_columns(**{f"{name} {end}": each + side * abs(each - y) for name, each in outputs.items()})
+    if task == "scores":  # of the errors
+        for name, each in outputs.items():
+            error = abs(each - y)
+            scores = {
+                "p": error,
+                "graded": np.where(rows["time"] % 3, np.nan, error * rows["w"] / 2),
+                "passed": error < 1,
+            }
+            rows = rows.with_columns(**{f"{name} {score}": values for score, values in scores.items()})
     settings = SETTINGS[task] | DESIGNS[design] | {"models": {name: form(name) for name in outputs}}
     return evaluate(
         as_dataset(rows, task),
@@ -112,14 +124,15 @@ def test_a_worse_model_never_turns_a_failure_into_a_pass_or_a_skip(task, design)
     ]
     result = judge(task, y, outputs, design, gates)
     of_good = {each.metric: each.value for each in result.metrics if each.model == "good" and not each.slice}
+    better = {name: info.better for name, info in result.metric_info.items()}
     floors = [
         {
             "metric": str(each),
             "mode": "lenient",
-            {"higher": "min", "lower": "max"}[each.metric.better]: of_good[str(each)],
+            {"higher": "min", "lower": "max"}[better[str(each)]]: of_good[str(each)],
         }
         for each in ids
-        if each.metric.better and "lenient" in modes_of(each.metric) and str(each) in of_good
+        if str(each) in of_good and better[str(each)] and "lenient" in modes_of(each.metric)
     ]
     verdicts = [*result.gates, *judge(task, y, outputs, design, floors).gates]
 
@@ -148,7 +161,7 @@ TAILS = {
 }
 # These are of the errors' shape, spread or order, of which a model that is nearer on every row need have no less.
 NOT_OF_NEARNESS = ("explained_variance", "dispersion", "calibration_", "acf", "white_noise_share", "bias", "observed_")
-NOT_OF_NEARNESS += ("answer_rate",)
+NOT_OF_NEARNESS += ("answer_rate", "pass_at", "corrected_mean")  # a correction may outweigh the mean
 
 
 def strict_refusals(task, y, outputs, design, exempt=NOT_OF_NEARNESS):

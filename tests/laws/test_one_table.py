@@ -55,6 +55,11 @@ SETTINGS = {
     "multilabel": {"target": "class", "models": {"m": PROBABILITIES}, "threshold": 0.25, "weight": "w"},
     "ranking": {"target": "bought", "query": ["band", "pct"], "models": {"m": "mean"}, "slices": ["band"]},
     "drift": {"dataset": "d", "reference": "r", "columns": ["age", "p", "amount", "region"], "weight": "w"},
+    "scores": {
+        "scores": {"p": "lower", "graded": "lower", "passed": "higher"},
+        "models": {"m": {"scores": {"p": "mean", "graded": "count", "passed": "bought"}}},
+        "cluster": "pct",
+    },
     "path": {"models": {"m": {"paths": {"mean": ["p"], "count": ["mean"]}}}},
 }
 

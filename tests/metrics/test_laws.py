@@ -26,9 +26,12 @@ ARGUMENTS = {
     "season": 1,
     "power": 1.5,
     "column": "*",
+    "of": "p",
+    "q": 0.8,
+    "by": "graded",
 }
 # Where the defaults would leave nothing to check.
-GIVEN = {"cost": "fp=2, fn=amount"}
+GIVEN = {"cost": "fp=2, fn=amount", "pass_at": "of=passed, k=2"}
 
 NUMBERS = {"models": {"m": {"prediction": "p", "lower": "low", "upper": "high", "level": 0.8, "n_features": 2}}}
 SETTINGS = {
@@ -41,6 +44,7 @@ SETTINGS = {
     "drift": {"reference": "shifted", "columns": ["y", "p", "group"]},
     "multilabel": {"models": {"m": {"probabilities": "p"}}},
     "ranking": {"models": {"m": "p"}, "query": "query"},
+    "scores": {"scores": {"p": "lower", "graded": "lower", "passed": "higher"}, "models": {"m": {}}, "cluster": "user"},
 }
 
 
@@ -63,7 +67,12 @@ def make_rows(task, seed):
         mean = random.gamma(5, 1, ROWS).round(decimals) + 1
         y, columns = random.poisson(mean) + 1, {"p": mean, "low": mean - 2, "high": mean + 2}
     design = {"time": np.arange(ROWS), "group": random.choice(["a", "b"], ROWS), "amount": random.gamma(2, 5, ROWS)}
-    return pl.DataFrame({"y": y, "w": random.integers(1, 4, ROWS), **columns, **design})
+    rows = pl.DataFrame({"y": y, "w": random.integers(1, 4, ROWS), **columns, **design})
+    if task == "scores":  # a cluster has one weight, and three samples in each group
+        place = pl.col("time")
+        rows = rows.with_columns(user=place // 6, passed=pl.col("y") > 7, graded=pl.when(place % 5 < 2).then("y"))
+        return rows.with_columns(pl.col("w").first().over("user"), group=np.resize(["a", "b"], ROWS))
+    return rows
 
 
 def as_dataset(rows, task):

@@ -52,12 +52,17 @@ CASES = {
     "count": ({"task": "count", "id": ["day", "shop"], "frequency": "w"}, {"prediction": "@p"}),
     "pattern": ({"task": "multiclass", "id": "id", "target": "kind"}, {"probabilities": "@p_{class}"}),
     "list": ({"task": "multiclass", "id": "id", "target": "kind"}, {"probabilities": "@vector", "classes": [0, 1, 2]}),
+    "multilabel": ({"task": "multilabel", "id": "id", "target": "kind"}, {"probabilities": "@p_{class}"}),
+    "ranking": ({"task": "ranking", "query": "kind", "id": "id", "slices": []}, {"score": "@p"}),
+    "quantiles": ({"task": "regression", "id": "id"}, {"quantiles": {0.1: "@low", 0.5: "@p", 0.9: "@high"}}),
     "forecast without id": ({"task": "forecast", "time": "day", "series": "shop"}, {"prediction": "@p"}),
 }
 
 
 def prefixed(form, prefix):
-    return {key: each.replace("@", prefix) if isinstance(each, str) else each for key, each in form.items()}
+    if isinstance(form, dict):
+        return {key: prefixed(each, prefix) for key, each in form.items()}
+    return form.replace("@", prefix) if isinstance(form, str) else form
 
 
 def numbers(result):
@@ -73,7 +78,7 @@ def wide_result(rows=WIDE, **keys):
 @pytest.mark.parametrize("case", CASES)
 def test_every_task_and_form_gives_the_wide_result(case):
     keys, form = CASES[case]
-    keys = keys | {"baseline": "a", "slices": ["group"]}
+    keys = {"baseline": "a", "slices": ["group"]} | keys
     wide = evaluate(WIDE, **keys, models={model: prefixed(form, f"{model}.") for model in MODELS})
     long = evaluate(LONG, **keys, long="model", models={"*": prefixed(form, "")})
     assert (long.models, long.rows) == (list(MODELS), wide.rows)

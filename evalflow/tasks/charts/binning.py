@@ -28,6 +28,13 @@ class Histogram(NamedTuple):
     high: Array
     weight: Array
 
+    @classmethod
+    def of_tally(cls, weights: Array) -> "Histogram":
+        """From the weight in each bin of `leading_bits`."""
+        bins = ascending(weights)
+        low, high = np.sort([value_of(bins, -0.5), value_of(bins, 0.5)], axis=0)
+        return cls(low, high, weights[bins])
+
     def share_below(self, values: Array) -> Array:
         return np.asarray(np.interp(values, self._edges, self._shares))
 
