@@ -12,6 +12,7 @@ TARGET = "role:target"
 WEIGHT = "role:weight"
 EXPOSURE = "role:exposure"  # where present, the target is a rate, and the weight includes the exposure
 CLUSTER = "role:cluster"
+ALSO_CLUSTER = "role:also cluster"  # a hash of clusters that a task has found; a slice that has only one ignores them
 TIME = "role:time"
 PERIOD = "role:period"  # a column that is cut with `every`; further ones are "role:period 2" and so on
 SERIES = "role:series"  # the position of the row's series, for formulas

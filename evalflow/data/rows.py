@@ -58,6 +58,7 @@ class Rows:
     width: int = 1  # the most numbers in one cell, where cells are lists
     summed_by_cluster: tuple[str, ...] = ()  # columns of 0 and 1 that formulas count with `cluster_total`
     findings: tuple[Finding, ...] = ()  # made while reading
+    method: tuple[str, ...] = ()  # sentences for the report, likewise
 
     @property
     def unit(self) -> str:

@@ -51,7 +51,7 @@ def _repeated(values: Array, amount: Array) -> Array:
 
 
 def _is_twin(amount: Array) -> Array:
-    return np.repeat([False, True], [len(amount), np.count_nonzero(amount)])
+    return np.arange(len(amount) + np.count_nonzero(amount)) >= len(amount)
 
 
 def _weights(weight: Array | float, amount: Array) -> Array:

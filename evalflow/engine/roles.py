@@ -1,6 +1,6 @@
 """What a task offers to formulas for one model: its columns, by the part that they play."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -69,6 +69,8 @@ class Roles:
     # Whether a metric reads only a part of the model's output, such as the top of a list. Two models may then differ in
     # every row, and their metric in few.
     is_read_in_part: bool = False
+    # Where the task knows its rows to be worth fewer trials: from a summary, about how many each slice has.
+    independent_rows: Callable[[Any], Any] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # the task's own keys in the config
 
     @property

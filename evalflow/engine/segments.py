@@ -27,17 +27,29 @@ class Pairs(NamedTuple):
         return earlier
 
 
+class TimePoints(NamedTuple):
+    """The rows of a segment that share a time, as in a backtest whose windows overlap."""
+
+    segments: "Segments"  # the same segments, with a row for each time point
+    starts: Array
+    lengths: Array
+
+    def sum(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.starts)
+
+    def mean(self, values: Array) -> Array:
+        return np.asarray(self.sum(values) / self.lengths)
+
+    def spread(self, of_points: Array) -> Array:
+        return np.repeat(of_points, self.lengths)
+
+
 class Segments:
     """One slicing's rows, sorted by slice, series and time. Arrays by row are in that order: see `arrange`."""
 
-    def __init__(self, slices: Array, series: Array, times: Array) -> None:
+    def __init__(self, slices: Array, series: Array, times: Array, *, are_sorted: bool = False) -> None:
         """The arguments are in the dataset's order."""
-        order = np.argsort(times)
-        for key in series, slices:  # each stable sort keeps the order of those before it
-            if largest := key.max():
-                short_key = key.astype(np.min_scalar_type(largest))  # short integers get a radix sort
-                order = order.take(np.argsort(short_key.take(order), kind="stable"))
-        self._order = order
+        self._order = np.arange(len(times)) if are_sorted else _order_by(slices, series, times)
         self._unsorted_times = times
         self._shared: dict[Hashable, Any] = {}
 
@@ -78,6 +90,16 @@ class Segments:
         return times, times.searchsorted(self.times)
 
     @cached_property
+    def time_points(self) -> TimePoints:
+        is_first = np.r_[True, self.times[1:] != self.times[:-1]]
+        is_first[self.starts] = True
+        starts = np.flatnonzero(is_first)
+        segments = Segments(
+            self.spread(self.slices)[starts], self.spread(self.series)[starts], self.times[starts], are_sorted=True
+        )
+        return TimePoints(segments, starts, np.diff(starts, append=len(is_first)))
+
+    @cached_property
     def positions(self) -> Array:
         """Each row's place in its segment, from 0."""
         return np.arange(self.lengths.sum()) - self.spread(self.starts)
@@ -114,3 +136,12 @@ class Segments:
 
     def spread(self, of_segments: Array) -> Array:
         return np.repeat(of_segments, self.lengths)
+
+
+def _order_by(slices: Array, series: Array, times: Array) -> Array:
+    order = np.argsort(times.view(np.int64) if times.dtype.kind == "M" else times)  # integers sort far faster
+    for key in series, slices:  # each stable sort keeps the order of those before it
+        if largest := key.max():
+            short_key = key.astype(np.min_scalar_type(largest))  # short integers get a radix sort
+            order = order.take(np.argsort(short_key.take(order), kind="stable"))
+    return order

@@ -43,6 +43,12 @@ def as_numbers(times: Array) -> Array:
     return np.asarray(elapsed / np.timedelta64(1, "s") if is_temporal else elapsed.astype(np.float64))
 
 
+def is_day_or_weeks(seconds: Array) -> Array:
+    """A season of such a length is meant by the clock, even where some times are closed."""
+    nearest_weeks = np.fmax(np.round(seconds / WEEK), 1) * WEEK
+    return np.asarray(np.isclose(seconds, DAY) | np.isclose(seconds, nearest_weeks))
+
+
 class TimeSteps:
     """The steps of each segment. One whose times lie on no grid, such as events, is counted in rows."""
 
@@ -52,6 +58,7 @@ class TimeSteps:
         self._times = as_numbers(segments.times)
         self._distances = np.diff(self._times, prepend=np.nan)  # from the row before
         self._distances[segments.starts] = np.nan
+        self._distances[self._distances == 0] = np.nan  # a backtest's windows may share a time
         self._shortest = np.fmin.reduceat(self._distances, segments.starts)
         longest = np.fmax.reduceat(self._distances, segments.starts)
         self._is_uneven = longest > SAME_STEP * self._shortest  # it has gaps, or no grid at all
@@ -129,10 +136,7 @@ class TimeSteps:
         segments = self._segments
         if not self.is_dated:
             return np.where(segments.spread(self.keeps_season_in_rows(season)), segments.positions, clock)
-        length = season * self.step
-        nearest_weeks = np.fmax(np.round(length / WEEK), 1) * WEEK
-        is_day_or_weeks = np.isclose(length, DAY) | np.isclose(length, nearest_weeks)
-        return np.where(segments.spread(is_day_or_weeks), clock, np.asarray(self.by_calendar))
+        return np.where(segments.spread(is_day_or_weeks(season * self.step)), clock, np.asarray(self.by_calendar))
 
     def keeps_season_in_rows(self, season: int) -> Array:
         """Whether rows `season` apart are always equally far apart, as months numbered 202411, 202412, 202501 are."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalflow.core.columns import CLUSTER, PIECE
+from evalflow.core.columns import ALSO_CLUSTER, CLUSTER, PIECE
 from evalflow.data.hashing import mix, stable_hash
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
@@ -70,6 +70,8 @@ def plan_buckets(rows: Rows, seed: int) -> list[BucketPlan]:
         timeline = Timeline.of_sample(column, _sample_of_times(rows, column))
         columns = {timeline.term.key: rows.time_as_number(column)}
         plans.append(BucketPlan("time", by_row, most, columns, timeline=timeline))
+    if ALSO_CLUSTER in schema:  # it comes last, as only the first kind must give an interval
+        plans.append(BucketPlan("cluster", apply(_salted, Term(ALSO_CLUSTER), salt), MOST_BUCKETS))
     return plans or [BucketPlan("row", by_row, most, own_bucket=_own_bucket(rows, identity))]
 
 

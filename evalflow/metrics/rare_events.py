@@ -5,7 +5,7 @@ import numpy as np
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
 
-_MOST_UNSEEN = 3.7  # the exact upper 95% limit of a Poisson count of 0
+MOST_UNSEEN = 3.7  # the exact upper 95% limit of a Poisson count of 0
 
 
 def one_event(data: Summary) -> Value:
@@ -23,4 +23,4 @@ def unseen_mean(data: Summary) -> Value:
     if not data.roles.counts_events:
         return 0.0
     seen = data.mean(data.target > 0) * data.effective_rows
-    return np.maximum(_MOST_UNSEEN - seen, 0) * one_event(data)
+    return np.maximum(MOST_UNSEEN - seen, 0) * one_event(data)

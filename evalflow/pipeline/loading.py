@@ -136,7 +136,8 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
 
 def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:
     spec = _as_read(plan)
-    sliced = [part for slicing in (*plan.slicings, plan.by_series) for part in slicing.columns if part.column != FOLD]
+    made = [FOLD, *plan.task.made_columns(spec)]
+    sliced = [part for each in (*plan.slicings, plan.by_series) for part in each.columns if part.column not in made]
     passed_on = [*map(slice_input, sliced), *(Input(*each) for each in wanted_for_fitting(spec))]
     passed_on += plan.task.passed_on(spec, list(plan.metrics), columns_of)
     if spec.time and (plan.estimated or any(each.metric is age_days for each in plan.metrics)):

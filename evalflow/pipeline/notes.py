@@ -30,6 +30,7 @@ def method(sliced: Sliced) -> Iterator[str]:
     yield from sliced.plan.task.method(spec, sliced.rows)
     if spec.reference and spec.reference == spec.cross_validation.train:
         yield "The fitted models were trained on the reference, so their values on it are in-sample."
+    yield from sliced.rows.method
     if spec.weight:
         yield f"{units.capitalize()} are weighted by {spec.weight!r}, as sampling weights."
     if spec.frequency:

@@ -114,6 +114,10 @@ class Task(Generic[Spec]):
         """Columns that its own keys name. The rows are sliced by each, and `diagnose` can read those slices."""
         return []
 
+    def made_columns(self, spec: Spec) -> list[str]:
+        """Columns to slice by that are not read from the dataset. `regroup` adds each, named as `slice_input` does."""
+        return []
+
     # The rows
 
     def numbers(self, spec: Spec) -> dict[str, Input]:

@@ -30,6 +30,8 @@ CHARTS = {
     "air_time": ["Predicted against actual", "Residuals against predicted", "Residual histogram", "Q-Q plot"],
     "counts": ["Observed and expected counts"],
     "forecast": ["Autocorrelation"],
+    "backtest": ["Error by horizon", "Fan chart", "Calibration of the quantiles"],
+    "pricing": ["Lorenz curves", "Double lift"],
     "series": ["The series"],
     "ranking": ["nDCG by cutoff", "Recall by cutoff", "Queries that gained and lost"],
     "path": ["Path diagram"],

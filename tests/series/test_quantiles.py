@@ -100,6 +100,12 @@ def test_only_the_right_spread_passes(metric, old, new):
     assert result.status == ("passed" if new == "right" else "failed")
 
 
+def test_a_few_rows_without_a_miss_prove_no_interval_score():
+    rows = {"y": np.zeros(12), "low": np.linspace(-2, -1.9, 12), "high": np.full(12, 2.0)}
+    gates = [{"metric": "interval_score", "max": 4.5, "mode": "strict"}]
+    assert judge({"m": {"quantiles": {0.025: "low", 0.975: "high"}}}, rows, gates=gates).status == "failed"
+
+
 def test_selection_by_coverage_aims_at_the_level():
     result = judge({name: model(name) for name in reversed(SPREADS)}, metrics=[], select="coverage(level=0.8)")
     assert result.selected == "right"

@@ -1,83 +1,120 @@
-"""The mean absolute scaled error."""
+"""Errors that are scaled by those of a naive forecast (Hyndman and Koehler, 2006)."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from evalflow.engine.ordered import Ordered, in_order
 from evalflow.engine.segments import Segments
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Value
-from evalflow.errors import counted
+from evalflow.engine.terms import Array, Term, Value
 from evalflow.metrics.definition import Column, Count
-from evalflow.tasks.forecast.naive import season_pairs
+from evalflow.tasks.forecast import naive
 from evalflow.tasks.series import short_series
 from evalflow.tasks.series.metrics import metric_of_order
 
-
-@metric_of_order(
-    "forecast", better="lower", range=(0, None), undefined="any series is too short, or its scale is not above 0"
+_scaled_metric = partial(
+    metric_of_order,
+    "forecast",
+    better="lower",
+    range=(0, None),
+    undefined="any series is too short, or its scale is not above 0",
 )
+
+
+@_scaled_metric()
 def mase(data: Summary, season: Count = 1, scale: Column = None) -> Value:
     """The mean over series of mae / the mae of repeating the target of `season` steps earlier. Below 1 beats that.
 
-    The naive error comes from each series' evaluated rows. To take it from the training period, as Hyndman and
-    Koehler do, put it in a column and name that as `scale`, in place of `season`. A backtest with cutoffs needs that.
+    The naive error comes from each series' evaluated rows; with `cutoff`, from all its times, each taken once. To take
+    it from the training period, as Hyndman and Koehler do, put it in a column and name that as `scale`.
     """
+    return _scaled_error(data, season, scale, power=1)
+
+
+@_scaled_metric()
+def rmsse(data: Summary, season: Count = 1, scale: Column = None) -> Value:
+    """The mean over series of rmse / the rmse of repeating the target of `season` steps earlier. Below 1 beats that.
+
+    The naive error is found as for `mase`. A `scale` is the naive forecast's rmse, in the target's units.
+    """
+    return _scaled_error(data, season, scale, power=2)
+
+
+def _scaled_error(data: Summary, season: int, scale: Term | None, power: int) -> Value:
     error = data.error if scale is None else data.error / scale
     basis = data.target if scale is None else scale
-    rows = in_order(data, error, basis)
-    segments = rows.segments
-    errors, bases = map(segments.arrange, data.values(error, basis))
-    weights = np.ones(len(errors)) if rows.weights is None else rows.weights
-    # By series, `ratio` is first the mean |error| and then that over the naive one. `moved` is each row's influence.
-    ratio, moved = _mean_with_influence(rows, abs(errors), weights)
-    variance = segments.sum(np.square(moved))
-    if scale is None:
-        naive, naive_moved = _naive_error(rows, bases, weights, season)
-        ratio = ratio / naive
-        variance = variance / naive**2
-        # The quotient rule.
-        moved = (moved - segments.spread(ratio) * naive_moved) / segments.spread(naive)
-    else:
-        rows.undefined_if_any(segments.largest(bases <= 0), "a `scale` is 0 or less")
-    share = rows.series_weights / rows.by_slice(rows.series_weights)[segments.slices]
-    value = rows.by_slice(share * ratio)
+    rows = in_order(data, error, basis, *naive.step_terms(data.roles))
+    errors, bases = data.values(error, basis)
+    make = partial(_ScaledError.of, rows, errors, bases, None if scale is not None else season, power)
+    # A backtest may have three kinds of bucket, which share all of it. Other forecasts would only lose the memory.
+    key = "scaled error", error.key, season, power, data.grouping.bucket is None
+    found = rows.segments.once(key, make) if naive.is_backtest(data.roles) else make()
+    for condition, reason in found.faults:
+        rows.undefined_if_any(condition, reason)
+    data.widen(above=found.lull)
+    data.span(below=0.0, above=found.lull)  # where it outweighs all that the rows show, comparisons allow for it too
+    return rows.replicates(found.value, lambda: found.influence)
 
-    def influence() -> Array:
-        autocorrelation = rows.by_slice(share * _lag_1_autocorrelation(segments, errors))
-        length = rows.by_slice(share * segments.lengths)
-        lull = short_series.for_mean_size(autocorrelation, length, rows.by_slice(share**2 * variance))
-        data.widen(above=lull)
-        data.span(below=0.0, above=lull)  # where it outweighs all that the rows show, comparisons allow for it too
+
+class _ScaledError(NamedTuple):
+    value: Array  # by slice
+    lull: Array  # by slice
+    influence: Array  # by row
+    faults: list[tuple[Array, str]]  # the segments that leave their slice undefined, and why
+
+    @classmethod
+    def of(cls, rows: Ordered, errors: Array, bases: Array, season: int | None, power: int) -> "_ScaledError":
+        """`bases` are the targets. Without a `season` they are the scales, by which `errors` are already divided."""
+        segments = rows.segments
+        errors = segments.arrange(errors)
+        weights = np.ones(len(errors)) if rows.weights is None else rows.weights
+        # By series, `ratio` is first the mean of |error| to the power, then that over the naive one, and then its root.
+        # `moved` is each row's influence on it, of which `by_errors` comes from the model's own errors.
+        ratio, by_errors = naive.mean_with_influence(segments, naive.size_of(errors, power), weights)
+        moved = by_errors
+        if season is None:
+            faults = [(segments.largest(segments.arrange(bases) <= 0), "a `scale` is 0 or less")]
+        else:
+            scale = naive.error_of_segments(rows, bases, weights, season, power)
+            faults = scale.faults(season)
+            ratio = ratio / scale.value
+            by_errors = by_errors / segments.spread(scale.value)
+            moved = by_errors - segments.spread(ratio) * scale.relative_move  # the quotient rule
+        if power == 2:
+            ratio = np.sqrt(ratio)
+            slope = segments.spread(np.where(ratio > 0, 0.5 / ratio, 0))
+            moved = moved * slope
+            by_errors = by_errors * slope
+        share = rows.series_weights / rows.by_slice(rows.series_weights)[segments.slices]
+        value = rows.by_slice(share * ratio)
+        if rows.data.grouping.bucket is None:
+            return cls(value, np.zeros(len(value)), moved, faults)
         # A row also adds weight to its series, whose ratio differs from the mean over series.
         through_weight = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
-        return np.asarray((moved + through_weight) * segments.spread(share))
+        influence = (moved + through_weight) * segments.spread(share)
+        return cls(value, _lull(rows, share, errors, by_errors), influence, faults)
 
-    return rows.replicates(value, influence)
+
+def _lull(rows: Ordered, share: Array, errors: Array, moved: Array) -> Array:
+    """How much higher the value may be, if the rows fell in a calm stretch. `share` is each series' in its slice."""
+    segments = rows.segments
+    is_backtest = naive.is_backtest(rows.data.roles)
+    if is_backtest:  # the forecasts of one time are no further steps
+        points = segments.time_points
+        errors = points.mean(errors)
+        moved = points.sum(moved)
+        segments = points.segments
+    autocorrelation = rows.by_slice(share * _lag_1_autocorrelation(segments, errors))
+    length = rows.by_slice(share * segments.lengths)
+    variance = rows.by_slice(share**2 * segments.sum(np.square(moved)))
+    lull = short_series.for_mean_size(autocorrelation, length, variance)
+    # A short backtest's series are clusters, and the more there are, the better they show how calm a stretch can be.
+    return np.asarray(lull / np.maximum(rows.by_slice(), 1)) if is_backtest else lull
 
 
 def _lag_1_autocorrelation(segments: Segments, values: Array) -> Array:
     """The autocorrelation of neighbouring rows; 0 for a constant."""
     centred = values - segments.spread(segments.sum(values) / segments.lengths)
     return np.nan_to_num(segments.sum(centred * segments.lagged(centred, 1)) / segments.sum(np.square(centred)))
-
-
-def _naive_error(rows: Ordered, targets: Array, weights: Array, season: int) -> tuple[Array, Array]:
-    segments = rows.segments
-    pairs = season_pairs(rows, season)
-    naive, moved = _mean_with_influence(rows, abs(targets - pairs.lagged(targets)), weights * pairs.exist)
-    remedy = "so it has no scale; filter it out, or give `scale`"
-    unpaired = ~segments.largest(pairs.exist)
-    too_short = unpaired & (segments.lengths <= season)
-    rows.undefined_if_any(too_short, f"a series has fewer than {season + 1:,} rows, {remedy}")
-    rows.undefined_if_any(unpaired, f"a series has no two rows {counted(season, 'step')} apart, {remedy}")
-    rows.undefined_if_any(naive == 0, f"a series' naive forecast is never wrong, {remedy}")
-    return naive, moved
-
-
-def _mean_with_influence(rows: Ordered, values: Array, weights: Array) -> tuple[Array, Array]:
-    """Each segment's mean, and how far each row moves it."""
-    segments = rows.segments
-    total = segments.sum(weights)
-    mean = segments.sum(weights * values) / total
-    rest = segments.spread(total) - weights
-    return mean, np.where(rest > 0, weights * (values - segments.spread(mean)) / rest, 0)

@@ -23,8 +23,7 @@ def with_pricing(usual: Sequence[str], spec: EvaluationSpec) -> list[str]:
 def with_probabilistic(usual: Sequence[str], spec: EvaluationSpec) -> list[str]:
     """`coverage` among the usual metrics gives way to all those of the quantiles or intervals that are supplied."""
     if any(isinstance(form, QuantilePrediction) for form in spec.models.values()):
-        shared = shared_levels(roles_by_model(spec).values())
-        levels = sorted({_nearest(shared, level) for level in _USUAL_LEVELS if shared})
+        levels = usual_levels(shared_levels(roles_by_model(spec).values()))
         instead = ["crps", "weighted_quantile_loss"]
         instead += [f"{name}(level={level})" for level in levels for name in _OF_AN_INTERVAL]
     elif any(form.nominal_level(spec.intervals.confidence) for form in spec.models.values() if not form.is_fitted):
@@ -32,6 +31,10 @@ def with_probabilistic(usual: Sequence[str], spec: EvaluationSpec) -> list[str]:
     else:
         return list(usual)
     return [each for name in usual for each in (instead if name == "coverage" else [name])]
+
+
+def usual_levels(levels: list[float]) -> list[float]:
+    return sorted({_nearest(levels, usual) for usual in _USUAL_LEVELS}) if levels else []
 
 
 def _nearest(levels: list[float], wanted: float) -> float:

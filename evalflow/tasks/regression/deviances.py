@@ -5,6 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator
 
+from evalflow.core.effective_size import effective_size
+from evalflow.engine.replicates import FULL, SQUARED
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value, apply
 from evalflow.metrics.definition import metric
@@ -49,7 +51,7 @@ def gamma_deviance(data: Summary) -> Value:
 def unit_deviance(target: Array, mean: Array, power: float) -> Array:
     """NaN where the distribution has no such target, or no such mean."""
     if power == 0:
-        return np.square(target - mean)
+        return np.asarray(np.square(target - mean))
     if power == _POISSON:
         half = _half_poisson_deviance(target, mean)
     elif power == _GAMMA:
@@ -86,7 +88,8 @@ def _allow_for_unseen_amounts(data: Summary, power: float) -> None:
     An amount y at the mean μ moves a difference in deviance by 2 y μ^(1 − power) times the log of the models' ratio.
     """
     without = data.mean(data.target == 0)
-    events = data.mean(data.target > 0) * data.effective_rows
+    # So many equal amounts would vary as much: Kish's number again.
+    events = effective_size(data.total(data.target)[FULL], data.total(np.square(data.target))[SQUARED])
     worth = 2 * data.mean(data.target) ** (2 - power) / events * without
     data.rests_on_events(np.where(events > 0, worth, np.inf))
     data.widen(above=np.where(events > 0, 0, np.inf))

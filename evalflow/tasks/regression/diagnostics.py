@@ -19,6 +19,7 @@ from evalflow.tasks.charts import binning
 from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
 from evalflow.tasks.charts.drawing import diagonal
 from evalflow.tasks.diagnosis import Diagnosis, Spec, WholeDataset
+from evalflow.tasks.regression.defaults import is_pricing
 from evalflow.tasks.regression.metrics import mean_absolute_error, mean_square_error
 
 _NORMAL_QUANTILES = np.arange(-16, 17) / 4  # the points of the Q-Q plot, out to 4 standard deviations
@@ -94,7 +95,8 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     findings: list[Finding] = []
     for model, (squared, absolute) in errors.items():
         findings += _on_the_mean(model, squared, variance)
-        findings += _on_outliers(model, residuals[model], math.sqrt(squared), absolute)
+        if not is_pricing(whole.spec):  # large claims are no outliers, and mae would favour a price of 0
+            findings += _on_outliers(model, residuals[model], math.sqrt(squared), absolute)
     drawn = {model: each for model, each in residuals.items() if each.can_be_drawn}
     figures: list[Figure] = [*_against_predictions(drawn), _histogram(drawn), _quantiles(drawn)] if drawn else []
     return Diagnosis(figures, findings)

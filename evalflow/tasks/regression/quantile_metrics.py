@@ -12,6 +12,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import Share, metric
 from evalflow.metrics.ids import MetricId
+from evalflow.metrics.rare_events import MOST_UNSEEN
 from evalflow.tasks.regression.outputs import common_interval, common_quantiles, interval_at, level_of, quantile_at
 
 
@@ -41,8 +42,13 @@ def interval_width(data: Summary, level: Share | None = None) -> Value:
 def interval_score(data: Summary, level: Share | None = None) -> Value:
     """Winkler's score: the interval's mean width, plus 2 / (1 − `level`) for each unit that the target lies outside."""
     lower, upper = common_interval(data.roles, level)
+    share_outside = 1 - level_of(data.roles, level)
     outside = np.maximum(lower - data.target, 0) + np.maximum(data.target - upper, 0)
-    return data.mean(upper - lower + 2 / (1 - level_of(data.roles, level)) * outside)
+    # A sample with hardly a miss does not show what one costs. With normal errors, that is about width / √share.
+    trials = data.roles.independent_rows(data) if data.roles.independent_rows else data.effective_rows
+    unseen_misses = np.maximum(MOST_UNSEEN / trials - data.mean(outside > 0), 0)
+    data.widen(above=unseen_misses * interval_width(data, level) / np.sqrt(share_outside))
+    return data.mean(upper - lower + 2 / share_outside * outside)
 
 
 @metric("regression", better="lower", range=(0, None))

@@ -21,7 +21,8 @@ _CENTRING_ROUNDING = 16 * EPSILON  # a distance from a quarter's median has been
 class Noise:
     """One model's residuals, or the series itself. Results have one value for each segment."""
 
-    def __init__(self, rows: Ordered, values: Array, targets: Array) -> None:
+    def __init__(self, rows: Ordered, values: Array, targets: Array, horizons: Array | None = None) -> None:
+        """A backtest has `horizons`."""
         segments = rows.segments
         values = segments.arrange(values)
         targets = segments.arrange(targets)
@@ -30,6 +31,10 @@ class Noise:
         self.targets = targets
         self.n = segments.lengths
         self._weights = rows.weights
+        self._mixes_horizons = np.zeros(len(self.n), dtype=bool)
+        if horizons is not None:
+            repeats_a_time = segments.time_points.segments.lengths < self.n
+            self._mixes_horizons = repeats_a_time | (segments.span(segments.arrange(horizons)) > 0)
         # Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data.
         self._constant = segments.span(values) <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values))
         # The mean is taken about each segment's first value, so that a large level costs no digits.
@@ -44,6 +49,7 @@ class Noise:
 
     def obstacles(self, fewest: int) -> Iterator[tuple[Array, str]]:
         """Which segments cannot be tested, and why."""
+        yield self._mixes_horizons, "mixes horizons or windows; test one, as with `slices: {horizon: 1}`"
         if self._weights is not None:
             yield self.segments.span(self._weights) > 0, "has unequal weights, which tests of order cannot take"
         yield self.n < fewest, f"has fewer than {fewest:,} rows"
@@ -114,6 +120,8 @@ class Noise:
 
 
 def noise_of(data: Summary) -> tuple[Ordered, Noise]:
-    term = residual(data)
-    rows = in_order(data, term, data.target)
-    return rows, rows.segments.once(term.key, lambda: Noise(rows, *data.values(term, data.target)))
+    terms = [residual(data), data.target]
+    if "horizon" in data.roles.terms:
+        terms.append(data.roles["horizon"])
+    rows = in_order(data, *terms)
+    return rows, rows.segments.once(terms[0].key, lambda: Noise(rows, *data.values(*terms)))

@@ -55,17 +55,20 @@ class Series(Regression):
             raise ConfigError(f"{metric_id} has no degrees of freedom. Raise `lags` above {fitted}.")
 
     def inputs(self, spec: EvaluationSpec, columns_of: ColumnLister) -> list[Input]:
-        return [*super().inputs(spec, columns_of), *_series_keys(spec)]
+        return [*super().inputs(spec, columns_of), *series_keys(spec)]
 
     def role_columns(
         self, spec: EvaluationSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
     ) -> RoleColumns:
         roles = super().role_columns(spec, table, columns_of, known)
         if spec.time:
-            roles.checks.append(_one_row_at_a_time(Input(spec.time, "time"), _series_keys(spec)))
+            roles.checks += self.checks_of_time(spec)
         elif spec.series:  # so that a stretch of time holds the same part of every series, however the file is laid out
-            roles.columns[TIME] = pl.col(ROW).rank().over(key.values for key in _series_keys(spec)).cast(pl.Int64) - 1
+            roles.columns[TIME] = pl.col(ROW).rank().over(key.values for key in series_keys(spec)).cast(pl.Int64) - 1
         return roles
+
+    def checks_of_time(self, spec: EvaluationSpec) -> list[Check]:
+        return [_one_row_at_a_time(Input(spec.time or "", "time"), series_keys(spec))]
 
     def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         """Without `time`, a row's position serves where it shows which rows were dropped, and no filter blurs that."""
@@ -93,7 +96,7 @@ class Series(Regression):
         return [Guess("time", found.time.name, "each row has its own")] if found.time else []
 
 
-def _series_keys(spec: EvaluationSpec) -> list[Input]:
+def series_keys(spec: EvaluationSpec) -> list[Input]:
     return [Input(column, "text") for column in spec.series]
 
 
@@ -105,7 +108,7 @@ def _one_row_at_a_time(time: Input, keys: list[Input]) -> Check:
         time.subject,
         "has a repeated time" + (f" within one {listing(repr(key.column) for key in keys)}" if keys else ""),
         "A series has one row for each time: remove the repeats, or list under `series` every column that tells "
-        "series apart, such as the store or the horizon.",
+        "series apart, such as the store. A forecast's backtest needs its `cutoff`.",
         pl.concat_str(time.values.cast(pl.String), *names, separator=", "),
         confirm=moment.is_duplicated() & time.values.is_not_null(),
     )

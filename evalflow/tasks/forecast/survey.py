@@ -1,0 +1,108 @@
+"""What each series of a backtest shows of its own times. It takes whole series, and gives a row for each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from evalflow.core.columns import ROW
+from evalflow.engine.segments import Segments
+from evalflow.engine.terms import Array
+from evalflow.engine.time_steps import TimeSteps
+from evalflow.tasks.forecast.times import DAY, FIRST_MONDAY, BacktestTimes, Scale
+
+_SERIES = "series"
+_EVERY_DAY = 0b1111111  # a set of weekdays has a bit for each, from Monday up
+# Times that are merely a little off their steps have a common divisor far below any distance between them.
+_MOST_STEPS_APART = 4
+
+
+def survey_series(rows: pl.DataFrame, key: Sequence[str], columns: BacktestTimes) -> pl.DataFrame:
+    """The columns are those that grids.py reads. ROW is each series' first.
+
+    Series mostly share their times and cutoffs, so only one of each such kind is looked at.
+    """
+    series = rows.group_by(key).agg(pl.min(ROW), kind=_hash_of_pair(columns).sum())
+    series = series.with_columns(pl.min(ROW).over("kind").alias(_SERIES)).drop("kind")
+    one_of_each = series.filter(pl.col(ROW) == pl.col(_SERIES)).drop(ROW)
+    found = _survey(rows.join(one_of_each, on=key, nulls_equal=True), columns)
+    return series.join(found, on=_SERIES).drop(_SERIES)
+
+
+def _hash_of_pair(columns: BacktestTimes) -> pl.Expr:
+    return (columns.time.hash() ^ columns.cutoff.hash(seed=1)).hash()
+
+
+def _survey(rows: pl.DataFrame, columns: BacktestTimes) -> pl.DataFrame:
+    counts = {
+        "rows": pl.len(),
+        "repeats": pl.len() - _hash_of_pair(columns).n_unique(),
+        "windows": columns.cutoff.n_unique(),
+        "span of cutoffs": columns.cutoff.max() - columns.cutoff.min(),
+        "longest lead": columns.lead(Scale.ELAPSED).max(),
+        **{f"lead {scale}": columns.lead(scale).min() for scale in columns.scales},
+        **(_of_the_week(columns) if columns.is_dated else {}),
+    }
+    series = rows.group_by(_SERIES).agg(**counts).sort(_SERIES)
+    repeated = (
+        rows.filter(_hash_of_pair(columns).is_duplicated().over(_SERIES)) if series["repeats"].sum() else rows.clear()
+    )
+    series = series.join(
+        repeated.group_by(_SERIES).agg(repeat=pl.max(ROW)), on=_SERIES, how="left", maintain_order="left"
+    )
+    return series.with_columns(**_of_distinct_times(rows, columns))
+
+
+def _of_the_week(columns: BacktestTimes) -> dict[str, pl.Expr]:
+    day = (columns.time_clock - FIRST_MONDAY) // DAY
+    cutoff_day = (columns.cutoff_clock - FIRST_MONDAY) // DAY
+    two = pl.lit(2, pl.Int64)
+    # A run of bits that starts after the cutoff's weekday. What passes Sunday is brought round to Monday.
+    ahead = (two.pow((day - cutoff_day).clip(0, 7)) - 1) * two.pow((cutoff_day + 1) % 7)
+    return {
+        "weekdays": two.pow(day % 7).bitwise_or(),
+        "weekdays within windows": ((ahead | (ahead // (_EVERY_DAY + 1))) & _EVERY_DAY).bitwise_or(),
+        "weekdays of cutoffs": two.pow(cutoff_day % 7).bitwise_or().bitwise_count_ones(),
+        "times of day": (columns.time_clock % DAY).n_unique(),
+        "opens": (columns.time_clock % DAY).min(),
+        "closes": (columns.time_clock % DAY).max(),
+        "earliest cutoff of day": (columns.cutoff_clock % DAY).min(),
+        "latest cutoff of day": (columns.cutoff_clock % DAY).max(),
+    }
+
+
+def _of_distinct_times(rows: pl.DataFrame, columns: BacktestTimes) -> dict[str, Array]:
+    """The longest step that fits all of a series' times on each scale, and its usual step where none fits well."""
+    distinct = rows.with_columns(columns.time.alias("time")).unique([_SERIES, "time"]).sort(_SERIES, "time")
+    series = distinct[_SERIES].to_numpy()
+    times = distinct["time"].to_numpy()
+    starts = np.flatnonzero(np.diff(series, prepend=-1))
+    lengths = np.diff(starts, append=len(series))
+
+    def distances(positions: Array) -> Array:
+        from_the_last = np.diff(positions, prepend=positions[:1])
+        from_the_last[starts] = 0
+        return from_the_last
+
+    found = {"times": lengths, "span": times[starts + lengths - 1] - times[starts]}
+    for scale in columns.scales:
+        apart = distances(distinct.select(columns.position(scale)).to_series().to_numpy())
+        found[f"step {scale}"] = np.gcd.reduceat(apart.astype(np.int64), starts)
+    apart = distances(times)
+    shortest = np.minimum.reduceat(np.where(apart > 0, apart, np.inf), starts)
+    divisor = np.maximum(found[f"step {Scale.ELAPSED}"], found.get(f"step {Scale.CLOCK}", 0))
+    has_fractions = np.logical_or.reduceat(apart % 1 > 0, starts)
+    in_doubt = (lengths > 1) & (has_fractions | (shortest > _MOST_STEPS_APART * divisor))
+
+    found["usual step"] = np.full(len(starts), np.nan)
+    found["has no step"] = np.zeros(len(starts), dtype=bool)
+    if in_doubt.any():
+        chosen = np.repeat(in_doubt, lengths)
+        segments = Segments(np.zeros(chosen.sum(), np.intp), series[chosen], times[chosen])
+        steps = TimeSteps(segments)
+        # Months and shifted holidays make each step a little too long or too short, but not their mean.
+        is_one_step = np.round(apart[chosen] / segments.spread(steps.step)) == 1
+        steps.step = segments.sum(apart[chosen] * is_one_step) / segments.sum(is_one_step.astype(np.intp))
+        found["usual step"][in_doubt] = np.where(steps.is_irregular, np.nan, steps.step)
+        found["has no step"][in_doubt] = steps.is_irregular & has_fractions[in_doubt]
+    return found

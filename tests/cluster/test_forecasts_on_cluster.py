@@ -1,0 +1,50 @@
+import polars as pl
+import pytest
+
+import evalflow
+from evalflow.errors import DataError
+from tests.cluster.test_cluster import assert_same, config_of
+from tests.pricing.test_pricing import policies
+from tests.series.test_backtests import CALENDARS, backtest
+
+
+def in_files(rows, folder):
+    for index, part in enumerate(rows.iter_slices(len(rows) // 3)):
+        part.write_parquet(folder / f"{index}.parquet")
+    return {"rows": folder / "*.parquet"}
+
+
+def test_horizons_and_quantiles_equal_the_local_run(client, tmp_path):
+    names = ["days", "business days", "month starts"] * 2
+    series = [backtest(CALENDARS[name], range(20), range(1, 8), str(seed), seed) for seed, name in enumerate(names)]
+    rows = (
+        pl.concat(series)
+        .with_columns(low=pl.col("m") - 2, high=pl.col("m") + 2)
+        .sample(fraction=1, shuffle=True, seed=0)
+    )
+    evaluation = {
+        "task": "forecast",
+        "target": "y",
+        "time": "ds",
+        "cutoff": "cutoff",
+        "series": "unique_id",
+        "models": {"old": "h", "new": {"quantiles": {0.1: "low", 0.5: "m", 0.9: "high"}}},
+        "baseline": "old",
+        "metrics": ["mae", "crps", "interval_score(level=0.8)"],
+        "slices": ["horizon"],
+    }
+    config = config_of(in_files(rows, tmp_path), evaluation)
+    result = evalflow.run(config, client=client)
+    assert_same(result, evalflow.run(config))
+    assert "Error by horizon" in [each.title for each in result.evaluations[0].figures]
+
+    rows.head(1).write_parquet(tmp_path / "9.parquet")
+    with pytest.raises(DataError, match="repeated time"):
+        evalflow.run(config, client=client)
+
+
+def test_prices_equal_the_local_run(client, tmp_path):
+    evaluation = {"task": "regression", "target": "y", "exposure": "years", "models": {"old": "old", "new": "new"}}
+    evaluation |= {"baseline": "old", "metrics": ["gini", "tweedie_deviance(power=1.5)"], "slices": ["region"]}
+    config = config_of(in_files(policies(), tmp_path), evaluation)
+    assert_same(evalflow.run(config, client=client), evalflow.run(config))
