@@ -21,7 +21,10 @@ _MOST_DEVIATIONS = 5  # of the judge's score, that one miss may span; or another
 
 @metric(SHARED, better="argument")
 def mean(data: Summary, of: str) -> Value:
-    """The mean of a score. Of one that is 0 or 1, it is the share of 1s, with a binomial interval."""
+    """The mean of a score.
+
+    Of one that is 0 or 1, it is the share of 1s, with a binomial interval.
+    """
     values = score_values(data, of)
     scale = score_roles(data).scales[of]
     data.lies_within(*scale.range)
