@@ -19,7 +19,7 @@ from evalflow.search.totals import Totals
 _FEWEST_TIME_POINTS = 4  # a slice with fewer shows nothing of how they vary, so the other rows must
 _BLOCKS_FOR_ODD_DAYS = 5  # single days vary with tails as long as those of Student's t on so few blocks
 # Only the part of a variance that is due to likeness rests on the few blocks (Satterthwaite, 1946). Those can also hide
-# likeness, so this share at least is taken to be due to it. It is tuned on the simulations in benchmarks/uncertainty.
+# likeness, so this share at least is taken to be due to it. The simulations in benchmarks/uncertainty check it.
 _LEAST_DUE_TO_LIKENESS = 0.5
 _MOST_CROWDED = 2  # times the other rows; the estimate is noisy where clusters are tiny
 _FEWEST_NEIGHBOURS = 0.5  # for each row, likewise

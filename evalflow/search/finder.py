@@ -81,7 +81,7 @@ class Finder:
         for model in dict.fromkeys(signal.model for signal in signals):
             of_model = [signal for signal in signals if signal.model == model]
             screen = self._screen(candidates, of_model, None)
-            for _, of_kind in groupby(of_model, lambda signal: signal.kind):
+            for _, of_kind in groupby(of_model, lambda signal: (signal.kind, signal.errors)):
                 self._of_one_kind(list(of_kind), screen)
 
     def _columns_to_pair(self, signals: Sequence[Signal]) -> list[BinnedColumn]:

@@ -13,8 +13,8 @@ from evalflow.intervals.distributions import critical
 from evalflow.intervals.long_tails import skewed_arm
 from evalflow.search.confirming import Confirmation
 
-# A slice is also the best of its near twins. They count as so many independent tries; this is tuned on the simulated
-# coverage in benchmarks/uncertainty.
+# A slice is also the best of its near twins. They count as so many independent tries; the simulated coverage in
+# benchmarks/uncertainty checks that this is enough.
 _TWINS = 10
 # The median estimate falls without end as the score nears the threshold. Stopped here, its mean error is about 0.
 _MOST_OF_ARM = 0.6

@@ -49,6 +49,7 @@ class Signal:
 
     model: str
     kind: FoundKind
+    errors: str  # the plainest metric of the same errors. Signals that share it and their kind merge their slices
     raw: Term
     values: Term  # clipped
     yardsticks: tuple[Yardstick, ...]  # a slice must exceed them all; its figures are measured from the first
@@ -77,6 +78,7 @@ def regressed(model: str, own: Loss, baseline: Loss, sampled: Sampled) -> Signal
     return Signal(
         model=model,
         kind="regressed",
+        errors=own.refines or own.metric,
         raw=raw,
         values=raw if _is_bounded(own) else _clipped(raw, sampled),
         yardsticks=tuple(yardsticks),
@@ -93,6 +95,7 @@ def weak(model: str, loss: Loss, sampled: Sampled, shift_of_chance: Term | None)
     signal = Signal(
         model=model,
         kind="weak",
+        errors=loss.refines or loss.metric,
         raw=loss.shortfall,
         values=values,
         yardsticks=(Yardstick(1),),
@@ -126,6 +129,7 @@ def biased(model: str, bias: Bias, sampled: Sampled) -> Iterator[Signal]:
         signal = Signal(
             model=model,
             kind="biased",
+            errors=bias.metric,
             raw=side * shortfall,
             values=side * clipped,
             yardsticks=yardsticks,

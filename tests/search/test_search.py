@@ -150,6 +150,17 @@ def test_each_tasks_loss_is_that_of_its_metric(metric):
     assert evaluation.examples[0].kind == "worst"
 
 
+def test_each_score_has_its_own_slices_and_flips():
+    is_old = pl.col("age") >= 70
+    rows = features().with_columns(a_old=1, b_old=1, a_new=~NORTH, b_new=~is_old)
+    models = {"old": "{score}_old", "new": "{score}_new"}
+    keys = {"task": "scores", "target": None, "scores": {"a": "higher", "b": "higher"}, "models": models}
+    evaluation = searched(rows, **keys)
+    regressed = {each.metric: each.filter for each in evaluation.found if each.kind == "regressed"}
+    assert regressed == {"mean(of=a)": "region = 'n'", "mean(of=b)": "age >= 70"}
+    assert [each.to_wrong for each in evaluation.flips] == [rows.filter(each).height for each in (NORTH, is_old)]
+
+
 def test_what_has_no_loss_is_refused():
     with pytest.raises(ConfigError, match="the task series has none"):
         run(features(), task="series", target="age", models=None, baseline=None)
