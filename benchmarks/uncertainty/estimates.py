@@ -2,12 +2,12 @@
 
 Models are trained on January to March of 2013. Then each later week, or day, is estimated without its labels, from the
 weeks before it. The peer is confidence-based performance estimation, written here from its description with
-scikit-learn's isotonic regression. The last table has simulated days, whose truth is known.
+scikit-learn's isotonic regression. The last tables have simulated rows.
 """
 
 from collections import defaultdict
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 
 import click
 import numpy as np
@@ -111,6 +111,15 @@ def in_turn(task, flights, days, every=7, reference_days=REFERENCE_DAYS, **keys)
         yield outcomes(task, reference, rows, **keys)
 
 
+def after_august(task, flights):
+    """Each week from September on, from a reference that is never renewed."""
+    start = date(2013, 9, 2)
+    reference = flights.filter(pl.col("date") < start)
+    for week in range(17):
+        rows = flights.filter((pl.col("date") - start).dt.total_days() // 7 == week)
+        yield outcomes(task, reference, rows, time="date")
+
+
 def simulated(random, days, rows_a_day, daily):
     """`daily` moves each day's log-odds in a way that the scores do not show."""
     day = np.repeat(np.arange(days), rows_a_day)
@@ -124,6 +133,19 @@ def simulated_days(runs, days, rows_a_day, rows_today, daily):
     for _ in range(runs):
         reference = simulated(random, days, rows_a_day, daily)
         yield outcomes("binary", reference, simulated(random, 1, rows_today, daily), time="date")
+
+
+def against_reference(samples, rows, metric):
+    """Both datasets come from one population, and each slice is a sample. How often a gate of no degradation errs.
+
+    Gives the share of strict checks that pass, and of 95% intervals that hold 0.
+    """
+    random = np.random.default_rng(0)
+    data = {name: simulated(random, samples, rows, daily=0) for name in ("now", "past")}
+    gate = {"metric": metric, "against": "reference", "max_degradation": 0, "mode": "strict", "slices": ["date"]}
+    evaluation = {"task": "binary", "target": "y", "models": {"m": "p"}, "reference": "past", "metrics": [metric]}
+    checks = evalflow.run({"evaluations": {"e": evaluation | {"gates": [gate]}}}, data=data).gates
+    return (checks["status"] == "passed").mean(), ((checks["low"] <= 0) & (checks["high"] >= 0)).mean()
 
 
 def _cells(count, error, held, arm, of_peer):
@@ -141,15 +163,16 @@ def _cells(count, error, held, arm, of_peer):
 def main(runs):
     header = ["Estimates", "Mean error", "CBPE's", "Held", "Half-width"]
     designs = {
-        "Weeks": {"days": 7, "time": "date", "slices": ["origin"]},
-        "Every fifth day": {"days": 1, "every": 5, "time": "date"},
-        "Weeks, without `time`": {"days": 7},
+        "Weeks": partial(in_turn, days=7, time="date", slices=["origin"]),
+        "Every fifth day": partial(in_turn, days=1, every=5, time="date"),
+        "Weeks from September on, from April to August": after_august,
+        "Weeks, without `time`": partial(in_turn, days=7),
     }
     for title, design in designs.items():
         rows = [
             [model, name, *(slicing or [""]), *_cells(*found)]
             for model, (task, flights) in scored_flights().items()
-            for (name, slicing), found in averaged(in_turn(task, flights, **design)).items()
+            for (name, slicing), found in averaged(design(task, flights)).items()
         ]
         print_table(title, ["Model", "Metric", "By", *header], rows)
     worlds = [(30, 200, 200, 0.0), (30, 200, 200, 0.5), (6, 500, 500, 0.5), (10, 50, 20_000, 0.0), (30, 200, 40, 0.5)]
@@ -159,6 +182,12 @@ def main(runs):
         for (name, _), found in averaged(simulated_days(runs, *world)).items()
     ]
     print_table("Simulated days", ["Reference", "Rows today", "Daily shift", "Metric", *header], rows)
+    names = ["roc_auc", "accuracy", "log_loss"]
+    rows = [
+        [f"{size:,} rows", *("{:.1%} / {:.1%}".format(*against_reference(2000, size, name)) for name in names)]
+        for size in (50, 200, 1000)
+    ]
+    print_table("`against: reference`: strict passes on its bound / the interval holds", ["", *names], rows)
 
 
 if __name__ == "__main__":

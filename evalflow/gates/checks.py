@@ -234,8 +234,8 @@ class Checks:
         if isinstance(own := self.case.own, Explained):
             message += f" This allows for the gate's {own.allows_for:,} tests." if own.allows_for > 1 else ""
             message += f" {own.explain(index)}" if status == "failed" else ""
-        if self.case.metric.metric.estimate_of:
-            message += " This is an estimate, made without labels."
+        if self._counterpart and spec.mode == "strict" and reading.worst_margin < 0 <= reading.best_margin:
+            message += " The reference's own interval counts too, and only more rows there would narrow it."
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:
             message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows, unit)}"

@@ -22,6 +22,8 @@ class Gate:
     def verdict(
         self, model: str | None, metric: MetricId, slice: Slice, status: GateStatus, message: str, **numbers: Any
     ) -> Verdict:
+        if metric.metric.estimate_of and "kind" in numbers:
+            message += " This is an estimate, made without labels."
         return Verdict(
             name=self.name,
             model=model,

@@ -20,7 +20,7 @@ from evalflow.intervals.estimates import Estimate, Stated
 FEWEST_PERIODS = 4  # with fewer, Student's t is above 4, and a spread between them says little
 # A spell of weather or of trade outlasts a period, so neighbours in time err alike, and a dozen periods cannot show by
 # how much. Tuned on benchmarks/uncertainty/estimates.py: counted in full, weeks of flights gave 85% for a promised 95%.
-_WORTH_OF_A_PERIOD = 0.5
+_WORTH_OF_A_PERIOD = 0.4
 _ONE_ERROR = 0.3173  # the error rate of an interval of one standard error either side
 
 

@@ -39,8 +39,9 @@ def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
     plan = with_long_models(plan, catalog)
     if plan.spec.reference:
         # The reference comes first. It says what is usual, and the evaluated rows may be few, or lack a target.
+        of_reference = on_reference(plan, catalog)
         with reading_reference(plan, catalog):
-            reference = _load_own_rows(on_reference(plan, catalog), catalog, known=None)
+            reference = _load_own_rows(of_reference, catalog, known=None)
         loaded = _load_own_rows(plan, catalog, known=reference.encoding)
     else:
         reference = None
@@ -114,8 +115,9 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
             plan = with_long_models(plan, catalog, always_look=True)
     spec = plan.spec
     if spec.reference and not plan.is_reference:
+        of_reference = on_reference(plan, catalog)
         with reading_reference(plan, catalog):
-            check_columns(on_reference(plan, catalog), catalog)
+            check_columns(of_reference, catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
         columns_of = column_lister(spec, catalog)
         inputs = _needed(plan, columns_of).inputs

@@ -99,7 +99,7 @@ def on_labels(measured: Measured) -> Iterator[Finding]:
     target = measured.sliced.plan.spec.target
     if target and not rows.has_target:
         message = f"No row has a value for the target {target.column!r} yet, so nothing that needs one was measured."
-        yield Finding("no_target_yet", message, prominent=True)
+        yield Finding("no_target_yet", message, prominent=not measured.sliced.plan.estimated)
     elif rows.unlabelled and measured.others:
         names = [asked for part in measured.others for asked in part.measurements.expansions]
         message = (

@@ -22,7 +22,8 @@ def on_reference(plan: EvaluationPlan, catalog: Catalog) -> EvaluationPlan:
     columns_of = column_lister(spec, catalog)
     in_reference = _folded(columns_of(spec.reference))
     # A name that also stands in the evaluation's dataset, or that two models share, may mean another column.
-    only_in_reference = in_reference - _folded(columns_of(None))
+    looks_up = (spec.target and spec.target.dataset) or any(model.joined_dataset for model in spec.models.values())
+    only_in_reference = in_reference - _folded(columns_of(None)) if looks_up else set()
     uses = Counter(column for model in spec.models.values() for column in _folded(model.columns.values()))
 
     target = spec.target

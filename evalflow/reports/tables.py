@@ -51,6 +51,8 @@ def side_by_side(evaluation: Evaluation) -> list[Grid]:
     elsewhere = {metric for metric, info in evaluation.metric_info.items() if info.has_own_table}
     whole = [each for each in evaluation.metrics if not each.slice and each.metric not in elsewhere]
     gated = {check.metric for check in evaluation.gates}
+    pairs = [{name, info.estimate_of} for name, info in evaluation.metric_info.items() if info.estimate_of]
+    gated = gated.union(*(pair for pair in pairs if pair & gated))  # a value and its estimate stay side by side
     whole.sort(key=lambda each: each.metric not in gated)
     bounds = Bounds(evaluation)
     grids = list[Grid]()

@@ -7,6 +7,7 @@ from scipy import special
 from sklearn import linear_model, metrics
 
 import evalflow
+from benchmarks.uncertainty.estimates import against_reference
 from evalflow.errors import ConfigError, DataError
 from evalflow.reports.terminal import render_terminal
 from tests.helpers import evaluate, verdicts
@@ -27,12 +28,18 @@ def judged(today, usual, gate, **keys):
 
 @pytest.mark.parametrize(
     ("rows", "signal", "expected"),
-    [(20_000, 1.5, "passed passed passed"), (20_000, 1.0, "failed failed failed"), (150, 1.5, "failed passed")],
+    [(8000, 1.5, "passed passed passed"), (8000, 1.0, "failed failed failed"), (150, 1.5, "failed passed")],
 )
 def test_modes(rows, signal, expected):
     modes = ["point", "strict", "lenient"][-len(expected.split()) :]
-    found = [judged(scored(rows, signal, 1), scored(20_000), {"mode": mode}).status for mode in modes]
+    found = [judged(scored(rows, signal, 1), scored(8000), {"mode": mode}).status for mode in modes]
     assert found == expected.split()
+
+
+def test_a_strict_gate_on_its_bound_seldom_passes():
+    passes, holds = against_reference(samples=600, rows=100, metric="roc_auc")
+    assert passes <= 0.05
+    assert 0.93 <= holds <= 0.99
 
 
 def test_values_and_the_unpaired_interval_equal_those_of_two_plain_means():

@@ -198,10 +198,10 @@ def test_against_the_reference():
 
 
 def test_frequencies_equal_repeated_rows():
-    today, usual = (scored(300, seed).with_columns(n=pl.col("w").floor()) for seed in (1, 0))
-    repeated = [each[np.repeat(np.arange(300), each["n"].cast(int))] for each in (today, usual)]
+    today, usual = (scored(100, seed).with_columns(n=pl.col("w").floor()) for seed in (1, 0))
+    repeated = [each[np.repeat(np.arange(100), each["n"].cast(int))] for each in (today, usual)]
     expected = value(estimated(*repeated, ["roc_auc"]), "estimated.roc_auc")
-    for times in 1, 10**5:  # so many are cut into pieces
+    for times in 1, 10**6:  # so many are cut into pieces
         many = [each.with_columns(pl.col("n") * times) for each in (today, usual)]
         assert value(estimated(*many, ["roc_auc"], frequency="n"), "estimated.roc_auc") == pytest.approx(expected)
 

@@ -40,6 +40,21 @@ def test_rows_that_are_refused(today, usual, message):
         evaluate(today, others={"usual": usual}, **BINARY)
 
 
+def test_the_reference_is_not_blamed_for_a_missing_dataset(tmp_path):
+    config = saved(tmp_path)
+    (tmp_path / "today.csv").unlink()
+    with pytest.raises(DataError, match=r"^There is no data file"):
+        evalflow.run(config)
+
+
+def test_scores_may_leave_the_range_of_probabilities():
+    keys = BINARY | {"models": {"m": {"score": "p"}}, "metrics": ["roc_auc"]}
+    today = TODAY | {"p": [0.2, 1.1, 0.4, 0.5]}
+    assert value(evaluate(today, others={"usual": USUAL}, **keys), "roc_auc") == 0.75
+    with pytest.raises(DataError, match="not probabilities"):
+        evaluate(today, others={"usual": USUAL}, **keys | {"metrics": ["brier"]})
+
+
 def test_configs_that_are_refused():
     with pytest.raises(ConfigError, match="This is the dataset that is evaluated"):
         evaluate(TODAY, **BINARY | {"reference": "main"})

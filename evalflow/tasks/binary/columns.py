@@ -76,11 +76,13 @@ def _check_score(column: Input, form: str, learned: str | None, roles: RoleColum
     """`learned` is what the model's column held in the dataset that the encoding comes from."""
     roles.checks.append(finite(column))
     is_number = column.values.is_not_nan()
-    if form == "probabilities" or learned == PROBABILITIES:
+    if form == "probabilities" or (learned == PROBABILITIES and form != "score"):
         outside = is_number & ~column.values.is_between(0, 1)
         remedy = "Name other scores under `score`."
         if form != "probabilities":
-            remedy = "It holds probabilities in the reference dataset. Give the same kind of output in both."
+            remedy = (
+                "It holds probabilities in the reference dataset. If they are other scores, write `{score: column}`."
+            )
         roles.checks.append(column_check(column, outside, "is outside [0, 1]", remedy))
     if learned == LABELS:
         is_other = is_number & (column.values != 0) & (column.values != 1)

@@ -57,6 +57,8 @@ def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Ro
             )
         _refuse_idle_threshold(model, spec, all_give_labels=set(kinds.values()) == {LABELS})
         return _with_labels(roles, model, rows)
+    if kinds[model] == PROBABILITIES and spec.reference and spec.models[model].form == "score":
+        kinds[model] = kind_of(model, spec, rows)  # the reference's may lie within [0, 1] by chance
     given = spec.threshold_of(model)
     threshold = None if isinstance(given, ThresholdRule) else given  # a rule's is yet to be chosen
     if kinds[model] == LOG_ODDS:
