@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks.loopback_cluster import RunningCluster
-from benchmarks.speed import drift, inputs, ranking, search, shapes
+from benchmarks.speed import drift, inputs, ranking, search, shapes, tags
 from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
 from benchmarks.tables import print_table
@@ -41,6 +41,7 @@ JOBS = {
     ),
     "S": _binary("binary-12K.csv", 12_000, ("small_evidently",)),
     **ranking.JOBS,
+    **tags.JOBS,
     **search.JOBS,
     **drift.JOBS,
     "B-100M": _binary("binary-100M.parquet", 10**8),

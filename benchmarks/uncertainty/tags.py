@@ -14,7 +14,6 @@ from benchmarks.uncertainty import studies
 
 RUNS = 1000
 _SEPARATIONS = {"old": 1.8, "new": 2.0}  # in standard deviations, between the scores of rows with a tag and without
-_TRUTH_ROWS = 400_000
 
 
 def _of_labels(oracle, **options):
@@ -45,6 +44,11 @@ class TaggedWorld:
         """So few samples as the slices of one run keep 256 buckets each."""
         return 1024 // self.tags
 
+    @property
+    def truth_rows(self):
+        """The truth's own error is then at most a twentieth of a sample's."""
+        return max(400 * self.rows, 400_000)
+
     def matrices(self, rows, random):
         def alike_in_a_row():
             return np.sqrt(0.3) * random.normal(size=(rows, 1)) + np.sqrt(0.7) * random.normal(size=(rows, self.tags))
@@ -73,19 +77,18 @@ WORLDS = {
     "200 rows, 6 tags": TaggedWorld(200),
     "5,000 rows, 6 tags": TaggedWorld(5000),
     "200 rows, 20 tags": TaggedWorld(200, tags=20, rarest=0.01),
-    "1,000 rows, 20 tags": TaggedWorld(1000, tags=20, rarest=0.01),
 }
 
 
-def coverage(world, names, runs=RUNS, truth_rows=_TRUTH_ROWS):
-    return studies.coverage(world, "multilabel", names, runs, truth_rows, world.at_once)
+def coverage(world, names, runs=RUNS):
+    return studies.coverage(world, "multilabel", names, runs, world.truth_rows, world.at_once)
 
 
-def on_the_bound(world, names, runs=RUNS, truth_rows=_TRUTH_ROWS):
+def on_the_bound(world, names, runs=RUNS):
     """By metric: how often a strict gate passes `new` when the truth is its bound; as a value, and as a change."""
     gates = {}
     for name in names:
-        old, new = (world.truth("multilabel", name, model, truth_rows) for model in _SEPARATIONS)
+        old, new = (world.truth("multilabel", name, model, world.truth_rows) for model in _SEPARATIONS)
         gates[name] = {"metric": name, "max" if name == "hamming_loss" else "min": new}
         gates[f"{name} change"] = {"metric": name, "min_improvement": abs(new - old)}
     shares = studies.strict_passes(

@@ -23,9 +23,9 @@ LEFT_OUT = slice(2, None)  # each bucket left out in turn
 class Categories(NamedTuple):
     """How a sum is split along its last axis."""
 
-    index: Term | None = None  # each row's category, from 0
+    code: Term | None = None  # each row's category, from 0
     size: int = 1
-    # Where a row may be in several categories: `index` lists each row's, and this gives the row of each item.
+    # Where a row may be in several categories: `code` lists each row's, and this gives the row of each item.
     rows: Term | None = None
     wanted: slice = slice(None)  # the others are summed in the same pass, but get no replicates
 
@@ -107,8 +107,8 @@ class Replicates:
         if categories.rows is not None:
             cell = apply(_at, cell, categories.rows)
             amount = None if amount is None else apply(_at, amount, categories.rows)
-        if categories.index is not None:
-            index = apply(_as_index, categories.index, size)
+        if categories.code is not None:
+            index = apply(_as_index, categories.code, size)
             cell = index if grouping.size * buckets == 1 else cell * size + index
         state = self.reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:

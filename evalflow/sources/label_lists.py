@@ -89,6 +89,13 @@ def _in_brackets(text: pl.Expr) -> pl.Expr:
 
 def _separated(column: Column, text: pl.Expr, separator: str) -> pl.Expr:
     """Joining no labels gives an empty cell, so in a CSV file that is an empty list."""
+    has_another = text.str.contains("[|;,]")
+    if column.ask(has_another.any() & ~text.str.contains(separator, literal=True).any()):
+        raise column.refuse(
+            has_another,
+            f"may be several labels, and no cell of the column has the `list_separator` {separator!r}. Use one "
+            'separator in all columns, or write lists, such as ["a", "b"].',
+        )
     if column.table.separator is not None:
         if column.spec.missing and column.ask(column.cells.is_null().any()):
             raise column.refuse(

@@ -55,6 +55,8 @@ def test_joined_tags_are_read_once_their_separator_is_named(separator, tmp_path)
     with pytest.raises(DataError, match=r"line 2, column 'tags'.* may be one label or several.*`list_separator"):
         read(tmp_path, cells)
     assert read(tmp_path, cells, list_separator=separator) == [["a", "b"], [], ["c"], None, ["(none)"]]
+    with pytest.raises(DataError, match="no cell of the column has the `list_separator`"):
+        read(tmp_path, ["a;b", "c"], list_separator=separator)
     with pytest.raises(DataError, match="cannot be told apart"):
         read(tmp_path, cells, list_separator=separator, missing=["NA"])
 
@@ -131,6 +133,7 @@ ROWS = {
     "other": [["a"], ["b", "z"], []],
     "capitals": [["a"], ["B"], []],
     "ids": [[7], [8], []],
+    "padded": [["a", "-", "-"], ["b", "-", "-"], ["a", "b", "-"]],
     "lost": [["a", None], [], []],
     "ragged": [[0.1, 0.2], [0.1], [0.1, 0.2]],
 }
@@ -147,6 +150,7 @@ ROWS = {
         ("other", {"metrics": ["f1(class=bb)"]}, ConfigError, "unknown tag 'bb'. Did you mean 'b'"),
         ("capitals", {}, DataError, "differ only in letter case"),
         ("ids", {}, DataError, "none is among the target's"),
+        ("padded", {}, DataError, "3 items in every row, and they often repeat"),
         ("lost", {}, DataError, "has a missing item in 1 row"),
         ("ragged", {}, DataError, "name scores under `probabilities`"),
         ("p_{class}", {}, DataError, r"neither 0 nor 1 in 3 rows: .*\(p_a: 0.9\).* Name scores under"),
@@ -166,6 +170,11 @@ ROWS = {
 def test_bad_input_names_its_cause(model, keys, error, message):
     with pytest.raises(error, match=message):
         tagged(ROWS, model, **keys)
+
+
+def test_rows_may_be_sliced_by_one_of_their_tags():
+    result = tagged(ROWS, {"probabilities": "p_{class}"}, target="y_{class}", slices=["y_a"], metrics=["f1(class=a)"])
+    assert value(result, "f1(class=a)", y_a="1") == 1
 
 
 def test_scores_without_a_threshold_get_the_default_metrics_of_ranks():

@@ -27,6 +27,7 @@ CHARTS = {
     ],
     "credit": ["ROC curve", "Calibration", "Metrics against the threshold"],
     "penguins": ["Confusion matrix", "Top-k accuracy"],
+    "multilabel": ["F1 by tag", "Tags in a row", "Change in f1 by tag"],
     "air_time": ["Predicted against actual", "Residuals against predicted", "Residual histogram", "Q-Q plot"],
     "counts": ["Observed and expected counts"],
     "forecast": ["Autocorrelation"],

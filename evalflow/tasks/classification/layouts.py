@@ -21,6 +21,8 @@ def columns_fitting(pattern: str, dataset: str | None, spec: EvaluationSpec, col
         return re.fullmatch("(.+)".join(map(re.escape, pattern.split(PLACEHOLDER, 1))), column, re.DOTALL | case)
 
     used = _named_in(dataset, spec)
+    if not (spec.target and pattern == spec.target.column):  # rows may well be sliced by one of their own tags
+        used |= {name for slicing in spec.slices for name in slicing.names}
     narrower = [each for each in used if PLACEHOLDER in each and len(each) > len(pattern)]
     for case in re.NOFLAG, re.IGNORECASE:
         free = [name for name in columns if name not in used and not any(fits(each, name, case) for each in narrower)]
@@ -30,9 +32,8 @@ def columns_fitting(pattern: str, dataset: str | None, spec: EvaluationSpec, col
 
 
 def _named_in(dataset: str | None, spec: EvaluationSpec) -> set[str]:
-    """The columns and patterns that the config names."""
+    """The columns and patterns that the config gives a role."""
     named = {spec.weight, spec.frequency, spec.cluster, spec.time, *spec.id}
-    named |= {name for slicing in spec.slices for name in slicing.names}
     if spec.target:
         named |= set(spec.target.key)
         if spec.target.dataset == dataset or PLACEHOLDER not in spec.target.column:

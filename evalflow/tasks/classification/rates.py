@@ -1,22 +1,30 @@
 """Precision, recall, F1 and Jaccard's index, for classes and for tags. Each is the correct rows out of some total."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalflow.engine.summary import Confusion
-from evalflow.engine.terms import Value
+from evalflow.engine.terms import Term, Value
+
+
+class RowCounts(NamedTuple):
+    """As `Confusion`, of the tags within each row."""
+
+    actual: Term
+    predicted: Term
+    correct: Term
 
 
 class Rate(NamedTuple):
     name: str
     meaning: str  # for one class
     if_empty: str  # why one class may have no value
-    out_of: Callable[[Confusion], Value]
+    out_of: Callable[[Confusion | RowCounts], Any]  # a result or a term, as the counts are
 
-    def or_zero(self, counts: Confusion) -> Value:
-        """With 0 for 0 / 0, so that a model gains nothing by predicting nothing. The counts may be terms."""
+    def or_zero(self, counts: Confusion | RowCounts) -> Any:
+        """With 0 for 0 / 0, so that a model gains nothing by predicting nothing."""
         return np.nan_to_num(counts.correct / self.out_of(counts))
 
     def weighted(self, counts: Confusion) -> Value:

@@ -30,8 +30,7 @@ class TagChanges:
 
 def changes_in_f1(counts: Confusion, baseline: Confusion, data: Summary) -> TagChanges | None:
     """The counts are by replicate, of the whole dataset. None without intervals, or if every tag is rare."""
-    rows = effective_count(counts.actual)[0]
-    positions = np.flatnonzero(rows >= FEWEST_ROWS)
+    positions = np.flatnonzero(effective_count(counts.actual)[0] >= FEWEST_ROWS)
     if data.grouping.bucket is None or not len(positions):
         return None
     differences = (F1.or_zero(counts) - F1.or_zero(baseline))[:, 0, positions]
@@ -39,10 +38,11 @@ def changes_in_f1(counts: Confusion, baseline: Confusion, data: Summary) -> TagC
         Deviations.of_replicates(each[LEFT_OUT], each[FULL], data.occupied, data.grouping.time_layout).spread
         for each in differences.T[..., None]
     ]
+    trials = np.fmin(effective_count(F1.out_of(counts)), effective_count(F1.out_of(baseline)))[0]
     return TagChanges(
         positions=positions,
         difference=differences[FULL],
         error=np.concatenate([each.error for each in spreads]),
         df=np.concatenate([np.maximum(each.blocks - 1, 1) for each in spreads]),
-        one_row_effect=1 / rows[positions],
+        one_row_effect=1 / trials[positions],
     )

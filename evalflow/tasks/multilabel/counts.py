@@ -9,6 +9,7 @@ from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.summary import Confusion, Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError, suggest
+from evalflow.tasks.classification.rates import RowCounts
 from evalflow.tasks.multilabel.outputs import known_tags
 
 EVERY_TAG = slice(None)
@@ -30,9 +31,8 @@ def by_tag(data: Summary, wanted: slice = EVERY_TAG) -> Confusion:
     return Confusion(*(tally_by_class(data, holds, wanted) for holds in _conditions(data)))
 
 
-def by_row(data: RowTerms) -> Confusion:
-    """As terms."""
-    return Confusion(*map(count_in_row, _conditions(data)))
+def by_row(data: RowTerms) -> RowCounts:
+    return RowCounts(*map(count_in_row, _conditions(data)))
 
 
 def _conditions(data: RowTerms) -> tuple[Term, Term, Term]:
@@ -51,7 +51,7 @@ def averaged_tags(data: Summary, occurs: Array) -> Array:
 def rests_on_rows(data: Summary, tags: Term, *, discrete: bool = False) -> None:
     """The value pools so many `tags` of each row. They may be right or wrong together, so a row is one trial."""
     total = np.array(data.total(tags))
-    total[SQUARED] = data.total(np.square(tags))[SQUARED]  # the row's tags count as a part of its weight
+    total[SQUARED] = data.total(tags * tags)[SQUARED]  # the row's tags count as a part of its weight
     data.rests_on(total, discrete=discrete)
     if discrete:
         data.gives_partial_credit()

@@ -41,7 +41,11 @@ def diagnose(whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
     drawn: list[Figure] = [figures.sizes_chart(actual_sizes, sizes)]
     if counts:
         drawn.insert(0, figures.f1_by_tag(tags, support, counts))
-    drawn += [figures.changes_plot(model, str(spec.baseline), tags, each) for model, each in changes.items() if each]
+    drawn += [
+        figures.changes_plot(model, str(spec.baseline), tags, each, spec.intervals.confidence)
+        for model, each in changes.items()
+        if each
+    ]
     drawn += [
         figures.table_by_tag(model, tags, support, counts.get(model), areas.get(model), weighted=bool(spec.weight))
         for model in shared

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from evalflow.core.wording import percent
 from evalflow.engine.summary import Confusion
 from evalflow.engine.terms import Array
 from evalflow.result.figures import Chart, Forest, ForestRow, Table, Trace
@@ -13,34 +14,41 @@ from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.classification.rates import F1, PRECISION, RECALL
 from evalflow.tasks.multilabel.changes import FEWEST_ROWS, TagChanges
 
-_MOST_BARS = 10  # as many as a chart can label; more tags are drawn in so many groups
+_MOST_DOTS = 32  # tags times models; more would not fit a screen, so the tags are then drawn in groups
+_MOST_BARS = 10  # as many as a chart can label
 _MOST_CHANGES = 16  # half of them losses, and half gains
-_ALPHA = 0.05  # the charts' intervals are at 95%
 
 
 def commonest_first(support: Array) -> Array:
     return np.argsort(-support, kind="stable")
 
 
-def f1_by_tag(tags: Sequence[str], support: Array, counts: Mapping[str, Confusion]) -> Chart:
+def f1_by_tag(tags: Sequence[str], support: Array, counts: Mapping[str, Confusion]) -> Chart | Forest:
     order = commonest_first(support)[: max(np.count_nonzero(support), 1)]
-    if len(order) <= _MOST_BARS:
-        groups = np.split(order, len(order))
-        names = [tags[position] for position in order]
-        x_label = "tag"
-        caption = "The commonest tag comes first."
-    else:
-        ends = np.arange(_MOST_BARS + 1) * len(order) // _MOST_BARS
-        groups = np.split(order, ends[1:-1])
-        names = [f"{start + 1}–{end}" if end > start + 1 else str(end) for start, end in pairwise(ends)]
-        x_label = "tags, from the commonest to the rarest"
-        caption = f"The mean f1 in each tenth of the {len(order):,} tags that occur."
+    f1 = {model: F1.or_zero(each) for model, each in counts.items()}
+    if len(order) * len(f1) > _MOST_DOTS:
+        return _f1_in_groups(order, f1)
+    dots = [ForestRow(label=tags[at], model=model, value=float(f1[model][at])) for at in order for model in f1]
+    caption = "The commonest tag comes first."
+    return Forest(title="F1 by tag", caption=caption, x_label="f1", estimates=dots, reference=None)
+
+
+def _f1_in_groups(order: Array, f1: Mapping[str, Array]) -> Chart:
+    groups = min(len(order), _MOST_BARS)
+    spans = list(pairwise(np.arange(groups + 1) * len(order) // groups))
+    names = [f"{start + 1}–{end}" if end > start + 1 else str(end) for start, end in spans]
     traces = []
-    for model, each in counts.items():
-        f1 = F1.or_zero(each)
-        means = np.array([f1[group].mean() for group in groups])
+    for model, values in f1.items():
+        means = np.array([values[order[start:end]].mean() for start, end in spans])
         traces.append(Trace(name=model, model=model, mark="bars", x=names, y=rounded(means)))
-    return Chart(title="F1 by tag", caption=caption, x_label=x_label, y_label="f1", x_scale="category", traces=traces)
+    return Chart(
+        title="F1 by tag",
+        caption=f"The mean f1 in groups of the {len(order):,} tags that occur.",
+        x_label="tags, from the commonest to the rarest",
+        y_label="f1",
+        x_scale="category",
+        traces=traces,
+    )
 
 
 def sizes_chart(actual: Array, predicted: Mapping[str, Array]) -> Chart:
@@ -64,10 +72,10 @@ def sizes_chart(actual: Array, predicted: Mapping[str, Array]) -> Chart:
     )
 
 
-def changes_plot(model: str, baseline: str, tags: Sequence[str], changes: TagChanges) -> Forest:
-    low, high = changes.limits(_ALPHA)
+def changes_plot(model: str, baseline: str, tags: Sequence[str], changes: TagChanges, confidence: float) -> Forest:
+    low, high = changes.limits(1 - confidence)
     shown = np.arange(len(low))
-    caption = f"Tags with at least {FEWEST_ROWS} rows, with 95% intervals."
+    caption = f"Tags with at least {FEWEST_ROWS} rows, with {percent(confidence)} intervals."
     if len(shown) > _MOST_CHANGES:
         surest_losses = np.argsort(high, kind="stable")[: _MOST_CHANGES // 2]
         surest_gains = np.argsort(-low, kind="stable")[: _MOST_CHANGES // 2]

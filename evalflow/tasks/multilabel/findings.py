@@ -62,7 +62,7 @@ def on_model(model: str, tags: Sequence[str], is_known: Array, counts: Confusion
     given = np.arange(1, len(order) + 1) * weight
     guessing = F1.or_zero(Confusion(counts.actual.sum(), given, np.cumsum(counts.actual[order])))
     best = int(np.argmax(guessing))
-    f1 = F1.or_zero(pooled(counts))
+    f1 = float(F1.or_zero(pooled(counts)))
     if 0 < guessing[best] < 1 and f1 <= guessing[best] + _ROUNDING:
         message = (
             f"The f1_micro of {model}, {number(f1)}, is no better than the {number(guessing[best])} of giving every "

@@ -85,7 +85,7 @@ def hamming_loss(data: Summary) -> Value:
     tags = known_tags(data.roles).sum()
     counts = by_row(data)
     at_stake = counts.actual + counts.predicted  # in a row that goes wholly wrong
-    typical_stake = np.nan_to_num(data.mean(np.square(at_stake)) / data.mean(at_stake))
+    typical_stake = np.nan_to_num(data.mean(at_stake**2) / data.mean(at_stake))
     data.rests_on(data.total(), discrete=True, scale=np.clip(typical_stake, 1, tags) / tags)
     data.gives_partial_credit()
     return np.minimum(data.mean(wrong_tags(data)) / tags, 1)

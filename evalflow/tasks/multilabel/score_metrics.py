@@ -146,7 +146,7 @@ def label_ranking_average_precision(data: Summary) -> Value:
 
     It is averaged within each row, and then over the rows. A row without tags counts as 1.
     """
-    rests_on_rows(data, np.minimum(count_in_row(data.target), 1))
+    rests_on_rows(data, count_in_row(data.target) > 0)
     return data.mean(apply(_precision_within_rows, data.score, data.target))
 
 

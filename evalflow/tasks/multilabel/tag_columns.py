@@ -20,6 +20,8 @@ Layout = Literal["columns", "vector", "names"]
 
 FLAGS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True}
 _FLAGS_IN_LISTS = {"0", "1", "false", "true"}
+_FIRST_ROWS = 1000  # show the shape of the lists
+_OFTEN = 0.25  # of the rows; even lists of two places for −1 and 1 repeat one in about half
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,21 @@ def with_tags(named: TagColumns, table: LazyTable, target: TagColumns | None) ->
     tags = in_order(filter(None, labels.values()))
     if tags and _FLAGS_IN_LISTS.issuperset(tags) and _holds_indicators(column, table, target):
         return replace(named, layout="vector", tags=classes_of_list(column, named.tags, table), labels=labels)
+    _refuse_fixed_places(column, table)
     return replace(named, tags=tuple(tags), labels=labels)
+
+
+def _refuse_fixed_places(column: Input, table: LazyTable) -> None:
+    """As names, the items of [-1, 1, -1] or the padding of [7, 0, 0] would be tags that every model gets right."""
+    lists = column.values.drop_nulls()
+    (first,) = table.ask(lambda part: part.head(_FIRST_ROWS).select(size=lists.list.len(), tags=lists.list.n_unique()))
+    repeating = (first["tags"] < first["size"]).sum()
+    if first["size"].n_unique() == 1 and repeating > len(first) * _OFTEN:
+        raise DataError(
+            f"{column.subject} has {first['size'][0]} items in every row, and they often repeat, so they are not the "
+            "row's tags. List each row's tags without padding, or give 0 or 1 for each tag; name scores under "
+            "`probabilities` or `score`."
+        )
 
 
 def _labels_in_lists(column: Input, table: LazyTable) -> dict[Any, str | None]:
