@@ -166,7 +166,18 @@ class _Widening:
 
 def _differs(cells: pl.Series, first_of_id: Array) -> pl.Series:
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-    return cells.ne_missing(cells.gather(first_of_id))
+    differs = cells.ne_missing(cells.gather(first_of_id))
+    if cells.name.startswith(Wanted("", "labels").alias) and differs.any():
+        cells = _in_one_order(cells)
+        return cells.ne_missing(cells.gather(first_of_id))
+    return differs
+
+
+def _in_one_order(lists: pl.Series) -> pl.Series:
+    """Each run prints a set of labels in an order of its own. Only in a list of flags do the places have a meaning."""
+    labels = pl.first().cast(pl.List(pl.String))
+    are_flags = labels.list.eval(pl.element().str.contains(r"(?i)^([01](\.0*)?|true|false)$")).list.all()
+    return lists.to_frame().select(pl.when(are_flags).then(labels).otherwise(labels.list.sort())).to_series()
 
 
 def _clash(rows: pl.DataFrame, column: str, *places: int) -> dict[str, Any]:

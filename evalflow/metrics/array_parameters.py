@@ -35,6 +35,6 @@ def further_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 def _annotation(parameter: inspect.Parameter) -> Any:
     if parameter.annotation is not parameter.empty and not isinstance(parameter.annotation, str):
         return parameter.annotation
-    if parameter.default is None:
+    if parameter.default in (None, "warn"):  # scikit-learn's zero_division is "warn" or a number
         return _NUMBER_OR_TEXT
     return type(parameter.default) if isinstance(parameter.default, bool | str) else _NUMBER

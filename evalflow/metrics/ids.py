@@ -78,7 +78,8 @@ def split_id(text: str) -> tuple[str, dict[str, str | _Every]]:
     """The name and the arguments of an id, as text."""
     whole = _ID.fullmatch(text)
     if not whole:
-        raise ConfigError(f"{text!r} is not a metric id. Write `name` or `name(key=value, ...)`.")
+        example = ", as in ndcg(k=10) or pass_at(of=correct, k=1)" if "@" in text else ""
+        raise ConfigError(f"{text!r} is not a metric id. Write `name` or `name(key=value, ...)`{example}.")
     inside = (whole[2] or "").strip()
     arguments = dict[str, str | _Every]()
     while inside:

@@ -45,7 +45,10 @@ def _not_numbers(column: Column, mark: Mark) -> Exception:
             is_mixed,
             f"is not a number where the decimal mark is {mark!r}. Use one mark in the column, and see `decimal`.",
         )
-    return column.refuse(is_unread, "is not a number. Mend the cell, or leave its row out with `filter`.")
+    remedy = "Mend the cell, or leave its row out with `filter`."
+    if not column.ask(numbers.to_number(column.text, mark).is_not_null().any()):
+        remedy = "Name another column, or derive numbers under the dataset's `columns`, as in `won: result = 'win'`."
+    return column.refuse(is_unread, f"is not a number. {remedy}")
 
 
 def _decimal_mark(column: Column) -> Mark:

@@ -43,6 +43,17 @@ def test_horizons_and_quantiles_equal_the_local_run(client, tmp_path):
         evalflow.run(config, client=client)
 
 
+def test_a_time_that_is_repeated_in_another_part_is_refused(client, tmp_path):
+    rows = pl.concat(backtest(CALENDARS["days"], range(30), [1], name) for name in "ab")
+    evaluation = {"task": "forecast", "target": "y", "time": "ds", "series": "unique_id", "models": {"m": "m"}}
+    config = config_of(in_files(rows, tmp_path), evaluation | {"metrics": ["mae"]})
+    assert evalflow.run(config, client=client).evaluations[0].rows == 60
+
+    rows.head(1).write_parquet(tmp_path / "9.parquet")
+    with pytest.raises(DataError, match=r"repeated time within one 'unique_id' in 2 rows: .*9\.parquet"):
+        evalflow.run(config, client=client)
+
+
 def test_prices_equal_the_local_run(client, tmp_path):
     evaluation = {"task": "regression", "target": "y", "exposure": "years", "models": {"old": "old", "new": "new"}}
     evaluation |= {"baseline": "old", "metrics": ["gini", "tweedie_deviance(power=1.5)"], "slices": ["region"]}

@@ -197,3 +197,13 @@ def test_late_labels_a_joined_model_frequencies_and_a_reference():
     gate = {"metric": "recall_macro", "max_degradation": 0.1, "against": "reference"}
     result = tagged({"y": [["a"], ["b"]], "p": [[], ["b"]]}, others={"old": earlier}, reference="old", gates=[gate])
     assert [(each.status, each.value) for each in result.gates] == [("failed", 0.5)]
+
+
+def test_the_models_of_long_data_may_list_the_true_tags_in_different_orders():
+    keys = {"id": "id", "long": "model", "models": {"*": "p"}, "metrics": ["f1_micro"]}
+    rows = {"id": [1, 1], "model": ["m", "other"]}
+    names = rows | {"y": [["art", "law"], ["law", "art"]], "p": [["art"], ["law"]]}
+    assert values_of(tagged(names, **keys)) == {"f1_micro": pytest.approx(2 / 3)}
+    flags = rows | {"y": [[0, 1, 1], [1, 1, 0]], "p": [[0, 1, 1], [0, 1, 1]]}
+    with pytest.raises(DataError, match="must agree"):
+        tagged(flags, **keys)

@@ -1,9 +1,11 @@
 """The further arguments of a plain function are the parameters of its id."""
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 
+import evalflow
 from evalflow.errors import ConfigError
 from tests.helpers import evaluate, record, value
 
@@ -81,3 +83,16 @@ def test_a_column_arrives_with_the_rows_of_the_slice(run):
 def test_arguments_are_checked_before_the_data_is_read(run, metric, message):
     with pytest.raises(ConfigError, match=message):
         run({"unused": [1]}, metrics=[metric])
+
+
+def test_zero_division_takes_a_number(tmp_path):
+    plugin = tmp_path / "precisions.py"
+    plugin.write_text(
+        "from sklearn.metrics import precision_score\n"
+        "from evalflow import array_metric\n"
+        "sk_precision = array_metric('binary', better='higher', name='sk_precision')(precision_score)\n"
+    )
+    evaluation = {"task": "binary", "target": "y", "models": {"m": "p"}, "metrics": ["sk_precision(zero_division=1)"]}
+    config = {"plugins": [str(plugin)], "evaluations": {"e": evaluation | {"intervals": False}}}
+    result = evalflow.run(config, data={"rows": pl.DataFrame({"y": [0, 1], "p": [0, 0]})})
+    assert [each.value for each in result.evaluations[0].metrics] == [1]

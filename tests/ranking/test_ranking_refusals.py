@@ -181,3 +181,24 @@ def test_queries_that_are_derived_anew_fail_a_gate_against_an_earlier_run(tmp_pa
 
 def test_a_table_of_only_relevant_items_is_a_finding():
     assert findings(evaluate(ROWS.filter(pl.col("y") > 0)))["only_relevant_items"].prominent
+
+
+@pytest.mark.parametrize(("grades", "metric"), [([1, 1, 1], "ndcg(k=2)"), ([5, 3, 1], "mrr")], ids=["clicks", "stars"])
+def test_a_gate_that_any_order_passes_is_refused(grades, metric):
+    rows = pl.DataFrame({"query": 1, "item": [1, 2, 3], "y": grades, "old": [0.9, 0.5, 0.1], "new": [0.1, 0.5, 0.9]})
+    gates = [{"metric": metric, "min": 0.9}]
+    with pytest.raises(DataError, match="is the same for any order"):
+        evaluate(rows, gates=gates)
+    for y in 0, None:
+        wrong_first = pl.DataFrame([(1, 4, y, 0.0, 1.0)], schema=rows.schema, orient="row")
+        assert evaluate(pl.concat([rows, wrong_first]), gates=gates).status == "failed"
+
+
+def test_ratings_alone_can_gate_ndcg():
+    rows = pl.DataFrame({"query": 1, "item": [1, 2], "y": [5, 1], "old": [0.9, 0.1], "new": [0.1, 0.9]})
+    assert evaluate(rows, gates=[{"metric": "ndcg", "max_degradation": 0}]).status == "failed"
+
+
+def test_a_cutoff_after_an_at_sign_is_shown_its_spelling():
+    with pytest.raises(ConfigError, match=r"as in ndcg\(k=10\)"):
+        evaluate(ROWS, metrics=["NDCG@5"])

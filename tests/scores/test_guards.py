@@ -181,3 +181,26 @@ def test_simulated_intervals_hold_the_truth():
 @pytest.mark.parametrize("world", ["lognormal", "clusters of 10, 3% slow"])
 def test_a_percentile_on_its_bound_seldom_passes(world):
     assert np.max(list(studies.percentile_on_the_bound(studies.LATENCIES[world], 1000, 250).values())) <= 0.05
+
+
+def test_shares_beside_percentages_are_refused():
+    with pytest.raises(DataError, match="'correct' goes up to 1 for the model 'v1' and up to 100 for 'v2'"):
+        run_scores(ANSWERS.with_columns(pl.col("correct_v2") * 100))
+    both = run_scores(ANSWERS.with_columns(pl.col("correct_v1", "correct_v2") * 100))
+    assert "units_differ" not in findings(both)
+
+
+def test_seconds_beside_milliseconds_are_a_finding():
+    assert findings(run_scores(ANSWERS.with_columns(pl.col("latency_v1") * 1000)))["units_differ"].prominent
+
+
+def test_words_are_refused_with_the_way_to_make_a_score_of_them():
+    graded = pl.when("correct_v2").then(pl.lit("C")).otherwise(pl.lit("I"))
+    with pytest.raises(DataError, match="derive numbers under the dataset's `columns`"):
+        run_scores(ANSWERS.with_columns(correct_v2=graded))
+
+
+def test_a_latency_of_minus_one_is_a_finding():
+    timed_out = pl.when(pl.col("question") < 5).then(-1).otherwise("latency_v2")
+    assert findings(run_scores(ANSWERS.with_columns(latency_v2=timed_out)))["score_like_a_code"].model == "v2"
+    assert "score_like_a_code" not in findings(run_scores())

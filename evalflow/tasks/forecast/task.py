@@ -82,7 +82,7 @@ class Forecast(Series):
 
     def regroup(self, spec: EvaluationSpec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
         if not cutoff_of(spec):
-            return rows
+            return super().regroup(spec, rows, metrics, scratch)
         from evalflow.tasks.forecast.backtests import with_horizons
 
         return with_horizons(rows, spec, scratch)

@@ -12,13 +12,25 @@ from evalflow.core.wording import percent
 from evalflow.data.checks import Check
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted, listing
+from evalflow.metrics.ids import split_id
 from evalflow.result.records import Finding
 from evalflow.spec.sections import DatasetSpec
 from evalflow.tasks.ranking.collapsing import Contents
-from evalflow.tasks.ranking.columns import IS_KEPT, IS_LISTED, RELEVANT, RETRIEVED, TOP, UNJUDGED
-from evalflow.tasks.ranking.keys import RankingSpec
+from evalflow.tasks.ranking.columns import (
+    HITS,
+    IDEAL,
+    IRRELEVANT,
+    IS_KEPT,
+    IS_LISTED,
+    RELEVANT,
+    RETRIEVED,
+    TOP,
+    UNJUDGED,
+)
+from evalflow.tasks.ranking.keys import Rank, RankingSpec
 
 _IS_JUDGED = pl.col(RELEVANT) > 0
+_BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
 _SAME_IDS = "Check that the datasets spell their ids alike."
 
 
@@ -64,7 +76,12 @@ class Coverage:
         is_measured = self._is_evaluated & _IS_JUDGED
         is_elsewhere = ~pl.col(IS_LISTED) & ~self._is_evaluated
         is_retrieved = pl.any_horizontal(pl.col(model_column(model, RETRIEVED)) > 0 for model in self.spec.models)
+        has_misses = (
+            pl.col(model_column(model, RETRIEVED)) > pl.col(model_column(model, HITS)).list.len()
+            for model in self.spec.models
+        )
         conditions = {
+            "with an irrelevant item": is_measured & pl.any_horizontal(pl.col(IRRELEVANT) > 0, *has_misses),
             "listed": pl.col(IS_LISTED) | self._is_evaluated,
             "evaluated": self._is_evaluated,
             "measured": is_measured,
@@ -101,6 +118,24 @@ class Coverage:
             raise DataError(self._explain(where, f"Dataset {self.spec.dataset!r}", "has no row", remedy))
         for model in self._yardsticks:
             self._refuse_weak_yardstick(model)
+        self._refuse_gates_that_any_order_passes()
+
+    def _refuse_gates_that_any_order_passes(self) -> None:
+        """In one table of only clicks, or of ratings from 1 up, no score can put a wrong item first."""
+        is_one_table = len(self.sources) == 1
+        has_ranks = any(isinstance(model, Rank) for model in self.spec.models.values())
+        if not is_one_table or has_ranks or self._counts["with an irrelevant item"]:
+            return
+        grades = pl.col(IDEAL).list.eval(pl.element().struct.field("relevance")).list
+        (graded,) = self.evaluated.ask(lambda part: part.select((grades.min() < grades.max()).any()))
+        blind = _BLIND_TO_GRADES if graded.to_series().any() else _BLIND_TO_GRADES | {"ndcg"}
+        if gated := [gate.metric for gate in self.spec.gates if split_id(gate.metric)[0] in blind]:
+            raise DataError(
+                f"Every item in dataset {self.spec.dataset!r} is relevant, so {gated[0]} is the same for any order, "
+                "and a gate on it cannot tell a good one from a bad. Add the irrelevant items with their scores; or "
+                "give each item's place in the full list as `{rank: column}`; or, for ratings, derive the target "
+                "under the dataset's `columns`, as in `liked: rating >= 4`."
+            )
 
     @property
     def _yardsticks(self) -> list[str]:

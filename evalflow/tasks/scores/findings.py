@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import permutations
 
 import polars as pl
 
@@ -13,7 +14,12 @@ from evalflow.errors import counted
 from evalflow.metrics.ids import split_id
 from evalflow.result.records import Finding
 from evalflow.tasks.scores.keys import ScoresSpec, role_of
-from evalflow.tasks.scores.scales import Scale
+from evalflow.tasks.scores.scales import Scale, ranges_by_model
+
+# Seconds and minutes are 60 apart. Two models seldom are, at both ends of their values.
+_APART_AS_UNITS = 30
+_FAILURE_CODES = (-1, -99, -999, -9999)
+_WIDEST_SIGNED_SCALE = 3  # on a scale such as -1 to 1 or -3 to 3, -1 is a grade like any other
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,13 @@ class ScoreFindings:
     scales: Mapping[str, Scale]
 
     def all(self) -> list[Finding]:
-        return [*self._on_blanks(), *self._on_constant_scores(), *self._on_bounds()]
+        return [
+            *self._on_blanks(),
+            *self._on_constant_scores(),
+            *self._on_units(),
+            *self._on_codes(),
+            *self._on_bounds(),
+        ]
 
     def _on_blanks(self) -> Iterator[Finding]:
         """`max_missing` has allowed them. But a model that times out on its hard examples looks the better for it."""
@@ -51,6 +63,32 @@ class ScoreFindings:
             if scale.lowest == scale.highest and not scale.is_partial and self.rows.count > 1:
                 message = f"{score} is {number(scale.lowest)} in every row, so it cannot tell better from worse."
                 yield Finding("score_constant", message)
+
+    def _on_units(self) -> Iterator[Finding]:
+        """This is not refused, since a cache or a small model can really be that much faster or cheaper."""
+        for score in self.scales:
+            ranges = ranges_by_model(score, self.spec, self.rows)
+            for small, large in permutations(ranges, 2):
+                ends = zip(ranges[small], ranges[large], strict=True)
+                if all(0 < _APART_AS_UNITS * lesser <= greater for lesser, greater in ends):
+                    spans = [" to ".join(map(number, ranges[model])) for model in (small, large)]
+                    message = (
+                        f"{score} runs from {spans[0]} for {small}, and from {spans[1]} for {large}. Check that both "
+                        "are in one unit."
+                    )
+                    yield Finding("units_differ", message, prominent=True)
+                    break
+
+    def _on_codes(self) -> Iterator[Finding]:
+        """Harnesses write -1 for a call that failed, which as a latency is the best of all. But a reward may be -1."""
+        for score in self.scales:
+            for model, (lowest, highest) in ranges_by_model(score, self.spec, self.rows).items():
+                if lowest in _FAILURE_CODES and highest > _WIDEST_SIGNED_SCALE:
+                    message = (
+                        f"The lowest {score} of {model} is exactly {lowest:g}, and counts as that number. If it marks "
+                        "a failure, put a bad score in its place under the dataset's `columns`."
+                    )
+                    yield Finding("score_like_a_code", message, model, prominent=True)
 
     def _on_bounds(self) -> Iterator[Finding]:
         """Such a bound is not refused, since a count that is 0 or 1 today may be 3 tomorrow."""

@@ -11,6 +11,7 @@ from evalflow.data.rows import Rows
 from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Term
+from evalflow.errors import DataError
 from evalflow.tasks.scores.keys import ScoresSpec, role_of
 
 
@@ -54,9 +55,27 @@ def other_values_column(score: str) -> str:
     return f"role:other values of {score}"
 
 
+def ranges_by_model(score: str, spec: ScoresSpec, rows: Rows) -> dict[str, tuple[float, float]]:
+    """The lowest and the highest value of each model that has any: a partial score may be blank throughout."""
+    ranges = {model: rows.ranges[model_column(model, role_of(score))] for model in spec.models}
+    return {model: both for model, both in ranges.items() if None not in both}
+
+
+def refuse_shares_beside_percentages(spec: ScoresSpec, rows: Rows) -> None:
+    """Two tools may write one score as 0 to 1 and as 0 to 100. The scale would then decide every comparison."""
+    for score in spec.scores:
+        ranges = ranges_by_model(score, spec, rows)
+        by_highest = {highest: model for model, (lowest, highest) in ranges.items() if lowest >= 0}
+        if {1, 100} <= by_highest.keys():
+            raise DataError(
+                f"The score {score!r} goes up to 1 for the model {by_highest[1]!r} and up to 100 for "
+                f"{by_highest[100]!r}, as shares and percentages do. Put them on one scale under the dataset's "
+                "`columns`. If they are on one already, divide it by 100 for every model."
+            )
+
+
 def scale_of(score: str, spec: ScoresSpec, rows: Rows) -> Scale:
-    ranges = [rows.ranges[model_column(model, role_of(score))] for model in spec.models]
-    ends = [end for both in ranges for end in both if end is not None]  # a partial score may be blank throughout
+    ends = [end for both in ranges_by_model(score, spec, rows).values() for end in both]
     return Scale(
         lowest=min(ends, default=0.0),
         highest=max(ends, default=0.0),

@@ -28,6 +28,7 @@ from evalflow.tasks.scores.scales import (
     ScoreRoles,
     is_not_binary,
     other_values_column,
+    refuse_shares_beside_percentages,
     scale_of,
     score_roles,
     score_values,
@@ -111,6 +112,7 @@ class Scores(Task[ScoresSpec]):
         from evalflow.tasks.scores.grading import check_grading
         from evalflow.tasks.scores.samples import check_samples
 
+        refuse_shares_beside_percentages(spec, rows)
         if drawn := [each.arguments["k"] for each in metrics if each.metric.name == of_scores.pass_at.name]:
             check_samples(spec, rows, max(drawn), scratch)
         summed = tuple(name for score in spec.passed_or_failed for name in _columns_of(score, spec))

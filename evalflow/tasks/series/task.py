@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, ClassVar
 
@@ -13,7 +15,7 @@ from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles
-from evalflow.errors import ConfigError, listing
+from evalflow.errors import ConfigError, DataError, listing
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
 from evalflow.spec.models import ModelSpec
@@ -70,6 +72,11 @@ class Series(Regression):
     def checks_of_time(self, spec: EvaluationSpec) -> list[Check]:
         return [_one_row_at_a_time(Input(spec.time or "", "time"), series_keys(spec))]
 
+    def regroup(self, spec: EvaluationSpec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
+        if spec.time and len(rows.everything.parts) > 1:
+            _refuse_repeats_across_parts(Input(spec.time, "time"), series_keys(spec), rows, scratch)
+        return rows
+
     def roles(self, spec: EvaluationSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
         """Without `time`, a row's position serves where it shows which rows were dropped, and no filter blurs that."""
         is_unfiltered = rows.count + rows.dropped + rows.unscored == rows.source_rows
@@ -112,3 +119,20 @@ def _one_row_at_a_time(time: Input, keys: list[Input]) -> Check:
         pl.concat_str(time.values.cast(pl.String), *names, separator=", "),
         confirm=moment.is_duplicated() & time.values.is_not_null(),
     )
+
+
+def _refuse_repeats_across_parts(time: Input, keys: list[Input], rows: Rows, scratch: Path) -> None:
+    """A check sees one part of a cluster at a time, and a repeated time may lie in two."""
+    from evalflow.data.groups import CountedTable, map_groups
+
+    moment = [time.name, *(key.name for key in keys)]
+    table = rows.everything.select(ROW, pl.col(TIME).alias(time.name), *moment[1:])
+    sized = CountedTable(table, rows.count + rows.dropped)
+    repeats = map_groups(partial(_repeated_rows, moment), moment, [sized], scratch)
+    check = replace(_one_row_at_a_time(time, keys), broken=time.values.is_not_null(), confirm=None)
+    if message := check.explain(repeats, rows.locate):
+        raise DataError(message)
+
+
+def _repeated_rows(moment: list[str], rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(rows.select(moment).is_duplicated())
