@@ -9,7 +9,7 @@ import evalflow
 from evalflow.config.loader import load
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "configs" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "configs/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NEED_A_PLUGIN = ("plugins.md", "new-tasks.md")  # tests/plugins runs these
 
 
@@ -49,7 +49,7 @@ def test_bundled_examples_pass(config):
     assert evalflow.run(config).status == "passed"
 
 
-@pytest.mark.parametrize("page", ["architecture.md", "cli.md", "fitting.md"])
+@pytest.mark.parametrize("page", ["architecture.md", "python.md", "fitting.md"])
 def test_python_examples_run(page, checkout):
     examples = blocks(ROOT / "docs" / page, "python")
     assert examples

@@ -1,6 +1,6 @@
 """How often gates pass a coefficient that is truly 0: `python -m benchmarks.uncertainty.coefficients`.
 
-Prints the table of docs/fitting.md. In every world the target does not depend on the feature `x`, on average.
+Prints the table of docs/standard-errors.md. In no world does the target depend on the feature `x`, on average.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """How often a strict gate passes an order-based value that is exactly on its bound.
 
-Prints the table of docs/counts-and-series.md: `python -m benchmarks.uncertainty.series`.
+Prints the table of docs/series.md: `python -m benchmarks.uncertainty.series`.
 """
 
 import click

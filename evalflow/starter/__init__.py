@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from evalflow.core.resources import bundled
-from evalflow.errors import ConfigError, listing
+from evalflow.errors import ConfigError, listing, suggest
 from evalflow.plugins.registry import Registry
 from evalflow.spec.paths import is_url
 from evalflow.spec.sections import DatasetSpec
@@ -17,8 +17,6 @@ from evalflow.starter.plan import guess_evaluation
 from evalflow.starter.survey import survey
 from evalflow.starter.writing import config_text, inline
 from evalflow.tasks.hints import Guess
-
-_EXAMPLE = "flights.yaml"
 
 
 def _refuse_to_overwrite(path: Path) -> None:
@@ -35,12 +33,17 @@ def _create(path: Path, content: bytes) -> None:
         raise ConfigError(f"{path} cannot be written: {error.strerror}. Choose another place with --output.") from None
 
 
-def copy_example(config: Path) -> list[Path]:
-    """Write the example's config and data, and return the data files."""
+def copy_example(config: Path, example: str) -> list[Path]:
+    """Write a bundled example's config and data, and return the data files."""
     _refuse_to_overwrite(config)
     folder = bundled("configs")
-    text = (folder / _EXAMPLE).read_bytes()
-    data = {config.parent / name: (folder / name).read_bytes() for name in yaml.safe_load(text)["datasets"].values()}
+    examples = sorted(path.stem for path in folder.glob("*.yaml"))
+    if example not in examples:
+        raise ConfigError(f"There is no example {example!r}. {suggest(example, examples)}")
+    text = (folder / f"{example}.yaml").read_bytes()
+    datasets = yaml.safe_load(text)["datasets"].values()
+    files = [dataset if isinstance(dataset, str) else dataset["path"] for dataset in datasets]
+    data = {config.parent / name: (folder / name).read_bytes() for name in files}
     absent = {path: content for path, content in data.items() if not (path.is_file() and path.read_bytes() == content)}
     for path in absent:
         _refuse_to_overwrite(path)

@@ -36,7 +36,7 @@ def test_a_whole_template_is_replaced_and_still_escapes(tmp_path):
 
 
 def test_the_examples_in_the_docs_work(tmp_path):
-    page = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "templates.md").read_text(encoding="utf-8")
     html, markdown = re.findall(r"```jinja\n(.*?)```", page, re.DOTALL)
     html, markdown = written(tmp_path, release(floor=1), html=html, md=markdown)
     assert "Model Risk" in html

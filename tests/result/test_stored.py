@@ -18,7 +18,7 @@ PUBLISHED = ROOT / "docs" / "results.schema.json"
 
 
 def test_the_published_schema_is_current():
-    """docs/reports.md gives the command that renews it."""
+    """docs/architecture.md gives the command that renews it."""
     assert json.loads(PUBLISHED.read_text(encoding="utf-8")) == json_schema()
 
 

@@ -12,10 +12,11 @@ from tests.helpers import ROOT
 from tests.project import project
 
 PAGE = (ROOT / "docs/scheduling.md").read_text(encoding="utf-8")
+NOTICES = (ROOT / "docs/notices.md").read_text(encoding="utf-8")
 
 
 def test_the_url_that_teams_gives_is_accepted(tmp_path):
-    start, middle = re.search(r"\| Teams \|.*`(.*)…(.*)…`", PAGE).groups()
+    start, middle = re.search(r"\| Teams \|.*`(.*)…(.*)…`", NOTICES).groups()
     url = f"{start}default1.2a.environment{middle}workflows/1a/triggers/manual/paths/invoke?api-version=1&sv=1.0&sig=2b"
     assert execute(["validate", str(project(tmp_path, top=f"notify: '{url}'"))]) == 0
 
