@@ -24,10 +24,11 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
     It is of the positive class's probability. Noise alone makes it positive, most of all in small slices, so its
     interval reaches further down, and strict and lenient gates refuse it.
     """
+    probability = data.probability  # first, as it says why a model has none
     stored = data.roles["thresholded"]
     if data.roles.score_sign < 0:
         stored = apply(_plus_one, stored)
-    return calibration_error(data, data.probability, stored, data.target, bins)
+    return calibration_error(data, probability, stored, data.target, bins)
 
 
 def _plus_one(negated: Array) -> Array:
