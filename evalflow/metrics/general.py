@@ -11,7 +11,7 @@ _ALL_LATER = "every row is dated after the run date"
 
 @metric(SHARED, range=(0, None), uses="nothing", interval=False, exempt=["repeated_rows"])
 def rows(data: Summary) -> Value:
-    """The number of rows evaluated, whatever their weights. Those that still await their target count."""
+    """The number of rows evaluated, whatever their weights. Those that await their target count only in monitoring."""
     return data.rows
 
 

@@ -59,8 +59,7 @@ def _load_own_rows(plan: EvaluationPlan, catalog: Catalog, known: Encoding | Non
     rows = read_dataset(plan, spec, _needed(plan, column_lister(spec, catalog)), catalog, known)
     if known:
         return LoadedRows(plan, rows, replace(known, classes=rows.classes), training=None)
-    encoding = plan.task.learn(spec, rows.regardless_of_target() if rows.unlabelled else rows)
-    return LoadedRows(plan, rows, encoding, training=None)
+    return LoadedRows(plan, rows, plan.task.learn(spec, rows), training=None)
 
 
 def _as_read(plan: EvaluationPlan) -> EvaluationSpec:

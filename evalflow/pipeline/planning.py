@@ -8,6 +8,7 @@ from functools import cached_property
 from evalflow.data.slices import as_declared
 from evalflow.data.slicing import WHOLE
 from evalflow.errors import ConfigError
+from evalflow.metrics.general import age_days
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.needs import reads_target
 from evalflow.plugins.registry import Registry
@@ -64,8 +65,19 @@ class EvaluationPlan:
     def needs_no_target(self, metric: MetricId) -> bool:
         return reads_target(metric, self.task.settings(self.spec)) is False
 
+    @property
+    def expects_unlabelled_rows(self) -> bool:
+        """Otherwise a row that lacks its target is a gap in a test set, and is dropped for every metric alike."""
+        return bool(self.spec.reference) or self.spec.target is None
+
+    def takes_unlabelled_rows(self, metric: MetricId) -> bool:
+        """Where only some rows have a target. The age of a file never depends on which of its rows have one."""
+        return metric.metric is age_days or (self.expects_unlabelled_rows and self.needs_no_target(metric))
+
     def excuses_blank_targets(self, share: float) -> bool:
         """Whether the metrics show that the config expects this share of rows to have no target yet."""
+        if share < 1 and not self.expects_unlabelled_rows:
+            return False
         label_free = [each for each in self.metrics if self.needs_no_target(each)]
         expects_none = self.spec.target is None or (self.estimated and not self.is_reference)
         if expects_none or len(label_free) == len(self.metrics):

@@ -33,10 +33,10 @@ def measure_all(sliced: Sliced, scratch: Path) -> Measured:
 
 
 def _on_usable_rows(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, diagnoses: bool) -> Measured:
-    """A metric that needs no target must not rest on the rows whose labels happened to come first."""
+    """In monitoring, a metric that needs no target must not rest on the rows whose labels happened to come first."""
     if not sliced.rows.unlabelled:
         return measure(sliced, metrics, scratch, diagnoses=diagnoses and sliced.rows.has_target)
-    of_all_rows = {each: is_named for each, is_named in metrics.items() if sliced.plan.needs_no_target(each)}
+    of_all_rows = {each: is_named for each, is_named in metrics.items() if sliced.plan.takes_unlabelled_rows(each)}
     of_labelled_rows = {each: is_named for each, is_named in metrics.items() if each not in of_all_rows}
     measured = measure(sliced, of_labelled_rows, scratch, diagnoses=diagnoses)
     if not of_all_rows:

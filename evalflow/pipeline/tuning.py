@@ -39,7 +39,8 @@ def tune(sliced: Sliced, scratch: Path) -> Sliced:
 
 def _reads_unlabelled_rows(tuner: Tuner, source: Sliced) -> bool:
     plan = source.plan
-    return bool(source.rows.unlabelled) and plan.needs_no_target(plan.registry.resolve_for(tuner.metric, plan.spec))
+    metric = plan.registry.resolve_for(tuner.metric, plan.spec)
+    return bool(source.rows.unlabelled) and plan.takes_unlabelled_rows(metric)
 
 
 def _choose(tuners: Mapping[str, Tuner], source: Sliced, scratch: Path, plan: EvaluationPlan) -> dict[str, Tuning]:

@@ -12,6 +12,8 @@ from tests.helpers import findings, record, value, verdicts
 SCORES = [0.9, 0.8, 0.7, 0.2, 0.6]
 BINARY = {"task": "binary", "models": {"m": "p"}}
 FREE = ["selection_rate", "mean_prediction", "rows"]
+USUAL = pl.DataFrame({"y": [0, 1, 0, 1], "p": [0.1, 0.8, 0.4, 0.3], "g": [*"aabb"]})
+WITH_REFERENCE = {"reference": "usual", "others": {"usual": USUAL}}
 
 
 def run(rows, run_date=None, **keys):
@@ -27,9 +29,9 @@ def test_without_the_key():
         run({"p": SCORES}, gates=[{"metric": "roc_auc", "min": 0.5}])
 
 
-@pytest.mark.parametrize("labels", [[None] * 5, [None, None, None, 0, 1]])
-def test_metrics_that_need_no_target_take_all_rows(evaluate, labels):
-    result = evaluate({"y": labels, "p": SCORES, "g": [*"aabbb"]}, metrics=FREE, slices=["g"], **BINARY)
+@pytest.mark.parametrize(("labels", "keys"), [([None] * 5, {}), ([None, None, None, 0, 1], WITH_REFERENCE)])
+def test_metrics_that_need_no_target_take_all_rows(evaluate, labels, keys):
+    result = evaluate({"y": labels, "p": SCORES, "g": [*"aabbb"]}, metrics=FREE, slices=["g"], **BINARY, **keys)
     assert [value(result, each) for each in FREE] == pytest.approx([0.8, 0.64, 5])
     assert (record(result, "selection_rate", g="a").rows, value(result, "selection_rate", g="a")) == (2, 1)
 
@@ -37,14 +39,26 @@ def test_metrics_that_need_no_target_take_all_rows(evaluate, labels):
 def test_beside_measured_metrics_on_the_labelled_rows(evaluate):
     rows = {"y": [None, None, None, 0, 0], "p": SCORES}
     gates = [{"metric": "selection_rate", "max": 0.6, "min_rows": 5}]
-    result = evaluate(rows, metrics=["selection_rate", "accuracy"], max_missing={"target": 0.6}, gates=gates, **BINARY)
+    keys = {"metrics": ["selection_rate", "accuracy"], **BINARY, **WITH_REFERENCE}
+    result = evaluate(rows, max_missing={"target": 0.6}, gates=gates, **keys)
     assert [(each.metric, each.rows, each.value) for each in result.metrics] == [
         ("selection_rate", 5, 0.8),
         ("accuracy", 2, 0.5),
     ]
     assert verdicts(result) == {(): "failed"}
     with pytest.raises(DataError, match="max_missing"):
-        evaluate(rows, metrics=["selection_rate", "accuracy"], **BINARY)
+        evaluate(rows, **keys)
+
+
+def test_a_test_set_drops_its_unlabelled_rows_for_every_metric_but_the_age():
+    days = [date(2030, 1, day) for day in (9, 8, 7, 2, 1)]
+    rows = {"y": [None, None, None, 0, 1], "p": SCORES, "t": days}
+    keys = {"target": "y", "time": "t", "metrics": [*FREE, "age_days"], "gates": [{"metric": "rows", "min": 5}]}
+    result = run(rows, "2030-01-10", max_missing={"target": 0.6}, **keys)
+    assert [value(result, each) for each in keys["metrics"]] == pytest.approx([0.5, 0.4, 2, 1])
+    assert result.status == "failed"
+    with pytest.raises(DataError, match="max_missing"):
+        run(rows, target="y", metrics=FREE)
 
 
 @pytest.mark.parametrize("gate", [{}, {"mode": "lenient"}, {"on_undefined": "skip"}, {"slices": ["g"]}])
@@ -54,6 +68,13 @@ def test_a_gate_on_a_measured_metric_fails_without_labels(evaluate, gate):
     assert result.status == "failed"
     assert "no row has a target yet" in result.gates[0].message
     assert findings(result)["no_target_yet"].prominent
+
+
+def test_an_unlabelled_row_does_not_hide_that_a_model_gives_labels(evaluate):
+    usual = pl.DataFrame({"y": [None, 0, 1, 1], "p": [0.4, 0, 1, 0]})
+    keys = {"reference": "usual", "others": {"usual": usual}, "max_missing": {"target": 0.5}, **BINARY}
+    with pytest.raises(ConfigError, match="gives labels"):
+        evaluate({"y": [0, 1, 1], "p": [0.0, 1, 1]}, metrics=["roc_auc"], **keys)
 
 
 def test_a_misspelt_target_is_an_error(evaluate):
@@ -93,7 +114,8 @@ def test_a_plugin_formula_that_needs_no_target(evaluate, tmp_path):
         "def spread(data):\n    return data.variance(data.prediction)"
     )
     keys = {"task": "regression", "models": {"m": "p"}, "metrics": ["spread"]}
-    assert value(evaluate({"y": [1.0, None], "p": [1.0, 5.0]}, plugins=[plugin], **keys), "spread") == 4
+    result = evaluate({"y": [1.0, None], "p": [1.0, 5.0]}, plugins=[plugin], **keys, **WITH_REFERENCE)
+    assert value(result, "spread") == 4
 
 
 def test_age_by_slice_passes_over_rows_of_the_future():

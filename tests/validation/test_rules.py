@@ -104,9 +104,14 @@ def test_a_plugins_metric_needs_no_second_formula():
 def test_a_selection_rate_needs_no_reference_and_no_target():
     expected = np.sort(TODAY["p"])[-150]
     late = TODAY.with_columns(y=pl.when(pl.col("p") < 0.4).then("y"))
-    for rows, keys in ((TODAY, {}), (late, {"max_missing": {"target": 0.9}})):
-        found = ruled({"selection_rate": "30%"}, rows, None, metrics=["negative_rate", "recall"], **keys)
-        assert (value(found, "threshold"), value(found, "negative_rate")) == (expected, pytest.approx(0.7))
+    keys = {"metrics": ["negative_rate", "recall"], "max_missing": {"target": 0.9}}
+    found = ruled({"selection_rate": "30%"}, TODAY, None, **keys)
+    assert (value(found, "threshold"), value(found, "negative_rate")) == (expected, pytest.approx(0.7))
+    assert value(ruled({"selection_rate": "30%"}, EARLIER, late, **keys), "threshold") == expected
+    of_test_set = ruled({"selection_rate": "30%"}, late, None, **keys)  # which drops its unlabelled rows
+    assert value(of_test_set, "threshold") == value(
+        ruled({"selection_rate": "30%"}, late.drop_nulls(), None), "threshold"
+    )
     evaluation = {"task": "binary", "models": {"m": "p"}, "threshold": {"selection_rate": 0.3}}
     config = {"evaluations": {"e": evaluation | {"metrics": ["selection_rate"]}}}
     assert value(evalflow.run(config, data={"rows": TODAY.drop("y")}).evaluations[0], "threshold") == expected
