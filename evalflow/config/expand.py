@@ -87,7 +87,8 @@ class Expander:
 
     def known_variables(self, declared: Node | None) -> set[str]:
         """Those that the config declares, or has used so far."""
-        return self._used | {str(name) for name, _ in (declared.entries() if declared else [])}
+        names = {str(name) for name, _ in declared.entries()} if declared else set()
+        return self._used | names
 
     def check_used(self, declared: Node | None, given: Mapping[str, str]) -> None:
         """A misspelt `--var` would otherwise leave the default in force."""

@@ -1,4 +1,4 @@
-"""Stage 7, judge: hands the gates their measurements, and selects among the candidates."""
+"""Hands the gates their measurements, and selects among the candidates."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Stage 1, load: reads and checks the rows, and learns one encoding for all of an evaluation's datasets."""
+"""Reads and checks the rows, and learns one encoding for all of an evaluation's datasets."""
 
 from dataclasses import dataclass, replace
 

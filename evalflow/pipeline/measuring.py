@@ -1,4 +1,4 @@
-"""Stage 5, measure: runs every metric's formula for every model and slicing, in as few passes as they allow."""
+"""Runs every metric's formula for every model and slicing, in as few passes as they allow."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field

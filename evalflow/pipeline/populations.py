@@ -1,4 +1,4 @@
-"""Stage 5 as a whole: measures each metric on all the rows that it can use, and on the reference dataset."""
+"""Measures each metric on all the rows that it can use, and on the reference dataset."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Stage 2, predict: fits the models that are fitted here, after which every model is only its terms."""
+"""Fits the models that are fitted here, after which every model is only its terms."""
 
 from dataclasses import dataclass, replace
 

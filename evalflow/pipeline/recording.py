@@ -1,4 +1,4 @@
-"""Stage 8, record: writes all down as the records of the result."""
+"""Writes all down as the records of the result."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Stage 6, search: finds slices where a model does badly, and measures them for the gates that ask."""
+"""Finds slices where a model does badly, and measures them for the gates that ask."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Stage 3, slice: finds the slices of every slicing, and refuses a gated one in which a model abstains."""
+"""Finds the slices of every slicing, and refuses a gated one in which a model abstains."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""The stages of one evaluation. Each takes the last one's output, and none calls back or changes the config."""
+"""The stages of one evaluation, in their order. Each takes the last one's output, and none changes the config."""
 
 import numpy as np
 

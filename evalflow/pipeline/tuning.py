@@ -1,4 +1,4 @@
-"""Stage 4, tune: gives a threshold to each model that has a rule for one."""
+"""Gives a threshold to each model that has a rule for one."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -122,12 +122,11 @@ def _reasons(folder: Path) -> list[str]:
     """The worst check of each failed gate."""
     with suppress(EvalflowError):
         blocking = summarise(Result.load(folder)).blocking
-        reasons = [
-            ": ".join(
-                filter(None, [gate.model, gate.checks[0].slice and place(gate.checks[0]), gate.checks[0].message])
-            )
-            for gate in blocking[:_MOST_REASONS]
-        ]
+        reasons = []
+        for gate in blocking[:_MOST_REASONS]:
+            worst = gate.checks[0]
+            where = place(worst) if worst.slice else None
+            reasons.append(": ".join(filter(None, [gate.model, where, worst.message])))
         more = len(blocking) - len(reasons)
         return [*reasons, f"And {counted(more, 'more failed gate')}."] if more else reasons
     return []

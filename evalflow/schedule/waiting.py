@@ -46,7 +46,7 @@ def refuse_growing_files(loaded: Loaded) -> None:
     from evalflow.sources.files import find_files, shown
 
     def times_of_change() -> dict[str, float]:
-        found = {}
+        found: dict[str, float] = {}
         for spec in loaded.config.datasets.values():
             if spec.path and not any(map(is_url, spec.path)):  # an object appears whole or not at all
                 with suppress(DataError, OSError):  # the run says what is wrong

@@ -122,9 +122,15 @@ class Reference:
 
         def backtest(metric: MetricId, cells: Cells) -> Backtest:
             key = model, metric, cells.slicing
-            scale = measured[cells.slicing] ** measured[metric]
-            columns = measured[key].value, estimated[key], standard_error(measured[key]), cells.slicing.rows, scale
-            return Backtest(*map(cells.by_slice_and_period, columns), is_in_time=bool(cells.periods.starts))
+            by_period = cells.by_slice_and_period
+            return Backtest(
+                measured=by_period(measured[key].value),
+                estimated=by_period(estimated[key]),
+                noise=by_period(standard_error(measured[key])),
+                rows=by_period(cells.slicing.rows),
+                scale=by_period(measured[cells.slicing] ** measured[metric]),
+                is_in_time=bool(cells.periods.starts),
+            )
 
         return {
             metric: Tried({own: backtest(metric, cells) for own, cells in self.cells.items()}, measured[metric])
