@@ -33,4 +33,4 @@ def _job(size, rows, peers=()):
     return Job(files, EVALUATION, peers, "drift.py", tolerance=0.02)
 
 
-JOBS = {"D": _job("1M", 10**6, ("drift_nannyml",)), "D-4M": _job("4M", 4 * 10**6), "D-20M": _job("20M", 2 * 10**7)}
+JOBS = {"D": _job("1M", 10**6, ("drift_nannyml",)), "D-3M": _job("3M", 3 * 10**6), "D-8M": _job("8M", 8 * 10**6)}

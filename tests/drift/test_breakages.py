@@ -73,6 +73,14 @@ def test_a_missing_column_or_a_changed_type_fails_every_gate_that_reads_it(chang
     assert "n/a?" not in repr(result)
 
 
+@pytest.mark.parametrize("part", ["stops", {"column": "stops", "bins": [3]}, {"column": "stops", "quantiles": 2}])
+def test_a_missing_column_that_is_sliced_by_fails_the_gates_on_its_slices(part):
+    gate = {"metric": "missing_share(column=distance)", "max": 0.1, "slices": "all", "on_undefined": "skip"}
+    result = drift(TODAY.drop("stops"), REFERENCE, slices=[part], gates=[gate])
+    assert [each.status for each in result.gates] == ["passed", "failed"]
+    assert "the column stops, by which it is sliced, is absent" in result.gates[1].message
+
+
 def test_levels_that_became_numbers_are_a_changed_type(tmp_path):
     coded = saved(TODAY.with_columns(CARRIER.rank("dense")), tmp_path / "today.csv")
     result = drift(coded, REFERENCE, gates=[{"metric": "missing_share(column=carrier)", "max": 0.1}])
@@ -169,6 +177,7 @@ def test_a_damaged_number_in_the_reference_is_refused(tmp_path):
         ({"ignore": TODAY.columns}, DataError, "no column to compare"),
         ({"columns": []}, ConfigError, "names no column"),
         ({"metrics": ["ks_distance(column=carrier)"]}, ConfigError, "the column holds levels"),
+        ({"columns": "carrier", "gates": [{"metric": "ks_distance(column=*)", "max": 1}]}, ConfigError, "none of"),
         ({"period": "1d"}, ConfigError, "Add `time`"),
         ({"target": "stops"}, ConfigError, "not for drift"),
         ({"gates": [ANY_COLUMN | {"mode": "strict"}]}, ConfigError, "Use `mode: point`"),

@@ -27,7 +27,7 @@ def assert_as_by_hand(found, today, reference):
 @pytest.fixture(params=["at once", "in pieces, on disk"])
 def _pieces(request, monkeypatch):
     if request.param != "at once":
-        monkeypatch.setattr(sorted_column, "_BATCH_ROWS", 300)
+        monkeypatch.setattr(sorted_column, "_MOST_BATCH_ROWS", 300)
         monkeypatch.setattr(levels, "_BATCH_ROWS", 300)
         monkeypatch.setattr(distances, "_STRETCH_ROWS", 200)
         monkeypatch.setattr(numbers, "_SORT_MEMORY", 0)

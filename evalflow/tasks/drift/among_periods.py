@@ -94,11 +94,12 @@ def _scores(shares: Array, others: Array, usual_rows: float, rows_today: float) 
     lacking = noise_of_one_row * (1 / usual_rows - 1 / rows_today)
     distances[_TODAY] += min(lacking, np.sort(distances[:_TODAY])[len(distances) // 4])
     half_a_row = 1 / (4 * usual_rows)  # keeps the logarithm of an empty bin finite
-    return {
-        None: _standardised(distances + half_a_row, _LEAST_SPREAD),
-        "missing": _standardised(by_bin[:, MISSING] + half_a_row + between_periods, _LEAST_SPREAD_OF_A_BIN),
-        "unseen": _standardised(by_bin[:, _UNSEEN] + half_a_row + between_periods, _LEAST_SPREAD_OF_A_BIN),
-    }
+    scores: dict[Aspect | None, Array] = {None: _standardised(distances + half_a_row, _LEAST_SPREAD)}
+    of_bins: dict[Aspect, Array] = {"missing": by_bin[:, MISSING], "unseen": by_bin[:, _UNSEEN]}
+    for aspect, of_bin in of_bins.items():
+        if of_bin.any():
+            scores[aspect] = _standardised(of_bin + half_a_row + between_periods, _LEAST_SPREAD_OF_A_BIN)
+    return scores
 
 
 def _standardised(distances: Array, least_spread: float) -> Array:

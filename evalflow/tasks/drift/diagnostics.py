@@ -27,6 +27,7 @@ _LEVEL = 0.05  # at which a column is said to have drifted; gates have their own
 _MOST_FINDINGS = 5
 _MOST_CHARTS = 30
 _MOST_BARS = 8  # levels in a chart, beside the others and missing
+_LABELLED_BARS = 4  # of more, a narrow axis may name only some
 
 
 def diagnose(
@@ -160,6 +161,8 @@ def _chart(name: str, found: Distributions) -> Chart | None:
     else:
         x, shares = _bars(found)
         chart.x_scale = "category"
+        if len(x) > _LABELLED_BARS:
+            chart.caption += f" From the left: {', '.join(map(str, x))}."
     for label, values in zip(["Reference"] if found.fault else ["Reference", "Today"], shares, strict=False):
         y: list[float | None] = np.round(values, 5).tolist()
         chart.traces.append(Trace(name=label, mark="steps" if found.numbers else "bars", x=x, y=y))

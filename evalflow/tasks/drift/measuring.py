@@ -47,11 +47,17 @@ def measure_drift(both: BothDatasets[DriftSpec]) -> Compared:
 
     watched = _watched(both, columns)
     compared = Compared(expansions={asked: _expanded(asked, columns, watched) for asked in both.metrics})
+    for asked, expanded in compared.expansions.items():
+        if not expanded and any(gate.metric == str(asked) for gate in spec.gates):
+            raise ConfigError(f"{asked} applies to none of the columns, so its gate would check nothing. Remove it.")
     ids = dict.fromkeys(each for expanded in compared.expansions.values() for each in expanded)
     by_slicing = [list(_slices(columns, watched, position)) for position in range(len(pairings))]
+    lost = [name for name in watched if name not in columns_read(both.own.rows)]
     for metric in ids:
         for slicing, slices in zip(both.own.slicings, by_slicing, strict=True):
-            compared.estimates[None, metric, slicing] = _estimate(metric, slices)
+            absent = [name for name in slicing.spec.names if matches(name, lost)]
+            estimate = _without_slices(absent[0], len(slices)) if absent else _estimate(metric, slices)
+            compared.estimates[None, metric, slicing] = estimate
     return replace(compared, diagnosis=diagnose(both, columns, by_slicing[0][0], pairings[0].periods, tests=tests))
 
 
@@ -121,6 +127,11 @@ def _estimate(metric: MetricId, slices: list[ComparedSlice]) -> Explained:
         is_fault_of_data=bool(column and slices[0].columns[column].fault),
         tests=tests,
     )
+
+
+def _without_slices(column: str, slices: int) -> Explained:
+    reason = f"the column {column}, by which it is sliced, is absent"
+    return Explained(np.full(slices, np.nan), [reason] * slices, explain=lambda _index: "", is_fault_of_data=True)
 
 
 def _explanation(metric: MetricId, data: ComparedSlice) -> str:

@@ -16,7 +16,7 @@ from evalflow.tasks.drift.distributions import MISSING, BinTotals, Distributions
 from evalflow.tasks.drift.pairing import CellLayout, Pairing
 from evalflow.tasks.drift.sorted_column import SortedColumn, SortedRows, keys_of, sort_column
 
-_SORT_MEMORY = 48 << 20  # bytes of one column's runs that stay in memory; every thread has a column
+_SORT_MEMORY = 17 << 20  # bytes of a column's runs that stay in memory: a million plain rows of each dataset
 _HISTOGRAM_BINS = 24
 _AROUND_INFINITIES = (-np.inf, np.finfo(np.float64).max, np.inf)  # these edges give each a bin
 
@@ -132,6 +132,8 @@ def _histogram(today: SortedColumn, reference: SortedColumn, distances: Distance
     else:
         start = low - width / 2
     inner = start + width * np.arange(math.floor((high - start) / width) + 2, dtype=np.float64)
+    if not (np.diff(inner) > 0).all():  # the numbers are too large for so narrow a bin
+        return None
     edges = np.append(inner, np.inf)
     shares = [_count(column, [edges])[0].over_periods().shares[1 : MISSING - 1] for column in (today, reference)]
     return EvenBins(inner[:-1] + width / 2, *shares)

@@ -14,7 +14,9 @@ from evalflow.engine.sorting import reverse_negatives
 from evalflow.engine.terms import Array
 from evalflow.tasks.drift.pairing import CellLayout, Side
 
-_BATCH_ROWS = 1 << 20  # a column that is one run need not be sorted a second time; 8 MiB an array
+_MOST_BATCH_ROWS = 1 << 20  # 8 MiB an array, and every thread holds a few
+_BATCH_ROWS = 1 << 18  # of a column that needs several batches
+_MOST_RUNS = 128  # every stretch cuts a piece from every run, so very many rows take longer batches
 
 
 def keys_of(values: Array) -> Array:
@@ -71,13 +73,20 @@ class SortedColumn(NamedTuple):
 def sort_column(side: Side, values: pl.Expr, storage: RunStorage) -> SortedColumn:
     workers = side.workers
     kept = None if workers.remote else storage  # a file cannot travel to a cluster, which spills by itself
-    jobs = [(part, values, side.layout, kept) for part in side.rows.table.parts]
+    rows = side.rows.stored
+    # A column that is one run need not be sorted a second time.
+    batch_rows = (
+        _MOST_BATCH_ROWS if rows < _MOST_BATCH_ROWS else min(max(_BATCH_ROWS, rows // _MOST_RUNS), _MOST_BATCH_ROWS)
+    )
+    jobs = [(part, values, side.layout, batch_rows, kept) for part in side.rows.table.parts]
     return SortedColumn(side, workers.map(_sort_part, jobs))
 
 
-def _sort_part(part: pl.LazyFrame, values: pl.Expr, layout: CellLayout, storage: RunStorage | None) -> list[SortedRun]:
+def _sort_part(
+    part: pl.LazyFrame, values: pl.Expr, layout: CellLayout, batch_rows: int, storage: RunStorage | None
+) -> list[SortedRun]:
     runs = []
-    for batch in all_batches(part.select(value=values, **layout.columns), _BATCH_ROWS):
+    for batch in all_batches(part.select(value=values, **layout.columns), batch_rows):
         if len(batch):
             numbers, *others = (column.to_numpy() for column in batch)
             keys = keys_of(numbers)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalflow.data.inputs import ColumnLister, Input
+from evalflow.data.catalog import Catalog
+from evalflow.data.inputs import ColumnLister, Input, Opened, column_lister
 from evalflow.errors import DataError, suggest
 from evalflow.metrics.ids import MetricId
 from evalflow.sources.table import matches
@@ -63,6 +64,16 @@ class Drift(Task[DriftSpec]):
             wanted += [] if spec.columns else [each for each in _candidates(spec, names) if not matches(each, wanted)]
         clock = [Input(spec.time, "clock")] if spec.time else []
         return [*(Input(column, "any") for column in wanted), *clock]
+
+    def open(self, spec: DriftSpec, inputs: Sequence[Input], catalog: Catalog) -> Opened:
+        """A compared column may be sliced by as well. If it is absent, that too is for the gates to say."""
+        if spec.dataset == spec.reference:
+            return super().open(spec, inputs, catalog)
+        columns_of = column_lister(spec, catalog)
+        compared = spec.columns or _candidates(spec, columns_of(spec.reference))
+        lost = [column for column in compared if not matches(column, [*columns_of(None), *spec.set_aside])]
+        absent = [each for each in inputs if matches(each.column, lost)]
+        return super().open(spec, [each for each in inputs if each not in absent], catalog).with_blank(absent)
 
     def compare(self, both: BothDatasets[DriftSpec]) -> Compared:
         from evalflow.tasks.drift.measuring import measure_drift
