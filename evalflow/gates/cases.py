@@ -1,7 +1,7 @@
 """Gathers what a gate must judge: for one model, metric and slicing, the values, their reference and the claims."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -70,13 +70,17 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
     difference: Difference = partial(measured.difference, key) if is_paired else partial(Unpaired, own, reference)
     reference_model = model if gate.against else measured.baseline
     levels = measured.level(model, metric), measured.level(reference_model, metric)
-    if metric.metric.has_direction:
-        degradations = [Degradation.of(metric.metric, own.value, reference.value, difference, levels)]
-    else:  # it may move neither up nor down
-        degradations = [Degradation(own.value, reference.value, difference, better) for better in ("lower", "higher")]
     for kind in CHANGES:
-        if (allowance := getattr(gate, kind)) is not None:
-            claims += [change_claim(kind, allowance, degradation) for degradation in degradations]
+        if (allowance := getattr(gate, kind)) is None:
+            continue
+        if metric.metric.has_direction:
+            degradation = Degradation.of(metric.metric, own.value, reference.value, difference, levels)
+            claims.append(change_claim(kind, allowance, degradation))
+        else:  # it may move neither up nor down
+            rise = Degradation(own.value, reference.value, difference, "lower")
+            fall = Degradation(own.value, reference.value, difference, "higher")
+            claims.append(replace(change_claim(kind, allowance, rise), towards="higher"))
+            claims.append(replace(change_claim(kind, allowance, fall), towards="lower"))
     return Case(model, metric, slicing, own, reference, name, claims)
 
 

@@ -239,7 +239,8 @@ class Checks:
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:
             message += f" {too_few_sentence('It', too_few, self.measured.dataset_rows, unit)}"
-        return self._on_slice(index, status, message, kind=claim.kind, too_few=too_few, **reading.numbers)
+        numbers = {"kind": claim.kind, "too_few": too_few, "towards": claim.towards, **reading.numbers}
+        return self._on_slice(index, status, message, **numbers)
 
     def _too_few(self, index: int, reading: Reading) -> int | None:
         """About how many rows the value rests on, if they are too few to tell."""

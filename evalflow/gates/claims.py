@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class Claim:
     margin_limits: Callable[[float], Limits]  # of the margin; a percentage of the baseline is uncertain too
     slope: Array | float  # how the margin moves with the model's value
     baseline_slope: Array | float = 0.0  # and with the baseline's
+    towards: Literal["higher", "lower"] | None = None  # the move that it bounds, if neither way is better
 
     @property
     def is_floor(self) -> bool:

@@ -85,7 +85,7 @@ def too_few_to_tell(reading: Reading, rests_on: float) -> bool:
 def _strict(reading: Reading, rows: int, unit: str) -> tuple[Outcome, str]:
     units = plural(unit)
     if reading.best_margin < 0:
-        return "failed", "The model is shown to be worse than the bound allows."
+        return "failed", "The model is shown to be beyond the bound."
     if reading.unvarying:
         return "failed", f"These {units} do not vary at all, and are too few for that to prove anything. Add {units}."
     if math.isnan(reading.worst_margin):

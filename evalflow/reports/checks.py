@@ -42,6 +42,8 @@ def is_unproved(check: Verdict) -> bool:
 
 def reading(check: Verdict) -> CheckNumbers:
     demand = _DEMANDS.get(check.kind or "") or ("at least" if is_floor(check) else "at most")
+    if check.towards:
+        demand = "differs by at most"
     value, limits = _change(check) if check.kind in CHANGES and check.value is not None else _value(check)
     return CheckNumbers(
         measure=_MEASURES.get(check.kind or "", "value"),
@@ -65,6 +67,8 @@ def _change(check: Verdict) -> tuple[str, str]:
     sign = -1 if check.value < 0 else 1
     bound, *ends = (None if each is None else sign * each for each in (check.bound, check.low, check.high))
     direction = "better" if is_floor(check) == (sign > 0) else "worse"
+    if check.towards:
+        direction = "higher" if (check.towards == "higher") == (sign > 0) else "lower"
     words = f"{direction} by {number(abs(check.value), beside=bound)}" if check.value else "no change"
     return words, interval(*ends[::sign], beside=bound)
 

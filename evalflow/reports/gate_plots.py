@@ -46,15 +46,20 @@ def _plot(gate: GateOutcome, checks: list[Verdict], is_change: bool) -> Forest:
     caption = f"{extent}, the worst first: {tally(checks)}. The dashed line is the bound."
     if signs:
         caption += f" Marks: {', '.join(signs)}."
-    other = _COMPARED_WITH.get(checks[0].against or "", "the baseline")
-    one_metric = len({check.metric for check in checks}) == 1
     return Forest(
         title=gate.name + (f": {gate.model}" if gate.model else ""),
         caption=caption,
-        x_label=f"gain over {other} (below 0 is worse)" if is_change else checks[0].metric if one_metric else "value",
+        x_label=_axis_label(checks, is_change),
         estimates=[_row(check) for check in shown],
         reference=0.0 if is_change else None,
     )
+
+
+def _axis_label(checks: list[Verdict], is_change: bool) -> str:
+    if not is_change:
+        return checks[0].metric if len({check.metric for check in checks}) == 1 else "value"
+    other = _COMPARED_WITH.get(checks[0].against or "", "the baseline")
+    return f"change from {other}" if checks[0].towards else f"gain over {other} (below 0 is worse)"
 
 
 def _most_telling(checks: list[Verdict]) -> list[Verdict]:
@@ -68,7 +73,8 @@ def _most_telling(checks: list[Verdict]) -> list[Verdict]:
 
 def _row(check: Verdict) -> ForestRow:
     numbers = [check.value, check.low, check.high, check.bound]
-    if check.kind == "max_degradation":  # turned into a gain, so that right is better in every plot of changes
+    # Turned round, so that right is better in every plot of changes; or higher, where neither way is better.
+    if check.kind == "max_degradation" and check.towards != "higher":
         numbers = [None if each is None else -each for each in (check.value, check.high, check.low, check.bound)]
     value, low, high, bound = numbers
     return ForestRow(

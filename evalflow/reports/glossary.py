@@ -8,7 +8,7 @@ _OF_GATES = {
     "slice": "the rows that share a value, such as one region",
     "interval": "the range in which the true value plausibly lies, given that the rows are a sample",
     "margin": "how far the value is from its bound; it is negative on the wrong side",
-    "change": "how much better or worse the model is than what it is compared with",
+    "change": "how far the model lies from what it is compared with",
     "strict": "passes only if the whole interval meets the bound",
     "lenient": "fails only if the data show a breach beyond noise",
     "warned": "breached, but set not to block",

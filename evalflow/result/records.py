@@ -70,6 +70,8 @@ class Verdict:
     bound: float | None = None
     margin: float | None = None  # from `value` to `bound`; negative on the wrong side
     too_few: int | None = None  # where a point gate passed on too few rows to tell: about how many it rests on
+    # Where a change is bounded, and the metric has no good direction: the way in which `value` counts.
+    towards: Literal["higher", "lower"] | None = None
 
 
 @dataclass(slots=True)

@@ -24,7 +24,7 @@ from tests.helpers import comparison, evaluate, findings, record, verdicts
         (77, "strict", "failed", "too few to tell.* rows would show the breach"),
         (77, "lenient", "passed", "could have been missed"),
         (60, "point", "failed", r"below the minimum 0\.8\.$"),
-        (60, "strict", "failed", "shown to be worse"),
+        (60, "strict", "failed", "shown to be beyond the bound"),
         (60, "lenient", "failed", "show a breach"),
     ],
 )

@@ -9,7 +9,10 @@ from sklearn import linear_model, metrics
 import evalflow
 from benchmarks.uncertainty.estimates import against_reference
 from evalflow.errors import ConfigError, DataError
+from evalflow.reports.checks import reading
+from evalflow.reports.gate_plots import gate_plots
 from evalflow.reports.terminal import render_terminal
+from evalflow.reports.verdict import summarise
 from tests.helpers import evaluate, verdicts
 
 
@@ -79,6 +82,23 @@ def test_a_metric_without_a_direction_may_move_neither_way(shift, status, word):
     today = scored(5000, seed=1, shift=shift).drop("y")
     (verdict,) = judged(today, scored(5000), {"metric": "selection_rate"}).gates
     assert (verdict.status, f"{word} by" in verdict.message) == (status, True)
+
+
+@pytest.mark.parametrize(("shift", "word"), [(0.5, "higher"), (-0.5, "lower")])
+def test_reports_call_no_move_of_such_a_metric_better_or_worse(shift, word):
+    today, usual = scored(2000, seed=1, shift=shift), scored(2000)
+    gate = {"metric": "mean_prediction", "slices": "all", "mode": "strict"}
+    gates = [gate | {"against": "reference", "max_degradation": 0.03}]
+    keys = {"task": "binary", "models": {"m": "p"}, "reference": "usual", "slices": ["region"], "gates": gates}
+    result = evalflow.run({"evaluations": {"e": keys}}, data={"today": today, "usual": usual})
+    whole = result.evaluations[0].gates[0]
+    numbers = reading(whole)
+    assert numbers.value.startswith(f"{word} by")
+    assert (numbers.bound, "worse" in whole.message) == ("differs by at most 0.03", False)
+    ((_, plot),) = gate_plots(summarise(result).gates)
+    assert plot.x_label == "change from the reference"
+    assert plot.estimates[0].value == pytest.approx(today["p"].mean() - usual["p"].mean())
+    assert plot.estimates[0].bound == np.sign(shift) * 0.03
 
 
 def test_a_lone_baseline_is_judged_and_a_new_baseline_excuses_nothing(tmp_path):
