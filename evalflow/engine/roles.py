@@ -37,6 +37,16 @@ class Tie:
 
 
 @dataclass(frozen=True)
+class Recheck:
+    """How a threshold from the reference fares on the evaluated rows."""
+
+    rule: str
+    reached: float
+    tolerance: float  # two models whose rates differ by more are not at one rate
+    threshold: float  # the one that would meet the rule on these rows
+
+
+@dataclass(frozen=True)
 class Tuning:
     """How a rule chose a model's threshold. Thresholds are in the model's own units."""
 
@@ -46,6 +56,7 @@ class Tuning:
     tie: Tie | None = None
     # Where it holds the evaluated rows to a selection rate: two thresholds around it, as another sample might give.
     nearby: tuple[float, float] | None = None
+    apart: Recheck | None = None  # where models that follow one rule reach different rates on the evaluated rows
 
 
 @dataclass(frozen=True)

@@ -27,3 +27,5 @@ class Occasion:
     new_baseline: bool = False
     # The runs that gates compare with, by `against`. A key is absent if the history has no such run.
     earlier: Mapping[str, EarlierRun] = field(default_factory=dict)
+    # By model, another evaluation of this run in which it failed. `select` passes over such models.
+    failed_elsewhere: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """`select`: ranks the candidates, and picks the best one that passes all its gates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,7 +11,7 @@ from evalflow.gates.ties import value_at_rule
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Measurements
 from evalflow.result.numbers import numbers
-from evalflow.result.records import Leaderboard, Standing, Verdict
+from evalflow.result.records import Evaluation, Leaderboard, Standing, Verdict
 
 
 @dataclass(frozen=True)
@@ -20,24 +20,32 @@ class Selection:
     candidates: list[str]
     measured: Measurements
     of_gates: list[Verdict]
+    failed_elsewhere: Mapping[str, str]  # by model, another evaluation in which it failed
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        """Those of the gates, and a failure for each candidate that cannot be ranked."""
-        metric = str(self.metric)
-        unranked = [
-            Verdict(
-                name=f"select by {metric}",
-                model=model,
-                metric=metric,
-                slice={},
-                status="failed",
-                message=f"{metric} is undefined, so the model cannot be ranked: {self._why_undefined(model)}.",
-            )
-            for model in self.candidates
-            if model not in self._ranked
-        ]
-        return [*self.of_gates, *unranked]
+        """Those of the gates, and a failure for each candidate that cannot be ranked or has failed elsewhere."""
+        failures = [*filter(None, map(self._as_unranked, self.candidates))]
+        failures += filter(None, map(self._as_failed_elsewhere, self.candidates))
+        return [*self.of_gates, *failures]
+
+    def _as_unranked(self, model: str) -> Verdict | None:
+        if model in self._ranked:
+            return None
+        message = f"{self.metric} is undefined, so the model cannot be ranked: {self._why_undefined(model)}."
+        return self._failure(f"select by {self.metric}", model, message)
+
+    def _as_failed_elsewhere(self, model: str) -> Verdict | None:
+        if not (other := self.failed_elsewhere.get(model)):
+            return None
+        message = (
+            f"{model} failed a gate of the evaluation {other!r}, so it cannot be selected. If that is another model, "
+            "give it another name."
+        )
+        return self._failure(f"the gates of {other}", model, message)
+
+    def _failure(self, name: str, model: str, message: str) -> Verdict:
+        return Verdict(name=name, model=model, metric=str(self.metric), slice={}, status="failed", message=message)
 
     @cached_property
     def selected(self) -> str | None:
@@ -96,3 +104,20 @@ class Selection:
         value, low, high = numbers(np.concatenate([behind.value, *limits]))
         is_tied = bool(limits[0][0] <= 0 <= limits[1][0])
         return Standing(model=model, failed_gates=failed, behind=value, low=low, high=high, is_tied=is_tied)
+
+
+def failures_to_heed(evaluation: Evaluation, of_run: Sequence[Evaluation]) -> dict[str, str]:
+    """If its winner failed in another evaluation, then for each model that did, the name of one.
+
+    A name stands for one model throughout a run, unless it predicts another target. A failed run ships nothing.
+    """
+    if any(each.status == "failed" for each in of_run):
+        return {}
+    failures = {
+        verdict.model: other.name
+        for other in of_run
+        if other is not evaluation and len({other.target, evaluation.target} - {None}) <= 1
+        for verdict in other.gates
+        if verdict.model and verdict.status == "failed"
+    }
+    return failures if evaluation.selected in failures else {}

@@ -1,4 +1,7 @@
-"""Tied scores can keep a threshold off the rate that its rule asks for. No check may pass by that."""
+"""Tied scores, or a shift since the reference, can keep a threshold off the rate that its rule asks for.
+
+No check may pass by that.
+"""
 
 from dataclasses import replace
 
@@ -14,8 +17,9 @@ from evalflow.intervals.estimates import Estimate, IfTiesShared, Stated
 
 
 def why_not_earned(mode: str, case: Case, claim: Claim, reading: Reading, index: int) -> str | None:
-    """Of a check that passes: why it must not, if it would fail with the tied rows shared to meet the rule exactly."""
-    gain = _gain_from_ties(case, claim, index)
+    """Of a check that passes: why it must not, if it would fail with the rule met exactly."""
+    from_shift = _gain_from_shift(case, claim, index)
+    gain = max(_gain_from_ties(case, claim, index), from_shift)
     if gain <= 0:
         return None
     margins = np.array([reading.margin, reading.worst_margin, reading.best_margin])
@@ -23,6 +27,12 @@ def why_not_earned(mode: str, case: Case, claim: Claim, reading: Reading, index:
     without_gain = replace(reading, margin=margin, worst_margin=worst, best_margin=best)
     if modes.decide(mode, without_gain, rows=1, unit="row")[0] != "failed":
         return None
+    if gain == from_shift:
+        return (
+            "But the thresholds from the reference leave the models at different rates on these rows, which is worth "
+            f"{number(gain)} here, and at one rate the check fails. Choose them on a reference that is like these "
+            "rows and that no model was fitted to, or set them by number."
+        )
     return (
         f"But tied scores keep a threshold from meeting its rule exactly, which is worth {number(gain)} here, and "
         "without that the check fails. Ask for a rate that the scores can reach, or set the thresholds by number."
@@ -31,8 +41,18 @@ def why_not_earned(mode: str, case: Case, claim: Claim, reading: Reading, index:
 
 def value_at_rule(estimate: Estimate | Stated) -> Array:
     """The value by which models are ranked."""
+    if isinstance(estimate, Estimate) and estimate.change_at_one_rate is not None:
+        return np.asarray(estimate.value + estimate.change_at_one_rate)
     shared = estimate.if_ties_shared if isinstance(estimate, Estimate) else None
     return estimate.value if shared is None else estimate.value + shared.change
+
+
+def _gain_from_shift(case: Case, claim: Claim, index: int) -> float:
+    """How much of the margin over the baseline would go if both models met their rule on the evaluated rows."""
+    if not (claim.compares and isinstance(case.own, Estimate) and isinstance(case.reference, Estimate)):
+        return 0.0
+    parts = (case.own.change_at_one_rate, claim.slope), (case.reference.change_at_one_rate, claim.baseline_slope)
+    return -sum(float((change * slope)[index]) for change, slope in parts if change is not None)
 
 
 def _gain_from_ties(case: Case, claim: Claim, index: int) -> float:

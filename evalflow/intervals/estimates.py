@@ -63,6 +63,8 @@ class Estimate:
     best_value: float = 0.0  # that a perfect model would get
     if_wrong: IfWrong | None = None
     if_ties_shared: IfTiesShared | None = None
+    # Where one rule has left the models at different rates: the change in the value if it were met on these rows.
+    change_at_one_rate: Array | None = None
 
     @classmethod
     def lacking(cls, slices: int, reason: str) -> "Estimate":

@@ -42,7 +42,9 @@ def judge(searched: Searched, occasion: Occasion) -> Judged:
         return Judged(searched, judgement)
     metric = plan.registry.resolve_for(plan.spec.select, plan.spec)
     part = measured.part_with(metric)
-    selection = Selection(metric, plan.spec.candidates, part.measurements, judgement.verdicts)
+    selection = Selection(
+        metric, plan.spec.candidates, part.measurements, judgement.verdicts, occasion.failed_elsewhere
+    )
     judgement.verdicts = selection.verdicts
     for finding in judgement.findings:
         finding.prominent &= selection.selected in (None, finding.model)  # the others will not ship

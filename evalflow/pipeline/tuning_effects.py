@@ -3,6 +3,7 @@
 - A threshold that is chosen on the evaluated rows varies with them. A sample that selects too many rows at one
   threshold gets a higher one, so the metric moves by its slope in the selection rate (the delta method).
 - Tied scores keep a threshold from meeting its rule exactly. Gates must know what the metric gains by that.
+- So must they where thresholds from the reference leave the models at different rates on the evaluated rows.
 """
 
 from collections.abc import Callable
@@ -34,6 +35,7 @@ class TuningEffects:
         self._plain = Summary(summaries[0].store, plain, summaries[0].roles)
         self._values_on = values_on
         self._if_ties_shared = None if tuning.tie is None else self._with_ties_shared(tuning.tie)
+        self._at_one_rate = None if tuning.apart is None else values_on(self._at(tuning.apart.threshold))
         self._slope = None
         if tuning.nearby and summaries[0].grouping.bucket is not None:
             self._slope = self._slope_between(*tuning.nearby)
@@ -43,6 +45,8 @@ class TuningEffects:
         if (tie := self._tuning.tie) and self._if_ties_shared is not None:
             change = np.nan_to_num(self._if_ties_shared - estimate.value)
             estimate = replace(estimate, if_ties_shared=IfTiesShared(change, tie.is_far, tie.breaks_rule))
+        if self._at_one_rate is not None:
+            estimate = replace(estimate, change_at_one_rate=np.nan_to_num(self._at_one_rate - estimate.value))
         if estimate.resampling and self._slope is not None:
             estimate = replace(estimate, resampling=self._with_moving_threshold(estimate.resampling, self._slope))
         return estimate

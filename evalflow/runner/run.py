@@ -13,6 +13,7 @@ from evalflow.config.loader import ConfigSource, Loaded, Overrides, load, load_p
 from evalflow.data.catalog import Catalog
 from evalflow.errors import ConfigError, EvalflowError, NotArrivedError, suggest
 from evalflow.gates.occasion import EarlierRun, Occasion
+from evalflow.gates.selection import failures_to_heed
 from evalflow.history import History, RunFacts
 from evalflow.history.store import config_path
 from evalflow.outputs.files import FilesOutput
@@ -222,8 +223,6 @@ class Run:
         if self.new_baseline and not self._loaded.config.history:
             raise ConfigError("--new-baseline pins a run in the history. Add `history: FILE` to the config.")
         self._identify_models(plans)
-        run_date = self._overrides.run_date
-        evaluations = []
         with one_version_of_each(), ExitStack() as stack:
             if self.client is not None:
                 from evalflow.engine.cluster import connect
@@ -231,12 +230,21 @@ class Run:
                 for plan in plans:
                     plan.refuse_on_cluster()
                 catalog = replace(catalog, client=stack.enter_context(connect(self.client)))
-            for plan in plans:
-                earlier = {} if self.new_baseline else _earlier_runs(plan, self._loaded, run_date)
-                evaluations.append(evaluate(plan, catalog, Occasion(run_date, self.new_baseline, earlier)))
+            first = [self._evaluate_one(plan, catalog, {}) for plan in plans]
+            # A leaderboard is measured against its winner, so one whose winner failed elsewhere is made anew.
+            evaluations = [
+                self._evaluate_one(plan, catalog, failures) if (failures := failures_to_heed(each, first)) else each
+                for plan, each in zip(plans, first, strict=True)
+            ]
         for finding in (finding for each in evaluations for finding in each.findings):
             finding.muted = finding.code in self._loaded.config.report.mute
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
+
+    def _evaluate_one(self, plan: EvaluationPlan, catalog: Catalog, failed_elsewhere: Mapping[str, str]) -> Evaluation:
+        assert self._loaded
+        run_date = self._overrides.run_date
+        earlier = {} if self.new_baseline else _earlier_runs(plan, self._loaded, run_date)
+        return evaluate(plan, catalog, Occasion(run_date, self.new_baseline, earlier, failed_elsewhere))
 
     def _conclude(self, status: RunStatus, evaluations: list[Evaluation], error: str | None = None) -> Result:
         config = self._loaded.config if self._loaded else None

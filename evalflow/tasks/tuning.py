@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalflow.engine.roles import Tuning
+from evalflow.engine.roles import Recheck, Tuning
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
 from evalflow.metrics.definition import Metric
@@ -42,3 +42,6 @@ class Tuner(Protocol):
 
     def choose(self, rows: TuningRows) -> Tuning:
         """Like a formula, it is called until it has had all that it asks for."""
+
+    def recheck(self, threshold: float, rows: TuningRows) -> Recheck | None:
+        """Of a threshold that was chosen on other rows. None if the rule sets no rate, or these rows have none."""

@@ -85,3 +85,29 @@ def test_the_reports_name_the_winner_and_no_loser_fails_ci():
 def test_a_selection_that_could_mislead_is_refused(change, cause):
     with pytest.raises(ConfigError, match=cause):
         evaluate(ROWS, **SWEEP | change)
+
+
+def twice(first, second, **changes):
+    sweep = SWEEP | {"target": "y", "models": {name: name for name in ("live", "good", "shifted")}}
+    evaluations = {"first": sweep | {"gates": [first]}, "second": sweep | {"gates": [second]} | changes}
+    return evalflow.run({"evaluations": evaluations}, data={"rows": pl.DataFrame(ROWS | {"other": ROWS["y"]})})
+
+
+ACCURATE, UNBIASED = {"metric": "mae", "max": 0.6}, GATES[1]  # only `shifted` is the one, and only `good` the other
+
+
+def test_a_winner_must_pass_the_gates_of_every_evaluation():
+    result = twice(GATES[0], UNBIASED)
+    assert (result.status, [each.selected for each in result.evaluations]) == ("passed", ["good", "good"])
+    assert JUnitXml.fromstring(render_junit(result)).failures == 0
+
+
+def test_a_run_fails_if_each_candidate_fails_somewhere():
+    result = twice(ACCURATE, UNBIASED)
+    assert (result.status, [each.selected for each in result.evaluations]) == ("failed", [None, None])
+    assert "failed a gate of the evaluation 'second'" in result.evaluations[0].gates[-1].message
+
+
+def test_models_of_different_targets_are_selected_apart():
+    result = twice(ACCURATE, UNBIASED, target="other")
+    assert (result.status, [each.selected for each in result.evaluations]) == ("passed", ["shifted", "good"])

@@ -13,7 +13,7 @@ from evalflow.result.records import Finding
 from evalflow.tasks.binary.grade_tables import Grades, declared_grades, declared_table, score_table
 from evalflow.tasks.binary.keys import BinarySpec
 from evalflow.tasks.binary.operating_points import against_threshold, operating_points
-from evalflow.tasks.binary.rule_reports import on_ties, rule_table
+from evalflow.tasks.binary.rule_reports import on_different_rates, on_ties, rule_table
 from evalflow.tasks.binary.score_levels import ScoreTally
 from evalflow.tasks.charts.binning import FEWEST_ROWS
 from evalflow.tasks.classification.calibration_charts import binned_residual_chart, calibration_chart, on_calibration
@@ -67,6 +67,7 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
         *(finding for model, each in deciding.items() for finding in _on_labels(model, classes, each, plain[model])),
         *on_calibration(outcomes, "positive"),
         *on_ties(tunings, whole.spec),
+        *on_different_rates(tunings),
     ]
     positives = [*(each.weights[1].sum() for each in scored.values()), *(each.actual[1] for each in counts.values())]
     if whole.spec.positive and not any(positives):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from evalflow.core.wording import number, percent
 from evalflow.engine.roles import Tuning
+from evalflow.errors import listing
 from evalflow.result.figures import Table
 from evalflow.result.records import Finding
 from evalflow.tasks.binary.keys import BinarySpec
@@ -31,3 +32,14 @@ def on_ties(tunings: Mapping[str, Tuning], spec: BinarySpec) -> Iterator[Finding
                 f"{percent(each.tie.reached_across)}. No comparison passes by that difference."
             )
             yield Finding("rule_missed", message, model, prominent=True)
+
+
+def on_different_rates(tunings: Mapping[str, Tuning]) -> Iterator[Finding]:
+    apart = {model: each.apart for model, each in tunings.items() if each.apart}
+    for rule in dict.fromkeys(each.rule for each in apart.values()):
+        reached = (f"{percent(each.reached)} for {model}" for model, each in apart.items() if each.rule == rule)
+        message = (
+            f"The thresholds meet {rule} on the reference, but on the evaluated rows they reach "
+            f"{listing(reached, most=10)}. No comparison passes by that difference."
+        )
+        yield Finding("rates_apart", message, prominent=True)

@@ -7,7 +7,8 @@ import numpy as np
 
 from evalflow.core.wording import number, percent
 from evalflow.engine.replicates import FULL, effective_count
-from evalflow.engine.roles import Tie, Tuning
+from evalflow.engine.roles import Recheck, Tie, Tuning
+from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
 from evalflow.gates.degradation import distance_from_best
@@ -24,6 +25,8 @@ _ONE_ROW = 1 + 1e-9  # an effective number of rows above this is that of several
 # A rate's miss, as a share of the asked rate or of its complement, whichever is smaller.
 _FAR = 0.05  # a reader would no longer call it the same rate
 _HOPELESS = 0.5  # it is as near to selecting no row, or all, as to what was asked
+_APART = 0.1  # the gap between two models, each of which is just _FAR off
+_APART_ERRORS = 4  # standard errors of one rate; two samples and two models add their noise to the gap
 _STUCK_ERRORS = 2  # standard errors of the selection rate; a threshold hardly ever crosses a tie that is larger
 _ABOVE_ALL = 1e-6  # of the highest score; more than a float32's last digit
 
@@ -74,6 +77,9 @@ class _Best(_Rule):
         assert chosen is not None
         return Tuning(_in_own_units(curve, chosen, rows), float(curve.values[chosen]), int(rows.data.grouping.rows[0]))
 
+    def recheck(self, threshold: float, rows: TuningRows) -> None:
+        """Each model's best may lie at another rate."""
+
 
 @dataclass(frozen=True)
 class _Rate(_Rule):
@@ -98,6 +104,31 @@ class _Rate(_Rule):
             tie=None if across is None else self._tie(curve, chosen, across, rows),
             nearby=self._nearby(curve, chosen, rows) if rows.are_evaluated else None,
         )
+
+    def recheck(self, threshold: float, rows: TuningRows) -> Recheck | None:
+        data = Summary(rows.data.store, rows.data.grouping, rows.data.roles, threshold)
+        reached = float(rows.values_on(data)[0])
+        divisor = self._divisor(data)
+        curve = search(rows.data, rows.values_on, self._prefer)
+        if np.isnan(reached) or np.isnan(curve.values).all():
+            return None
+        chosen = self._prefer(curve.values).chosen
+        if chosen is None:
+            chosen = int(np.nanargmin(abs(curve.values - self.asked)))
+        variance = max(self.asked * (1 - self.asked), reached * (1 - reached))
+        error = float(np.sqrt(variance / effective_count(divisor)[0]))
+        tolerance = max(_APART * min(self.asked, 1 - self.asked), _APART_ERRORS * error)
+        return Recheck(f"{self.metric}: {self.asked}", reached, tolerance, _in_own_units(curve, chosen, rows))
+
+    def _divisor(self, data: Summary) -> Array:
+        """The rows of which the rate is a share."""
+        match self.metric:
+            case "selection_rate":
+                return data.total()
+            case "precision":
+                return data.total(data.prediction == 1)
+            case _:
+                return data.total(data.target == int(self.metric == "recall"))
 
     def _prefer(self, values: Array) -> Preference:
         excess = values - self.asked
