@@ -1,5 +1,6 @@
 """Checks of `long`, as far as the config alone allows. Which models the data holds is seen once it is read."""
 
+from evalflow.core.columns import is_among
 from evalflow.spec.scope import Scope
 from evalflow.spec.sections import EVERY_MODEL, EvaluationSpec
 from evalflow.tasks.task import AnyTask
@@ -19,10 +20,9 @@ def check_long(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
         scope.report_absence("`long` brings the models' rows together by `id`. Add `id`.", "long")
     if spec.long.casefold() in key:
         scope.report(f"The models share a row's id, so {spec.long!r} is no part of it. Take it out.", "id")
-    slicings = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
-    sliced_by = [name for slicing in slicings for name in slicing.names]
+    sliced_by = [name for slicing in spec.listed_slicings for name in slicing.names]
     sliced_by += [name for gate in spec.gates for name in gate.slices.one or ()]
-    if spec.long.casefold() in map(str.casefold, sliced_by):
+    if is_among(spec.long, sliced_by):
         scope.report(f"{spec.long!r} names the models, so it cannot slice too. A gate picks them by `models`.", "long")
 
 

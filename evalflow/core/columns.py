@@ -1,5 +1,6 @@
 """The names of the columns that evalflow adds to rows."""
 
+from collections.abc import Iterable
 from typing import Final
 
 ROW = "evalflow:row"  # the row's position in the dataset before any filter, from 0, as Int64
@@ -37,6 +38,11 @@ _ROWS_OF_A_MODEL = "evalflow:rows of:"
 def model_column(model: str, role: str) -> str:
     """The column of one of a model's outputs, such as its `prediction` or its `score`."""
     return f"{_OF_A_MODEL}{model}:{role}"
+
+
+def is_among(column: str, names: Iterable[str]) -> bool:
+    """A config may write a column in any letter case."""
+    return column.casefold() in map(str.casefold, names)
 
 
 def is_incidental(column: str) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalflow.core.batches import all_batches
 from evalflow.data.table import LazyTable, bytes_of_row
+from evalflow.engine.sorting import starts_of_groups
 from evalflow.engine.terms import Array
 
 _MOST_GROUPS = 16_000_000  # a hash of each is held to tell whether a key comes back: 128 MB
@@ -49,7 +50,8 @@ def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Ite
 
 def _start_of_last_group(batch: pl.DataFrame, key: Sequence[str]) -> int:
     for tail in (batch.tail(_USUAL_GROUP), batch):
-        if start := int(_starts(tail.select(hash_of(key)).to_series().to_numpy())[-1]):
+        hashes = tail.select(hash_of(key)).to_series().to_numpy()
+        if start := int(starts_of_groups(hashes).max(initial=0)):
             return len(batch) - len(tail) + start
     return 0
 
@@ -91,7 +93,7 @@ def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
         if batch.is_empty():
             continue
         of_rows = batch.to_series().to_numpy()
-        starts = _starts(of_rows)
+        starts = starts_of_groups(of_rows)
         if of_rows[0] == previous:
             starts = starts[1:]
         if count <= 1:
@@ -104,10 +106,6 @@ def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
             return None
     hashes = np.concatenate(found) if found else np.empty(0, np.uint64)
     return _Runs(hashes, first_length) if _are_distinct(hashes) else None
-
-
-def _starts(hashes: Array) -> Array:
-    return np.concatenate([[0], np.flatnonzero(hashes[1:] != hashes[:-1]) + 1])
 
 
 def _are_distinct(hashes: Array) -> bool:

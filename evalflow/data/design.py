@@ -10,6 +10,7 @@ from evalflow.data.hashing import stable_hash
 from evalflow.data.inputs import Input
 from evalflow.data.rows import RoleColumns
 from evalflow.data.table import LazyTable
+from evalflow.errors import DataError
 from evalflow.spec.sections import EvaluationSpec
 
 # Weights are squared and summed, which 64-bit floats can do within these limits.
@@ -37,9 +38,16 @@ def period_inputs(spec: EvaluationSpec) -> list[Input]:
     """The columns that are cut with `every`. They are times, so rows that are near in them may be alike."""
     if spec.time or spec.cluster:  # the config has said itself which rows are alike
         return []
-    slicings = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
-    names = (part.column for slicing in slicings for part in slicing.columns if part.every)
+    names = (part.column for slicing in spec.listed_slicings for part in slicing.columns if part.every)
     return [Input(name, "clock") for name in dict.fromkeys(names)]
+
+
+def refuse_dates_beside_numbers(clock: Input, own: pl.DataType, of_reference: pl.DataType) -> None:
+    if own.is_temporal() != of_reference.is_temporal():
+        raise DataError(
+            f"{clock.subject} holds dates in one dataset and numbers in the other. Save both alike, or set "
+            "`date_format` on the one that has numbers."
+        )
 
 
 def without_empty_rows(table: LazyTable, spec: EvaluationSpec) -> LazyTable:

@@ -21,6 +21,7 @@ from evalflow.data.labels import canonical, in_order, spellings
 from evalflow.data.varying import may_vary, varying_mark, without_varying
 from evalflow.engine.terms import Array
 from evalflow.errors import DataError, NotArrivedError, counted, listing, suggest
+from evalflow.sources.column import holds_text
 from evalflow.sources.dataset import Wanted
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def find_models(dataset: "Opened", column: str, named: Collection[str]) -> dict[
     if values.is_empty():
         cause = "has no row that passes its filter" if dataset.rows else "has no rows"
         raise NotArrivedError(f"Dataset {dataset.name!r} {cause}, so it holds no model. Check the file and `filter`.")
-    names = values.to_list() if values.dtype in (pl.String, pl.Categorical, pl.Enum) else spellings(values)
+    names = values.to_list() if holds_text(values.dtype) else spellings(values)
     models = dict(zip(names, values, strict=True))
     for name in named:
         # Version 2.0 is stored as a number, which is spelled 2.

@@ -1,15 +1,21 @@
 """The checked rows of one evaluation, with columns named by their role."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
 
-from evalflow.core.columns import ID_HASH, NO_PREDICTION, NO_TARGET, PERIOD, ROW, TIME
+from evalflow.core.columns import FREQUENCY, ID_HASH, NO_PREDICTION, NO_TARGET, PERIOD, ROW, TIME
+from evalflow.core.fibonacci_hashing import FIBONACCI_FACTOR
 from evalflow.data.checks import Check
 from evalflow.data.table import LazyTable
 from evalflow.result.records import Finding
+
+
+def frequency_among(columns: Container[str]) -> pl.Expr | None:
+    """How many rows each one stands for; None if that is always 1."""
+    return pl.col(FREQUENCY) if FREQUENCY in columns else None
 
 
 def counted_rows(frequency: pl.Expr | None, where: pl.Expr | None = None) -> pl.Expr:
@@ -86,7 +92,7 @@ class Rows:
         """
         one_in = self.stored // size + 1
         identity = pl.col(self.identity) if unit is None else unit
-        return identity.cast(pl.UInt64) * 0x9E3779B97F4A7C15 <= (2**64 - 1) // one_in
+        return identity.cast(pl.UInt64) * FIBONACCI_FACTOR <= (2**64 - 1) // one_in
 
     @property
     def time_columns(self) -> list[str]:

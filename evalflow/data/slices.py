@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalflow.core.columns import FOLD, FREQUENCY, NO_PREDICTION, NO_TARGET
+from evalflow.core.columns import FOLD, NO_PREDICTION, NO_TARGET
 from evalflow.data.inputs import Input
 from evalflow.data.labels import canonical, is_numeric, spellings
 from evalflow.data.quantile_bins import QuantileBins, find_quantile_bins
-from evalflow.data.rows import Rows, counted_rows
+from evalflow.data.rows import Rows, counted_rows, frequency_among
 from evalflow.data.slicing import FOLDS, Slicing
 from evalflow.errors import ConfigError, DataError
 from evalflow.spec.sections import EvaluationSpec, SliceColumn, SlicingSpec
@@ -67,7 +67,7 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles) -> list[
         tallies["no_target"] = pl.col(NO_TARGET)
         tallies["no_prediction"] = pl.col(NO_PREDICTION)
         tallies["dropped"] = pl.col(NO_TARGET) | pl.col(NO_PREDICTION)
-    frequency = pl.col(FREQUENCY) if FREQUENCY in schema else None
+    frequency = frequency_among(schema)
     aggregates = [counted_rows(frequency, where).alias(name) for name, where in tallies.items()]
     combined = [pl.col(name).sum() for name in tallies]
     for name in rows.time_columns:

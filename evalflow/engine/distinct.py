@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.core.fibonacci_hashing import FIBONACCI_FACTOR
 from evalflow.engine.terms import Array, Term
 
 _PROBE_FACTOR = 8  # so many times the values allowed are looked at first; real scores then cost no sort
-# Fibonacci hashing (Knuth). The factor is odd, so it can be undone, and a hash can stand for its value.
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+# The factor is odd, so the hash can be undone, and can stand for its value.
+_SCRAMBLE = np.uint64(FIBONACCI_FACTOR)
 _UNSCRAMBLE = np.uint64(pow(int(_SCRAMBLE), -1, 1 << 64))
 
 

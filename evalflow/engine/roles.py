@@ -94,6 +94,11 @@ class Roles:
         """The columns that hold what the model said."""
         return {column for term in self.terms.values() for column in term.columns if is_model_column(column)}
 
+    @property
+    def gives_labels(self) -> bool:
+        """Of a model of classes or tags. Scores on a scale of their own need a threshold for that."""
+        return "prediction" in self.terms or self.threshold is not None
+
     def with_terms(self, terms: Mapping[str, Term]) -> "Roles":
         """With these in place of its own. A role that it lacks stays lacking."""
         return replace(self, terms={role: terms.get(role, own) for role, own in self.terms.items()})

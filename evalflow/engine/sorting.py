@@ -62,3 +62,12 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
         keys = keys.take(mended)
         order = order.take(mended)
     return [keys, *(column.take(order) for column in columns[1:])]
+
+
+def starts_of_groups(*keys: Array) -> Array:
+    """The first position, and those at which any key changes."""
+    is_start = np.zeros(len(keys[0]), dtype=bool)
+    is_start[:1] = True
+    for key in keys:
+        is_start[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(is_start)

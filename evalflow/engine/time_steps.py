@@ -18,8 +18,8 @@ import polars as pl
 from evalflow.engine.segments import Segments
 from evalflow.engine.terms import Array
 
-DAY = 86_400.0  # dates and times are measured in seconds
-WEEK = 7 * DAY
+DAY_SECONDS = 86_400.0  # dates and times are measured in seconds
+WEEK_SECONDS = 7 * DAY_SECONDS
 
 # Distances within this ratio are the same step. Months differ by 3 days in 31, and a day by an hour when the clocks
 # change, while a gap is at least twice the step.
@@ -45,8 +45,8 @@ def as_numbers(times: Array) -> Array:
 
 def is_day_or_weeks(seconds: Array) -> Array:
     """A season of such a length is meant by the clock, even where some times are closed."""
-    nearest_weeks = np.fmax(np.round(seconds / WEEK), 1) * WEEK
-    return np.asarray(np.isclose(seconds, DAY) | np.isclose(seconds, nearest_weeks))
+    nearest_weeks = np.fmax(np.round(seconds / WEEK_SECONDS), 1) * WEEK_SECONDS
+    return np.asarray(np.isclose(seconds, DAY_SECONDS) | np.isclose(seconds, nearest_weeks))
 
 
 class TimeSteps:
@@ -122,7 +122,7 @@ class TimeSteps:
         """The steps in a week, if the segment spans enough weeks; or else in a day, likewise; or else 1."""
         spanned = self._segments.largest(clock) + 1
         cycle = np.ones(len(self.step), dtype=np.int64)
-        for length in DAY, WEEK:
+        for length in DAY_SECONDS, WEEK_SECONDS:
             steps = np.round(length / self.step)
             repeats = (steps > 1) & (spanned >= _FEWEST_CYCLES * steps)
             cycle = np.where(repeats & ~self.is_irregular, steps, cycle).astype(np.int64)

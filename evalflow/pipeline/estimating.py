@@ -1,33 +1,28 @@
 """Calls one metric's formula for one model and slicing, and gathers the value with what is known of its sampling."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evalflow.data.inputs import Input
-from evalflow.data.slicing import Slicing
 from evalflow.engine.occupancy import units_filling
 from evalflow.engine.plain_functions import Resampled
 from evalflow.engine.replicates import FULL, LEFT_OUT
-from evalflow.engine.roles import NotApplicableError, Roles
-from evalflow.engine.store import PendingError
+from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, apply
-from evalflow.errors import EvalflowError, PluginError, listing
+from evalflow.engine.terms import Array, Term
 from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.jackknife import Deviations, ResampledDeviations
 from evalflow.intervals.quantiles import QuantileEstimate
 from evalflow.intervals.resampling import Resampling
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
-from evalflow.metrics.measurements import Disagreements, Key
-from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.metrics.measurements import Key
+from evalflow.pipeline.plugin_faults import blaming_plugin
 from evalflow.pipeline.summariser import Summariser
 from evalflow.pipeline.tuning_effects import TuningEffects
-from evalflow.plugins.registry import BUILT_IN, Registry
+from evalflow.plugins.registry import Registry
 
 _NO_ROWS = "no {unit} has both a target and a prediction"
 
@@ -69,35 +64,6 @@ def _arguments_of(metric_id: MetricId) -> tuple[dict[str, Any], float | None]:
     given |= {name: Term(Input(column, "number").name) + np.float64(0) for name, column in metric_id.columns.items()}
     own = {each.keyword: given.pop(each.name) for each in metric_id.metric.own_parameters if each.name in given}
     return own, given.get("threshold")
-
-
-@contextmanager
-def blaming_plugin(metric_id: MetricId, registry: Registry) -> Iterator[None]:
-    """Around a call of the metric's formula."""
-    try:
-        yield
-    except (NotApplicableError, PendingError, EvalflowError):
-        raise
-    except (Exception, SystemExit) as error:
-        if (origin := registry.origin(metric_id.metric)) == BUILT_IN:
-            raise
-        raise PluginError(
-            f"The metric {metric_id} of the plugin {origin} failed: {type(error).__name__}: {error}. Mend it."
-        ) from error
-
-
-@contextmanager
-def blaming_plugin_terms(plan: EvaluationPlan) -> Iterator[None]:
-    """Around passes over the rows, which compute the terms of all metrics together."""
-    try:
-        yield
-    except (ArithmeticError, TypeError, ValueError, IndexError) as error:
-        origins = {each: plan.registry.origin(each.metric) for each in plan.metrics}
-        if not (plugins := [f"{each} of {origin}" for each, origin in origins.items() if origin != BUILT_IN]):
-            raise
-        raise PluginError(
-            f"A term of a plugin's metric ({listing(plugins)}) cannot be computed: {error}. Mend its formula."
-        ) from error
 
 
 def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric, unit: str) -> Estimate:
@@ -182,39 +148,3 @@ def _best_value(metric: Metric, span: tuple[float, float]) -> float:
     if metric.ideal is not None:
         return metric.ideal
     return end if np.isfinite(end) else 0.0
-
-
-def disagreement_jobs(
-    summariser: Summariser, baseline: str | None, slicings: list[Slicing]
-) -> dict[tuple[str | None, Slicing], Callable[[], Disagreements]]:
-    if baseline is None or baseline not in summariser.roles:
-        return {}
-    return {
-        (model, slicing): partial(count_disagreements, summariser, slicing, model, baseline)
-        for model in summariser.roles
-        if model != baseline
-        for slicing in slicings
-    }
-
-
-def count_disagreements(summariser: Summariser, slicing: Slicing, model: str | None, baseline: str) -> Disagreements:
-    own = summariser.roles[model]
-    other = summariser.roles[baseline]
-    agreements = {
-        columns: summariser.count(slicing, apply(_agrees, own[role], other[role]))
-        for columns, role in _comparable(own, other).items()
-    }
-    return Disagreements(summariser.plain[slicing].rows, agreements)
-
-
-def _comparable(own: Roles, other: Roles) -> dict[frozenset[str], str]:
-    """By their columns, the outputs that both models have, less those that are only made from an earlier one."""
-    first_by_columns: dict[frozenset[str], str] = {}
-    for role in own.outputs:
-        if role in other.terms:
-            first_by_columns.setdefault(frozenset(own.terms[role].columns), role)
-    return first_by_columns
-
-
-def _agrees(own: Array, other: Array) -> Array:
-    return np.asarray(own == other if len(own.shape) == 1 else (own == other).all(axis=1))

@@ -16,10 +16,9 @@ from evalflow.engine.scan import values_in
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.engine.top_rows import TopRows
 from evalflow.metrics.losses import Loss
-from evalflow.pipeline.flips import losses_of, paired_losses
 from evalflow.pipeline.measuring import Measured
+from evalflow.pipeline.row_losses import errors_of, losses_of, paired_losses
 from evalflow.pipeline.search_columns import shown_inputs
-from evalflow.pipeline.searching import errors_of
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.records import ExampleKind, Examples
 

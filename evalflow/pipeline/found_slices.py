@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from evalflow.core.columns import FOUND, FREQUENCY, NO_PREDICTION, NO_TARGET
-from evalflow.data.rows import counted_rows
+from evalflow.core.columns import FOUND, NO_PREDICTION, NO_TARGET
+from evalflow.data.rows import counted_rows, frequency_among
 from evalflow.data.slices import cut
 from evalflow.data.slicing import WHOLE, Slicing
 from evalflow.engine.terms import Array
@@ -42,7 +42,7 @@ def measure_found(part: Measured, found: Sequence["Found"]) -> list[Measured]:
 def _within(sliced: Sliced, found: "Found", gates: list[GateSpec]) -> Sliced:
     rows = sliced.rows
     everything = rows.everything.filter(found.candidate.selects)
-    frequency = pl.col(FREQUENCY) if FREQUENCY in everything.schema else None
+    frequency = frequency_among(everything.schema)
     is_dropped = pl.col(NO_TARGET) | pl.col(NO_PREDICTION) if rows.dropped else pl.lit(False)
     counts = {"all": counted_rows(frequency), "dropped": counted_rows(frequency, is_dropped)}
     (by_part,) = everything.ask(lambda part: part.select(**counts))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evalflow import sources
-from evalflow.core.columns import FOLD
+from evalflow.core.columns import FOLD, is_among
 from evalflow.data.catalog import Catalog
 from evalflow.data.design import period_inputs
 from evalflow.data.frequencies import spread_out
@@ -79,7 +79,7 @@ def _absent_target(plan: EvaluationPlan, inputs: list[Input], columns_of: Column
         return of_target
     if not spec.reference or plan.is_reference or not plan.task.awaits_target(spec):
         return []
-    is_absent = target.column.casefold() not in map(str.casefold, columns_of(None))
+    is_absent = not is_among(target.column, columns_of(None))
     return of_target if is_absent and plan.excuses_blank_targets(1) else []
 
 
@@ -129,7 +129,7 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         problems = [
             f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, columns_of(dataset))}"
             for column, dataset in dict.fromkeys((each.column, each.source) for each in inputs)
-            if column.casefold() not in map(str.casefold, columns_of(dataset))
+            if not is_among(column, columns_of(dataset))
         ]
     if problems:
         raise DataError("\n".join(problems))
@@ -166,5 +166,5 @@ def _on_training_dataset(spec: EvaluationSpec, dataset: str, columns: list[str])
     models = {name: model for name, model in spec.models.items() if model.is_fitted}
     time = spec.time if spec.time in columns else None
     changes = {"dataset": dataset, "target": target, "models": models, "time": time}
-    is_long = spec.long and spec.long.casefold() in map(str.casefold, columns)  # then its rows still count once
+    is_long = spec.long and is_among(spec.long, columns)  # then its rows still count once
     return spec.model_copy(update=changes if is_long else changes | {"id": [], "long": None})

@@ -11,20 +11,22 @@ import numpy as np
 from evalflow.core.columns import TARGET
 from evalflow.data.slicing import Slicing
 from evalflow.engine.roles import NotApplicableError, NoTargetError
-from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError, counted, suggest
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import EVERY, MetricId
 from evalflow.metrics.measurements import Measurements
-from evalflow.pipeline.estimating import blaming_plugin_terms, disagreement_jobs, estimate
+from evalflow.pipeline.diagnosing import compare_with_reference, diagnose
+from evalflow.pipeline.disagreements import disagreement_jobs
+from evalflow.pipeline.estimating import estimate
 from evalflow.pipeline.flips import count_flips
+from evalflow.pipeline.plugin_faults import blaming_plugin_terms
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.stand_ins import allow_for_unseen_errors
 from evalflow.pipeline.summariser import Summariser, open_summariser
 from evalflow.result.records import Flips
-from evalflow.tasks.comparing import BothDatasets, Compared, SlicedRows
-from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
+from evalflow.tasks.comparing import Compared
+from evalflow.tasks.diagnosis import Diagnosis
 
 MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
 
@@ -59,7 +61,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
         dataset_rows=sliced.rows.before_filter,
         levels={name: model.nominal_level(confidence) for name, model in plan.spec.models.items()},
     )
-    compared = _compare(sliced, scratch) if diagnoses else Compared()
+    compared = compare_with_reference(sliced, scratch) if diagnoses else Compared()
     measured.estimates |= compared.estimates
     measured.expansions = {asked: expand(asked, sliced) for asked in metrics} | compared.expansions
     of_rows = [
@@ -75,7 +77,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     disagreements = disagreement_jobs(summariser, measured.baseline, sliced.slicings)
     positives = _positives_jobs(sliced, summariser)
     jobs: dict[Hashable, Callable[[], Any]] = dict([*formulas.items(), *disagreements.items(), *positives.items()])
-    jobs["diagnosis"] = partial(_diagnose, sliced, summariser) if diagnoses else Diagnosis
+    jobs["diagnosis"] = partial(diagnose, sliced, summariser) if diagnoses else Diagnosis
     jobs["flips"] = partial(count_flips, sliced, summariser) if diagnoses else list
     with blaming_plugin_terms(plan):
         outcomes = summariser.store.settle(jobs)
@@ -86,56 +88,13 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
         if not asked.metric.is_of_summary:
             continue
         for each in measured.expansions[asked]:
-            keep(each, is_named, outcomes, sliced, measured)
+            keep_estimates(each, is_named, outcomes, sliced, measured)
     measured.model_blind = {
         key[1] for key, each in measured.estimates.items() if isinstance(each, Estimate) and not each.reads_model
     }
     measured.estimates |= allow_for_unseen_errors(measured.estimates, summariser, sliced.rows, plan.registry)
     _keep_fit_values(sliced, measured)
     return Measured(sliced, measured, compared.diagnosis or outcomes["diagnosis"], summariser, outcomes["flips"])
-
-
-def _compare(sliced: Sliced, scratch: Path) -> Compared:
-    if sliced.reference is None:
-        return Compared()
-    plan = sliced.plan
-    both = BothDatasets(
-        spec=plan.spec,
-        metrics=[each for each in plan.metrics if each.metric.uses == "distributions"],
-        own=SlicedRows(sliced.rows, sliced.slicings),
-        reference=SlicedRows(sliced.reference.rows, sliced.reference.slicings),
-        scratch=scratch,
-        progress=partial(plan.progress, f"{plan.name}: comparing"),
-    )
-    return plan.task.compare(both)
-
-
-def _diagnose(sliced: Sliced, summariser: Summariser) -> Diagnosis:
-    if not sliced.roles:  # every fit failed
-        return Diagnosis()
-
-    def summaries(slicing: Slicing, *, resampled: bool = False) -> dict[str | None, Summary]:
-        return {model: summariser.summaries(model, slicing, resampled=resampled)[0] for model in sliced.roles}
-
-    own = {
-        column: each
-        for column, spec in sliced.plan.own_slicings.items()
-        for each in sliced.slicings
-        if each.spec == spec
-    }
-    whole = WholeDataset(
-        spec=sliced.plan.spec,
-        rows=sliced.rows,
-        series=sliced.series,
-        plain=summaries(sliced.whole),
-        shared=summaries(sliced.whole, resampled=True),
-        count=partial(summariser.count, sliced.whole),
-        by_column={column: (slicing, summaries(slicing)) for column, slicing in own.items()},
-        gated=frozenset(sliced.plan.metric_of(gate).metric.uses for gate in sliced.plan.spec.gates),
-        named=frozenset(each.metric.uses for each, is_named in sliced.plan.metrics.items() if is_named),
-        measured=frozenset(each.metric.uses for each in sliced.plan.metrics),
-    )
-    return sliced.plan.task.diagnose(whole)
 
 
 def expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
@@ -163,7 +122,9 @@ def _series_are_asked_for(sliced: Sliced) -> bool:
     return is_gated or series.spec in sliced.plan.spec.slices
 
 
-def keep(metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sliced, measured: Measurements) -> None:
+def keep_estimates(
+    metric: MetricId, is_named: bool, outcomes: dict[Any, Any], sliced: Sliced, measured: Measurements
+) -> None:
     """A default metric is left out where it does not apply. A named one is undefined there, or an error."""
     whole = sliced.whole
     lacking = {

@@ -12,7 +12,8 @@ from evalflow.engine.store import ReductionStore
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.measurements import Key, Measurements
-from evalflow.pipeline.estimating import count_disagreements, disagreement_jobs, estimate
+from evalflow.pipeline.disagreements import count_disagreements, disagreement_jobs
+from evalflow.pipeline.estimating import estimate
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.stand_ins import noise, right_where
 from evalflow.pipeline.summariser import Summariser

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evalflow.core.columns import COMPARED, SHOWN
+from evalflow.core.columns import COMPARED, SHOWN, is_among
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.pipeline.planning import EvaluationPlan
 
@@ -44,7 +44,7 @@ def shown_inputs(plan: EvaluationPlan, columns_of: ColumnLister) -> list[tuple[s
         return []
 
     def holds(dataset: str | None, column: str) -> bool:
-        return column.casefold() in map(str.casefold, columns_of(dataset))
+        return is_among(column, columns_of(dataset))
 
     def by_model(column: str) -> dict[str | None, Input]:
         own_rows = {name: model.joined_dataset for name, model in spec.models.items() if model.joined_dataset}
@@ -61,12 +61,11 @@ def shown_inputs(plan: EvaluationPlan, columns_of: ColumnLister) -> list[tuple[s
 def _roles(plan: EvaluationPlan, columns_of: ColumnLister) -> dict[str, str]:
     """By the name in lower case, why a column is no place to look. `time` is one, and so is each part of an id."""
     spec = plan.spec
-    slicings = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
     of_task = [each.column for each in plan.task.inputs(spec, columns_of) if each.source is None]
     ids = plan.task.unit_ids(spec)
     design = [spec.weight, spec.frequency, spec.exposure, spec.cluster, spec.long, spec.cross_validation.column]
     names: dict[str, Sequence[str | None]] = {
-        "sliced by": [name for slicing in slicings for name in slicing.names],
+        "sliced by": [name for slicing in spec.listed_slicings for name in slicing.names],
         "what is evaluated": [name for name in of_task if name not in (spec.time, *spec.series)],
         "the id": ids if len(ids) == 1 and ids != [spec.time] else [],
         "of the design": design,

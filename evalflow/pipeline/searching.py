@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING
 
 from evalflow.data.inputs import ColumnLister
 from evalflow.data.slicing import Slicing
-from evalflow.engine.roles import NotApplicableError
-from evalflow.engine.row_terms import RowTerms
-from evalflow.errors import ConfigError, counted, listing
+from evalflow.errors import counted, listing
 from evalflow.metrics.losses import Bias, Loss
-from evalflow.pipeline.flips import paired_losses
 from evalflow.pipeline.found_slices import measure_found
 from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.regressions import on_found
+from evalflow.pipeline.row_losses import errors_of, paired_losses
 from evalflow.pipeline.search_columns import left_out_by_config, searched_inputs
 from evalflow.pipeline.slicing import Sliced
 from evalflow.result.records import Finding, FoundSlice
@@ -81,18 +79,6 @@ def search(measured: Measured, columns_of: ColumnLister) -> Searched:
     ]
     gated = {part.sliced.whole: measure_found(part, found) for part in measured.parts}
     return Searched(measured, list(map(_record, found)), findings, [_METHOD], gated=gated)
-
-
-def errors_of(sliced: Sliced, model: str, key: str) -> list[Loss | Bias]:
-    """Raises if the model has no loss. `key` is what asks for one."""
-    plan = sliced.plan
-    data = RowTerms(sliced.roles[model])
-    try:
-        losses = plan.task.losses(plan.spec, sliced.rows, data)
-        bias = plan.task.bias(plan.spec, data)
-    except NotApplicableError as reason:
-        raise ConfigError(f"`{key}` needs a loss for each row, and model {model!r} has none: {reason}.") from None
-    return [*losses, *filter(None, [bias])]
 
 
 def _signals(sliced: Sliced, errors: dict[str, list[Loss | Bias]], sample: "RowSample") -> Iterator["Signal"]:

@@ -12,7 +12,8 @@ from evalflow.engine.roles import NotApplicableError, Recheck, Tuning
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
-from evalflow.pipeline.estimating import blaming_plugin, blaming_plugin_terms, values_on
+from evalflow.pipeline.estimating import values_on
+from evalflow.pipeline.plugin_faults import blaming_plugin, blaming_plugin_terms
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.summariser import open_summariser
 from evalflow.tasks.tuning import Tuner, TuningRows

@@ -11,6 +11,7 @@ import polars as pl
 
 from evalflow.search.cuts import as_floats, cuts_of
 from evalflow.search.sql import value_sql
+from evalflow.sources.column import holds_text
 
 FEWEST_ROWS = 30  # in a slice, and outside it; the tests' approximations need about so many
 
@@ -92,7 +93,7 @@ def _are_writable(dates: pl.Series) -> bool:
 
 def _by_level(name: str, sql: str, sample: pl.Series, fewest: float, missing: list[Condition]) -> BinnedColumn:
     values = pl.col(sample.name)
-    if is_text := sample.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if is_text := holds_text(sample.dtype):
         values = values.cast(pl.String)
     counts = sample.to_frame().select(level=values).drop_nulls().group_by("level").len()
     common = counts.filter(pl.col("len") >= fewest, pl.col("len") < len(sample))

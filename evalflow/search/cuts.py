@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from evalflow.core import microseconds
 from evalflow.engine.terms import Array
 from evalflow.search.sql import value_sql
 
@@ -30,7 +31,7 @@ class Cut(NamedTuple):
 
 def as_floats(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """On the scale of a cut's `edge`."""
-    return (values.cast(pl.Datetime("us")).to_physical() if dtype.is_temporal() else values).cast(pl.Float64)
+    return (microseconds.since_1970(values) if dtype.is_temporal() else values).cast(pl.Float64)
 
 
 def cuts_of(ordered: Array, dtype: pl.DataType) -> list[Cut]:

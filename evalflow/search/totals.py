@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalflow.core.columns import ROW
+from evalflow.core.effective_size import effective_size
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.search.signals import Signal
 
@@ -54,7 +55,7 @@ class Totals:
 
     @property
     def effective_rows(self) -> Array:
-        return np.asarray(np.square(self.weight) / self.weighted(None, 2))
+        return effective_size(self.weight, self.weighted(None, 2))
 
     def squares_about(self, centre: Array | float) -> Array:
         """The variance of `value`, if the rows are independent and have this mean."""

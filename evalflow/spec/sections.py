@@ -227,6 +227,11 @@ class EvaluationSpec(Section):
         """The ids under `metrics`, in the gates and under `select`."""
         return [*(self.metrics or ()), *(gate.metric for gate in self.gates), *filter(None, [self.select])]
 
+    @property
+    def listed_slicings(self) -> list[SlicingSpec]:
+        """Those under `slices`, and then those that gates list. One may stand twice."""
+        return [*self.slices, *(slicing for gate in self.gates for slicing in gate.slices.slicings)]
+
     def judged_by(self, gate: GateSpec) -> list[str]:
         """A lone model can be worse than on the reference, even if it is called the baseline."""
         if gate.models is not None:

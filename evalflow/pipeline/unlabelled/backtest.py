@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import FREQUENCY, PERIOD, TARGET, WEIGHT
+from evalflow.data.design import period_inputs, refuse_dates_beside_numbers
 from evalflow.data.inputs import Input
 from evalflow.data.slicing import WHOLE, Slicing
 from evalflow.engine.replicates import FULL
@@ -176,8 +177,8 @@ def _periods(
     in_time = None
     if column in frame and column in own.rows.table.schema and frame[column].count():
         dtype = frame.schema[column]
-        if dtype.is_temporal() != own.rows.table.schema[column].is_temporal():
-            raise DataError(f"Column {time!r} holds dates in one dataset and numbers in the other. Give both dates.")
+        clock = Input(time, "clock") if time else period_inputs(own.plan.spec)[0]
+        refuse_dates_beside_numbers(clock, own.rows.table.schema[column], dtype)
         times = frame.select(periods.as_number(column, dtype)).to_series().to_numpy()
         spans = periods.spans(own.rows, column, slicings)
         by_span = {span: periods.in_time(times, span, are_dates=dtype.is_temporal()) for span in set(spans.values())}

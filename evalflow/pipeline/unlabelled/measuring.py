@@ -18,7 +18,7 @@ from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key
 from evalflow.pipeline.estimating import estimate
-from evalflow.pipeline.measuring import Measured, expand, keep, measure, slicings_for
+from evalflow.pipeline.measuring import Measured, expand, keep_estimates, measure, slicings_for
 from evalflow.pipeline.reference import blaming_reference
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.summariser import Summariser
@@ -45,7 +45,7 @@ def measure_estimates(sliced: Sliced, asked: list[MetricId], scratch: Path) -> M
     models = [_Estimator(model, part, reference, metrics, slicings) for model in all_rows.roles]
     outcomes = {key: found for each in models for key, found in each.outcomes().items()}
     for metric in metrics:
-        keep(metric, True, outcomes, all_rows, measurements)
+        keep_estimates(metric, True, outcomes, all_rows, measurements)
     measurements.model_blind = {metric for each in models for metric in each.model_blind}
     for slicing in measurements.positives.keys() & slicings:  # those that are expected
         measurements.positives[slicing] = np.min([each.expected["positives", slicing] for each in models], axis=0)

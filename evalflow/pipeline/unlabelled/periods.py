@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from evalflow.core import microseconds
 from evalflow.core.wording import number
 from evalflow.data.rows import Rows
 from evalflow.data.slicing import Slicing
@@ -16,10 +17,9 @@ from evalflow.errors import counted
 _ENOUGH_PERIODS = 8
 _TIMES_SAMPLED = 8192  # enough to find the ends of each of a few hundred slices
 _STRAYS = 0.05  # the share of rows at each end that do not count in a span, so that a few old rows do not stretch it
-_HOUR = 1 / 24
+_HOUR = 1 / 24  # times are counted in days here
 _PART_OF_A_DAY = 0.25  # rows that span more are a day's, as of office hours
 _ROUNDING = 1e-6  # of a unit
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def as_number(column: str, dtype: pl.DataType) -> pl.Expr:
     """Dates and times are counted in days."""
     if not dtype.is_temporal():
         return pl.col(column).cast(pl.Float64)
-    return pl.col(column).cast(pl.Datetime("us")).to_physical() / _MICROSECONDS_A_DAY
+    return microseconds.since_1970(pl.col(column)) / microseconds.DAY
 
 
 def spans(rows: Rows, column: str, slicings: list[Slicing]) -> dict[Slicing, float]:

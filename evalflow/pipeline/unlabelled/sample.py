@@ -7,7 +7,7 @@ import polars as pl
 from evalflow.core.columns import CLUSTER, FREQUENCY
 from evalflow.core.workers import Threads
 from evalflow.data.hashing import stable_hash
-from evalflow.data.rows import Rows, counted_rows
+from evalflow.data.rows import Rows, counted_rows, frequency_among
 
 _MOST_ROWS = 500_000  # with these, a calibration's own noise moves an estimate of accuracy by under 0.001
 _MOST_NUMBERS = 1 << 24  # rows × classes: 128 MiB of one model's probabilities
@@ -19,7 +19,7 @@ def sampled(rows: Rows) -> tuple[Rows, pl.DataFrame]:
     most = min(_MOST_ROWS, _MOST_NUMBERS // max(len(rows.classes), 1))
     table = rows.table.filter(_is_drawn(rows, most)) if rows.stored >= most else rows.table
     (frame,) = table.ask(lambda part: part)
-    count = frame.select(counted_rows(pl.col(FREQUENCY) if FREQUENCY in frame else None)).item()
+    count = frame.select(counted_rows(frequency_among(frame.schema))).item()
     local = replace(table, parts=[frame.lazy()], workers=Threads())
     return replace(rows, everything=local, count=count, dropped=0, unlabelled=0), frame
 

@@ -35,7 +35,7 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     tallies = {model: ScoreTally(data, whole.rows) for model, data in plain.items() if "score" in data.roles.terms}
     scored = {model: each.histogram for model, each in tallies.items()}
     grades = _declared_grades(whole, list(scored))
-    counts = {str(model): class_counts(data) for model, data in whole.shared.items() if _gives_labels(data)}
+    counts = {str(model): class_counts(data) for model, data in whole.shared.items() if data.roles.gives_labels}
     next(iter(plain.values())).wait()
 
     classes = whole.rows.classes
@@ -121,10 +121,6 @@ def _on_labels(model: str, classes: Sequence[str], counts: Confusion, data: Summ
     for finding in on_labels(model, classes, counts):
         if not (data.roles.tuning and finding.code == "no_better_than_guessing"):
             yield finding
-
-
-def _gives_labels(data: Summary) -> bool:
-    return "prediction" in data.roles.terms or data.roles.threshold is not None
 
 
 def _threshold(data: Summary) -> float | None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from evalflow.core.effective_size import effective_size
 from evalflow.engine.terms import Array
 from evalflow.intervals.significance import Significance
 
@@ -35,12 +36,12 @@ class BinTotals(NamedTuple):
     @property
     def effective_rows(self) -> Array:
         """Kish's, of all bins together."""
-        return _kish(self.weight.sum(axis=-1), self.squares.sum(axis=-1))
+        return _effective_size_or_0(self.weight.sum(axis=-1), self.squares.sum(axis=-1))
 
     @property
     def rows_in_each(self) -> Array:
         """Kish's, of each bin by itself: 1 for a single row, whatever its weight."""
-        return _kish(self.weight, self.squares)
+        return _effective_size_or_0(self.weight, self.squares)
 
     @property
     def present(self) -> "BinTotals":
@@ -54,8 +55,8 @@ class BinTotals(NamedTuple):
         return BinTotals(self.weight.sum(axis=0), self.squares.sum(axis=0))
 
 
-def _kish(weight: Array, squares: Array) -> Array:
-    return np.asarray(np.where(weight > 0, weight * (weight / squares), 0.0))
+def _effective_size_or_0(weight: Array, squares: Array) -> Array:
+    return np.asarray(np.where(weight > 0, effective_size(weight, squares), 0.0))
 
 
 class Landmarks(NamedTuple):

@@ -31,8 +31,7 @@ class DriftSpec(EvaluationSpec):
     @property
     def set_aside(self) -> dict[str, str]:
         """The columns that `all` leaves out for their part in the config, each with the reason."""
-        slicings = [*self.slices, *(slicing for gate in self.gates for slicing in gate.slices.slicings)]
-        reasons = {part.column: "times" for slicing in slicings for part in slicing.columns if part.every}
+        reasons = {part.column: "times" for slicing in self.listed_slicings for part in slicing.columns if part.every}
         reasons |= dict.fromkeys(self.ignore, "`ignore`") | dict.fromkeys(self.id, "`id`")
         for role in ("time", "weight", "frequency", "cluster"):
             if column := getattr(self, role):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evalflow.core import microseconds
+from evalflow.data.design import refuse_dates_beside_numbers
 from evalflow.data.inputs import Input
 from evalflow.data.rows import Rows
 from evalflow.errors import DataError, counted
@@ -20,7 +22,7 @@ _ENOUGH_PERIODS = 40  # steps are joined only while so many are left: with fewer
 _MOST_PERIODS = 1_000  # the latest; they allow a p-value of 0.001
 _MOST_STEPS = 5_000  # a numeric `time` with more values is a clock, such as seconds, and not a count of days
 _SLACK = 0.1  # of a step: a day's rows that run a little past midnight are still one day
-_MICROSECONDS = {"day": 86_400e6, "hour": 3_600e6}
+_MICROSECONDS = {"day": microseconds.DAY, "hour": microseconds.HOUR}
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,7 @@ def _choose_steps(both: BothDatasets[DriftSpec], subject: pl.Expr) -> _Steps:
     today = both.own.rows
     reference = both.reference.rows
     types = [rows.table.schema[clock.name] for rows in (today, reference)]
-    if types[0].is_temporal() != types[1].is_temporal():
-        raise DataError(
-            f"{clock.subject} holds dates in one dataset and numbers in the other. Save both alike, or set "
-            "`date_format` on the one that has numbers."
-        )
+    refuse_dates_beside_numbers(clock, *types)
     if not types[0].is_temporal():
         if spec.period:
             raise DataError(f"{clock.subject} holds numbers, not dates, so `period` cannot cut it. Remove `period`.")

@@ -7,9 +7,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from evalflow.core.microseconds import DAY, HOUR, WEEK
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
-from evalflow.tasks.forecast.times import DAY, FIRST_MONDAY, HOUR, MONTH, WEEK, Scale
+from evalflow.tasks.forecast.times import FIRST_MONDAY, MONTH, Scale
 
 _ENOUGH_FOR_A_STEP = 4  # distinct times; of fewer, gaps can well leave only every second one
 _ENOUGH_FOR_A_WEEK = 13  # distinct days; of so many random ones, one sample in 80 has no Saturday or Sunday

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from evalflow.core.microseconds import HOUR
 from evalflow.engine.terms import Array
 from evalflow.tasks.forecast.grids import Grids
-from evalflow.tasks.forecast.times import HOUR, BacktestTimes, Scale
+from evalflow.tasks.forecast.times import BacktestTimes, Scale
 
 
 @dataclass(frozen=True)

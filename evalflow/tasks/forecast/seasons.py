@@ -9,12 +9,12 @@ from evalflow.engine.ordered import Ordered
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.segments import Pairs, Segments
 from evalflow.engine.terms import Array
-from evalflow.engine.time_steps import DAY, SAME_STEP, WEEK, as_numbers, time_steps_of
+from evalflow.engine.time_steps import DAY_SECONDS, SAME_STEP, WEEK_SECONDS, as_numbers, time_steps_of
 from evalflow.errors import ConfigError
 
-_HOUR = DAY / 24
+_HOUR_SECONDS = DAY_SECONDS / 24
 # With these steps, these seasons are slips for a single step: nothing repeats every 7 weeks, or every 24 days.
-_SEASONS_OF_ONE_STEP = {(WEEK, 7), (WEEK, 168), (DAY, 24)}
+_SEASONS_OF_ONE_STEP = {(WEEK_SECONDS, 7), (WEEK_SECONDS, 168), (DAY_SECONDS, 24)}
 _MOST_HORIZONS = 1000  # series whose times differ by less than this part of their step are merely out of phase
 _STEP_TOLERANCE = 0.1  # of a step, which allows for the lengths of months
 _SHARED_STEP = 0.2  # of the distances; series that are stamped a few random seconds apart have fewer of any one length
@@ -55,7 +55,7 @@ def _refuse_backtest(whole: Segments, season: int) -> None:
         return
     step = float(np.median(steps))
     finest = whole.once("finest step", lambda: _step_across_series(whole))
-    if time_steps.is_dated and (round(step / _HOUR) * _HOUR, season) in _SEASONS_OF_ONE_STEP:
+    if time_steps.is_dated and (round(step / _HOUR_SECONDS) * _HOUR_SECONDS, season) in _SEASONS_OF_ONE_STEP:
         finest = step / season
     if not SAME_STEP * finest < step <= _MOST_HORIZONS * finest:
         return

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import ROW
+from evalflow.core.microseconds import DAY
 from evalflow.engine.segments import Segments
 from evalflow.engine.terms import Array
 from evalflow.engine.time_steps import TimeSteps
-from evalflow.tasks.forecast.times import DAY, FIRST_MONDAY, BacktestTimes, Scale
+from evalflow.tasks.forecast.times import FIRST_MONDAY, BacktestTimes, Scale
 
 _SERIES = "series"
 _EVERY_DAY = 0b1111111  # a set of weekdays has a bit for each, from Monday up

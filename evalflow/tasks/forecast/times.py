@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-HOUR = 3_600_000_000  # dates and times are measured in microseconds
-DAY = 24 * HOUR
-WEEK = 7 * DAY
+from evalflow.core.microseconds import DAY
+
+# Dates and times are measured in microseconds.
 _LONGEST_MONTH = 31  # days
 MONTH = _LONGEST_MONTH * DAY
 FIRST_MONDAY = 4 * DAY  # of 1970

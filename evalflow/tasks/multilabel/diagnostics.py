@@ -18,7 +18,7 @@ from evalflow.tasks.multilabel.score_metrics import areas_by_tag, positives_by_t
 def diagnose(whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
     spec = whole.spec
     shared = {str(model): data for model, data in whole.shared.items()}
-    deciding = {model: data for model, data in shared.items() if _predicts_tags(data)}
+    deciding = {model: data for model, data in shared.items() if data.roles.gives_labels}
     any_model = next(iter(whole.plain.values()))
     support = positives_by_tag(next(iter(shared.values())), EVERY_TAG)[FULL, 0]
     replicated = {model: by_tag(data) for model, data in deciding.items()}
@@ -67,11 +67,6 @@ def diagnose(whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
         ),
     ]
     return Diagnosis(drawn, found)
-
-
-def _predicts_tags(data: Summary) -> bool:
-    """Scores on a scale of their own need a threshold for that."""
-    return "prediction" in data.roles.terms or data.roles.threshold is not None
 
 
 def _sorts_every_tag(spec: MultilabelSpec) -> bool:

@@ -108,24 +108,24 @@ def _add_flags(columns: TagColumns, roles: RoleColumns, table: LazyTable) -> Non
     ]
     labels = read_labels(table, of_text)
 
-    def is_among(column: Input, spellings: set[str] | frozenset[str]) -> pl.Expr:
+    def is_spelled_as(column: Input, spellings: set[str] | frozenset[str]) -> pl.Expr:
         cells = [cell for cell, label in labels[column].items() if label in spellings]
         return column.values.is_in(pl.Series(cells, dtype=schema[column.name]).implode())
 
     def is_set(column: Input) -> pl.Expr:
         if column in labels:
-            return is_among(column, {label for label, flag in FLAGS.items() if flag})
+            return is_spelled_as(column, {label for label, flag in FLAGS.items() if flag})
         return column.values if schema[column.name] == pl.Boolean else column.values == 1
 
     def is_missing(column: Input) -> pl.Expr:
         if column in labels:
             spelled = set(labels[column].values())
-            return ~is_among(column, spelled - missing.SPELLINGS).fill_null(False)
+            return ~is_spelled_as(column, spelled - missing.SPELLINGS).fill_null(False)
         return is_absent(column.values) if schema[column.name].is_float() else column.values.is_null()
 
     def is_other(column: Input) -> pl.Expr:
         if column in labels:
-            return is_among(column, set(labels[column].values()) - missing.SPELLINGS - set(FLAGS))
+            return is_spelled_as(column, set(labels[column].values()) - missing.SPELLINGS - set(FLAGS))
         if schema[column.name] == pl.Boolean:
             return pl.lit(False)
         return (column.values != 0) & (column.values != 1) & ~is_missing(column)

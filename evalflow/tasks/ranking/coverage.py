@@ -27,11 +27,11 @@ from evalflow.tasks.ranking.columns import (
     TOP,
     UNJUDGED,
 )
+from evalflow.tasks.ranking.faults import CHECK_IDS
 from evalflow.tasks.ranking.keys import Rank, RankingSpec
 
 _IS_JUDGED = pl.col(RELEVANT) > 0
 _BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
-_SAME_IDS = "Check that the datasets spell their ids alike."
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,11 @@ class Coverage:
         if not counts["measured"]:
             raise DataError(
                 f"No query of dataset {self.spec.dataset!r} has a relevant item, which is one whose target is above 0. "
-                f"Check the target. {_SAME_IDS if len(self.sources) > 1 else ''}".rstrip()
+                f"Check the target. {CHECK_IDS if len(self.sources) > 1 else ''}".rstrip()
             )
         for model in self.spec.models:
             if counts[f"unanswered by {model}"] == counts["measured"]:
-                raise DataError(f"Model {model!r} has no score in any query that has a relevant item. {_SAME_IDS}")
+                raise DataError(f"Model {model!r} has no score in any query that has a relevant item. {CHECK_IDS}")
         if counts["without a row"] and (attributes := self.sources[0].attributes):
             names = listing(dict.fromkeys(repr(each.column) for each in attributes))
             remedy = (
@@ -160,7 +160,7 @@ class Coverage:
         if not self._counts[f"matched by {model}"] and len(self.sources) > 1:
             raise DataError(
                 f"A gate compares with model {model!r}, but none of its first {TOP} items is judged in any query. "
-                f"{_SAME_IDS}"
+                f"{CHECK_IDS}"
             )
 
     def _explain(self, where: pl.Expr, subject: str, fault: str, remedy: str) -> str | None:

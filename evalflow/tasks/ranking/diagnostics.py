@@ -14,6 +14,7 @@ from evalflow.result.records import Finding
 from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.ranking.columns import IRRELEVANT, RELEVANT, RETRIEVED, TOP
+from evalflow.tasks.ranking.faults import CHECK_IDS
 from evalflow.tasks.ranking.keys import Rank, RankingSpec
 from evalflow.tasks.ranking.metrics import answer_rate, linear, logarithmic, ndcg_of_query
 from evalflow.tasks.ranking.terms import flat, has_tied_hit, sum_over_relevant, sums_by_cutoff
@@ -140,7 +141,7 @@ def _findings(whole: WholeDataset[RankingSpec], model: str, lists: _Lists) -> It
         if not lists_irrelevant:  # as with clicks, where this is to be expected
             advice = "The judgements list only relevant items."
         if lists.unjudged == 1:
-            advice = "Check that the datasets spell their ids alike."
+            advice = CHECK_IDS
         message = (
             f"{percent(lists.unjudged)} of the first {TOP} items of {model} are unjudged, and count as irrelevant. "
             f"{advice}"

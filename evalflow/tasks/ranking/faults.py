@@ -15,6 +15,7 @@ from evalflow.errors import DataError
 from evalflow.tasks.ranking.columns import FAULT
 
 LAST_RANK = 10**9  # places are kept as 32-bit integers
+CHECK_IDS = "Check that the datasets spell their ids alike."
 _RULE = ("subject", "fault", "remedy")
 _RECORD = pl.Struct({**dict.fromkeys(_RULE, pl.String), ROW: pl.Int64, "shown": pl.String})
 _AS_SCORE = "If only the order matters, derive a score under the dataset's `columns`, as in `score: -{column}`."

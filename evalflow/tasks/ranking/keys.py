@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from evalflow.core.columns import is_among
 from evalflow.data.inputs import Input
 from evalflow.spec.forms import Fraction, Name, Names
 from evalflow.spec.models import SuppliedModel
@@ -46,8 +47,7 @@ class RankingSpec(EvaluationSpec):
 
 
 def without(columns: list[str], others: list[str]) -> list[str]:
-    """Columns are found in any letter case."""
-    return [column for column in columns if column.casefold() not in map(str.casefold, others)]
+    return [column for column in columns if not is_among(column, others)]
 
 
 def problems(spec: RankingSpec) -> Iterator[Problem]:

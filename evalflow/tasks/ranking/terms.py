@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.engine.row_terms import RowTerms
+from evalflow.engine.sorting import starts_of_groups
 from evalflow.engine.terms import Array, Term, apply
 
 # From an array of ranks, which start at 1, and any further arguments: what a relevant item is worth there.
@@ -139,24 +140,15 @@ def _column(table: Array, index: int) -> Array:
     return table[:, index]
 
 
-def _starts(*keys: Array) -> Array:
-    """The positions at which any key changes."""
-    is_start = np.zeros(len(keys[0]), dtype=bool)
-    is_start[:1] = True
-    for key in keys:
-        is_start[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(is_start)
-
-
 def _sum_of_precisions(hits: _Hits, k: int | None) -> Array:
     """At the jth place of a tie, a hit has those above the tie, itself, and a share of the j − 1 places before it."""
     count = len(hits.query)
-    query_starts = _starts(hits.query)
+    query_starts = starts_of_groups(hits.query)
     first_of_query = np.repeat(query_starts, np.diff(query_starts, append=count))
     one_over_rank = _mean_worth(hits, k, reciprocal)
     if not (hits.tied > 1).any():
         return hits.sum_by_query((np.arange(count) - first_of_query + 1) * one_over_rank)
-    tie_starts = _starts(hits.query, hits.above)
+    tie_starts = starts_of_groups(hits.query, hits.above)
     hits_in_tie = np.diff(tie_starts, append=count)
     hits_above = np.repeat(tie_starts, hits_in_tie) - first_of_query
     share_of_others = (np.repeat(hits_in_tie, hits_in_tie) - 1) / np.maximum(hits.tied - 1, 1)
@@ -165,10 +157,10 @@ def _sum_of_precisions(hits: _Hits, k: int | None) -> Array:
 
 
 def _at_first_relevant(hits: _Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
-    firsts = _starts(hits.query)
+    firsts = starts_of_groups(hits.query)
     worth = _worth(discount, hits.above[firsts], arguments)
     if len(ties := np.flatnonzero(hits.tied[firsts] > 1)):
-        tie_starts = np.append(_starts(hits.query, hits.above), len(hits.query))
+        tie_starts = np.append(starts_of_groups(hits.query, hits.above), len(hits.query))
         tied = firsts[ties]
         hits_in_tie = tie_starts[tie_starts.searchsorted(tied) + 1] - tied
         cases = np.column_stack([hits.above[tied], hits.tied[tied], hits_in_tie])

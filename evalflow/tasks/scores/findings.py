@@ -6,10 +6,10 @@ from itertools import permutations
 
 import polars as pl
 
-from evalflow.core.columns import FREQUENCY, NO_PREDICTION, model_column
+from evalflow.core.columns import NO_PREDICTION, model_column
 from evalflow.core.wording import number
 from evalflow.data.checks import is_absent
-from evalflow.data.rows import Rows, counted_rows
+from evalflow.data.rows import Rows, counted_rows, frequency_among
 from evalflow.errors import counted
 from evalflow.metrics.ids import split_id
 from evalflow.result.records import Finding
@@ -42,7 +42,7 @@ class ScoreFindings:
         if not self.rows.dropped:
             return
         complete = [score for score, scale in self.scales.items() if not scale.is_partial]
-        frequency = pl.col(FREQUENCY) if FREQUENCY in self.rows.everything.schema else None
+        frequency = frequency_among(self.rows.everything.schema)
 
         def blanks(model: str) -> pl.Expr:
             is_blank = pl.any_horizontal(is_absent(pl.col(model_column(model, role_of(each)))) for each in complete)

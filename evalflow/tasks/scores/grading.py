@@ -36,8 +36,7 @@ class _Gap(NamedTuple):
 
 def check_grading(spec: ScoresSpec, rows: Rows) -> Iterator[Finding]:
     """Raises where the judge's scores plainly chose the graded rows."""
-    slicings = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
-    parts = {part.column: part for slicing in slicings for part in slicing.columns if not part.cuts}
+    parts = {part.column: part for slicing in spec.listed_slicings for part in slicing.columns if not part.cuts}
     for judge, grades in spec.corrections:
         for model in spec.models:
             graded = _GradedPart(rows, pl.col(model_column(model, role_of(grades))).is_not_null())

@@ -9,7 +9,7 @@ from evalflow.core.columns import CLUSTER, FREQUENCY, ROW, WEIGHT
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.hashing import stable_hash
 from evalflow.data.inputs import Input
-from evalflow.data.rows import Rows, counted_rows
+from evalflow.data.rows import Rows, counted_rows, frequency_among
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted
 from evalflow.tasks.scores.keys import ScoresSpec
@@ -69,6 +69,6 @@ def check_samples(spec: ScoresSpec, rows: Rows, most_drawn: int, scratch: Path) 
 
 
 def _by_cluster(rows: pl.DataFrame) -> pl.DataFrame:
-    samples = counted_rows(pl.col(FREQUENCY) if FREQUENCY in rows else None)
+    samples = counted_rows(frequency_among(rows.schema))
     is_uneven = pl.col(WEIGHT).min() != pl.col(WEIGHT).max() if WEIGHT in rows else pl.lit(False)
     return rows.group_by(CLUSTER).agg(pl.col(ROW).min(), samples=samples, is_uneven=is_uneven)
