@@ -1,11 +1,13 @@
 """The docs' examples work, and their links lead somewhere."""
 
+import json
 import re
 import shutil
 
 import pytest
 
 import evalflow
+from evalflow.cli import execute
 from evalflow.config.loader import load
 from tests.helpers import ROOT
 
@@ -66,3 +68,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_config_page_names_every_key_and_task(capsys):
+    assert execute(["schema"]) == 0
+    schema = json.loads(capsys.readouterr().out)
+    names = {name.removeprefix("task.") for name in schema["$defs"] if name.startswith("task.")}
+    pending = [schema]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            names.update(node.get("properties", ()))
+            pending.extend(node.values())
+        elif isinstance(node, list):
+            pending.extend(node)
+    code = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "config.md").read_text(encoding="utf-8"))
+    assert {"drift", "for_minutes", "min_ratio"} <= names
+    assert sorted(names - set(re.findall(r"\w+", " ".join(code)))) == []
