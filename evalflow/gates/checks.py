@@ -25,7 +25,7 @@ from evalflow.intervals.estimates import Estimate
 from evalflow.intervals.explained import Explained
 from evalflow.metrics.measurements import Key, Measurements
 from evalflow.metrics.on_reference import Counterpart, OnReference
-from evalflow.result.records import BETWEEN_SLICES, BoundKind, GateStatus, Verdict
+from evalflow.result.records import BETWEEN_SLICES, BoundKind, GateStatus, Slice, Verdict
 
 _WORST_FIRST = ("failed", "skipped", "passed")
 
@@ -69,8 +69,8 @@ class Checks:
                 yield self._on_slice(
                     index, "passed", f"{value} This run is the new baseline, so there is nothing to compare."
                 )
-        if self._counterpart and not spec.slices.one:
-            yield from self._on_vanished_slices(self._counterpart)
+        if not spec.slices.one:
+            yield from self._on_vanished_slices()
         for comparison in self.group_comparisons(rates):
             past_outliers = partial(self._breach_past_outliers, rates, self.second_look) if self.second_look else None
             status, message, numbers = comparison.judge(past_outliers)
@@ -251,15 +251,20 @@ class Checks:
         rows = float(rests_on[index])
         return max(round(rows), 1) if modes.too_few_to_tell(reading, rows) else None
 
-    def _on_vanished_slices(self, counterpart: Counterpart) -> Iterator[Verdict]:
+    @property
+    def _vanished(self) -> list[tuple[Slice, int]]:
+        """The reference's slices that the data should have, each with its rows there."""
+        if not (counterpart := self._counterpart):
+            return self.measured.vanished.get(self.case.slicing, [])
+        return [(counterpart.slicing.slices[at], int(counterpart.slicing.rows[at])) for at in counterpart.unmatched]
+
+    def _on_vanished_slices(self) -> Iterator[Verdict]:
         """A region that has dropped out of the data must not pass unseen."""
         spec = self.gate.spec
-        for index in counterpart.unmatched:
-            rows = int(counterpart.slicing.rows[index])
+        for slice, rows in self._vanished:
             is_skipped = rows < spec.min_rows or spec.on_undefined == "skip"
-            held = counted(rows, counterpart.slicing.unit)
+            held = counted(rows, self.case.slicing.unit)
             message = f"This slice is absent from the data, and has {held} in the reference."
-            slice = counterpart.slicing.slices[index]
             status: GateStatus = "skipped" if is_skipped else "failed"
             yield self.gate.verdict(self.case.model, self.case.metric, slice, status, message, rows=0)
 

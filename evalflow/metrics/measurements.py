@@ -11,6 +11,7 @@ from evalflow.intervals.estimates import Estimate, Stated, Uncertain
 from evalflow.intervals.quantiles import PairedQuantiles, QuantileEstimate
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.on_reference import OnReference
+from evalflow.result.records import Slice
 
 Key = tuple[str | None, MetricId, Slicing]  # the model is None in a task that has no models
 
@@ -41,6 +42,8 @@ class Measurements:
     positives: dict[Slicing, Array] = field(default_factory=dict)  # if a gate asks
     model_blind: set[MetricId] = field(default_factory=set)  # metrics whose formula read nothing of a model
     on_reference: dict[Key, OnReference] = field(default_factory=dict)  # if a gate asks
+    # Where a task compares the datasets: the reference's slices that the data should have, each with its rows there.
+    vanished: dict[Slicing, list[tuple[Slice, int]]] = field(default_factory=dict)
 
     def level(self, model: str | None, metric: MetricId) -> float | None:
         """The nominal level of the model's interval that the metric reads."""

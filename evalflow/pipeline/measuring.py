@@ -63,6 +63,7 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     )
     compared = compare_with_reference(sliced, scratch) if diagnoses else Compared()
     measured.estimates |= compared.estimates
+    measured.vanished = compared.vanished
     measured.expansions = {asked: expand(asked, sliced) for asked in metrics} | compared.expansions
     of_rows = [
         each for asked, expanded in measured.expansions.items() if asked.metric.is_of_summary for each in expanded

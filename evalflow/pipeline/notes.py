@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import PERIOD
-from evalflow.core.wording import percent
+from evalflow.core.wording import number, percent
 from evalflow.data.design import period_inputs
 from evalflow.data.labels import canonical
 from evalflow.engine.roles import Roles
@@ -107,6 +107,26 @@ def on_labels(measured: Measured) -> Iterator[Finding]:
             f"still count in {listing(names)}."
         )
         yield Finding("some_targets_yet", message)
+
+
+def on_refuted_estimates(measured: Measured) -> Iterator[Finding]:
+    """A gate on an estimate reads no label, so it still passes when the labels have come and say otherwise."""
+    of_labels = measured.measurements
+    alpha = 1 - of_labels.confidence
+    for part in measured.others:
+        for (model, metric, slicing), estimate in part.measurements.estimates.items():
+            real = of_labels.estimates.get((model, metric.measured, of_labels.whole))
+            if not (real and metric.metric.estimate_of and slicing is part.sliced.whole):
+                continue
+            (low,), (high,) = estimate.limits(alpha)
+            (real_low,), (real_high,) = real.limits(alpha)
+            if real_high < low or real_low > high:
+                message = (
+                    f"The labels contradict {metric} of {model}: it is {number(estimate.value[0])}, but "
+                    f"{counted(measured.sliced.rows.count, 'labelled row')} give {number(real.value[0])}. A gate on "
+                    f"the estimate does not see that: gate {metric.measured} too, and renew the reference."
+                )
+                yield Finding("estimate_contradicted", message, model, prominent=True)
 
 
 def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:

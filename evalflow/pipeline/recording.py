@@ -67,6 +67,7 @@ def record(judged: Judged, examples: list[Examples]) -> Evaluation:
     )
     metrics = {str(each): each.metric for part in parts for _, each, _ in part.measurements.estimates}
     evaluation.findings += notes.on_labels(searched.measured)
+    evaluation.findings += notes.on_refuted_estimates(searched.measured)
     evaluation.findings += worst_regressions(evaluation, metrics)
     return evaluation
 

@@ -10,6 +10,7 @@ from evalflow.data.slicing import Slicing
 from evalflow.intervals.estimates import Estimate
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key
+from evalflow.result.records import Slice
 from evalflow.tasks.diagnosis import Diagnosis, Spec
 
 
@@ -32,4 +33,5 @@ class BothDatasets(Generic[Spec]):
 class Compared:
     expansions: dict[MetricId, list[MetricId]] = field(default_factory=dict)  # what each metric stands for
     estimates: dict[Key, Estimate] = field(default_factory=dict)
+    vanished: dict[Slicing, list[tuple[Slice, int]]] = field(default_factory=dict)  # as in `Measurements`
     diagnosis: Diagnosis | None = None  # in place of that of `diagnose`

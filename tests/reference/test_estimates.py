@@ -277,3 +277,10 @@ def test_every_output_marks_an_estimate_and_trends_overlay_the_labels(tmp_path):
     write_reports(result, tmp_path)
     for name in "report.html", "report.md", "junit.xml", "results.json":
         assert "made without labels" in (tmp_path / name).read_text(encoding="utf-8"), name
+
+
+def test_labels_that_contradict_an_estimate_are_pointed_out():
+    today, usual = scored(500, seed=1), scored(2000)
+    assert "estimate_contradicted" not in findings(estimated(today, usual, ["accuracy"]))
+    result = estimated(today.with_columns(y=1 - pl.col("y")), usual, ["accuracy"])
+    assert findings(result)["estimate_contradicted"].prominent

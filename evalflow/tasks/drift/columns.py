@@ -69,6 +69,10 @@ class Stored(NamedTuple):
     def as_zero_and_one(self) -> "Stored":
         return self._replace(cells=self.cells.cast(pl.UInt8), dtype=pl.UInt8()) if self.dtype == pl.Boolean else self
 
+    def has_any(self, condition: pl.Expr) -> bool:
+        (found,) = self.rows.table.ask(lambda part: part.filter(condition).select(ROW).head(1))
+        return not found.is_empty()
+
     def find(self, condition: pl.Expr) -> tuple[int, str]:
         """The rows that meet a condition, and where the first one is."""
         (found,) = self.rows.table.ask(lambda part: part.filter(condition).select(pl.len(), pl.col(ROW).min()))

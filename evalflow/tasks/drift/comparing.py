@@ -12,10 +12,15 @@ from evalflow.tasks.drift.columns import ColumnPair, pair_up
 from evalflow.tasks.drift.distributions import NO_REFERENCE, BinTotals, ColumnKind, Distributions, Evidence
 from evalflow.tasks.drift.independent_rows import evidence_of_rows
 from evalflow.tasks.drift.keys import DriftSpec, named_by
-from evalflow.tasks.drift.left_out import why_left_out
+from evalflow.tasks.drift.left_out import why_left_out, why_lost
 from evalflow.tasks.drift.levels import ChangedTypeError, TooManyLevelsError, compare_levels, compare_presence
 from evalflow.tasks.drift.numbers import compare_numbers
 from evalflow.tasks.drift.pairing import Pairing
+
+# Chance alone gives a psi of about levels / rows, so 0.1 at ten rows to a level. A bound that suits the other columns
+# would then fail every day on a column of customers or vehicles.
+_MANY_LEVELS = 1_000
+_ROWS_TO_A_LEVEL = 10
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,19 @@ class ComparedColumn:
     kind: ColumnKind
     holds: str | None  # what it holds, if that is nothing for `all`: ids, free text, times ...
     by_slicing: list[list[Distributions]]  # empty if it is left out
+    is_lost: bool = False  # `all` would leave it out, but today has nothing of it
 
     @property
     def whole(self) -> Distributions:
         return self.by_slicing[0][0]
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether today's rows are spread over so many levels that a distance over them is mostly noise."""
+        if self.kind != "levels" or self.whole.fault:
+            return False
+        levels = np.count_nonzero(self.whole.reference.present.weight)
+        return bool(levels > _MANY_LEVELS and self.whole.today.effective_rows < _ROWS_TO_A_LEVEL * levels)
 
 
 def compare_column(name: str, both: BothDatasets[DriftSpec], pairings: list[Pairing], *, tests: bool) -> ComparedColumn:
@@ -62,7 +76,10 @@ class _Column:
 
     def _as(self, kind: ColumnKind, holds: str | None, whole: Distributions | None = None) -> ComparedColumn:
         if holds and not self.is_asked_for:
-            return ComparedColumn(self.pair.name, kind, holds, [])
+            if not (loss := why_lost(self.pair)):
+                return ComparedColumn(self.pair.name, kind, holds, [])
+            broken = replace(self, pair=self.pair.with_fault(loss), is_asked_for=True)
+            return replace(broken._as("presence", holds), is_lost=True)
         by_slicing = []
         for position, pairing in enumerate(self.pairings):
             counted = [whole] if whole and not position else self._counted(kind, pairing)

@@ -131,13 +131,20 @@ def _on_changes(whole: ComparedSlice) -> Iterator[Finding]:
 def _on_columns_not_compared(
     both: BothDatasets[DriftSpec], columns: dict[str, ComparedColumn], watched: list[str]
 ) -> Iterator[Finding]:
-    if partly := [f"{name} ({columns[name].holds})" for name in watched if columns[name].kind == "presence"]:
+    by_presence = [name for name in watched if columns[name].kind == "presence" and not columns[name].is_lost]
+    if partly := [f"{name} ({columns[name].holds})" for name in by_presence]:
         yield Finding("columns_partly_compared", f"Only the missing share is compared of {listing(partly, most=30)}.")
     if both.spec.columns:
         return
+    if sparse := [name for name in watched if columns[name].is_sparse]:
+        message = (
+            f"Left out of psi(column=*) and js_distance(column=*), for having too many levels for today's rows, as ids "
+            f"do: {listing(sparse, most=30)}. The other metrics still cover that."
+        )
+        yield Finding("columns_partly_compared", message)
     by_reason = defaultdict[str, list[str]](list)
     for name, reason in ({name: each.holds for name, each in columns.items()} | both.spec.set_aside).items():
-        if reason:
+        if reason and name not in watched:
             by_reason[reason].append(name)
     if by_reason:
         groups = "; ".join(f"{listing(names, most=100)} ({reason})" for reason, names in by_reason.items())

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from evalflow.sources.dates import looks_like_date
+from evalflow.tasks.drift.columns import ColumnPair, Stored, columns_read
 from evalflow.tasks.drift.distributions import Distributions, Landmarks
 
 _FEW_VALUES = 20  # so few are levels, even if each occurs once
@@ -29,6 +30,17 @@ def why_left_out(name: str, whole: Distributions) -> str | None:
     if np.mean([len(level.split()) for level in levels]) >= _WORDS_OF_A_SENTENCE:
         return "free text"
     return "ids or free text" if _is_named_as_id(name, len(levels)) or len(levels) > rows.sum() / 2 else None
+
+
+def why_lost(pair: ColumnPair) -> str | None:
+    """Ids and free text differ every day, but they do not vanish: that is a broken feed."""
+    if pair.name not in columns_read(pair.today.rows):
+        return pair.fault
+    today = Stored.of(pair.name, pair.today.rows)  # as it is, also if its type has changed
+    reference = pair.reference
+    if today.has_any(today.is_present) or reference.has_any(~reference.is_present):
+        return None
+    return f"{pair.name} is missing in every row, and never in the reference"
 
 
 def _is_named_as_id(name: str, distinct: int) -> bool:

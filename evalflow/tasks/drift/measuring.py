@@ -21,9 +21,11 @@ from evalflow.tasks.drift.distributions import Aspect, ComparedSlice, UndefinedE
 from evalflow.tasks.drift.keys import DriftSpec, named_by
 from evalflow.tasks.drift.pairing import pair_slices
 from evalflow.tasks.drift.sentences import what_changed
+from evalflow.tasks.drift.vanished import vanished_slices
 
 _MOST_COMPARISONS = 200_000  # columns by slices; each takes a millisecond and a few kilobytes
 _MOST_NAMED = 3  # columns in the message of a gate on any column
+_OVER_BINS = (metrics.psi, metrics.js_distance)
 # What to tell of, where a metric sees only one aspect.
 _ASPECTS: dict[str, list[Aspect]] = {
     "missing_share": ["missing"],
@@ -46,7 +48,10 @@ def measure_drift(both: BothDatasets[DriftSpec]) -> Compared:
         both.progress(len(columns) / len(names))
 
     watched = _watched(both, columns)
-    compared = Compared(expansions={asked: _expanded(asked, columns, watched) for asked in both.metrics})
+    dense = [name for name in watched if spec.columns or not columns[name].is_sparse]
+    compared = Compared()
+    for asked in both.metrics:
+        compared.expansions[asked] = _expanded(asked, columns, dense if asked.metric in _OVER_BINS else watched)
     for asked, expanded in compared.expansions.items():
         if not expanded and any(gate.metric == str(asked) for gate in spec.gates):
             raise ConfigError(f"{asked} applies to none of the columns, so its gate would check nothing. Remove it.")
@@ -58,6 +63,9 @@ def measure_drift(both: BothDatasets[DriftSpec]) -> Compared:
             absent = [name for name in slicing.spec.names if matches(name, lost)]
             estimate = _without_slices(absent[0], len(slices)) if absent else _estimate(metric, slices)
             compared.estimates[None, metric, slicing] = estimate
+    for pairing, other in zip(pairings, both.reference.slicings, strict=True):
+        if not any(matches(name, lost) for name in other.spec.names):  # which is reported once, and not by slice
+            compared.vanished[pairing.slicing] = vanished_slices(pairing, other)
     return replace(compared, diagnosis=diagnose(both, columns, by_slicing[0][0], pairings[0].periods, tests=tests))
 
 
@@ -78,7 +86,8 @@ def _watched(both: BothDatasets[DriftSpec], columns: dict[str, ComparedColumn]) 
     named = named_by(both.metrics)
     for name, column in columns.items():
         is_respelled = name in named and matches(name, watched)
-        if not (column.holds or matches(name, list(spec.set_aside)) or is_respelled):
+        is_left_out = column.holds and not column.is_lost
+        if not (is_left_out or matches(name, list(spec.set_aside)) or is_respelled):
             watched.append(name)
     if not watched:
         left_out = listing(f"{name} ({column.holds})" for name, column in columns.items() if column.holds)
