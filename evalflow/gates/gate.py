@@ -6,6 +6,7 @@ from typing import Any
 from evalflow.data.slicing import Slicing
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import GateStatus, Slice, Verdict
+from evalflow.spec.forms import CUTS
 from evalflow.spec.sections import GateSpec
 
 
@@ -18,6 +19,12 @@ class Gate:
     slicings: list[Slicing | None]  # None stands for folds where there are none
     selects_among: int = 0  # with `select`, the number of candidates, of which one that passes is enough
     obstacle: str | None = None  # why it fails whatever was measured
+    cluster: str | None = None  # the evaluation's column
+
+    def is_by_cluster(self, slicing: Slicing) -> bool:
+        """Whether each slice lies within one cluster."""
+        whole_columns = [each.column for each in slicing.spec.columns if not any(getattr(each, cut) for cut in CUTS)]
+        return self.cluster in whole_columns
 
     def verdict(
         self, model: str | None, metric: MetricId, slice: Slice, status: GateStatus, message: str, **numbers: Any

@@ -68,7 +68,8 @@ def _judge(
         if unchecked := gate.obstacle or _what_went_unchecked(gate, verdicts):
             verdicts.append(gate.verdict(model, gate.metric, {}, "failed", unchecked))
         elif all(verdict.status == "skipped" for verdict in verdicts):
-            verdicts.append(gate.verdict(model, gate.metric, {}, "passed", "The search found no slice to judge."))
+            message = "Every found slice was skipped." if verdicts else "The search found no slice to judge."
+            verdicts.append(gate.verdict(model, gate.metric, {}, "passed", message))
         judgement.verdicts += policy.soften(verdicts, gate.spec, occasion.run_date)
         for comparison in (each for checks in of_model for each in checks.group_comparisons(rates)):
             if not comparison.obstacle:
@@ -102,15 +103,19 @@ def _metrics_of(gate: Gate, model: str | None, measured: Measurements) -> list[M
 def _what_went_unchecked(gate: Gate, verdicts: list[Verdict]) -> str | None:
     if None in gate.slicings:
         return "There are no cross-validation folds to check."
-    sliced_by = [slicing.spec.names for slicing in gate.slicings if slicing and slicing.spec.columns]
-    if not sliced_by and any(getattr(gate.spec, kind) is not None for kind in BETWEEN_SLICES):
+    slicings = [slicing for slicing in gate.slicings if slicing and slicing.spec.columns]
+    if not slicings and any(getattr(gate.spec, kind) is not None for kind in BETWEEN_SLICES):
         return "The gate checked no gap or ratio: it found no slicing. List one under the gate's `slices`."
     if all(verdict.status == "skipped" for verdict in verdicts) and not gate.spec.slices.found:
         return f"The gate checked nothing: {'every slice was skipped' if verdicts else 'it found no slices'}."
-    for columns in sliced_by:
+    for slicing in slicings:
+        columns = slicing.spec.names
         # Only a slice that has a value has a `kind` of bound. Skipped all the same, it had no interval.
         with_a_value = [each for each in verdicts if tuple(each.slice) == columns and each.kind]
-        if with_a_value and all(each.status == "skipped" for each in with_a_value):
+        lacks_intervals = with_a_value and all(each.status == "skipped" for each in with_a_value)
+        # A share has an interval even on one cluster, but it holds next to every value.
+        is_by_cluster = gate.spec.mode == "lenient" and gate.is_by_cluster(slicing)
+        if lacks_intervals or is_by_cluster:
             return (
                 f"The gate checked nothing by {' and '.join(columns)}: no such slice has an interval, as each is a "
                 "single row or cluster. Gate these slices in `point` mode."

@@ -52,7 +52,7 @@ class Disparity(ABC):
         lowest = int(self.values.argmin())
         highest = int(self.values.argmax())
         if self.anchor is None:
-            return lowest, highest
+            return lowest, highest if highest != lowest else len(self.values) - 1  # all are equal
         return (lowest, self.anchor) if self._is_worst_below_anchor(lowest, highest) else (self.anchor, highest)
 
     def _is_worst_below_anchor(self, lowest: int, highest: int) -> bool:

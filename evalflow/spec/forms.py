@@ -172,4 +172,5 @@ def time_zone(name: str) -> str:
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(listed)]
 Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_whole)]
+NumberOrPercentage = Annotated[float, BeforeValidator(_fraction)]
 Fraction = Annotated[float, BeforeValidator(_share), AfterValidator(_within_unit)]

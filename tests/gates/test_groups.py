@@ -97,3 +97,15 @@ def test_groups_that_compete_in_a_cluster_get_the_wider_interval():
 @pytest.mark.parametrize(("count", "low"), [(2, 1), (10, 5)])
 def test_groups_on_the_bound_are_seldom_passed_or_blocked(count, low):
     assert np.max(list(groups_on_the_bound(count, low, 200, runs=60).values())) <= 0.05
+
+
+@pytest.mark.parametrize("bound", [{"min_ratio": 0.8}, {"max_gap": 0.1}, {"min": 0.8}], ids=str)
+def test_a_lenient_gate_by_the_cluster_could_show_no_breach_and_so_fails(bound):
+    rows = groups(a=(900, 100), b=(200, 800))
+    result = evaluate(rows, cluster="g", **accuracy(slices=["g"], mode="lenient", **bound))
+    assert result.status == "failed" and "single row or cluster" in result.gates[-1].message
+
+
+def test_equal_groups_are_named_as_two():
+    (verdict,) = judge(groups(a=(90, 10), b=(90, 10)), min_ratio=0.8).gates
+    assert "0.9 for g=a, 0.9 for g=b" in verdict.message

@@ -277,3 +277,14 @@ def test_groups_that_share_a_threshold_are_compared_as_surely_as_at_a_fixed_one(
     gate = {"metric": "selection_rate", "max_gap": 0.1, "slices": ["group"], "mode": "strict"}
     (verdict,) = ruled({"selection_rate": 0.3}, rows, None, gates=[gate]).gates
     assert verdict.high - verdict.value == pytest.approx(1.96 * np.sqrt(2 * 0.21 / 5000), rel=0.06)
+
+
+def test_a_rule_for_an_approval_rate_is_told_how_to_write_it():
+    with pytest.raises(ConfigError, match="To approve 70%"):
+        ruled({"negative_rate": 0.7})
+
+
+def test_a_top_share_may_be_a_percentage():
+    result = ruled(0.5, reference=None, metrics=["lift(top=20%)"])
+    riskiest = pl.DataFrame(TODAY).sort("p").tail(100)
+    assert value(result, "lift(top=0.2)") == pytest.approx(riskiest["y"].mean() / np.mean(np.array(TODAY["y"])))

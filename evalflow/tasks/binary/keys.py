@@ -46,6 +46,8 @@ class ThresholdRule(Section):
 
 def _rule_or_number(value: Any) -> Any:
     """Decides which it is, so that a fault is told once and not for each."""
+    if isinstance(value, dict) and value.keys() & {"negative_rate", "approval_rate"}:
+        raise ValueError("A rule names the share of positive labels. To approve 70%, write {selection_rate: 0.3}.")
     if isinstance(value, dict | ThresholdRule):
         return ThresholdRule.model_validate(value)
     return TypeAdapter(FiniteFloat).validate_python(value)

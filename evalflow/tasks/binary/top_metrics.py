@@ -10,8 +10,9 @@ from evalflow.engine.steps import Step
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.definition import metric
+from evalflow.spec.forms import NumberOrPercentage
 
-Top = Annotated[float, Field(gt=0, le=1)]
+Top = Annotated[NumberOrPercentage, Field(gt=0, le=1)]
 
 _NO_POSITIVES = "there are no positives"
 _ROUNDING = 1e-9  # of the weight; a rounded sum may never quite reach all of it
