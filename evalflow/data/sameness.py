@@ -4,12 +4,22 @@ import polars as pl
 
 from evalflow.core.columns import NO_PREDICTION, NO_TARGET, ROW, TARGET
 from evalflow.data.rows import Rows
+from evalflow.errors import DataError
+from evalflow.spec.sections import EvaluationSpec
 
 # Two samples of labels may well have the same counts. With so many kinds of row, chance does not bring that about.
 _MANY_KINDS = 20
 
 
-def are_the_same(own: Rows, other: Rows) -> bool:
+def refuse_same_rows(spec: EvaluationSpec, own: Rows, reference: Rows, consequence: str) -> None:
+    if _are_the_same(own, reference):
+        raise DataError(
+            f"The reference {spec.reference!r} holds the same rows as dataset {spec.dataset!r}, {consequence}. "
+            "Check the `path` and the `filter` of both."
+        )
+
+
+def _are_the_same(own: Rows, other: Rows) -> bool:
     """In the columns that both have."""
     if own.count + own.dropped != other.count + other.dropped:
         return False

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalflow.engine.terms import Array, Term
 
-_Rows = tuple[Array, ...]  # the values of the terms, for a few rows
+_Values = tuple[Array, ...]  # the values of the terms, for a few rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +25,15 @@ class TopRows:
     def terms(self) -> Sequence[Term | None]:
         return self.priority, self.tie_breaker, self.source_row, self.row
 
-    def reduce(self, *values: Array) -> _Rows:
+    def reduce(self, *values: Array) -> _Values:
         priority = values[0]
         highest = np.unique(priority[~np.isnan(priority)])[-self.count * self.copies :]
         return self._best(tuple(each[priority >= highest.min(initial=np.inf)] for each in values))
 
-    def merge(self, first: _Rows, second: _Rows) -> _Rows:
+    def merge(self, first: _Values, second: _Values) -> _Values:
         return self._best(tuple(map(np.concatenate, zip(first, second, strict=True))))
 
-    def _best(self, rows: _Rows) -> _Rows:
+    def _best(self, rows: _Values) -> _Values:
         priority, tie_breaker, source_row, _ = rows
         order = np.lexsort((tie_breaker, -priority))
         _, firsts = np.unique(source_row[order], return_index=True)

@@ -1,10 +1,11 @@
 """Intervals for a metric that was estimated without labels, from how wrong the same estimate was on the reference.
 
-An estimate misses the value that the labels will give for three reasons. The labels are random, which is *noise*. The
-period differs from others in ways that the scores do not show, which is the *lapse*. And the reference was itself only
-so many periods. With k of them, worth m independent ones, the interval is
+An estimate misses the value that the labels will give for three reasons, as in a random-effects model. The labels are
+random, which gives the variance *noise*. The period differs from others in ways that the scores do not show, which
+gives the variance *between periods*, τ². And the reference was itself only so many periods. With k of them, worth m
+independent ones, the interval reaches this far to each side:
 
-    t(m − 1) √(noise² + lapse² + their noise² / k + lapse² / m).
+    t(m − 1) √(noise + τ² + the periods' noise / k + τ² / m).
 """
 
 from dataclasses import dataclass
@@ -27,9 +28,9 @@ _ONE_ERROR = 0.3173  # the error rate of an interval of one standard error eithe
 class Variances(NamedTuple):
     """Of an estimate's error, by slice."""
 
-    lapse: Array
+    between_periods: Array
     noise_of_one_row: Array  # that of n rows is this over n
-    of_reference: Array
+    of_reference: Array  # from its being a sample
     periods: Array
     independent_periods: Array
 
@@ -62,12 +63,12 @@ class Backtest:
         noise = np.square(self.noise / self.scale)
         beyond_noise = self.mean(np.square(self.error)) - self.mean(noise)
         # Small periods drown a lasting error in noise, as where a slice is calibrated otherwise than the whole.
-        lapse = np.maximum(beyond_noise, np.square(self.mean(self.error)))
+        between_periods = np.maximum(beyond_noise, np.square(self.mean(self.error)))
         periods = self.is_usable.sum(axis=1)
         worth = _WORTH_OF_A_PERIOD if self.is_in_time else 1.0
         independent = np.maximum(worth * periods, np.minimum(periods, FEWEST_PERIODS))
-        of_reference = self.mean(noise) / periods + lapse / independent
-        return Variances(lapse, self.mean(noise * self.rows), of_reference, periods, independent)
+        of_reference = self.mean(noise) / periods + between_periods / independent
+        return Variances(between_periods, self.mean(noise * self.rows), of_reference, periods, independent)
 
 
 def for_slices(of_slices: Variances, positions: Array, of_whole: Variances) -> Variances:
@@ -78,8 +79,12 @@ def for_slices(of_slices: Variances, positions: Array, of_whole: Variances) -> V
     is_known = of_slices.periods >= np.clip(of_whole.periods, 1, FEWEST_PERIODS)
     # What upsets the whole reaches its slices too, though few rows may not show it. One with smaller errors gets less.
     relative_size = np.fmin(of_slices.noise_of_one_row / of_whole.noise_of_one_row, 1)
-    own = of_slices._replace(lapse=np.maximum(of_slices.lapse, of_whole.lapse * relative_size))
-    hardest = of_whole._replace(lapse=np.maximum(of_whole.lapse, own.lapse.max(where=is_known, initial=0)))
+    own = of_slices._replace(
+        between_periods=np.maximum(of_slices.between_periods, of_whole.between_periods * relative_size)
+    )
+    hardest = of_whole._replace(
+        between_periods=np.maximum(of_whole.between_periods, own.between_periods.max(where=is_known, initial=0))
+    )
     has_own = (positions >= 0) & is_known[positions]
     return Variances(*(np.where(has_own, each[positions], other) for each, other in zip(own, hardest, strict=True)))
 
@@ -99,7 +104,7 @@ def with_interval(
     """
     own_noise = np.fmax(np.square(noise / scale), past.noise_of_one_row / rows)
     df = np.where(past.periods > 1, past.independent_periods - 1, np.nan)
-    arm = critical(alpha, df) * np.sqrt(own_noise + past.lapse + past.of_reference) * scale
+    arm = critical(alpha, df) * np.sqrt(own_noise + past.between_periods + past.of_reference) * scale
     arm = np.where(arm > 0, arm, np.nan)  # a model that never erred shows nothing of how it might
     low, high = np.clip([expected.value - arm, expected.value + arm], *span)
     return Stated(expected.value, expected.undefined, low, high, alpha, df)

@@ -25,7 +25,7 @@ from evalflow.result.records import ExampleKind, Examples
 Cell = str | float | None
 
 
-class _Wanted(NamedTuple):
+class _RowList(NamedTuple):
     model: str
     kind: ExampleKind
     loss: Loss  # by which the rows are ordered
@@ -40,11 +40,11 @@ def list_examples(measured: Measured, columns_of: ColumnLister) -> list[Examples
         return []
     rows = sliced.rows
     models = [model for model in spec.candidates or spec.models if model in sliced.roles]
-    wanted = [each for model in models for each in _lists_of(sliced, model)]
+    row_lists = [each for model in models for each in _lists_of(sliced, model)]
     source_row = Term(ROW) // rows.row_stride
     reductions = (
         TopRows(each.priority, Term(rows.identity), source_row, Term(ROW), spec.examples.rows, rows.copies)
-        for each in wanted
+        for each in row_lists
     )
     store = measured.summariser.store
     tops = store.settle({at: partial(store.reduced, each) for at, each in enumerate(reductions)})
@@ -54,26 +54,26 @@ def list_examples(measured: Measured, columns_of: ColumnLister) -> list[Examples
     shown = shown_inputs(sliced.plan, columns_of)
     return [
         _table(each, _in_order(fetched, of_list, each.priority), shown, sliced)
-        for each, of_list in zip(wanted, positions, strict=True)
+        for each, of_list in zip(row_lists, positions, strict=True)
         if of_list
     ]
 
 
-def _lists_of(sliced: Sliced, model: str) -> Iterator[_Wanted]:
+def _lists_of(sliced: Sliced, model: str) -> Iterator[_RowList]:
     losses = [each for each in errors_of(sliced, model, "examples") if isinstance(each, Loss)]
     pairs = paired_losses(sliced, model)
     for loss in losses:
         if not any(other.refines == loss.metric for other in losses):
             is_flawed = loss.shortfall > (0 if np.isfinite(loss.best) else -np.inf)
-            yield _Wanted(model, "worst", loss, _only(is_flawed, loss.shortfall))
+            yield _RowList(model, "worst", loss, _only(is_flawed, loss.shortfall))
     for own, baseline in pairs:
         finest, of_baseline = next((pair for pair in pairs if pair[0].refines == own.metric), (own, baseline))
         change = finest.shortfall - of_baseline.shortfall
         if own.is_right is not None and baseline.is_right is not None:
-            yield _Wanted(model, "to_wrong", finest, _only(own.is_right < baseline.is_right, change))
-            yield _Wanted(model, "to_right", finest, _only(own.is_right > baseline.is_right, -change))
+            yield _RowList(model, "to_wrong", finest, _only(own.is_right < baseline.is_right, change))
+            yield _RowList(model, "to_right", finest, _only(own.is_right > baseline.is_right, -change))
         elif not own.refines:
-            yield _Wanted(model, "worsened", own, _only(change > 0, change))
+            yield _RowList(model, "worsened", own, _only(change > 0, change))
 
 
 def _only(condition: Term, priority: Term) -> Term:
@@ -88,10 +88,10 @@ def _in_order(fetched: pl.DataFrame, positions: list[int], priority: Term) -> pl
 
 
 def _table(
-    wanted: _Wanted, listed: pl.DataFrame, shown: list[tuple[str, dict[str | None, Input]]], sliced: Sliced
+    row_list: _RowList, listed: pl.DataFrame, shown: list[tuple[str, dict[str | None, Input]]], sliced: Sliced
 ) -> Examples:
     spec = sliced.plan.spec
-    models = [model for model in dict.fromkeys([spec.baseline, wanted.model]) if model and model in sliced.roles]
+    models = [model for model in dict.fromkeys([spec.baseline, row_list.model]) if model and model in sliced.roles]
     columns: list[tuple[str, list[Cell]]] = []
     if not sliced.plan.task.unit_ids(spec):
         columns.append(("place", list(map(sliced.rows.locate, listed[ROW]))))
@@ -99,14 +99,14 @@ def _table(
         own = {model: listed[each.name].to_list() for model, each in by_model.items() if model in (None, *models)}
         are_alike = len(set(map(tuple, own.values()))) == 1
         columns += [(name, own.popitem()[1])] if are_alike else [(f"{name} of {each}", own[each]) for each in own]
-    for heading, term, is_class in _what_was_said(models, wanted.loss, sliced):
+    for heading, term, is_class in _target_and_predictions(models, row_list.loss, sliced):
         columns.append((heading, _cells(values_in(listed, term), sliced.rows.classes if is_class else ())))
     headings, cells = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*cells, strict=True)]
-    return Examples(wanted.model, wanted.kind, wanted.loss.metric, list(headings), rows)
+    return Examples(row_list.model, row_list.kind, row_list.loss.metric, list(headings), rows)
 
 
-def _what_was_said(models: list[str], loss: Loss, sliced: Sliced) -> Iterator[tuple[str, Term, bool]]:
+def _target_and_predictions(models: list[str], loss: Loss, sliced: Sliced) -> Iterator[tuple[str, Term, bool]]:
     """The target and each model's answer, as far as the task has them; and whether each is a class."""
     spec = sliced.plan.spec
     terms = sliced.roles[models[-1]].terms

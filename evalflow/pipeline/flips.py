@@ -7,7 +7,7 @@ from evalflow.result.records import Flips
 
 
 def count_flips(sliced: Sliced, summariser: Summariser) -> list[Flips]:
-    """A job for the store."""
+    """Like a formula, it is called again once the sums that it asks for are there."""
     flips = []
     for model in sliced.plan.spec.candidates:
         for own, other in paired_losses(sliced, model):

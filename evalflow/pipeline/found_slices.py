@@ -31,9 +31,9 @@ def measure_found(part: Measured, found: Sequence["Found"]) -> list[Measured]:
     ]
     if not gates:
         return []
-    # Of all that one slice was found for, what is nearest to chance asks for the most caution.
+    # One slice may be found for several models and kinds. The one with the lowest `caution` counts for all.
     distinct = {each.candidate.sql: each for each in found}
-    distinct |= {each.candidate.sql: each for each in sorted(found, key=lambda each: -each.figures.caution)}
+    distinct |= {each.candidate.sql: each for each in sorted(found, key=lambda each: -each.values.caution)}
     metrics = dict.fromkeys(map(plan.metric_of, gates), True)
     scratch = part.summariser.store.source.scratch
     return [measure(_within(part.sliced, each, gates), metrics, scratch, diagnoses=False) for each in distinct.values()]
@@ -50,7 +50,7 @@ def _within(sliced: Sliced, found: "Found", gates: list[GateSpec]) -> Sliced:
     rows = replace(rows, everything=everything, count=(total - dropped) // rows.copies, dropped=dropped)
 
     (whole,) = cut(rows, [WHOLE], sliced.quantiles)
-    slicing = replace(whole, spec=_FOUND, slices=[{FOUND: found.candidate.sql}], caution=found.figures.caution)
+    slicing = replace(whole, spec=_FOUND, slices=[{FOUND: found.candidate.sql}], caution=found.values.caution)
     if any(rows.count + dropped >= gate.min_rows for gate in gates):
         enforce_prediction_limit(slicing, 0, sliced.plan.spec.max_missing.prediction)
     return replace(sliced, rows=rows, slicings=[slicing])

@@ -10,14 +10,14 @@ from evalflow.data.frequencies import spread_out
 from evalflow.data.inputs import ColumnLister, Input, column_lister
 from evalflow.data.loading import NeededColumns, load_rows
 from evalflow.data.rows import Rows
-from evalflow.data.sameness import are_the_same
+from evalflow.data.sameness import refuse_same_rows
 from evalflow.data.slices import slice_input
 from evalflow.errors import DataError, suggest
 from evalflow.fitting.forms import wanted_for_fitting
 from evalflow.metrics.general import age_days
 from evalflow.pipeline.long_models import with_long_models
 from evalflow.pipeline.planning import EvaluationPlan
-from evalflow.pipeline.reference import on_reference, reading_reference
+from evalflow.pipeline.reference import plan_for_reference, reading_reference
 from evalflow.pipeline.search_columns import further_inputs
 from evalflow.spec.sections import EvaluationSpec, TargetSpec
 from evalflow.tasks.encoding import Encoding
@@ -39,7 +39,7 @@ def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
     plan = with_long_models(plan, catalog)
     if plan.spec.reference:
         # The reference comes first. It says what is usual, and the evaluated rows may be few, or lack a target.
-        of_reference = on_reference(plan, catalog)
+        of_reference = plan_for_reference(plan, catalog)
         with reading_reference(plan, catalog):
             reference = _load_own_rows(of_reference, catalog, known=None)
         loaded = _load_own_rows(plan, catalog, known=reference.encoding)
@@ -48,7 +48,8 @@ def load(plan: EvaluationPlan, catalog: Catalog) -> LoadedRows:
         loaded = _load_own_rows(plan, catalog, known=None)
     training = _training_rows(plan, catalog, loaded.encoding) if plan.spec.cross_validation.train else None
     if reference:
-        _refuse_comparison_with_itself(plan, loaded.rows, reference.rows)
+        if any(gate.against == "reference" for gate in plan.spec.gates):
+            refuse_same_rows(plan.spec, loaded.rows, reference.rows, "so a gate `against: reference` could never fail")
         rows = reference.rows.with_classes(loaded.rows.classes)
         reference = LoadedRows(reference.plan, rows, loaded.encoding, training)
     return replace(loaded, training=training, reference=reference)
@@ -83,15 +84,6 @@ def _absent_target(plan: EvaluationPlan, inputs: list[Input], columns_of: Column
     return of_target if is_absent and plan.excuses_blank_targets(1) else []
 
 
-def _refuse_comparison_with_itself(plan: EvaluationPlan, rows: Rows, reference: Rows) -> None:
-    spec = plan.spec
-    if any(gate.against == "reference" for gate in spec.gates) and are_the_same(rows, reference):
-        raise DataError(
-            f"The reference {spec.reference!r} holds the same rows as dataset {spec.dataset!r}, so a gate `against: "
-            "reference` could never fail. Check the `path` and the `filter` of both."
-        )
-
-
 def read_dataset(
     plan: EvaluationPlan, spec: EvaluationSpec, needed: NeededColumns, catalog: Catalog, known: Encoding | None
 ) -> Rows:
@@ -114,7 +106,7 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
             plan = with_long_models(plan, catalog, always_look=True)
     spec = plan.spec
     if spec.reference and not plan.is_reference:
-        of_reference = on_reference(plan, catalog)
+        of_reference = plan_for_reference(plan, catalog)
         with reading_reference(plan, catalog):
             check_columns(of_reference, catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):

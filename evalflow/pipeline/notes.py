@@ -37,9 +37,8 @@ def method(sliced: Sliced) -> Iterator[str]:
         yield f"Each {unit} stands for as many independent {units} as {spec.frequency!r} says."
     if spec.exposure:
         yield f"Metrics are those of the rates for one unit of {spec.exposure!r}, weighted by it."
-    if not (spec.intervals.enabled and sliced.plan.task.has_intervals) or not any(
-        roles.terms for roles in sliced.roles.values()
-    ):
+    has_rows_to_resample = any(roles.terms for roles in sliced.roles.values())
+    if not (spec.intervals.enabled and sliced.plan.task.has_intervals and has_rows_to_resample):
         return
     cluster = sliced.rows.cluster_name
     allowances = [f"likeness within each {cluster!r}"] if cluster else []

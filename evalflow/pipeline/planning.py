@@ -33,7 +33,7 @@ class EvaluationPlan:
 
     @property
     def is_reference(self) -> bool:
-        """Whether this is the plan for the reference dataset; see `on_reference`."""
+        """Whether this is the plan for the reference dataset; see `plan_for_reference`."""
         return self.spec.dataset == self.spec.reference
 
     @property

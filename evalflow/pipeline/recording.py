@@ -118,12 +118,11 @@ def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
             continue
         difference = measured.difference(key)
         # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
-        limits = (
-            difference.limits(alpha)
-            if isinstance(difference, Paired | PairedQuantiles)
-            else no_limits(difference.value)
-        )
-        p_value = difference.p_value if isinstance(difference, Paired | PairedQuantiles) else limits[0]
+        limits = no_limits(difference.value)
+        p_value = np.full(len(difference.value), np.nan)
+        if isinstance(difference, Paired | PairedQuantiles):
+            limits = difference.limits(alpha)
+            p_value = difference.p_value
         columns = map(numbers, (difference.value, *limits, p_value))
         records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]
     return records

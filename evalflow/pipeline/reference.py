@@ -12,7 +12,7 @@ from evalflow.errors import DataError
 from evalflow.pipeline.planning import EvaluationPlan
 
 
-def on_reference(plan: EvaluationPlan, catalog: Catalog) -> EvaluationPlan:
+def plan_for_reference(plan: EvaluationPlan, catalog: Catalog) -> EvaluationPlan:
     """The same plan, with the reference as its dataset.
 
     What the evaluation looks up in other datasets is looked up for the reference too, unless that has it built in.

@@ -47,12 +47,9 @@ def _real_regressions(evaluation: Evaluation, metrics: Mapping[str, Metric]) -> 
 
 def _degradation(comparison: Comparison, metric: Metric) -> tuple[float, float, float]:
     """How much worse the model is, with the lower and the upper limit."""
-    value, low, high = (math.nan if each is None else each for each in _numbers(comparison))
+    numbers = comparison.value, comparison.low, comparison.high
+    value, low, high = (math.nan if each is None else each for each in numbers)
     return (value, low, high) if metric.better == "lower" else (-value, -high, -low)
-
-
-def _numbers(comparison: Comparison) -> list[float | None]:
-    return [comparison.value, comparison.low, comparison.high]
 
 
 def _on_declared(real: list[Comparison], evaluation: Evaluation, metrics: Mapping[str, Metric]) -> Finding:

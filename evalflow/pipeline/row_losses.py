@@ -8,7 +8,7 @@ from evalflow.pipeline.slicing import Sliced
 
 
 def losses_of(sliced: Sliced, model: str | None) -> list[Loss]:
-    """None for a model whose fit failed, or that lacks what the task's losses need."""
+    """Empty for a model whose fit failed, or that lacks what the task's losses need."""
     if model not in sliced.roles:
         return []
     try:

@@ -47,7 +47,7 @@ def search(measured: Measured, columns_of: ColumnLister) -> Searched:
     plan = sliced.plan
     if not plan.spec.search:
         return Searched(measured)
-    from evalflow.search.conditions import FEWEST_ROWS
+    from evalflow.search.conditions import FEWEST_SLICE_ROWS
     from evalflow.search.preparing import open_finder, with_shares
     from evalflow.search.row_sample import RowSample
 
@@ -56,8 +56,8 @@ def search(measured: Measured, columns_of: ColumnLister) -> Searched:
     errors = {model: errors_of(sliced, model, "search") for model in plan.spec.models if model in sliced.roles}
     if not errors:
         return _nothing_searched(measured, "No model could be fitted.")
-    if sliced.rows.count < 2 * FEWEST_ROWS:
-        return _nothing_searched(measured, f"It needs {counted(2 * FEWEST_ROWS, sliced.rows.unit)}.")
+    if sliced.rows.count < 2 * FEWEST_SLICE_ROWS:
+        return _nothing_searched(measured, f"It needs {counted(2 * FEWEST_SLICE_ROWS, sliced.rows.unit)}.")
     source = replace(measured.summariser.store.source, progress=partial(plan.progress, f"{plan.name}: searching"))
     sample = RowSample.of(sliced.rows, source.width)
     read = searched_inputs(plan, columns_of)
@@ -104,19 +104,19 @@ def _strongest_first(found: list["Found"]) -> list["Found"]:
 
 
 def _record(found: "Found") -> FoundSlice:
-    figures = found.figures
+    values = found.values
     return FoundSlice(
         model=found.signal.model,
         kind=found.signal.kind,
         filter=found.candidate.sql,
         rows=found.rows,
-        metric=found.signal.rendering.metric,
-        value=figures.value,
-        low=figures.low,
-        high=figures.high,
+        metric=found.signal.as_metric.metric,
+        value=values.value,
+        low=values.low,
+        high=values.high,
         p_value=found.p_value,
-        observed=figures.observed,
-        elsewhere=figures.elsewhere,
+        observed=values.observed,
+        elsewhere=values.elsewhere,
     )
 
 
@@ -142,7 +142,7 @@ def _on_worst(found: list["Found"], sliced: Sliced) -> Iterator[Finding]:
     for model in sliced.plan.spec.candidates:
         if regressed := [each for each in found if (each.signal.model, each.signal.kind) == (model, "regressed")]:
             # In units of the loss's typical deviation, so that losses can be compared.
-            worst = max(regressed, key=lambda each: each.figures.excess / (each.signal.least_excess or 1))
+            worst = max(regressed, key=lambda each: each.values.excess / (each.signal.least_excess or 1))
             yield on_found(_record(worst), sliced.plan.spec.baseline, sliced.rows.unit)
 
 

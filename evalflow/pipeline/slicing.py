@@ -42,13 +42,13 @@ class Sliced(Predicted):
 
     def regardless_of_target(self) -> "Sliced":
         """The same slices, of all rows that have their predictions."""
-        twins = {each: each.regardless_of_target() for each in filter(None, [*self.slicings, self.series])}
+        of_all_rows = {each: each.regardless_of_target() for each in filter(None, [*self.slicings, self.series])}
         return replace(
             self,
             rows=self.rows.regardless_of_target(),
             roles={model: roles.without("target", NoTargetError()) for model, roles in self.roles.items()},
-            slicings=[twins[each] for each in self.slicings],
-            series=self.series and twins[self.series],
+            slicings=[of_all_rows[each] for each in self.slicings],
+            series=self.series and of_all_rows[self.series],
         )
 
 

@@ -18,7 +18,7 @@ from evalflow.pipeline.summariser import Summariser
 from evalflow.plugins.registry import Registry
 from evalflow.tasks.task import AnyTask
 
-_BETWEEN_HALF_AND_ITS_ROOT = 0.6
+_BETWEEN_HALF_AND_ITS_ROOT = 0.6  # errors on half of the rows give 0.5 of a mean, and 0.71 of a root mean square
 
 
 def noise() -> Term:

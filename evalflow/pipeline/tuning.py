@@ -7,11 +7,11 @@ from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
 
-from evalflow.data.sameness import are_the_same
+from evalflow.data.sameness import refuse_same_rows
 from evalflow.engine.roles import NotApplicableError, Recheck, Tuning
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array
-from evalflow.errors import ConfigError, DataError
+from evalflow.errors import ConfigError
 from evalflow.pipeline.estimating import values_on
 from evalflow.pipeline.plugin_faults import blaming_plugin, blaming_plugin_terms
 from evalflow.pipeline.slicing import Sliced
@@ -27,11 +27,9 @@ def tune(sliced: Sliced, scratch: Path) -> Sliced:
     tuners = {model: tuner for model, tuner in plan.task.tuners(plan.spec).items() if model in sliced.roles}
     if not tuners:
         return sliced
-    if sliced.reference and are_the_same(sliced.rows, sliced.reference.rows):
-        raise DataError(
-            f"The reference {plan.spec.reference!r} holds the same rows as dataset {plan.spec.dataset!r}, and a "
-            "threshold that is chosen on the evaluated rows flatters them. Check the `path` and the `filter` of both."
-        )
+    if sliced.reference:
+        consequence = "and a threshold that is chosen on the evaluated rows flatters them"
+        refuse_same_rows(plan.spec, sliced.rows, sliced.reference.rows, consequence)
     tunings = _ask_each(_choose, tuners, sliced.reference or sliced, scratch)
     tuned = _with_thresholds(sliced, tunings)
     compares_models = len(tuners) > 1 and (plan.spec.baseline or plan.spec.select)

@@ -25,7 +25,7 @@ _ROUNDING = 1e-16  # of a variance: what is left of the selection rate's own, wh
 
 
 class TuningEffects:
-    """It asks for what it needs when it is made, in the metric's own pass. `applied_to` must wait for that."""
+    """Asks for its sums when it is made, so that they share the metric's pass. Call `applied_to` after `wait()`."""
 
     def __init__(
         self, tuning: Tuning, plain: Grouping, summaries: list[Summary], values_on: Callable[[Summary], Array]

@@ -14,7 +14,8 @@ import polars as pl
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.search.conditions import BinnedColumn, Condition
 
-# Pairs are by far the most, and the hardest to find.
+# The shares of the error rate that go to single conditions, to ranges of one column, and to pairs of columns. Pairs are
+# by far the most numerous, and the hardest to find.
 _OF_SINGLES = 0.15
 _OF_RANGES = 0.05
 _OF_PAIRS = 0.8
@@ -123,6 +124,7 @@ def _priors(conditions: list[Condition]) -> Array:
 
 
 def _used(conditions: list[Condition]) -> float:
+    """How much of the error rate they use up together. Nested ones pass together, and so use less."""
     return float(_priors(conditions) @ np.array([each.novelty for each in conditions]))
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalflow.data.profile import words_of
 from evalflow.engine.terms import Array
-from evalflow.search.conditions import FEWEST_ROWS
+from evalflow.search.conditions import FEWEST_SLICE_ROWS
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "row", "unnamed"}
 _MANY_IDS = 100  # fewer are stores or regions, whatever they are called
@@ -35,7 +35,7 @@ def why_left_out(name: str, sample: pl.Series, target: Array | None, losses: lis
 
 
 def _is_id_or_text(name: str, values: pl.Series, distinct: int) -> bool:
-    if distinct <= FEWEST_ROWS or values.dtype.is_temporal():
+    if distinct <= FEWEST_SLICE_ROWS or values.dtype.is_temporal():
         return False
     if values.dtype.is_numeric() and (values % 1 != 0).any():
         return False
@@ -70,12 +70,12 @@ def _agreement(first: Array, second: Array) -> float:
 def _gives_away(sample: pl.Series, classes: Array) -> bool:
     """Whether each common value, and being missing, goes with one class."""
     level = sample.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-    level = np.where(np.bincount(level)[level] >= FEWEST_ROWS, level, -1)
+    level = np.where(np.bincount(level)[level] >= FEWEST_SLICE_ROWS, level, -1)
     cells, counts = np.unique(level * (classes.max() + 1) + classes, return_counts=True)
     _, starts = np.unique(cells // (classes.max() + 1), return_index=True)
     guessed = int(np.maximum.reduceat(counts, starts).sum())
     at_stake = len(classes) - int(np.bincount(classes).max())
-    return at_stake >= FEWEST_ROWS and len(classes) - guessed <= _STRAY_SHARE * at_stake
+    return at_stake >= FEWEST_SLICE_ROWS and len(classes) - guessed <= _STRAY_SHARE * at_stake
 
 
 def _separates(values: Array, classes: Array) -> bool:
@@ -85,4 +85,4 @@ def _separates(values: Array, classes: Array) -> bool:
     changes = np.flatnonzero(np.diff(classes[order]))
     counts = np.bincount(classes[known])
     are_apart = len(changes) == np.count_nonzero(counts) - 1 and (np.diff(values[order])[changes] > 0).all()
-    return bool(are_apart and np.count_nonzero(counts >= FEWEST_ROWS) > 1)
+    return bool(are_apart and np.count_nonzero(counts >= FEWEST_SLICE_ROWS) > 1)

@@ -13,7 +13,7 @@ from evalflow.search.cuts import as_floats, cuts_of
 from evalflow.search.sql import value_sql
 from evalflow.sources.column import holds_text
 
-FEWEST_ROWS = 30  # in a slice, and outside it; the tests' approximations need about so many
+FEWEST_SLICE_ROWS = 30  # in a slice, and outside it; the tests' approximations need about so many
 
 # Bin 0 stays empty, so that running totals over the bins start from nothing.
 _MISSING = 1
@@ -63,7 +63,7 @@ class BinnedColumn:
 
 def binnings(name: str, sql: str, sample: pl.Series, rows_each: float) -> Iterator[BinnedColumn]:
     """`sql` is the name as a filter has it. A sampled value stands for `rows_each` rows."""
-    fewest = max(FEWEST_ROWS / rows_each, 2)
+    fewest = max(FEWEST_SLICE_ROWS / rows_each, 2)
     missing = [Condition(f"{sql} IS NULL", _MISSING, _MISSING)]
     if not fewest <= sample.null_count() < len(sample):
         missing = []

@@ -18,11 +18,12 @@ from evalflow.search.totals import Totals
 
 _FEWEST_TIME_POINTS = 4  # a slice with fewer shows nothing of how they vary, so the other rows must
 _BLOCKS_FOR_ODD_DAYS = 5  # single days vary with tails as long as those of Student's t on so few blocks
-# Only the part of a variance that is due to likeness rests on the few blocks (Satterthwaite, 1946). Those can also hide
-# likeness, so this share at least is taken to be due to it. The simulations in benchmarks/uncertainty check it.
-_LEAST_DUE_TO_LIKENESS = 0.5
-_MOST_CROWDED = 2  # times the other rows; the estimate is noisy where clusters are tiny
-_FEWEST_NEIGHBOURS = 0.5  # for each row, likewise
+# Only the part of a variance that is due to correlation rests on the few blocks (Satterthwaite, 1946). Those can also
+# hide correlation, so this share at least is taken to be due to it. The simulations in benchmarks/uncertainty check it.
+_LEAST_DUE_TO_CORRELATION = 0.5
+# A row's neighbours are the others in its cluster. Where clusters are tiny their number is noisy, so it is bounded.
+_MOST_CROWDED = 2  # times the neighbours that the other rows have
+_FEWEST_NEIGHBOURS = 0.5  # of each of the other rows
 
 
 class BucketTotals(NamedTuple):
@@ -82,7 +83,7 @@ class Confirmation:
         scores = [contrast.score, _as_normal(contrast.by_own_variance(contrast.own_variance, rows), rows - 1)]
         for kind, of_rest in zip(self.kinds, self._spreads_of_rest, strict=True):
             if of_rest:
-                scores.append(_with_likeness(contrast, kind, of_rest))
+                scores.append(_with_correlation(contrast, kind, of_rest))
         return np.asarray(np.min(scores, axis=0))
 
     @cached_property
@@ -94,8 +95,8 @@ class Confirmation:
         ]
 
 
-def _with_likeness(contrast: Contrast, kind: BucketTotals, of_rest: Spread) -> Array:
-    """The lower of two scores: by the likeness that the other rows show, and by that which the slice shows."""
+def _with_correlation(contrast: Contrast, kind: BucketTotals, of_rest: Spread) -> Array:
+    """The lower of two scores: by the correlation that the other rows show, and by that which the slice shows."""
     rest = contrast.rest
     variance_of_rest = np.square(of_rest.error * rest.weight)
     design_effect = np.fmax(variance_of_rest / rest.squares_about(rest.value / rest.weight), 1)
@@ -122,8 +123,10 @@ def _with_likeness(contrast: Contrast, kind: BucketTotals, of_rest: Spread) -> A
 
 
 def _crowding(contrast: Contrast, kind: BucketTotals) -> Array:
-    """How much of the other rows' likeness bears on the slice: all if it takes whole clusters or stretches of time, and
-    none if it takes a row here and there."""
+    """How much of the other rows' correlation bears on the slice.
+
+    It is all if the slice takes whole clusters or stretches of time, and none if it takes a row here and there.
+    """
     inside = kind.inside.rows
     rest = kind.rest.rows
     factor = contrast.factor * contrast.rest.weight / contrast.inside.weight * contrast.inside.rows / contrast.rest.rows
@@ -145,7 +148,7 @@ def _crowding(contrast: Contrast, kind: BucketTotals) -> Array:
 
 
 def _df(blocks: Array, inflation: Array) -> Array:
-    return np.asarray((blocks - 1) / np.square(np.fmax(1 - 1 / inflation, _LEAST_DUE_TO_LIKENESS)))
+    return np.asarray((blocks - 1) / np.square(np.fmax(1 - 1 / inflation, _LEAST_DUE_TO_CORRELATION)))
 
 
 def _as_normal(t: Array, df: Array) -> Array:

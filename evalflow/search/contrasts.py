@@ -95,8 +95,10 @@ class Contrast:
 
     @property
     def _by_signs(self) -> Array | float:
-        """Two models may differ in one slice alone. The signs of its differences must then show it, as in McNemar's
-        test; and it must be more than a few rare events that did not occur."""
+        """Two models may differ in one slice alone. The signs of its differences must then show it (McNemar's test).
+
+        It must also be more than a few rare events that did not occur.
+        """
         signal = self.inside.signal
         if signal.kind != "regressed" or self.yardstick.times:
             return np.inf

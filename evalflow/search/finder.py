@@ -22,7 +22,7 @@ from evalflow.search.candidates import Candidate, Candidates
 from evalflow.search.conditions import BinnedColumn
 from evalflow.search.confirming import BucketTotals, Confirmation
 from evalflow.search.passes import sum_by_bucket, tabulate
-from evalflow.search.picking import Figures, figures_of
+from evalflow.search.picking import FoundValues, found_values
 from evalflow.search.screening import Promising, Screen, SliceRanking, by_evidence, by_severity, terms_to_test
 from evalflow.search.signals import Signal
 from evalflow.search.totals import Totals, Weighting
@@ -49,7 +49,7 @@ class Found(NamedTuple):
     number: int
     candidate: Candidate
     rows: int
-    figures: Figures
+    values: FoundValues
     p_value: float
     merit: float  # to sort by
 
@@ -175,15 +175,15 @@ class Finder:
         score = confirmed.scores(threshold).item()
         if not score >= threshold:
             return None
-        figures = figures_of(confirmed, score, threshold, self.alpha)
-        if not figures.excess > 0:  # rows that were clipped say otherwise
+        values = found_values(confirmed, score, threshold, self.alpha)
+        if not values.excess > 0:  # rows that were clipped say otherwise
             return None
         rows = round(confirmed.contrasts[0].inside.rows.item())
-        return Found(pick.signal, pick.number, candidate, rows, figures, float(ndtr(-score) / share), pick.merit)
+        return Found(pick.signal, pick.number, candidate, rows, values, float(ndtr(-score) / share), pick.merit)
 
     def _confirmed(self, signal: Signal, slices: list[Candidate], among: Term | None) -> Confirmation:
-        of_figures = [self.weighting.of_rows(term, 1) for term in (signal.raw, signal.rendering.divisor)]
-        terms = {term.key: term for term in (*terms_to_test(signal, self.weighting), *of_figures)}
+        of_values = [self.weighting.of_rows(term, 1) for term in (signal.raw, signal.as_metric.divisor)]
+        terms = {term.key: term for term in (*terms_to_test(signal, self.weighting), *of_values)}
         buckets = [(each.bucket, each.size) for each in self.buckets]
         tables = sum_by_bucket(self.source, among, [each.holds for each in slices], buckets, list(terms.values()))
 

@@ -21,7 +21,7 @@ _MOST_OF_ARM = 0.6
 _STEPS = 2000  # between no shift and the threshold
 
 
-class Figures(NamedTuple):
+class FoundValues(NamedTuple):
     """In the metric's units."""
 
     value: float
@@ -33,36 +33,36 @@ class Figures(NamedTuple):
     caution: float  # the factor on an error rate that allows for the picking
 
 
-def figures_of(confirmed: Confirmation, score: float, threshold: float, alpha: float) -> Figures:
+def found_values(confirmed: Confirmation, score: float, threshold: float, alpha: float) -> FoundValues:
     """Of a confirmation's one slice, whose `score` passed the `threshold`."""
     contrast = confirmed.contrasts[0]
     signal = contrast.inside.signal
-    rendering = signal.rendering
-    size = contrast.inside.weighted(rendering.divisor).item()
+    as_metric = signal.as_metric
+    size = contrast.inside.weighted(as_metric.divisor).item()
     observed = contrast.inside.weighted(signal.raw).item() / size
     clipped = contrast.inside.value.item() / size
     excess = contrast.excess.item() / size
 
     # The test's own standard error. Since the slice passed the test, its interval leaves out what is ordinary.
     error_of_test = excess / confirmed.first_score.item()
-    error = np.fmax(error_of_test, confirmed.spread(signal.values, rendering.divisor).error.item())
+    error = np.fmax(error_of_test, confirmed.spread(signal.values, as_metric.divisor).error.item())
     shift = _luck(score, threshold, alpha / 2 / _TWINS)
     towards_ordinary = min(shift * error, threshold * error_of_test)
     value = observed - min(_luck(score, threshold, 0.5) * error, _MOST_OF_ARM * towards_ordinary)
 
-    spread = confirmed.spread(signal.raw, rendering.divisor)
+    spread = confirmed.spread(signal.raw, as_metric.divisor)
     t = critical(alpha, spread.df)
     away = np.fmax(np.fmax(t * spread.error, skewed_arm(spread.error, t, spread.skew)), critical(alpha) * error).item()
     mildest = clipped - towards_ordinary if observed >= clipped else observed - max(away, towards_ordinary)
-    elsewhere = (contrast.rest.weighted(signal.raw) / contrast.rest.weighted(rendering.divisor)).item()
+    elsewhere = (contrast.rest.weighted(signal.raw) / contrast.rest.weighted(as_metric.divisor)).item()
 
-    def as_metric(mean: float) -> float:
-        return float(np.clip(rendering.offset + rendering.sign * mean, *rendering.range))
+    def in_units(mean: float) -> float:
+        return float(np.clip(as_metric.offset + as_metric.sign * mean, *as_metric.range))
 
-    low, high = sorted([as_metric(mildest), as_metric(observed + away)])
+    low, high = sorted([in_units(mildest), in_units(observed + away)])
     caution = min(2 * float(ndtr(-shift)) / alpha, 1)
     ordinary = clipped - excess
-    return Figures(as_metric(value), low, high, as_metric(observed), as_metric(elsewhere), value - ordinary, caution)
+    return FoundValues(in_units(value), low, high, in_units(observed), in_units(elsewhere), value - ordinary, caution)
 
 
 def _luck(score: float, threshold: float, chance: float) -> float:

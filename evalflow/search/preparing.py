@@ -21,6 +21,7 @@ from evalflow.search.totals import Weighting
 from evalflow.sources.staging import keep
 from evalflow.spec.sections import IntervalSpec
 
+# The shares of the error rate, by the kind of slice.
 # Bias is seldom the only sign of a bad slice, and the baseline is not the model that would ship.
 _OF_KINDS = {"regressed": 0.35, "biased": 0.15, "weak": 0.5}
 _OF_BASELINE = 0.15  # beside 1 for each candidate

@@ -10,7 +10,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from evalflow.engine.terms import Array, Term
 from evalflow.search.candidates import Candidates
-from evalflow.search.conditions import FEWEST_ROWS
+from evalflow.search.conditions import FEWEST_SLICE_ROWS
 from evalflow.search.contrasts import Contrast, contrasts
 from evalflow.search.signals import Signal
 from evalflow.search.totals import Totals, Weighting, terms_read
@@ -131,7 +131,7 @@ def stands_out(inside: Totals, everything: Totals) -> Array:
     """Whether a slice is large enough to be tested, and bad enough to matter."""
     signal = inside.signal
     rows = np.round(inside.rows)
-    is_large_enough = (rows >= FEWEST_ROWS) & (np.round(everything.rows) - rows >= FEWEST_ROWS)
+    is_large_enough = (rows >= FEWEST_SLICE_ROWS) & (np.round(everything.rows) - rows >= FEWEST_SLICE_ROWS)
     if signal.kind == "weak":
         is_large_enough &= rows <= _MOST_OF_WEAK * everything.rows
     excess = Contrast(signal.yardsticks[0], inside, everything).excess

@@ -33,7 +33,7 @@ class Yardstick(NamedTuple):
     variance: Term | None = None  # of a row's value, up to a factor
 
 
-class Rendering(NamedTuple):
+class AsMetric(NamedTuple):
     """The metric is `offset` + `sign` × the signal's total / the total of `divisor`, or else of the weights."""
 
     metric: str
@@ -54,7 +54,7 @@ class Signal:
     values: Term  # clipped
     yardsticks: tuple[Yardstick, ...]  # a slice must exceed them all; its figures are measured from the first
     least_excess: float
-    rendering: Rendering
+    as_metric: AsMetric
     # Whether `values` + `base` is an amount, such as a loss or a count of events, whose variance grows with its mean.
     is_amount: bool = False
     base: Term | None = None
@@ -65,7 +65,7 @@ class Signal:
     @property
     def terms(self) -> list[Term]:
         of_yardsticks = (term for each in self.yardsticks for term in (each.scale, each.variance))
-        parts = [self.raw, self.base, self.one_event, self.rendering.divisor, *of_yardsticks]
+        parts = [self.raw, self.base, self.one_event, self.as_metric.divisor, *of_yardsticks]
         return [each for each in parts if isinstance(each, Term)]
 
 
@@ -83,7 +83,7 @@ def regressed(model: str, own: Loss, baseline: Loss, sampled: Sampled) -> Signal
         values=raw if _is_bounded(own) else _clipped(raw, sampled),
         yardsticks=tuple(yardsticks),
         least_excess=_LEAST_REGRESSION * typical,
-        rendering=Rendering(own.metric, 0, own.side, (own.range[0] - own.range[1], own.range[1] - own.range[0])),
+        as_metric=AsMetric(own.metric, 0, own.side, (own.range[0] - own.range[1], own.range[1] - own.range[0])),
         one_event=own.one_event,
     )
 
@@ -100,12 +100,12 @@ def weak(model: str, loss: Loss, sampled: Sampled, shift_of_chance: Term | None)
         values=values,
         yardsticks=(Yardstick(1),),
         least_excess=least_excess,
-        rendering=Rendering(loss.metric, loss.origin, loss.side, loss.range),
+        as_metric=AsMetric(loss.metric, loss.origin, loss.side, loss.range),
     )
     if not math.isfinite(loss.best):  # it is centred, as raw squares near 1e8 would cancel
         centre = float(np.median(sampled(values)))
-        rendering = signal.rendering._replace(offset=loss.side * centre)
-        return replace(signal, raw=signal.raw - centre, values=values - centre, rendering=rendering)
+        as_metric = signal.as_metric._replace(offset=loss.side * centre)
+        return replace(signal, raw=signal.raw - centre, values=values - centre, as_metric=as_metric)
     if (expected := loss.expected) is not None:
         if loss.per_chance is not None and shift_of_chance is not None:
             expected = expected + shift_of_chance * loss.per_chance
@@ -134,10 +134,10 @@ def biased(model: str, bias: Bias, sampled: Sampled) -> Iterator[Signal]:
             values=side * clipped,
             yardsticks=yardsticks,
             least_excess=_LEAST_BIAS * _typical_deviation(sampled(clipped)),
-            rendering=Rendering(bias.metric, 0, -side),
+            as_metric=AsMetric(bias.metric, 0, -side),
         )
         if bias.variance is not None:
-            signal = replace(signal, rendering=Rendering(bias.metric, 1, side, (0, math.inf), bias.predicted))
+            signal = replace(signal, as_metric=AsMetric(bias.metric, 1, side, (0, math.inf), bias.predicted))
         if bias.variance is not None and side > 0:
             yield replace(signal, is_amount=True, base=bias.predicted)
         elif bias.is_probability:  # too few events are too many rows without one

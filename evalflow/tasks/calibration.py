@@ -8,7 +8,7 @@ from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Array, Term
 
 
-class Outcomes(NamedTuple):
+class PossibleTargets(NamedTuple):
     """The targets that each row may turn out to have. Both are by row and outcome, and a row's chances sum to 1."""
 
     targets: Array
@@ -16,7 +16,7 @@ class Outcomes(NamedTuple):
 
 
 class Calibration(Protocol):
-    def outcomes(self, output: Array) -> Outcomes: ...
+    def outcomes(self, output: Array) -> PossibleTargets: ...
 
     def is_unseen(self, output: Array) -> Array:
         """By row: whether the reference holds no such output, so that its outcomes are a guess."""

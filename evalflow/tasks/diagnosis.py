@@ -58,6 +58,6 @@ def diagnose_together(whole: WholeDataset[Spec], *parts: Callable[[WholeDataset[
     """One after the other. Each asks for its results before any waits for them, so they share their passes."""
     joined = Diagnosis()
     for part in parts:
-        with suppress(PendingError):  # the store knows that it owes results, and calls again
+        with suppress(PendingError):  # the store knows that results are pending, and calls again
             joined += part(whole)
     return joined

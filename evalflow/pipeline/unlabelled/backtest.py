@@ -59,7 +59,7 @@ class Tried(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceSample:
     sliced: Sliced  # of a sample, by the whole and then by cells
     frame: pl.DataFrame
     cells: dict[Slicing, Cells]  # by the evaluated dataset's slicing, the whole first
@@ -67,7 +67,7 @@ class Reference:
     summariser: Summariser
 
     @classmethod
-    def prepare(cls, own: Sliced, slicings: list[Slicing], scratch: Path) -> "Reference":
+    def prepare(cls, own: Sliced, slicings: list[Slicing], scratch: Path) -> "ReferenceSample":
         assert own.reference
         if not own.reference.rows.has_target:
             raise DataError("No row has a target, so nothing can be estimated from it. Name a dataset with labels.")

@@ -15,7 +15,7 @@ from evalflow.engine.scan import values_in
 from evalflow.engine.store import ReductionStore
 from evalflow.engine.terms import Array, Term
 from evalflow.pipeline.summariser import Summariser
-from evalflow.tasks.calibration import Calibration, Calibrator, Outcomes
+from evalflow.tasks.calibration import Calibration, Calibrator, PossibleTargets
 
 BACKTEST_FOLD = "backtest:fold"  # of the reference's rows: which calibration has not seen the row
 _MOST_NUMBERS = 1 << 18  # rows × outcomes at once, as many as an ordinary batch has rows
@@ -47,14 +47,14 @@ class Imputation:
                 copies = frame[cells[0]]
                 yield copies.with_columns(pl.Series(TARGET, targets[cells]), copies[FREQUENCY] * chances[cells])
 
-    def _outcomes(self, frame: pl.DataFrame) -> Outcomes:
+    def _outcomes(self, frame: pl.DataFrame) -> PossibleTargets:
         output = values_in(frame, self.output)
         if len(self.calibrations) == 1:
             return self.calibrations[0].outcomes(output)
         folds = frame[BACKTEST_FOLD].to_numpy()
         by_fold = [each.outcomes(output[folds == fold]) for fold, each in enumerate(self.calibrations)]
         places = np.argsort(np.argsort(folds, kind="stable"))  # of each row, once the folds are stacked
-        return Outcomes(*(np.concatenate(stacked)[places] for stacked in zip(*by_fold, strict=True)))
+        return PossibleTargets(*(np.concatenate(stacked)[places] for stacked in zip(*by_fold, strict=True)))
 
 
 def _drawn(targets: Array, chances: Array, bits: Array) -> Array:

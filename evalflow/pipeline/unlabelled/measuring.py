@@ -23,7 +23,7 @@ from evalflow.pipeline.reference import blaming_reference
 from evalflow.pipeline.slicing import Sliced
 from evalflow.pipeline.summariser import Summariser
 from evalflow.pipeline.unlabelled import notes
-from evalflow.pipeline.unlabelled.backtest import Reference, Tried, total_weight
+from evalflow.pipeline.unlabelled.backtest import ReferenceSample, Tried, total_weight
 from evalflow.pipeline.unlabelled.imputation import drawing, expecting
 from evalflow.pipeline.unlabelled.sample import for_imputation
 from evalflow.tasks.calibration import Calibration, Calibrator
@@ -36,7 +36,7 @@ def measure_estimates(sliced: Sliced, asked: list[MetricId], scratch: Path) -> M
     all_rows = sliced.regardless_of_target()
     slicings = slicings_for(asked[0], all_rows)
     with blaming_reference(sliced.plan):
-        reference = Reference.prepare(all_rows, slicings, scratch)
+        reference = ReferenceSample.prepare(all_rows, slicings, scratch)
     part = measure(replace(all_rows, rows=for_imputation(all_rows.rows)), {}, scratch, diagnoses=False)
     measurements = part.measurements
     measurements.expansions = {each: expand(each, all_rows) for each in asked}
@@ -66,7 +66,7 @@ class _Estimator:
 
     model: str | None
     part: Measured  # of all rows, with nothing measured yet
-    reference: Reference
+    reference: ReferenceSample
     metrics: list[MetricId]
     slicings: list[Slicing]
 

@@ -10,7 +10,7 @@ from evalflow.data.slicing import Slicing
 from evalflow.errors import counted, listing
 from evalflow.intervals.backtests import FEWEST_PERIODS
 from evalflow.metrics.ids import MetricId
-from evalflow.pipeline.unlabelled.backtest import Reference, Tried
+from evalflow.pipeline.unlabelled.backtest import ReferenceSample, Tried
 from evalflow.result.figures import Chart, Trace
 from evalflow.result.numbers import numbers
 from evalflow.result.records import Finding
@@ -25,7 +25,7 @@ _NOTABLE_ERROR = 0.05  # of the value
 _MOST_CHARTS = 4
 
 
-def method(reference: Reference, calibrators: Mapping[str | None, Calibrator]) -> str:
+def method(reference: ReferenceSample, calibrators: Mapping[str | None, Calibrator]) -> str:
     spec = reference.sliced.plan.spec
     ways = listing(f"{model} by {each.method}" for model, each in calibrators.items())
     sentence = (
@@ -39,7 +39,7 @@ def method(reference: Reference, calibrators: Mapping[str | None, Calibrator]) -
     return f"{sentence} Their intervals include how wrong the estimate was on its {periods.count:,} {parts}."
 
 
-def on_reference(reference: Reference) -> Iterator[Finding]:
+def on_reference(reference: ReferenceSample) -> Iterator[Finding]:
     spec = reference.sliced.plan.spec
     in_time = reference.periods_in_time
     if spec.intervals.enabled and (in_time or 0) < FEWEST_PERIODS:
@@ -59,7 +59,7 @@ def on_reference(reference: Reference) -> Iterator[Finding]:
         yield Finding("small_reference", message, prominent=True)
 
 
-def _shortage(reference: Reference) -> str | None:
+def _shortage(reference: ReferenceSample) -> str | None:
     rows = reference.sliced.rows
     if rows.count < _FEW_ROWS:
         return f"only {counted(rows.count, 'labelled row')}"
@@ -70,7 +70,7 @@ def _shortage(reference: Reference) -> str | None:
     return f"only {counted(rarer, 'row')} outside its commonest class" if rarer < _FEW_OF_RARER_CLASSES else None
 
 
-def on_unseen(model: str | None, share: float, reference: Reference) -> Iterator[Finding]:
+def on_unseen(model: str | None, share: float, reference: ReferenceSample) -> Iterator[Finding]:
     if share > max(_UNSEEN_SHARE, _UNSEEN_BY_CHANCE / len(reference.frame)):
         message = (
             f"In {percent(share)} of the rows, the output of {model} lies outside the range that it has on the "
@@ -98,7 +98,9 @@ def on_lasting_errors(model: str | None, tried: Mapping[MetricId, Tried], whole:
             yield Finding("estimate_is_off", message, model, prominent=True)
 
 
-def charts(tried: Mapping[str | None, Mapping[MetricId, Tried]], reference: Reference, whole: Slicing) -> list[Chart]:
+def charts(
+    tried: Mapping[str | None, Mapping[MetricId, Tried]], reference: ReferenceSample, whole: Slicing
+) -> list[Chart]:
     cells = reference.cells[whole]
     if not cells.periods.starts:
         return []

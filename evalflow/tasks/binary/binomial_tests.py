@@ -22,7 +22,7 @@ _FEW_UNITS = f"there are fewer than {FEW_UNITS} clusters or, with weights, effec
 _ROUNDING = 1e-9  # of a sum of squares: a variance below this share of it is no variance
 
 
-class BackTest(NamedTuple):
+class RateTest(NamedTuple):
     """Arrays have a value for each group."""
 
     trials: Array  # the independent rows of equal weight that would tell as much
@@ -30,7 +30,7 @@ class BackTest(NamedTuple):
     predicted: Array  # the mean probability
 
     @classmethod
-    def of(cls, weights: Array, squares: Array, expected: Array) -> "BackTest":
+    def of(cls, weights: Array, squares: Array, expected: Array) -> "RateTest":
         """From the sums of the weights and of their squares, each by group and class, and of the probabilities."""
         total = weights.sum(axis=-1)
         predicted = np.clip(expected / total, 0, 1)
@@ -54,10 +54,10 @@ class BackTest(NamedTuple):
         return np.asarray(betainc(positives + 0.5, self.trials - positives + 0.5, self.predicted))
 
 
-def back_test(data: Summary) -> BackTest:
+def rate_test(data: Summary) -> RateTest:
     """Of each slice. It has NaN trials where the sampling design supports no test."""
     by_class = data.tally(data.target, 2)
-    test = BackTest.of(by_class[FULL], by_class[SQUARED], data.total(data.probability)[FULL])
+    test = RateTest.of(by_class[FULL], by_class[SQUARED], data.total(data.probability)[FULL])
     if data.grouping.own_weight is not None:
         needs_sampling_weights(data)
         # In a table of counts, a grade with one outcome is a single row, whose weight is not unequal.
@@ -105,10 +105,10 @@ _test = partial(
 @_test()
 def binomial_p(data: Summary) -> Value:
     """The chance of at least so many positives, if each row had the mean probability. Small if that is too low."""
-    return np.broadcast_to(back_test(data).binomial_p, data.shape)
+    return np.broadcast_to(rate_test(data).binomial_p, data.shape)
 
 
 @_test()
 def jeffreys_p(data: Summary) -> Value:
     """Jeffreys' test: Beta(positives + ½, negatives + ½) below the mean probability. Small if that is too low."""
-    return np.broadcast_to(back_test(data).jeffreys_p, data.shape)
+    return np.broadcast_to(rate_test(data).jeffreys_p, data.shape)

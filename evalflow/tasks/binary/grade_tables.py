@@ -15,7 +15,7 @@ from evalflow.engine.terms import Array
 from evalflow.intervals.resampling import FEW_UNITS
 from evalflow.result.figures import Table
 from evalflow.result.numbers import numbers
-from evalflow.tasks.binary.binomial_tests import BackTest, back_test
+from evalflow.tasks.binary.binomial_tests import RateTest, rate_test
 from evalflow.tasks.binary.keys import BinarySpec
 from evalflow.tasks.binary.score_levels import MOST_GRADES, Levels
 from evalflow.tasks.charts.binning import FEWEST_ROWS
@@ -27,16 +27,16 @@ _ON_TESTS = " A small p-value says that the predicted rate is too low."
 _ON_BANDS = " The bands are of about equal size, and equal scores stay together."
 _ON_CLUSTERS = " The rows are clustered, which the tests allow for only by a declared `grade` or by slice."
 
-Cells = list[str] | list[float | None]
+_Column = list[str] | list[float | None]
 
 
 @dataclass(frozen=True)
 class Grades:
     """Arrays have a value for each grade."""
 
-    names: dict[str, Cells]  # the table's first columns
+    names: dict[str, _Column]  # the table's first columns
     weights: Array  # by grade and class
-    test: BackTest | None  # if the model gives probabilities
+    test: RateTest | None  # if the model gives probabilities
     order: Array  # from the riskiest
 
 
@@ -44,7 +44,7 @@ def declared_grades(slicing: Slicing, data: Summary) -> Grades:
     """Nothing may be read before the summary's `wait()`."""
     (column,) = slicing.spec.names
     weights = data.tally(data.target, 2)[FULL]
-    test = back_test(data) if "probability" in data.roles.terms else None
+    test = rate_test(data) if "probability" in data.roles.terms else None
     mean_score = data.mean(data.roles.terms.get("probability", data.score))[FULL]
     order = np.argsort(-mean_score, kind="stable")
     names = [slice_value(each[column]) for each in slicing.slices]
@@ -57,11 +57,11 @@ def declared_table(model: str, grades: Grades, spec: BinarySpec) -> Table:
 
 def score_table(model: str, levels: Levels, rows: Rows, spec: BinarySpec) -> Table:
     """By the model's own values if they are few, and otherwise by bands. No band is so small as to show a row."""
-    room = rows.count // FEWEST_ROWS
+    room = rows.count // FEWEST_ROWS  # for so many bands
     is_clustered = rows.cluster_name is not None
     remarks = _ON_CLUSTERS if is_clustered and levels.expected is not None else ""
     if levels.are_single_scores and len(levels.low) <= min(MOST_GRADES, room):
-        names: dict[str, Cells] = {"score": numbers(levels.low * levels.sign)}
+        names: dict[str, _Column] = {"score": numbers(levels.low * levels.sign)}
         grades = _joined(levels, np.arange(len(levels.low)), names, spec, is_clustered=is_clustered)
         return _table(f"Grades: {model}", remarks, grades, spec)
 
@@ -74,14 +74,16 @@ def score_table(model: str, levels: Levels, rows: Rows, spec: BinarySpec) -> Tab
     return _table(f"Score bands: {model}", _ON_BANDS + remarks, grades, spec)
 
 
-def _joined(levels: Levels, starts: Array, names: dict[str, Cells], spec: BinarySpec, *, is_clustered: bool) -> Grades:
+def _joined(
+    levels: Levels, starts: Array, names: dict[str, _Column], spec: BinarySpec, *, is_clustered: bool
+) -> Grades:
     """Each grade has the levels from one of `starts` to the next."""
     weights = np.add.reduceat(levels.weights, starts)
     order = np.arange(len(starts))[::-1]
     if levels.expected is None:
         return Grades(names, weights, None, order)
     squares = np.add.reduceat(levels.squares, starts)
-    test = BackTest.of(weights, squares, np.add.reduceat(levels.expected, starts))
+    test = RateTest.of(weights, squares, np.add.reduceat(levels.expected, starts))
     is_too_few = bool(spec.weight) & (effective_size(weights.sum(axis=1), squares.sum(axis=1)) < FEW_UNITS)
     trials = np.where(is_too_few | is_clustered, np.nan, test.trials)
     return Grades(names, weights, test._replace(trials=trials), order)
@@ -92,7 +94,7 @@ def _table(title: str, remarks: str, grades: Grades, spec: BinarySpec) -> Table:
     size = grades.weights.sum(axis=1)[order]
     positives = grades.weights[order, 1]
     observed = positives / size
-    test = BackTest(*(each[order] for each in grades.test)) if grades.test else None
+    test = RateTest(*(each[order] for each in grades.test)) if grades.test else None
     measures = {"weight" if spec.weight else "rows": size, "positives": positives}
     if test:
         measures["predicted"] = test.predicted

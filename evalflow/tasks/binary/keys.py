@@ -29,10 +29,9 @@ class ThresholdRule(Section):
     def _asks_for_one_thing(self) -> Self:
         if len(self.model_dump(exclude_none=True)) != 1:
             raise ValueError(f"A rule has one of the keys {', '.join(type(self).model_fields)}. Give exactly one.")
-        if 0 in (self.selection_rate, self.recall, self.precision) or 1 in (
-            self.selection_rate,
-            self.false_positive_rate,
-        ):
+        asks_for_none = 0 in (self.selection_rate, self.recall, self.precision)
+        asks_for_all = 1 in (self.selection_rate, self.false_positive_rate)
+        if asks_for_none or asks_for_all:
             raise ValueError(f"{self} would select every row, or none. Give a share between 0 and 1.")
         return self
 

@@ -16,7 +16,7 @@ from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import split_id
 from evalflow.spec.tree import KeyPath
 from evalflow.tasks.binary.keys import ThresholdRule
-from evalflow.tasks.binary.threshold_search import Curve, Preference, search
+from evalflow.tasks.binary.threshold_search import Curve, Preference, search_thresholds
 from evalflow.tasks.binary.top_metrics import half_window
 from evalflow.tasks.tuning import Tuner, TuningRows
 
@@ -33,12 +33,12 @@ _ABOVE_ALL = 1e-6  # of the highest score; more than a float32's last digit
 
 def tuner_of(model: str, rule: ThresholdRule, keys: KeyPath) -> Tuner:
     if rule.best:
-        return _Best(model, keys, rule.best)
-    return _Rate(model, keys, rule.kind, getattr(rule, rule.kind))
+        return _BestTuner(model, keys, rule.best)
+    return _RateTuner(model, keys, rule.kind, getattr(rule, rule.kind))
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _RuleTuner:
     model: str
     keys: KeyPath
     metric: str
@@ -54,7 +54,7 @@ class _Rule:
 
 
 @dataclass(frozen=True)
-class _Best(_Rule):
+class _BestTuner(_RuleTuner):
     """Of equally good thresholds, the one that selects the fewest rows."""
 
     def check(self, metric: Metric) -> None:
@@ -71,7 +71,7 @@ class _Best(_Rule):
             least = np.fmin.reduce(distance)
             return Preference(_last(distance <= least + _ROUNDING * abs(least)), -distance)
 
-        curve = search(rows.data, rows.values_on, prefer)
+        curve = search_thresholds(rows.data, rows.values_on, prefer)
         self._refuse_undefined(curve, rows)
         chosen = prefer(curve.values).chosen
         assert chosen is not None
@@ -82,7 +82,7 @@ class _Best(_Rule):
 
 
 @dataclass(frozen=True)
-class _Rate(_Rule):
+class _RateTuner(_RuleTuner):
     """The threshold nearest to a selection rate, or the last one that keeps another rate on its good side."""
 
     asked: float
@@ -91,7 +91,7 @@ class _Rate(_Rule):
         """The config can name only rates that have a rule."""
 
     def choose(self, rows: TuningRows) -> Tuning:
-        curve = search(rows.data, rows.values_on, self._prefer)
+        curve = search_thresholds(rows.data, rows.values_on, self._prefer)
         self._refuse_undefined(curve, rows)
         chosen = self._prefer(curve.values).chosen
         if chosen is None or np.isinf(curve.thresholds[chosen]) or self._breaks_rule(curve.values[chosen], _HOPELESS):
@@ -109,7 +109,7 @@ class _Rate(_Rule):
         data = Summary(rows.data.store, rows.data.grouping, rows.data.roles, threshold)
         reached = float(rows.values_on(data)[0])
         divisor = self._divisor(data)
-        curve = search(rows.data, rows.values_on, self._prefer)
+        curve = search_thresholds(rows.data, rows.values_on, self._prefer)
         if np.isnan(reached) or np.isnan(curve.values).all():
             return None
         chosen = self._prefer(curve.values).chosen

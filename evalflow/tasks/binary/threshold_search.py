@@ -39,7 +39,9 @@ class Preference(NamedTuple):
     promise: Array  # by threshold: the higher, the likelier that a better one lies beside it
 
 
-def search(data: Summary, values_on: Callable[[Summary], Array], prefer: Callable[[Array], Preference]) -> Curve:
+def search_thresholds(
+    data: Summary, values_on: Callable[[Summary], Array], prefer: Callable[[Array], Preference]
+) -> Curve:
     """The curve has every distinct score on both sides of the one that `prefer` chooses from its values."""
 
     def all_at_once(thresholds: Array) -> Array:

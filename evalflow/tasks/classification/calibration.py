@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 from evalflow.engine.roles import Roles
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError, DataError
-from evalflow.tasks.calibration import Calibrator, Outcomes
+from evalflow.tasks.calibration import Calibrator, PossibleTargets
 
 _MOST_CLASSES = 1_000  # a table of predicted by actual classes is kept for each fold
 
@@ -45,7 +45,7 @@ class Isotonic:
     def chance(self, score: Array) -> Array:
         return np.asarray(np.interp(score, self.knots, self.chances))
 
-    def outcomes(self, output: Array) -> Outcomes:
+    def outcomes(self, output: Array) -> PossibleTargets:
         of_positive = self.chance(output)
         return _of_each_class(np.column_stack([1 - of_positive, of_positive]))
 
@@ -58,7 +58,7 @@ class OneAgainstRest:
     by_class: Sequence[Isotonic]
     shares: Array  # of the classes on the reference
 
-    def outcomes(self, output: Array) -> Outcomes:
+    def outcomes(self, output: Array) -> PossibleTargets:
         chances = np.array([each.chance(output[:, index]) for index, each in enumerate(self.by_class)]).T
         chances[chances.sum(axis=1) == 0] = self.shares  # every class is ruled out, so the scores say nothing
         return _of_each_class(chances / chances.sum(axis=1, keepdims=True))
@@ -75,7 +75,7 @@ class OneAgainstRest:
 class ByLabel:
     counts: Array  # by predicted and actual class
 
-    def outcomes(self, output: Array) -> Outcomes:
+    def outcomes(self, output: Array) -> PossibleTargets:
         counts = self.counts[output.astype(np.intp)]
         counts[self.is_unseen(output)] = self.counts.sum(axis=0)
         return _of_each_class(counts / counts.sum(axis=1, keepdims=True))
@@ -84,8 +84,8 @@ class ByLabel:
         return np.asarray((self.counts.sum(axis=1) == 0)[output.astype(np.intp)])
 
 
-def _of_each_class(chances: Array) -> Outcomes:
-    return Outcomes(np.broadcast_to(np.arange(chances.shape[1]), chances.shape), chances)
+def _of_each_class(chances: Array) -> PossibleTargets:
+    return PossibleTargets(np.broadcast_to(np.arange(chances.shape[1]), chances.shape), chances)
 
 
 def _learn_of_scores(score: Array, target: Array, weights: Sequence[Array]) -> list[Isotonic]:

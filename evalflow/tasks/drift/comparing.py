@@ -48,11 +48,11 @@ def compare_column(name: str, both: BothDatasets[DriftSpec], pairings: list[Pair
     with np.errstate(all="ignore"):  # which a new thread does not inherit
         pair = pair_up(name, both.own.rows, both.reference.rows)
         is_asked_for = bool(both.spec.columns) or name in named_by(both.metrics)
-        return _Column(pair, both, pairings, is_asked_for, tests).compare()
+        return _ColumnComparison(pair, both, pairings, is_asked_for, tests).compare()
 
 
 @dataclass(frozen=True)
-class _Column:
+class _ColumnComparison:
     pair: ColumnPair
     both: BothDatasets[DriftSpec]
     pairings: list[Pairing]  # the whole dataset's first
@@ -101,17 +101,17 @@ class _Column:
             return Evidence(Significance(0.0))
         if not found.has_reference:
             return NO_REFERENCE
-        likeness = pairing.reference_likeness[index]
+        design_effect = pairing.reference_design_effect[index]
         found = replace(
             found,
-            today=_clustered(found.today, pairing.today_likeness[index]),
-            reference=_clustered(found.reference, likeness),
+            today=_clustered(found.today, pairing.today_design_effect[index]),
+            reference=_clustered(found.reference, design_effect),
         )
         if pairing.periods is None or found.by_period is None:
             return evidence_of_rows(found)
         seed = self.both.spec.intervals.seed
-        return rank_among_periods(found, _clustered(found.by_period, likeness), pairing.subjects[index], seed)
+        return rank_among_periods(found, _clustered(found.by_period, design_effect), pairing.subjects[index], seed)
 
 
-def _clustered(totals: BinTotals, likeness: float) -> BinTotals:
-    return BinTotals(totals.weight, totals.squares * likeness)
+def _clustered(totals: BinTotals, design_effect: float) -> BinTotals:
+    return BinTotals(totals.weight, totals.squares * design_effect)

@@ -55,7 +55,7 @@ class _Surroundings(NamedTuple):
     wanted: Array  # the cumulative weights at which values are to be read off; NaN for those of other stretches
 
 
-class _Found(NamedTuple):
+class _InStretch(NamedTuple):
     """Of one dataset in one stretch, by slice."""
 
     values: Array  # that were wanted
@@ -137,7 +137,7 @@ class _Weighed:
         is_here = (below[:, None] <= self._wanted) & (self._wanted < self._up_to[stretch][:, None])
         return _Surroundings(self.layout, below, self._up_to[-1], np.where(is_here, self._wanted, np.nan))
 
-    def survey(self, by_stretch: list[_Found]) -> Surveyed:
+    def survey(self, by_stretch: list[_InStretch]) -> Surveyed:
         found = [_nothing_found(self.layout), *by_stretch]
         lower, upper = np.hsplit(np.fmax.reduce([each.values for each in found]), 2)
         quantiles = np.where(lower == upper, lower, lower + (upper - lower) * self._fraction)
@@ -196,7 +196,7 @@ _LARGEST, _AREA, _FIRST_VALUE, _LAST_VALUE, _LAST_GAP = range(5)
 
 def _scan(
     today: Stretch, reference: Stretch, only_key: int | None, positions: list[_Surroundings], partners: Array
-) -> tuple[list[_Found], Array]:
+) -> tuple[list[_InStretch], Array]:
     own, other = positions
     with np.errstate(all="ignore"):
         own_slices = _slices(today, own.layout, only_key)
@@ -255,14 +255,14 @@ def _gaps(today: _Values, reference: _Values, start: float, steps: tuple[float, 
     return [gaps.max(), area, values[0], values[-1], gaps[-1] / abs(steps[0] * steps[1])]
 
 
-def _nothing_found(layout: CellLayout) -> _Found:
+def _nothing_found(layout: CellLayout) -> _InStretch:
     slices = layout.slices + 1
     extremes = Extremes(np.full((slices, layout.width), np.nan), np.full((slices, layout.width), np.nan))
     values = np.full((slices, 2 * len(PERCENTS)), np.nan)
-    return _Found(values, extremes, np.zeros(slices, int), np.zeros(slices, int), np.zeros(slices, bool))
+    return _InStretch(values, extremes, np.zeros(slices, int), np.zeros(slices, int), np.zeros(slices, bool))
 
 
-def _find(slices: dict[int, _Values], position: _Surroundings) -> _Found:
+def _find(slices: dict[int, _Values], position: _Surroundings) -> _InStretch:
     found = _nothing_found(position.layout)
     for index, (values, weight, period) in slices.items():
         if np.isinf(values[0]):

@@ -63,8 +63,8 @@ class Pairing:
     subjects: list[Hashable]  # the slice's place in time, if the slicing gives it one
     periods: ReferencePeriods | None
     # By how much clusters could raise a variance, at most.
-    today_likeness: Array
-    reference_likeness: Array
+    today_design_effect: Array
+    reference_design_effect: Array
 
 
 def pair_slices(both: BothDatasets[DriftSpec], position: int, *, needs_periods: bool) -> Pairing:
@@ -86,10 +86,10 @@ def pair_slices(both: BothDatasets[DriftSpec], position: int, *, needs_periods: 
         )
     own_code = _recoded(own, np.arange(len(own.slices)))
     other_code = _recoded(other, group_of_other)
-    today_likeness = _likeness(both.own.rows, own_code, len(own.slices))
+    today_design_effect = _design_effect(both.own.rows, own_code, len(own.slices))
     # A cluster may come back in many periods. Within one, it is taken to be as large as today's.
-    reference_likeness = (
-        today_likeness if periods else _likeness(both.reference.rows, other_code, len(groups) + 1)[partners]
+    reference_design_effect = (
+        today_design_effect if periods else _design_effect(both.reference.rows, other_code, len(groups) + 1)[partners]
     )
     return Pairing(
         slicing=own,
@@ -98,8 +98,8 @@ def pair_slices(both: BothDatasets[DriftSpec], position: int, *, needs_periods: 
         partners=partners,
         subjects=[frozenset(_part(each, in_time).items()) for each in own.slices],
         periods=periods,
-        today_likeness=today_likeness,
-        reference_likeness=reference_likeness,
+        today_design_effect=today_design_effect,
+        reference_design_effect=reference_design_effect,
     )
 
 
@@ -151,16 +151,16 @@ def _side(rows: Rows, code: pl.Expr, slices: int, periods: ReferencePeriods | No
     return Side(rows, CellLayout(slices, width, columns | _weights(rows)))
 
 
-def _likeness(rows: Rows, code: pl.Expr, slices: int) -> Array:
+def _design_effect(rows: Rows, code: pl.Expr, slices: int) -> Array:
     """The design effect if a cluster's rows were all alike, as they are in a column such as a customer's age."""
-    likeness = np.ones(slices)
+    design_effect = np.ones(slices)
     if CLUSTER not in rows.table.schema:
-        return likeness
+        return design_effect
     sums = {name: values.sum() for name, values in _weights(rows).items()} or dict.fromkeys(
         ("weight", "squares"), pl.len()
     )
     (found,) = rows.table.ask(lambda part: part.with_columns(slice=code).group_by("slice", CLUSTER).agg(**sums))
     clusters = found.group_by("slice", CLUSTER).agg(pl.all().cast(pl.Float64).sum())  # one may lie in several parts
     ratios = clusters.group_by("slice").agg(ratio=(pl.col("weight") ** 2).sum() / pl.col("squares").sum())
-    likeness[ratios["slice"].to_numpy()] = ratios["ratio"].to_numpy()
-    return likeness
+    design_effect[ratios["slice"].to_numpy()] = ratios["ratio"].to_numpy()
+    return design_effect

@@ -4,6 +4,7 @@ A period is a run of *steps*: days, hours, or the values of a numeric `time`. A 
 the whole than a shorter one, so periods that are too short only make the test cautious. They are never too long.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ def _choose_steps(both: BothDatasets[DriftSpec], subject: pl.Expr) -> _Steps:
     touched = _fewest_steps(today, subject, step)
     if types[0] == pl.Date:
         return _Steps(step, noun, touched)
-    lasted = -int((_SLACK - span / _MICROSECONDS[noun]) // 1)  # type: ignore[operator]
+    lasted = math.ceil(span / _MICROSECONDS[noun] - _SLACK)  # type: ignore[operator]
     return _Steps(step, noun, min(touched, lasted))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from evalflow.core.microseconds import DAY, HOUR, WEEK
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
-from evalflow.tasks.forecast.times import FIRST_MONDAY, MONTH, Scale
+from evalflow.tasks.forecast.times import FIRST_MONDAY, MONTH, TimeScale
 
 _ENOUGH_FOR_A_STEP = 4  # distinct times; of fewer, gaps can well leave only every second one
 _ENOUGH_FOR_A_WEEK = 13  # distinct days; of so many random ones, one sample in 80 has no Saturday or Sunday
@@ -66,7 +66,7 @@ def choose_grids(survey: pl.DataFrame, *, is_dated: bool) -> Grids:
     has_nights = open_in_a_day < steps_in_a_day
     is_closed = has_nights | (closed_days > 0)
     return Grids(
-        scale=np.where(is_closed, Scale.CLOCK, scale),
+        scale=np.where(is_closed, TimeScale.CLOCK, scale),
         step=step,
         is_exact=is_exact,
         opens_at=FIRST_MONDAY + first_day * DAY + np.where(has_nights, found["opens"], 0),
@@ -78,31 +78,31 @@ def choose_grids(survey: pl.DataFrame, *, is_dated: bool) -> Grids:
 
 def _own_steps(found: dict[str, Array], is_dated: bool) -> tuple[Array, Array, Array]:
     """Each series' scale, the longest step that fits its times there, and whether that fits exactly."""
-    scale = np.full(len(found["times"]), Scale.ELAPSED)
+    scale = np.full(len(found["times"]), TimeScale.ELAPSED)
     if is_dated:
         # A lone time has only its lead to go by.
         elapsed, clock, months = (
-            np.where(found["times"] > 1, found[f"step {at}"], found[f"lead {at}"]) for at in Scale
+            np.where(found["times"] > 1, found[f"step {at}"], found[f"lead {at}"]) for at in TimeScale
         )
-        scale[(clock > elapsed) | (clock % DAY == 0)] = Scale.CLOCK
-        scale[(months > 0) & (months % MONTH == 0)] = Scale.MONTHS
-    scales = list(Scale) if is_dated else [Scale.ELAPSED]
+        scale[(clock > elapsed) | (clock % DAY == 0)] = TimeScale.CLOCK
+        scale[(months > 0) & (months % MONTH == 0)] = TimeScale.MONTHS
+    scales = list(TimeScale) if is_dated else [TimeScale.ELAPSED]
     step, lead = (np.choose(scale, [found[f"{name} {at}"] for at in scales]) for name in ("step", "lead"))
-    is_exact = np.isnan(found["usual step"]) | (scale == Scale.MONTHS)
+    is_exact = np.isnan(found["usual step"]) | (scale == TimeScale.MONTHS)
 
     # Windows of one row show only how often the model was run, so their cutoffs count as times too. But a forecast
     # that is made during a day, or a month, does not shorten those steps.
-    whole_unit = np.where(scale == Scale.MONTHS, MONTH, DAY) if is_dated else 1
+    whole_unit = np.where(scale == TimeScale.MONTHS, MONTH, DAY) if is_dated else 1
     joins = (found["windows"] == found["rows"]) & (lead % whole_unit == 0)
     step = np.where(joins, np.gcd(step, lead.astype(np.int64)), step)
     step = np.where(is_exact, np.where(step > 0, step, lead), found["usual step"])
-    return np.where(is_exact, scale, Scale.ELAPSED), step, is_exact
+    return np.where(is_exact, scale, TimeScale.ELAPSED), step, is_exact
 
 
 def _with_borrowed_steps(scale: Array, step: Array, is_exact: Array, times: Array) -> tuple[Array, Array, Array]:
     """A series with very few times takes the shorter step of the longest series, unless its own is a usual one."""
     longest = np.lexsort((step, -times))[0]
-    is_usual = (times > 1) & ((scale == Scale.MONTHS) | np.isin(step, [HOUR, DAY, WEEK]))
+    is_usual = (times > 1) & ((scale == TimeScale.MONTHS) | np.isin(step, [HOUR, DAY, WEEK]))
     borrows = (times < min(_ENOUGH_FOR_A_STEP, times[longest])) & ~is_usual & (step > step[longest])
     scale, step, is_exact = (np.where(borrows, each[longest], each) for each in (scale, step, is_exact))
     return scale, step, is_exact
@@ -135,7 +135,7 @@ def _has_nights(found: dict[str, Array], step: Array) -> Array:
 
 
 def _duration(scale: int, step: float) -> str:
-    if scale == Scale.MONTHS:
+    if scale == TimeScale.MONTHS:
         return counted(round(step / MONTH), "month")
     if step >= DAY:
         return f"{step / DAY:.3g} day{'s' if step > DAY else ''}"

@@ -8,7 +8,7 @@ import polars as pl
 from evalflow.core.microseconds import HOUR
 from evalflow.engine.terms import Array
 from evalflow.tasks.forecast.grids import Grids
-from evalflow.tasks.forecast.times import BacktestTimes, Scale
+from evalflow.tasks.forecast.times import BacktestTimes, TimeScale
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class StepCounter:
         return pl.when(is_closed).then(self._open_steps(self._in_calendar)).otherwise(self.by_clock)
 
     @property
-    def _scales(self) -> list[Scale]:
-        return [Scale(each) for each in np.unique(self.grids.scale)]
+    def _scales(self) -> list[TimeScale]:
+        return [TimeScale(each) for each in np.unique(self.grids.scale)]
 
     @property
     def _lead(self) -> pl.Expr:
@@ -63,7 +63,7 @@ class StepCounter:
         without_nights = _without_closed(steps, self._of_row(self.grids.steps_in_a_day), in_a_day)
         return _without_closed(without_nights, 7 * in_a_day, self._of_row(self.grids.open_days) * in_a_day)
 
-    def _on_own_scale(self, by_scale: dict[Scale, pl.Expr]) -> pl.Expr:
+    def _on_own_scale(self, by_scale: dict[TimeScale, pl.Expr]) -> pl.Expr:
         scale = self._of_row(self.grids.scale)
         *others, last = by_scale
         return pl.coalesce(*(pl.when(scale == int(each)).then(by_scale[each]) for each in others), by_scale[last])

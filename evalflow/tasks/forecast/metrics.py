@@ -53,14 +53,15 @@ def _scaled_error(data: Summary, season: int, scale: Term | None, power: int) ->
     found = rows.segments.once(key, make) if naive.is_backtest(data.roles) else make()
     for condition, reason in found.faults:
         rows.undefined_if_any(condition, reason)
-    data.widen(above=found.lull)
-    data.span(below=0.0, above=found.lull)  # where it outweighs all that the rows show, comparisons allow for it too
+    data.widen(above=found.understatement)
+    # Where it outweighs all that the rows show, comparisons allow for it too.
+    data.span(below=0.0, above=found.understatement)
     return rows.replicates(found.value, lambda: found.influence)
 
 
 class _ScaledError(NamedTuple):
     value: Array  # by slice
-    lull: Array  # by slice
+    understatement: Array  # by slice: how far a calm stretch may have lowered the value
     influence: Array  # by row
     faults: list[tuple[Array, str]]  # the segments that leave their slice undefined, and why
 
@@ -94,10 +95,10 @@ class _ScaledError(NamedTuple):
         # A row also adds weight to its series, whose ratio differs from the mean over series.
         through_weight = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
         influence = (moved + through_weight) * segments.spread(share)
-        return cls(value, _lull(rows, share, errors, by_errors), influence, faults)
+        return cls(value, _understatement(rows, share, errors, by_errors), influence, faults)
 
 
-def _lull(rows: Ordered, share: Array, errors: Array, moved: Array) -> Array:
+def _understatement(rows: Ordered, share: Array, errors: Array, moved: Array) -> Array:
     """How much higher the value may be, if the rows fell in a calm stretch. `share` is each series' in its slice."""
     segments = rows.segments
     is_backtest = naive.is_backtest(rows.data.roles)
@@ -109,9 +110,9 @@ def _lull(rows: Ordered, share: Array, errors: Array, moved: Array) -> Array:
     autocorrelation = rows.by_slice(share * _lag_1_autocorrelation(segments, errors))
     length = rows.by_slice(share * segments.lengths)
     variance = rows.by_slice(share**2 * segments.sum(np.square(moved)))
-    lull = short_series.for_mean_size(autocorrelation, length, variance)
+    understatement = short_series.for_mean_size(autocorrelation, length, variance)
     # A short backtest's series are clusters, and the more there are, the better they show how calm a stretch can be.
-    return np.asarray(lull / np.maximum(rows.by_slice(), 1)) if is_backtest else lull
+    return np.asarray(understatement / np.maximum(rows.by_slice(), 1)) if is_backtest else understatement
 
 
 def _lag_1_autocorrelation(segments: Segments, values: Array) -> Array:

@@ -10,7 +10,7 @@ from evalflow.core.microseconds import DAY
 from evalflow.engine.segments import Segments
 from evalflow.engine.terms import Array
 from evalflow.engine.time_steps import TimeSteps
-from evalflow.tasks.forecast.times import FIRST_MONDAY, BacktestTimes, Scale
+from evalflow.tasks.forecast.times import FIRST_MONDAY, BacktestTimes, TimeScale
 
 _SERIES = "series"
 _EVERY_DAY = 0b1111111  # a set of weekdays has a bit for each, from Monday up
@@ -40,7 +40,7 @@ def _survey(rows: pl.DataFrame, columns: BacktestTimes) -> pl.DataFrame:
         "repeats": pl.len() - _hash_of_pair(columns).n_unique(),
         "windows": columns.cutoff.n_unique(),
         "span of cutoffs": columns.cutoff.max() - columns.cutoff.min(),
-        "longest lead": columns.lead(Scale.ELAPSED).max(),
+        "longest lead": columns.lead(TimeScale.ELAPSED).max(),
         **{f"lead {scale}": columns.lead(scale).min() for scale in columns.scales},
         **(_of_the_week(columns) if columns.is_dated else {}),
     }
@@ -91,7 +91,7 @@ def _of_distinct_times(rows: pl.DataFrame, columns: BacktestTimes) -> dict[str, 
         found[f"step {scale}"] = np.gcd.reduceat(apart.astype(np.int64), starts)
     apart = distances(times)
     shortest = np.minimum.reduceat(np.where(apart > 0, apart, np.inf), starts)
-    divisor = np.maximum(found[f"step {Scale.ELAPSED}"], found.get(f"step {Scale.CLOCK}", 0))
+    divisor = np.maximum(found[f"step {TimeScale.ELAPSED}"], found.get(f"step {TimeScale.CLOCK}", 0))
     has_fractions = np.logical_or.reduceat(apart % 1 > 0, starts)
     in_doubt = (lengths > 1) & (has_fractions | (shortest > _MOST_STEPS_APART * divisor))
 

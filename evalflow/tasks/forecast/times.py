@@ -13,7 +13,7 @@ MONTH = _LONGEST_MONTH * DAY
 FIRST_MONDAY = 4 * DAY  # of 1970
 
 
-class Scale(IntEnum):
+class TimeScale(IntEnum):
     ELAPSED = 0  # time as it passes; also times that are plain numbers
     CLOCK = 1  # every day has 24 hours, even when the clocks change
     MONTHS = 2  # every month has 31 days, and its last day is the 31st
@@ -42,14 +42,14 @@ class BacktestTimes(NamedTuple):
         return cls(time, cutoff, time_clock, cutoff_clock, is_dated=True)
 
     @property
-    def scales(self) -> list[Scale]:
-        return list(Scale) if self.is_dated else [Scale.ELAPSED]
+    def scales(self) -> list[TimeScale]:
+        return list(TimeScale) if self.is_dated else [TimeScale.ELAPSED]
 
-    def position(self, scale: Scale) -> pl.Expr:
+    def position(self, scale: TimeScale) -> pl.Expr:
         """Of the time."""
         return _on(scale, self.time, self.time_clock)
 
-    def lead(self, scale: Scale) -> pl.Expr:
+    def lead(self, scale: TimeScale) -> pl.Expr:
         """From the cutoff to the time."""
         return self.position(scale) - _on(scale, self.cutoff, self.cutoff_clock)
 
@@ -59,9 +59,9 @@ class BacktestTimes(NamedTuple):
         return self._replace(cutoff_clock=pl.max_horizontal(self.cutoff_clock, on_time_s_clock))
 
 
-def _on(scale: Scale, instant: pl.Expr, clock: pl.Expr) -> pl.Expr:
-    if scale != Scale.MONTHS:
-        return clock if scale == Scale.CLOCK else instant
+def _on(scale: TimeScale, instant: pl.Expr, clock: pl.Expr) -> pl.Expr:
+    if scale != TimeScale.MONTHS:
+        return clock if scale == TimeScale.CLOCK else instant
     date = (clock // DAY).cast(pl.Int32).cast(pl.Date)
     months = date.dt.year().cast(pl.Int64) * 12 + date.dt.month()
     day = pl.when(date.dt.day() == date.dt.days_in_month()).then(_LONGEST_MONTH).otherwise(date.dt.day())

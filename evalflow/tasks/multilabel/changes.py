@@ -11,7 +11,7 @@ from evalflow.intervals.distributions import Limits, critical, score_limits
 from evalflow.intervals.jackknife import Deviations
 from evalflow.tasks.classification.rates import F1
 
-FEWEST_ROWS = 10  # that have a tag; with fewer, its F1 jumps about too much to be worth a look
+FEWEST_TAG_ROWS = 10  # that have a tag; with fewer, its F1 jumps about too much to be worth a look
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class TagChanges:
 
 def changes_in_f1(counts: Confusion, baseline: Confusion, data: Summary) -> TagChanges | None:
     """The counts are by replicate, of the whole dataset. None without intervals, or if every tag is rare."""
-    positions = np.flatnonzero(effective_count(counts.actual)[0] >= FEWEST_ROWS)
+    positions = np.flatnonzero(effective_count(counts.actual)[0] >= FEWEST_TAG_ROWS)
     if data.grouping.bucket is None or not len(positions):
         return None
     differences = (F1.or_zero(counts) - F1.or_zero(baseline))[:, 0, positions]

@@ -12,7 +12,7 @@ from evalflow.result.figures import Chart, Forest, ForestRow, Table, Trace
 from evalflow.result.numbers import numbers
 from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.classification.rates import F1, PRECISION, RECALL
-from evalflow.tasks.multilabel.changes import FEWEST_ROWS, TagChanges
+from evalflow.tasks.multilabel.changes import FEWEST_TAG_ROWS, TagChanges
 
 _MOST_DOTS = 32  # tags times models; more would not fit a screen, so the tags are then drawn in groups
 _MOST_BARS = 10  # as many as a chart can label
@@ -75,7 +75,7 @@ def sizes_chart(actual: Array, predicted: Mapping[str, Array]) -> Chart:
 def changes_plot(model: str, baseline: str, tags: Sequence[str], changes: TagChanges, confidence: float) -> Forest:
     low, high = changes.limits(1 - confidence)
     shown = np.arange(len(low))
-    caption = f"Tags with at least {FEWEST_ROWS} rows, with {percent(confidence)} intervals."
+    caption = f"Tags with at least {FEWEST_TAG_ROWS} rows, with {percent(confidence)} intervals."
     if len(shown) > _MOST_CHANGES:
         surest_losses = np.argsort(high, kind="stable")[: _MOST_CHANGES // 2]
         surest_gains = np.argsort(-low, kind="stable")[: _MOST_CHANGES // 2]

@@ -19,9 +19,9 @@ from evalflow.tasks.classification.class_terms import in_class_order
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multilabel.keys import MultilabelSpec
 
-_FIRST_ROWS = 100
+_FIRST_ROWS = 100  # cheap to look at, and enough to show a fraction in nearly any column of scores
 
-Condition = Callable[[pl.Expr], pl.Expr]
+Predicate = Callable[[pl.Expr], pl.Expr]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def kind_of(model: str, spec: MultilabelSpec, rows: Rows) -> str:
     return PROBABILITIES if _any_number(column, lambda values: (values != 0) & (values != 1), rows) else LABELS
 
 
-def _any_number(column: str, condition: Condition, rows: Rows) -> bool:
+def _any_number(column: str, condition: Predicate, rows: Rows) -> bool:
     """The first rows mostly show one, which spares a pass over all."""
     numbers = rows.table.select(column)
     if numbers.schema[column] == pl.Struct:

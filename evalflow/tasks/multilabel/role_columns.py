@@ -18,7 +18,7 @@ from evalflow.sources import missing
 from evalflow.tasks.binary.outputs import PROBABILITIES
 from evalflow.tasks.classification.layouts import as_array
 from evalflow.tasks.encoding import Encoding
-from evalflow.tasks.multilabel.outputs import Condition, is_no_probability
+from evalflow.tasks.multilabel.outputs import Predicate, is_no_probability
 from evalflow.tasks.multilabel.tag_columns import FLAGS, TagColumns
 from evalflow.tasks.multilabel.vocabulary import Vocabulary
 
@@ -137,7 +137,7 @@ def _add_flags(columns: TagColumns, roles: RoleColumns, table: LazyTable) -> Non
 
 
 def _add_scores(columns: TagColumns, roles: RoleColumns, schema: pl.Schema, *, were_probabilities: bool) -> None:
-    is_wrong: Condition = is_no_probability
+    is_wrong: Predicate = is_no_probability
     fault = "is outside [0, 1]"
     if columns.form == "probabilities":
         remedy = "Name other scores, such as logits, under `score`."

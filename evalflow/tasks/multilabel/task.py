@@ -72,9 +72,9 @@ class Multilabel(Task[MultilabelSpec]):
     ) -> RoleColumns:
         from evalflow.tasks.multilabel.role_columns import role_columns
         from evalflow.tasks.multilabel.tag_columns import named_columns
-        from evalflow.tasks.multilabel.vocabulary import settle
+        from evalflow.tasks.multilabel.vocabulary import vocabulary_of
 
-        return role_columns(settle(spec, named_columns(spec, columns_of), table), table, known)
+        return role_columns(vocabulary_of(spec, named_columns(spec, columns_of), table), table, known)
 
     def regroup(self, spec: MultilabelSpec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
         """Even a short list becomes a value for each tag, so the more tags, the fewer rows fit in a batch."""

@@ -26,7 +26,7 @@ class Vocabulary(NamedTuple):
     closed_by: str | None  # why no other tag is allowed, as the end of a sentence
 
 
-def settle(spec: MultilabelSpec, named: Sequence[TagColumns], table: LazyTable) -> Vocabulary:
+def vocabulary_of(spec: MultilabelSpec, named: Sequence[TagColumns], table: LazyTable) -> Vocabulary:
     target = with_tags(named[0], table, None)
     known = spec.classes or in_order(target.tags)
     if not known:

@@ -71,9 +71,8 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
         for attribute in rows.source.attributes:
             found[attribute.name], varies = _one_value_each(rows, attribute)
             if may_vary(attribute.name):  # a filter would also drop the rows that are blank
-                differs = rows.frame[attribute.name].ne_missing(
-                    pl.Series(found[attribute.name]).gather(rows.items.query)
-                )
+                of_own_query = pl.Series(found[attribute.name]).gather(rows.items.query)
+                differs = rows.frame[attribute.name].ne_missing(of_own_query)
                 found[varying_mark(attribute.name)] = np.full(count, differs.any())
             else:
                 noted.append(faults.varying(attribute, varies))
@@ -194,7 +193,7 @@ def _of_model(rows: _ItemRows, output: ModelOutput, relevance: Array) -> tuple[C
 
 
 def _are_whole(values: Array) -> bool:
-    """The first few spare real scores a pass."""
+    """Fractions mostly show in the first few values, which spares a pass over all."""
     return all((some == np.floor(some)).all() for some in (values[:100], values))
 
 

@@ -19,8 +19,8 @@ from evalflow.data.varying import without_varying
 from evalflow.sources.dataset import Wanted
 from evalflow.tasks.ranking import faults, mistaken_ranks
 from evalflow.tasks.ranking.collapsing import Contents, ModelOutput, collapse
-from evalflow.tasks.ranking.coverage import Coverage
 from evalflow.tasks.ranking.keys import Rank, RankingSpec
+from evalflow.tasks.ranking.query_selection import QuerySelection
 
 
 def relevance_of(spec: RankingSpec) -> Input:
@@ -67,11 +67,11 @@ def open_queries(spec: RankingSpec, inputs: Sequence[Input], catalog: Catalog) -
     queries = replace(without_varying(queries).pipe(pl.LazyFrame.with_columns, copied_ids), unit="query")
     locate = _locator(opened, first_rows)
     faults.refuse(queries, locate)
-    coverage = Coverage(spec, sources, queries, locate, catalog.specs[spec.dataset])
-    coverage.refuse_gaps()
+    selection = QuerySelection(spec, sources, queries, locate, catalog.specs[spec.dataset])
+    selection.refuse_gaps()
     for output in outputs_of(spec):
-        mistaken_ranks.refuse(coverage.evaluated, output, spec.models[output.model])
-    return Opened(spec.dataset, coverage.evaluated, coverage.queries_listed, locate, findings=coverage.findings())
+        mistaken_ranks.refuse(selection.evaluated, output, spec.models[output.model])
+    return Opened(spec.dataset, selection.evaluated, selection.queries_listed, locate, findings=selection.findings())
 
 
 def _id_names(columns: Sequence[str]) -> list[str]:

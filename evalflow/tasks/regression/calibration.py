@@ -8,7 +8,7 @@ import numpy as np
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Array
 from evalflow.errors import ConfigError
-from evalflow.tasks.calibration import Calibrator, Outcomes
+from evalflow.tasks.calibration import Calibrator, PossibleTargets
 
 _MOST_BINS = 20  # of the prediction; with these the estimate of mae matches that of a boosted model of the loss
 _FEWEST_ROWS = 50  # in a bin; fewer would add more noise than they follow of the trend
@@ -37,9 +37,9 @@ class ByBin:
     chances: Array
     floor: float  # of a target that is never negative: the lowest seen
 
-    def outcomes(self, output: Array) -> Outcomes:
+    def outcomes(self, output: Array) -> PossibleTargets:
         bins = _bin_of(output, self.edges)
-        return Outcomes(np.maximum(output[:, None] + self.residuals[bins], self.floor), self.chances[bins])
+        return PossibleTargets(np.maximum(output[:, None] + self.residuals[bins], self.floor), self.chances[bins])
 
     def is_unseen(self, output: Array) -> Array:
         return np.asarray((output < self.edges[0]) | (output > self.edges[-1]))

@@ -15,17 +15,19 @@ MEDIAN = 0.5
 _DIGITS = 12  # of a share; (1 − 0.8) / 2 must be the quantile 0.1, though it is 0.09999999999999998
 
 
-def tidy(share: float) -> float:
+def rounded_share(share: float) -> float:
     return round(share, _DIGITS)
 
 
 def quantile_role(share: float) -> str:
-    return f"quantile {tidy(share)}"
+    return f"quantile {rounded_share(share)}"
 
 
 def central_levels(shares: list[float]) -> list[float]:
     """The levels of the central intervals that these quantiles make, from the narrowest."""
-    return sorted(tidy(1 - 2 * share) for share in shares if share < MEDIAN and tidy(1 - share) in shares)
+    return sorted(
+        rounded_share(1 - 2 * share) for share in shares if share < MEDIAN and rounded_share(1 - share) in shares
+    )
 
 
 class NumberPrediction(Prediction):
@@ -60,7 +62,7 @@ class NumberPrediction(Prediction):
 
 def _share_of(written: Any) -> float:
     try:
-        share = tidy(TypeAdapter(Fraction).validate_python(written))
+        share = rounded_share(TypeAdapter(Fraction).validate_python(written))
     except ValidationError:
         share = 0
     if not 0 < share < 1:

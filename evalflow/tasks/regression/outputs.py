@@ -11,7 +11,7 @@ from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Term
 from evalflow.errors import ConfigError, listing
 from evalflow.spec.sections import EvaluationSpec
-from evalflow.tasks.regression.forms import MEDIAN, central_levels, quantile_role, tidy
+from evalflow.tasks.regression.forms import MEDIAN, central_levels, quantile_role, rounded_share
 
 # Among the reasons in `Roles.lacking`, these two say that the models could not be compared fairly.
 _SAME_LEVEL = "same level"
@@ -160,7 +160,7 @@ def _shares(terms: dict[str, Term]) -> list[float]:
 
 
 def _ends(level: float) -> list[float]:
-    return [tidy((1 - level) / 2), tidy((1 + level) / 2)]
+    return [rounded_share((1 - level) / 2), rounded_share((1 + level) / 2)]
 
 
 def _spelled(shares: list[float]) -> str:

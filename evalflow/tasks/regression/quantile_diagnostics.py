@@ -25,7 +25,7 @@ _NOTABLE_MISS = 0.05  # of the targets; a smaller one seldom changes a decision
 _CLEAR = 4  # standard errors; more than usual, as there are many quantiles and the rows may be alike
 
 
-class _Calibration(NamedTuple):
+class _SharesBelow(NamedTuple):
     """By quantile. Where targets equal a quantile, as counts do, a sound share lies between the last two."""
 
     shares: Array
@@ -63,14 +63,14 @@ def _are_crossed(*rising: Array) -> Array:
     return np.asarray(np.any([lower > higher for lower, higher in pairwise(rising)], axis=0))
 
 
-def _calibration(data: Summary) -> _Calibration:
+def _calibration(data: Summary) -> _SharesBelow:
     quantiles = quantiles_of(data.roles)
     below = [data.mean(data.target < each)[FULL, 0] for each in quantiles.values()]
     at_or_below = [data.mean(data.target <= each)[FULL, 0] for each in quantiles.values()]
-    return _Calibration(np.array(list(quantiles)), np.array(below), np.array(at_or_below))
+    return _SharesBelow(np.array(list(quantiles)), np.array(below), np.array(at_or_below))
 
 
-def _chart(calibrations: dict[str, _Calibration]) -> Chart:
+def _chart(calibrations: dict[str, _SharesBelow]) -> Chart:
     traces = [Trace(name="calibrated", mark="reference", x=[0.0, 1.0], y=[0.0, 1.0])]
     caption = "Calibrated quantiles lie on the line. Points that rise less steeply show intervals that are too narrow."
     has_ties = any((each.below < each.at_or_below).any() for each in calibrations.values())
@@ -103,7 +103,7 @@ def _on_crossing(whole: WholeDataset[EvaluationSpec], model: str, rows: int) -> 
     return Finding("crossed_quantiles", message, model, prominent=True)
 
 
-def _on_calibration(model: str, calibration: _Calibration, rows: float) -> Iterator[Finding]:
+def _on_calibration(model: str, calibration: _SharesBelow, rows: float) -> Iterator[Finding]:
     nearest = np.clip(calibration.shares, calibration.below, calibration.at_or_below)
     worst = np.argmax(abs(nearest - calibration.shares))
     share = calibration.shares[worst]

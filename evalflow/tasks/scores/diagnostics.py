@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value, apply
 from evalflow.result.figures import Chart, Figure, Table, Trace
@@ -14,9 +15,10 @@ from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.scores.findings import ScoreFindings
 from evalflow.tasks.scores.keys import ScoresSpec
 from evalflow.tasks.scores.metrics import is_graded, or_zero, pass_at
-from evalflow.tasks.scores.scales import Scale, score_roles, score_values
+from evalflow.tasks.scores.scales import ScoreScale, score_roles, score_values
 
 _MOST_GRADES = 11  # as from 0 to 10; a score with more values is drawn as a histogram
+_LARGEST_EXACT_GRADE = 100  # up to here, each whole or half number has a bin to itself
 _HISTOGRAM_TAIL = 0.005  # of the rows may lie beyond each end, so that outliers do not squeeze the rest
 _MOST_DISTRIBUTIONS = 12  # keeps the report small
 _DRAWS = (1, 2, 3, 4, 5, 10, 20, 50, 100)  # the k's of the pass@k curve, as far as the samples reach
@@ -36,7 +38,7 @@ def diagnose(whole: Whole) -> Diagnosis:
         for score in [each for each in complete if not scales[each].is_binary][:_MOST_DISTRIBUTIONS]
     }
     curves = {score: _pass_rates(models, score, spec) for score in spec.passed_or_failed}
-    duels = list(_duels(whole, models, complete))
+    row_by_row = list(_row_by_row(whole, models, complete))
     judges = list(_judges(whole, models))
     next(iter(models.values())).wait()
 
@@ -44,10 +46,12 @@ def diagnose(whole: Whole) -> Diagnosis:
     for score, by_model in tallies.items():
         weights = {model: whole.read(tally) for model, tally in by_model.items()}
         figures += _distribution(score, scales[score], weights, whole.rows.count)
-    if duels:
+    if row_by_row:
         caption = "The rows on which each model scores better than the baseline, the same, and worse."
         columns = ["model", "score", "better", "same", "worse"]
-        figures.append(Table(title=f"Row by row against {spec.baseline}", caption=caption, columns=columns, rows=duels))
+        figures.append(
+            Table(title=f"Row by row against {spec.baseline}", caption=caption, columns=columns, rows=row_by_row)
+        )
     if judges:
         caption = "On the graded rows. The judge's bias is what corrected_mean takes away."
         columns = ["model", "judge", "grades", "rows", "judge's mean", "mean grade", "bias", "share equal"]
@@ -55,7 +59,9 @@ def diagnose(whole: Whole) -> Diagnosis:
     return Diagnosis(figures, ScoreFindings(spec, whole.rows, scales).all())
 
 
-def _duels(whole: Whole, models: dict[str, Summary], scores: list[str]) -> Iterator[list[str | int | float | None]]:
+def _row_by_row(
+    whole: Whole, models: dict[str, Summary], scores: list[str]
+) -> Iterator[list[str | int | float | None]]:
     spec = whole.spec
     if spec.baseline is None:
         return
@@ -77,7 +83,7 @@ def _judges(whole: Whole, models: dict[str, Summary]) -> Iterator[list[str | int
             graded = is_graded(true)
             rows = round(whole.count(graded)[0])
             terms = judged * graded, or_zero(true), or_zero(judged - true), judged == true
-            means = [float((data.total(term) / data.total(graded))[0, 0]) for term in terms]
+            means = [float((data.total(term) / data.total(graded))[FULL, 0]) for term in terms]
             if rows >= FEWEST_ROWS:
                 yield [model, judge, grades, rows, *means]
 
@@ -107,7 +113,7 @@ def _curve(whole: Whole, score: str, rates: dict[int, dict[str, Value]]) -> Char
     )
 
 
-def _distribution(score: str, scale: Scale, weights: dict[str, Array], rows: int) -> list[Chart]:
+def _distribution(score: str, scale: ScoreScale, weights: dict[str, Array], rows: int) -> list[Chart]:
     """`weights` are each model's, by `leading_bits`. No chart shows single rows, or numbers beyond a float32."""
     histograms = {model: Histogram.of_tally(tally) for model, tally in weights.items()}
     is_finite = all(np.isfinite([each.low, each.high]).all() for each in histograms.values())
@@ -116,9 +122,8 @@ def _distribution(score: str, scale: Scale, weights: dict[str, Array], rows: int
     chart = partial(Chart, title=f"Distribution of {score}", x_label=score, y_label="Share of rows")
     bins = binning.ascending(np.sum(list(weights.values()), axis=0))
     grades = binning.value_of(bins)
-    if (
-        len(grades) <= _MOST_GRADES and (2 * grades % 1 == 0).all() and abs(grades).max() <= 100
-    ):  # bins hold these exactly
+    are_exact = (2 * grades % 1 == 0).all() and abs(grades).max() <= _LARGEST_EXACT_GRADE
+    if len(grades) <= _MOST_GRADES and are_exact:
         labels = [f"{grade:g}" for grade in grades]
         traces = [
             Trace(name=model, model=model, mark="bars", x=labels, y=rounded(tally[bins] / tally.sum()))

@@ -14,7 +14,7 @@ from evalflow.errors import counted
 from evalflow.metrics.ids import split_id
 from evalflow.result.records import Finding
 from evalflow.tasks.scores.keys import ScoresSpec, role_of
-from evalflow.tasks.scores.scales import Scale, ranges_by_model
+from evalflow.tasks.scores.scales import ScoreScale, ranges_by_model
 
 # Seconds and minutes are 60 apart. Two models seldom are, at both ends of their values.
 _APART_AS_UNITS = 30
@@ -26,7 +26,7 @@ _WIDEST_SIGNED_SCALE = 3  # on a scale such as -1 to 1 or -3 to 3, -1 is a grade
 class ScoreFindings:
     spec: ScoresSpec
     rows: Rows
-    scales: Mapping[str, Scale]
+    scales: Mapping[str, ScoreScale]
 
     def all(self) -> list[Finding]:
         return [

@@ -26,7 +26,7 @@ _FLAGGED_BELOW = 0.01  # the bound is loose, so a random part is flagged far les
 _REMEDY = "Grade rows that are drawn at random, or evaluate each stratum by itself with a `filter`."
 
 
-class _Gap(NamedTuple):
+class _GradedMean(NamedTuple):
     """The means of some number for each row."""
 
     of_all: float
@@ -69,7 +69,7 @@ class _GradedPart:
     def _sum(self, values: pl.Expr) -> float:
         return float(self._by_part(total=(values * self.frequency).sum())["total"].sum())
 
-    def gap(self, values: pl.Expr) -> _Gap:
+    def gap(self, values: pl.Expr) -> _GradedMean:
         of_all = self._sum(values) / self.rows.count
         centred = values - of_all
         found = self._by_part(
@@ -79,7 +79,7 @@ class _GradedPart:
         )
         graded, squares, largest = found.select(pl.sum("graded", "squares"), pl.max("largest")).row(0)
         chance = self.chance(graded, squares / self.rows.count, largest)
-        return _Gap(of_all, of_all + graded / self.count, chance)
+        return _GradedMean(of_all, of_all + graded / self.count, chance)
 
     def chance(self, excess: float, variance: float, largest: float) -> float:
         """That a random part's sum exceeds its share by so much. The other rows fall short by the same."""

@@ -16,7 +16,7 @@ from evalflow.tasks.scores.keys import ScoresSpec, role_of
 
 
 @dataclass(frozen=True)
-class Scale:
+class ScoreScale:
     lowest: float
     highest: float
     is_binary: bool  # every value is 0 or 1
@@ -33,7 +33,7 @@ class Scale:
 @dataclass(frozen=True, kw_only=True)
 class ScoreRoles(Roles):
     model: str
-    scales: Mapping[str, Scale]
+    scales: Mapping[str, ScoreScale]
 
 
 def score_values(data: RowTerms, score: str) -> Term:
@@ -74,9 +74,9 @@ def refuse_shares_beside_percentages(spec: ScoresSpec, rows: Rows) -> None:
             )
 
 
-def scale_of(score: str, spec: ScoresSpec, rows: Rows) -> Scale:
+def scale_of(score: str, spec: ScoresSpec, rows: Rows) -> ScoreScale:
     ends = [end for both in ranges_by_model(score, spec, rows).values() for end in both]
-    return Scale(
+    return ScoreScale(
         lowest=min(ends, default=0.0),
         highest=max(ends, default=0.0),
         is_binary=not rows.ranges[other_values_column(score)][1],

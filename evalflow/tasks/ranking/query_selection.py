@@ -35,7 +35,7 @@ _BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
 
 
 @dataclass(frozen=True)
-class Coverage:
+class QuerySelection:
     spec: RankingSpec
     sources: list[Contents]  # the evaluation's own dataset first
     queries: LazyTable  # of all the datasets
@@ -116,8 +116,8 @@ class Coverage:
             )
             where = self._is_evaluated & ~pl.col(IS_KEPT)
             raise DataError(self._explain(where, f"Dataset {self.spec.dataset!r}", "has no row", remedy))
-        for model in self._yardsticks:
-            self._refuse_weak_yardstick(model)
+        for model in self._compared_with:
+            self._refuse_damaged_baseline(model)
         self._refuse_gates_that_any_order_passes()
 
     def _refuse_gates_that_any_order_passes(self) -> None:
@@ -138,7 +138,7 @@ class Coverage:
             )
 
     @property
-    def _yardsticks(self) -> list[str]:
+    def _compared_with(self) -> list[str]:
         """The models whose values here set a gate's bound. Zeros from a damaged run would make it easy to pass."""
         spec = self.spec
         comparing = {gate.against for gate in spec.gates if gate.max_degradation or gate.min_improvement}
@@ -146,7 +146,7 @@ class Coverage:
             return list(spec.models) if "reference" in comparing else []
         return [spec.baseline] if spec.baseline and None in comparing else []
 
-    def _refuse_weak_yardstick(self, model: str) -> None:
+    def _refuse_damaged_baseline(self, model: str) -> None:
         unanswered = self._counts[f"unanswered by {model}"]
         measured = self._counts["measured"]
         allowed = self.spec.max_missing.prediction
