@@ -12,7 +12,7 @@ from evalflow.core import report_files
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def _pairs(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def pairs(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for name, equals, value in (each.partition("=") for each in given):
         if not name or not equals:
@@ -35,10 +35,10 @@ def _each_once(_context: click.Context, _argument: click.Parameter, given: tuple
 config = click.argument("config", type=PATH)
 configs = click.argument("configs", metavar="CONFIG...", type=PATH, nargs=-1, required=True, callback=_each_once)
 variables = click.option(
-    "--var", "variables", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Set a variable. Repeatable."
+    "--var", "variables", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Set a variable. Repeatable."
 )
 datasets = click.option(
-    "--dataset", "datasets", multiple=True, metavar="NAME=PATH", callback=_pairs, help="Read a dataset from this path."
+    "--dataset", "datasets", multiple=True, metavar="NAME=PATH", callback=pairs, help="Read a dataset from this path."
 )
 only = click.option("--only", multiple=True, metavar="EVALUATION", help="Leave the other evaluations out. Repeatable.")
 run_date = click.option(

@@ -1,14 +1,16 @@
 """`evalflow run`."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalflow.cli import options
 from evalflow.cli.console import complain, echo, progress, say
+from evalflow.cli.guess_options import given, guess_options, guessed
 from evalflow.cli.start_up import defer_unused_parts_of_numpy
 from evalflow.core import report_files
 from evalflow.errors import EvalflowError
@@ -40,6 +42,7 @@ class _RunCommand(click.Command):
 @click.option("--new-baseline", is_flag=True, help="Pin this run in the history, for gates with `against`.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
+@guess_options
 def run(
     configs: list[Path],
     output: Path,
@@ -50,19 +53,23 @@ def run(
     new_baseline: bool,
     scheduler: str | None,
     quiet: bool,
+    **about_data: Any,
 ) -> int:
     """Evaluate a config, judge its gates and write the reports.
 
-    Several configs give one exit code, a folder each, and an index.
+    Several configs give one exit code, a folder each, and an index. A data file in place of a config is judged as
+    `evalflow init` would set it up. Only then do the options from --target on apply.
     """
     try:
         defer_unused_parts_of_numpy()
         from evalflow.runner.run import Run
+
+        source = _source(configs, about_data, quiet=quiet)
     except BaseException:
         _withdraw(output, configs)
         raise
     this = Run(
-        source=configs[0],
+        source=source,
         output=output,
         data=datasets,
         vars=variables,
@@ -79,6 +86,27 @@ def run(
         _add_step_summary(this.files.written.get(report_files.MARKDOWN))
     _tell(f"\nReport: {output / report_files.HTML}", quiet=quiet)
     return int(result.status == "failed")
+
+
+def _source(configs: list[Path], about_data: dict[str, Any], *, quiet: bool) -> Path | dict[str, Any]:
+    """The first config, or the one that a data file suggests."""
+    from evalflow.sources.files import names_data
+
+    data = [path for path in configs if names_data(str(path), is_declared=bool(about_data["format"]))]
+    if not data:
+        if unused := given(about_data):
+            option = "--" + next(iter(unused)).replace("_", "-")
+            raise click.UsageError(f"{option} is for a data file. With a config, set it there.")
+        return configs[0]
+    if len(configs) > 1:
+        raise click.UsageError(f"{data[0]} is a data file, and must stand alone. Quote a pattern, or name its folder.")
+    # As a path, s3://bucket has lost a slash.
+    config = guessed(re.sub(r"^(\w\w+):/(?!/)", r"\1://", data[0].as_posix()), about_data)
+    _tell("No config was given, so these are guesses. `evalflow init` writes them down.", quiet=quiet)
+    for line in config.lines:
+        _tell(f"  {line}", quiet=quiet)
+    _tell("", quiet=quiet)
+    return {"name": re.sub(r"[^\w-]+", "_", data[0].stem) or "data", **config.as_dict()}
 
 
 def _execute(run: "Run", *, quiet: bool) -> "Result":

@@ -124,13 +124,15 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Inp
     if spec.long:
         own = [*(each for each in inputs if not each.source), *(Input(column, "text") for column in key_columns)]
         main = open_long(spec, own, row_key, catalog, may_lack=spec.max_missing.prediction)
+        main = joins.with_plain_ids(main, key_columns)
     else:
         main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
+        main = joins.with_plain_ids(main, key_columns)
         if spec.id:
             joins.check_unique(main, spec.id)
     table = main.kept
     for name, key in keys.items():
-        other = open_alone(name, wanted_of(name, key), catalog)
+        other = joins.with_plain_ids(open_alone(name, wanted_of(name, key), catalog), key)
         joins.check_unique(other, key)
         if name != target_dataset:
             joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")

@@ -1,5 +1,6 @@
 """Checks ids, and joins datasets on them."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from evalflow.core.workers import map_on_threads
 from evalflow.data.table import LazyTable
 from evalflow.engine.terms import Array
 from evalflow.errors import DataError, counted, listing
+from evalflow.sources.column import holds_text
 from evalflow.sources.dataset import Wanted
 
 if TYPE_CHECKING:
@@ -20,6 +22,27 @@ if TYPE_CHECKING:
 # Ids are checked a share of their hashes at a time, so that no check holds more than this many.
 _IDS_AT_ONCE = 20_000_000
 _EXAMPLES = 5
+_WHOLE_FLOAT = r"^-?(?:(?:0|[1-9]\d*)\.0|\d(?:\.\d+)?[eE]\+\d\d)$"
+
+
+def with_plain_ids(dataset: "Opened", key: list[str]) -> "Opened":
+    """Once an id has been a float, pandas writes it as 7.0 and R as 1e+05. For a join, these are 7 and 100000."""
+    aliases = [Wanted(column, "text").alias for column in dict.fromkeys(key)]
+    texts = [pl.col(alias).cast(pl.String) for alias in aliases if holds_text(dataset.table.schema[alias])]
+    if not texts:
+        return dataset
+    may_be_float = pl.any_horizontal(text.str.contains(_WHOLE_FLOAT) for text in texts)
+    (found,) = dataset.table.ask(lambda part: part.select(may_be_float.any()))
+    if not found.to_series().any():
+        return dataset
+    plain = [_as_whole_number(text) for text in texts]
+    return replace(dataset, table=dataset.table.pipe(lambda part: part.with_columns(plain)))
+
+
+def _as_whole_number(text: pl.Expr) -> pl.Expr:
+    number = text.cast(pl.Float64, strict=False)
+    is_exact = text.str.contains(_WHOLE_FLOAT) & (number % 1 == 0) & (number.abs() < 2**53)
+    return pl.when(is_exact).then(number.cast(pl.Int64, strict=False).cast(pl.String)).otherwise(text)
 
 
 def check_present(dataset: "Opened", columns: list[str], rule: str) -> None:
@@ -63,7 +86,7 @@ def _kept_rows(dataset: "Opened") -> int:
 
 
 def _first_ids(dataset: "Opened", key: list[str]) -> str:
-    """These show where two datasets spell their ids differently, as 7 and 7.0."""
+    """These show where two datasets spell their ids differently, as 7 and 007."""
     (first,) = dataset.table.ask(lambda part: part.select(_ids(key)).head(3))
     ids = ["/".join(map(str, row)) for row in first.head(3).rows()]
     return f"The ids of {dataset.name!r} begin {listing(ids)}. " if ids else ""

@@ -19,6 +19,7 @@ from evalflow.pipeline.long_models import with_long_models
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.pipeline.reference import plan_for_reference, reading_reference
 from evalflow.pipeline.search_columns import further_inputs
+from evalflow.sources.table import about_header
 from evalflow.spec.sections import EvaluationSpec, TargetSpec
 from evalflow.tasks.encoding import Encoding
 
@@ -120,6 +121,7 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         columns_of = column_lister(spec, catalog, inputs)
         problems = [
             f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, columns_of(dataset))}"
+            + about_header(column, columns_of(dataset))
             for column, dataset in dict.fromkeys((each.column, each.source) for each in inputs)
             if not is_among(column, columns_of(dataset))
         ]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from evalflow.data.profile import words_of
+from evalflow.data.vocabulary import words_of
 from evalflow.engine.terms import Array
 from evalflow.search.conditions import FEWEST_SLICE_ROWS
 
@@ -39,7 +39,7 @@ def _is_id_or_text(name: str, values: pl.Series, distinct: int) -> bool:
         return False
     if values.dtype.is_numeric() and (values % 1 != 0).any():
         return False
-    is_named_so = bool(words_of(name) & _ID_WORDS) and distinct > _MANY_IDS
+    is_named_so = not _ID_WORDS.isdisjoint(words_of(name)) and distinct > _MANY_IDS
     return is_named_so or (not values.dtype.is_numeric() and distinct > len(values) / 2)
 
 

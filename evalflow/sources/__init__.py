@@ -26,6 +26,7 @@ __all__ = [
     "one_version_of_each",
     "open_dataset",
     "open_with_cells",
+    "read_cells",
     "reading",
     "watched_files",
 ]
@@ -115,6 +116,12 @@ def open_with_cells(
             return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
 
     return Dataset(name, columns, rows, table.locate, describe, table.is_text), table
+
+
+def read_cells(name: str, spec: DatasetSpec, columns: Collection[str], *, scratch: Path) -> SourceTable:
+    """A file's cells before any role gives them a type, but that a CSV's plain numbers are parsed."""
+    with reading(name, spec):
+        return _read(Request(name, spec, {column: ["auto"] for column in columns}, scratch), None, _files(name, spec))
 
 
 def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:

@@ -14,6 +14,7 @@ from evalflow.sources.convert_time import as_clock, as_time
 from evalflow.sources.dataset import Kind, Wanted
 from evalflow.sources.label_lists import as_labels
 from evalflow.sources.numbers import to_number
+from evalflow.sources.scored_classes import as_scored_classes
 from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
 
@@ -24,13 +25,14 @@ _TOTALS_TOLERANCE = 1e-3  # relative: a spreadsheet saves its totals rounded, as
 _CONVERSIONS: dict[Kind, Callable[[Column], pl.Expr]] = {
     "number": convert.as_number,
     "text": convert.as_text,
-    "label": convert.as_text,
+    "label": convert.as_label,
     "labels": as_labels,
     "time": as_time,
     "clock": as_clock,
     "auto": convert.as_auto,
     "any": convert.as_any,
     "vector": convert.as_vector,
+    "scored": as_scored_classes,
     "compared": any_column.as_compared,
     "shown": any_column.as_shown,
 }

@@ -1,6 +1,7 @@
 """Gives a column the type that its role asks for. Every choice is made for the whole column."""
 
 import math
+import re
 
 import polars as pl
 
@@ -10,6 +11,9 @@ from evalflow.sources.column import Column, holds_text
 from evalflow.sources.numbers import Mark
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_SPARK_FIELDS = {"type", "size", "indices", "values"}
+# tensor([0.1, 0.9]), DenseVector([0.1, 0.9]), and a dense vector in Spark's JSON.
+_WRAPPED_LIST = r"""(?s)^[\w.]+\((\[[^\[\]]*\])(?:, *\w+=.*)?\)$|^\{"type": ?1,.*"values": ?(\[[^\[\]]*\])\}$"""
 _OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
@@ -19,6 +23,8 @@ def as_number(column: Column) -> pl.Expr:
         return column.cells
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         return column.cells.cast(pl.Float64)
+    if _holds_lists_of_one(column):
+        return column.cells.cast(pl.List(pl.Float64)).list.first()
     if not holds_text(dtype):
         raise column.wrong_type("numbers")
     if any(cell.lower() in _TRUTH for cell in column.sample()[:5]):
@@ -29,6 +35,14 @@ def as_number(column: Column) -> pl.Expr:
     if number is None:
         raise _not_numbers(column, mark)
     return number
+
+
+def _holds_lists_of_one(column: Column) -> bool:
+    """As a network with one output gives its scores."""
+    if not (isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float()):
+        return False
+    lengths = column.cells.cast(pl.List(pl.Float64)).list.len()
+    return bool(column.rows.select((lengths == 1).all()).collect().item())
 
 
 def _numbers(column: Column, mark: Mark) -> pl.Expr | None:
@@ -104,6 +118,20 @@ def as_text(column: Column) -> pl.Expr:
     return text.replace("", None).cast(column.dtype)
 
 
+def as_label(column: Column) -> pl.Expr:
+    """Among classes that are numbers, tensor(1) is 1, and a dot is missing."""
+    text = as_text(column)
+    if not holds_text(column.dtype):
+        return text
+    first = set(column.sample())
+    if first and all(re.match(numbers.WRAPPED, cell) for cell in first):
+        return numbers.unwrapped(text.cast(pl.String))
+    are_numbers = column.spec.missing is None and first - {"."} and all(map(numbers.is_plain_number, first - {"."}))
+    if are_numbers and ("." in first or column.ask((column.cells == ".").any())):
+        return pl.when(text != ".").then(text)
+    return text
+
+
 def starts_as_numbers(column: Column) -> bool:
     """Whether most of the first cells are numbers, and none is a code like 007. This needs no pass over the data."""
     cells = [cell for cell in column.sample() if not missing.spells_missing(cell)]
@@ -122,7 +150,8 @@ def holds_codes(column: Column) -> bool:
 
 def as_number_if_numeric(column: Column, *, refuses_damage: bool = True) -> pl.Expr | None:
     if not holds_text(column.dtype):
-        return as_number(column) if column.dtype.is_numeric() or column.dtype == pl.Null else None
+        is_number = column.dtype.is_numeric() or column.dtype == pl.Null or _holds_lists_of_one(column)
+        return as_number(column) if is_number else None
     is_unknown = all(missing.spells_missing(cell) for cell in column.sample())
     if not (is_unknown or starts_as_numbers(column)) or holds_codes(column):
         return None
@@ -150,8 +179,17 @@ def as_any(column: Column) -> pl.Expr:
     return as_text(column) if number is None else number
 
 
+def is_spark_vector(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Struct) and {"type", "values"} <= set(dtype.to_schema()) <= _SPARK_FIELDS
+
+
 def as_vector(column: Column) -> pl.Expr:
     dtype = column.dtype
+    if is_spark_vector(dtype):
+        is_sparse = column.cells.struct.field("type") == 0
+        if column.rows.select(is_sparse.any()).collect().item():
+            raise column.refuse(is_sparse, "is a sparse vector. Save it as a list, with Spark's `vector_to_array`.")
+        return column.cells.struct.field("values")
     if isinstance(dtype, pl.List | pl.Array):
         if dtype.inner in (pl.Float32, pl.Float64):
             return column.cells
@@ -161,7 +199,7 @@ def as_vector(column: Column) -> pl.Expr:
         return number
     if not holds_text(dtype):
         raise column.wrong_type("a list of numbers in each row")
-    inside = column.text.str.extract(r"^\s*[\[({]([^\[\](){}]*)[\])}]\s*$")
+    inside = column.text.str.replace(_WRAPPED_LIST, "${1}${2}").str.extract(r"^\s*[\[({]([^\[\](){}]*)[\])}]\s*$")
     # An item of its own stands for what is missing between two commas, so that the later ones keep their class.
     items = inside.str.replace_all(r",\s*,", ",?,").str.extract_all(r"[^\s,;\"']+")
     item = pl.element().replace(sorted(missing.SPELLINGS), "NaN")

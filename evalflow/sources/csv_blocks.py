@@ -139,7 +139,7 @@ class BlockParser:
         width = len(self.layout.names)
         separator = self.layout.separator
         remedy = (
-            f"Put quotes around cells that hold {separator!r}, or set `separator`."
+            f"Put quotes around cells that hold {separator!r}, or set `separator` or `header`."
             if len(row) > width
             else "Complete or remove the line; the file may have been cut short."
         )

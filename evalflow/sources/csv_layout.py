@@ -7,11 +7,11 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from evalflow.errors import ConfigError, DataError
-from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, is_blank
-from evalflow.sources.table import tidy
+from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, is_blank, names_and_start
+from evalflow.sources.table import folded
 from evalflow.spec.sections import DatasetSpec
 
 # With decimal commas a file splits evenly at commas too, so the comma loses a tie.
@@ -19,6 +19,8 @@ _SEPARATORS = "\t;|,"
 _SEARCHED_BYTES = 1 << 18
 # Each name costs time and memory while the header is looked for.
 _MOST_COLUMNS = 200_000
+_SPACED_CELL = r'(?:"[^"]*"|[-+.\de]+|NA|nan|TRUE|FALSE)'
+_SPACED_ROW = re.compile(f"{_SPACED_CELL}(?: {_SPACED_CELL})+")
 _LIMIT_LOCK = threading.Lock()
 
 
@@ -69,15 +71,26 @@ def _named_separator(spec: DatasetSpec) -> str | None:
 def find_layout(block: bytes, spec: DatasetSpec, expected: Collection[str]) -> Layout:
     lines = block[: block.find(b"\n", _SEARCHED_BYTES) + 1 or None].split(b"\n", 2 * SEARCHED_ROWS)[:-1]
     text = b"\n".join(lines).decode(errors="replace") + "\n"
-    separators = _named_separator(spec) or [mark for mark in _SEPARATORS if mark in text] or ","
-    options = (_layout_with(separator, text, lines, expected) for separator in separators)
-    layout = max(options, key=lambda option: option[0])[1]
+    separators = _named_separator(spec) or [mark for mark in _SEPARATORS if mark in text] or _space_or_comma(text)
+    separator = separators[0]
+    if len(separators) > 1:  # names that are declared fit only the right one
+        trial = spec.model_copy(update={"header": True})
+        separator = max(separators, key=lambda mark: _layout_with(mark, text, lines, trial, expected)[0])
+    layout = _layout_with(separator, text, lines, spec, expected)[1]
     if len(layout.names) == 1 and not _named_separator(spec) and any(len(row) > 1 for row in layout.sample):
-        return _layout_with(";", text, lines, expected)[1]  # a spreadsheet leaves decimal commas unquoted
+        return _layout_with(";", text, lines, spec, expected)[1]  # a spreadsheet leaves decimal commas unquoted
     return layout
 
 
-def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collection[str]) -> tuple[Fitness, Layout]:
+def _space_or_comma(text: str) -> str:
+    """NumPy's savetxt and R's write.table put spaces between numbers, and between words in quotes."""
+    first, *rows = text.removeprefix("# ").splitlines()
+    return " " if rows and " " in first.strip() and all(map(_SPACED_ROW.fullmatch, rows)) else ","
+
+
+def _layout_with(
+    separator: str, text: str, lines: list[bytes], spec: DatasetSpec, expected: Collection[str]
+) -> tuple[Fitness, Layout]:
     with records(text, separator, strict=False) as parsed:
         found = list(islice(parsed, SEARCHED_ROWS))
     rows = [[] if row is None or lines[line].lower().startswith(b"sep=") else row for line, row in found]
@@ -86,11 +99,40 @@ def _layout_with(separator: str, text: str, lines: list[bytes], expected: Collec
             f"A line at the top of the file has more than {_MOST_COLUMNS:,} fields, which is the limit. "
             "Check that it is a table with one row on each line, or set `separator`."
         )
-    fitness, index = find_header(rows, expected)
-    end = found[index + 1][0] if index + 1 < len(found) else len(lines)
-    sample = [row for row in rows[index + 1 :] if not is_blank(row)]
-    names = _fit_to_rows([tidy(name) for name in rows[index]], sample)
-    return fitness, Layout(separator, names, b"\n".join(lines[:end]) + b"\n", sample)
+    uncommented = [_uncommented(row, separator, expected) for row in rows]
+    fitness, index = find_header(uncommented, expected)
+    names, start = names_and_start([*rows[:index], uncommented[index], *rows[index + 1 :]], index, spec, expected)
+    end = found[start][0] if start < len(found) else len(lines)
+    sample = [row for row in rows[start:] if not is_blank(row)]
+    is_quoted = end < len(lines) and lines[end].startswith(b'"')
+    if _has_row_names(names, sample, may_be_split=separator == "," and not is_quoted):
+        names = ["", *names]
+    preamble = b"".join(line + b"\n" for line in lines[:end])
+    return fitness, Layout(separator, _fit_to_rows(names, sample), preamble, sample)
+
+
+def _uncommented(row: list[str], separator: str, expected: Collection[str]) -> list[str]:
+    """NumPy writes `# ` before the header."""
+    if not row or not row[0].startswith("#") or folded(row[0]) in map(folded, expected):
+        return row
+    if row[0] == "#":
+        return row[1:] if separator == " " else row
+    return [row[0][1:], *row[1:]] if row[0][1] == " " or folded(row[0][1:]) in map(folded, expected) else row
+
+
+def _has_row_names(names: list[str], sample: list[list[str]], *, may_be_split: bool) -> bool:
+    """R's write.table gives them no name. A decimal comma without quotes also makes a row one field longer."""
+    if (
+        len(sample) < 2
+        or any(len(row) != len(names) + 1 for row in sample)
+        or not any(row[-1].strip() for row in sample)
+    ):
+        return False
+    if len(names) < 2 or len({row[0] for row in sample}) < len(sample):
+        return False
+    are_whole = [all(re.fullmatch(r"-?\d+", cell) for cell in cells) for cells in zip(*sample, strict=True)]
+    has_fractions = any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in sample[0] + sample[1])
+    return not may_be_split or has_fractions or not any(map(all, pairwise(are_whole)))
 
 
 def _fit_to_rows(names: list[str], sample: list[list[str]]) -> list[str]:

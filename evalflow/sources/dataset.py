@@ -8,7 +8,9 @@ import polars as pl
 
 from evalflow.result.records import DatasetInfo
 
-Kind = Literal["number", "text", "label", "labels", "time", "clock", "auto", "any", "vector", "compared", "shown"]
+Kind = Literal[
+    "number", "text", "label", "labels", "time", "clock", "auto", "any", "vector", "scored", "compared", "shown"
+]
 
 
 class Wanted(NamedTuple):
@@ -23,6 +25,7 @@ class Wanted(NamedTuple):
     auto    As `number` if the column is numeric (for text: if every cell reads as a number), else as `label`.
     any     Typed sources keep their own type. Text is read as `auto`, but numbers with a damaged cell stay text.
     vector  List or Array of numbers; or as `number`, if the column holds single numbers.
+    scored  As `vector`; but records of a class and its number give a struct of two lists, `classes` and `values`.
     compared  As a filter reads it: floats, a clock, truth values or text. All null if it is none of these.
     shown   Text of a bounded length, whatever it holds.
     """

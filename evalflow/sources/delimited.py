@@ -1,5 +1,7 @@
 """Reads CSV and TSV files."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -16,10 +18,24 @@ from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_bloc
 from evalflow.spec.sections import DatasetSpec
 
 _IF_NUMERIC = {"auto", "any", "compared"}  # the kinds that are numbers only if the cells are
+# Where quotes are doubled, one after a backslash ends the cell or is the first of a pair.
+_ESCAPED_QUOTE = re.compile(rb'\\"(?! *[",;|\t\n])')
+
+
+def _blocks(path: str, spec: DatasetSpec) -> Iterator[bytes]:
+    """Spark and R's write.table put a backslash before a quote in a cell. Such quotes are doubled here."""
+    is_escaped = False
+    for block in read_blocks(path, spec):
+        has_backslash = b"\\" in block
+        is_escaped = is_escaped or (has_backslash and bool(_ESCAPED_QUOTE.search(block)))
+        if is_escaped and has_backslash:
+            yield b"\\\\".join(piece.replace(b'\\"', b'""') for piece in block.split(b"\\\\"))
+        else:
+            yield block
 
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
-    return [*find_layout(next(read_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
+    return [*find_layout(next(_blocks(path, spec)), spec, expected).names, *partitions(path, spec)]
 
 
 def read(request: Request, paths: list[str]) -> SourceTable:
@@ -75,7 +91,14 @@ class _Reader:
         return replace(table, separator=first.separator, sample=list(chain.from_iterable(first.sample)))
 
     def _layout_of(self, block: bytes) -> Layout:
-        known = next((layout for layout in self._layouts if layout.sample and block.startswith(layout.preamble)), None)
+        known = next(
+            (
+                layout
+                for layout in self._layouts
+                if layout.sample and layout.preamble and block.startswith(layout.preamble)
+            ),
+            None,
+        )
         if known is None:
             known = find_layout(block, self._request.spec, self._request.columns)
             self._layouts = [*self._layouts[:1], known]
@@ -84,7 +107,7 @@ class _Reader:
     def _open(self, path: str) -> Origin:
         columns = self._request.columns
         place = shown(path)
-        blocks = read_blocks(path, self._request.spec)
+        blocks = _blocks(path, self._request.spec)
         first = next(blocks)
         layout = self._layout_of(first)
         folders = {
@@ -116,10 +139,10 @@ class _Reader:
         cells = list(chain.from_iterable(layout.sample))
         parses_numbers = self._parses_numbers and takes_points_as_decimal(self._request.spec, layout.separator, cells)
         dtypes: dict[int, pl.DataType] = {}
-        for at in set(positions.values()):
-            kinds = {
-                kind for column, kinds in self._request.columns.items() if positions[column] == at for kind in kinds
-            }
+        kinds_at: dict[int, set[str]] = defaultdict(set)
+        for column, at in positions.items():
+            kinds_at[at].update(self._request.columns[column])
+        for at, kinds in kinds_at.items():
             sample = [row[at] for row in layout.sample if at < len(row)]
             if parses_numbers and sample and kinds <= {"number", *_IF_NUMERIC} and all(map(is_plain_number, sample)):
                 dtypes[at] = pl.Float64()

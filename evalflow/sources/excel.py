@@ -14,10 +14,10 @@ from evalflow.errors import DataError, listing, suggest
 from evalflow.sources import sheet_layout
 from evalflow.sources.failures import unreadable
 from evalflow.sources.files import fingerprint, open_bytes, shown
-from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, says_total
+from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, names_and_start, says_total
 from evalflow.sources.sheet_layout import Merge, SheetLayout, cell_name
 from evalflow.sources.staging import Batch, Origin, cells_with_commas, stage
-from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of, tidy
+from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of
 from evalflow.spec.sections import DatasetSpec
 
 # A sheet is loaded as one rectangle, at about 80 bytes a cell, empty or not. Past this size, a tenth must be filled.
@@ -33,10 +33,13 @@ class _Sheet:
     first_column: int
     fitness: Fitness
     header_row: int
+    names: list[str]
 
-    @property
-    def names(self) -> list[str]:
-        return [tidy(cell or "") for cell in self.cells.row(self.header_row)] if self.cells.height else []
+    def with_header(self, spec: DatasetSpec, expected: Collection[str]) -> "_Sheet":
+        """Without a header, `header_row` is the row above the first."""
+        rows = self.cells.head(SEARCHED_ROWS).fill_null("").rows()
+        names, start = names_and_start(rows, self.header_row, spec, expected)
+        return replace(self, names=names, header_row=start - 1)
 
 
 class _Book:
@@ -69,7 +72,7 @@ class _Book:
         cells = loaded.to_polars()
         first_column = loaded.selected_columns[0].absolute_index if cells.width else 0
         rows = cells.head(SEARCHED_ROWS).fill_null("").rows()
-        return _Sheet(name, cells, first_column, *find_header(rows, expected))
+        return _Sheet(name, cells, first_column, *find_header(rows, expected), names=[])
 
     def choose(self, wanted: str | None, expected: Collection[str]) -> _Sheet:
         """The named sheet, or the one that has the config's columns."""
@@ -118,7 +121,7 @@ class _Book:
 
 def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
     with unreadable(shown(path), spec, *_DAMAGE):
-        return _Book(path, spec).choose(spec.sheet, expected).names
+        return _Book(path, spec).choose(spec.sheet, expected).with_header(spec, expected).names
 
 
 def read(request: Request, paths: list[str]) -> SourceTable:
@@ -157,7 +160,7 @@ def _with_clear_decimal_mark(text: pl.Expr, spec: DatasetSpec) -> pl.Expr:
 def _open(request: Request, path: str, sample: list[str]) -> Origin:
     with unreadable(shown(path), request.spec, *_DAMAGE):
         book = _Book(path, request.spec)
-        sheet = book.choose(request.spec.sheet, request.columns)
+        sheet = book.choose(request.spec.sheet, request.columns).with_header(request.spec, request.columns)
         numbers = book.load(sheet.name, "float").to_polars()
         first_row = sheet.header_row + 1
         below = book.reader.load_sheet(sheet.name, header_row=None, skip_rows=first_row, schema_sample_rows=None)

@@ -1,7 +1,6 @@
 """Finds a dataset's files, says what format they have, and opens them."""
 
 import glob
-import gzip
 import hashlib
 import os
 import re
@@ -11,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO
 from urllib.parse import unquote
 
-from evalflow.errors import DataError, NotArrivedError, listing, suggest
-from evalflow.sources import remote
+from evalflow.errors import ConfigError, DataError, NotArrivedError, listing, suggest
+from evalflow.sources import compression, remote
 from evalflow.sources.failures import unreadable, without_credentials
 from evalflow.sources.remote import Stamp
 from evalflow.sources.versioned_tables import enclosing_table, is_table
@@ -33,10 +32,11 @@ _SUFFIXES = {
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _READER_OF_FORMAT = {"tsv": "csv", "jsonl": "json"}
 # TREC's files also go by names like `qrels.txt` and `input.bm25`. No header of a table looks like their first line.
-_MAY_BE_TREC = re.compile(r"(?i)\.(txt|tsv)(\.gz)?$")
+_MAY_BE_TREC = re.compile(r"(?i)\.(txt|tsv)$")
 _TREC_LINE = re.compile(rb"\s*[^\s,;]+\s+(Q?0\s+\S+\s+\d+\s+[-+.\de]+\s+\S+|Q?[\d.]+\s+\S+\s+-?\d+)\s*", re.IGNORECASE)
 _HIDDEN = re.compile(r"[._~][^=]*$")
 _LONGEST_TREC_LINE = 2000  # bytes; an item may be a URL
+_LARGEST_CONFIG = 1_000_000  # bytes
 _HASHED_IN_FULL = 32 << 20
 _EMPTY_ARCHIVE_BYTES = 100  # gzip needs 20 bytes to hold nothing, and some more if it stores the file's name
 
@@ -60,7 +60,13 @@ def find_files(spec: DatasetSpec) -> Files:
     parquet = [path for path in paths if (named or _format_of(path)) == "parquet"]
     if table := enclosing_table(parquet, listings.values(), spec):
         raise _inside_table(*table)
-    file_format = named or ("trec" if _holds_trec(paths[0], spec) else _common_format(paths))
+    file_format = named or (
+        "trec" if _holds_trec(paths[0], spec) else _common_format([_name_of_content(path, spec) for path in paths])
+    )
+    if spec.header is not None and file_format not in ("csv", "excel"):
+        raise ConfigError(
+            f"`header` is for CSV files and workbooks, but {shown(paths[0])} is {file_format}. Remove it."
+        )
     stamps = _stamps(paths, listings.values())
     if missing := [path for path in paths if path not in stamps]:
         raise NotArrivedError(f"{shown(missing[0])} cannot be opened. It may be a link to a file that is gone.")
@@ -119,11 +125,32 @@ def present_stamps(paths: Sequence[str], spec: DatasetSpec) -> dict[str, Stamp]:
 
 
 def _format_of(path: str) -> str | None:
-    return _FORMAT_OF_SUFFIX.get(PurePosixPath(without_credentials(path).lower().removesuffix(".gz")).suffix)
+    return _FORMAT_OF_SUFFIX.get(PurePosixPath(compression.without_suffix(without_credentials(path).lower())).suffix)
+
+
+def names_data(path: str, *, is_declared: bool) -> bool:
+    """Whether a command's argument is data, and no config. `is_declared` says that a format was given with it."""
+    suffix = PurePosixPath(path.lower()).suffix
+    if suffix in (".yaml", ".yml"):
+        return False
+    if os.path.isdir(path):  # noqa: PTH112
+        return not any(Path(path).glob("*.y*ml"))
+    if suffix == ".json" and Path(path).is_file():  # JSON is YAML too
+        with Path(path).open("rb") as file:
+            return re.search(rb"""evaluations["']?\s*:""", file.read(_LARGEST_CONFIG)) is None
+    return is_declared or compression.is_zip(path) or _format_of(path) is not None
+
+
+def _name_of_content(path: str, spec: DatasetSpec) -> str:
+    """Of `scores.zip`, the name of the file inside."""
+    if _format_of(path) or not compression.is_zip(path) or is_url(path):
+        return path
+    with unreadable(shown(path), spec), Path(path).open("rb") as stream, compression.opened_zip(stream) as archive:
+        return f"{path}/{compression.only_member(archive, shown(path))}"
 
 
 def _holds_trec(path: str, spec: DatasetSpec) -> bool:
-    is_in_doubt = _format_of(path) is None or _MAY_BE_TREC.search(path)
+    is_in_doubt = _format_of(path) is None or _MAY_BE_TREC.search(compression.without_suffix(path))
     if not is_in_doubt or spec.separator or is_url(path) or not Path(path).is_file():
         return False
     with open_bytes(path, spec) as stream:
@@ -243,8 +270,12 @@ def _shared_start(entries: tuple[str, ...]) -> list[str]:
 
 @contextmanager
 def open_bytes(path: str, spec: DatasetSpec) -> Iterator[IO[bytes]]:
-    with unreadable(shown(path), spec), remote.fetch(path, spec) if is_url(path) else Path(path).open("rb") as stream:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+    with (
+        unreadable(shown(path), spec),
+        remote.fetch(path, spec) if is_url(path) else Path(path).open("rb") as stream,
+        compression.unpacked(stream, shown(path)) as content,
+    ):
+        yield content
 
 
 def fingerprint(paths: Sequence[str], spec: DatasetSpec) -> str:

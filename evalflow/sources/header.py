@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from evalflow.sources.table import folded
+from evalflow.errors import DataError, counted
+from evalflow.sources.missing import spells_missing
+from evalflow.sources.table import folded, is_numbered, numbered_names, tidy
+from evalflow.spec.sections import DatasetSpec
 
 SEARCHED_ROWS = 100
 
 _TOTAL = re.compile(r"(grand |overall )?(totals?|totale?|sum|summe|gesamt)\b:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 
 Row = Sequence[str]
 
@@ -58,3 +62,47 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[Fitness
 
     best = max(filled, key=preference)
     return fitness(best), best
+
+
+def names_and_start(
+    rows: Sequence[Row], index: int, spec: DatasetSpec, expected: Collection[str]
+) -> tuple[list[str], int]:
+    """The columns' names and the first row of data, where the row at `index` looks most like a header."""
+    names = [tidy(name) for name in rows[index]] if rows else []
+    is_absent = _is_data(names, rows[index + 1 :], expected) if spec.header is None else spec.header is not True
+    if not (is_absent and names):
+        return names, index + 1
+    given = spec.header if isinstance(spec.header, list) else numbered_names(len(names))
+    if list(map(folded, given)) == list(map(folded, names)):
+        return given, index + 1
+    if len(given) != len(names):
+        raise DataError(
+            f"`header` has {counted(len(given), 'name')}, but the rows have {counted(len(names), 'field')}. Name each."
+        )
+    is_note = [is_blank(row) or (row[0].startswith("#") and len(row) != len(names)) for row in rows]
+    return given, is_note.index(False) if False in is_note else 0
+
+
+def _is_data(first: Row, below: Sequence[Row], expected: Collection[str]) -> bool:
+    """Whether a row is like those below it: numbers above numbers, and labels that come again."""
+    if {folded(column) for column in expected}.intersection(map(folded, first)):
+        return False
+    rows = [[tidy(cell) for cell in row] for row in below if len(row) == len(first)]
+    numbers = []
+    labels_recur = []
+    for name, cells in zip(first, zip(*rows, strict=True), strict=False):
+        filled = [cell for cell in cells if not spells_missing(cell)]
+        if filled and all(map(_NUMBER.fullmatch, filled)):
+            if not (_NUMBER.fullmatch(name) or spells_missing(name)):
+                return False
+            numbers.append(name)
+        elif len(set(filled)) * 10 <= len(filled) and name not in filled and not spells_missing(name):
+            return False
+        else:
+            labels_recur.append(name in filled)
+    if any(map(is_numbered, expected)):
+        return bool(numbers) or (bool(labels_recur) and all(labels_recur))
+    # pandas numbers its columns from 0, and classes may name theirs.
+    named = [name for name in numbers if name]
+    counts_up = any(named == [str(start + step) for step in range(len(named))] for start in (0, 1))
+    return not counts_up

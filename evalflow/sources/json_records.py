@@ -1,6 +1,5 @@
 """Reads JSON Lines and JSON documents. The content says which of the two a file is."""
 
-import gzip
 import json
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from evalflow.errors import DataError, NotArrivedError
+from evalflow.sources import compression
 from evalflow.sources.cells import text_cells, value_at
 from evalflow.sources.files import fingerprint, open_bytes, partitions, shown
 from evalflow.sources.scans import field_at
@@ -41,14 +41,14 @@ def _is_lines(path: str, start: bytes) -> bool:
     first, _, rest = start.lstrip().replace(b"\r", b"\n").partition(b"\n")
     if first.startswith(b"[") or first.strip() == b"{":
         return False
-    if not path.lower().removesuffix(".gz").endswith(".json"):
+    if not compression.without_suffix(path.lower()).endswith(".json"):
         return True
     return bool(rest.strip()) and _record(first) is not None
 
 
 def _is_packed(path: str, spec: DatasetSpec) -> bool:
     with open_bytes(path, spec) as stream:
-        return isinstance(stream, gzip.GzipFile)
+        return compression.is_unpacked(stream)
 
 
 def _within_limits(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:

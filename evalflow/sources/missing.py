@@ -5,8 +5,8 @@ import polars as pl
 NOT_A_NUMBER = frozenset({"NaN", "nan"})
 # As R, pandas, Excel and databases write it. Among labels, only these very spellings count.
 SPELLINGS = NOT_A_NUMBER | {"NA", "N/A", "#N/A", "<NA>", "NULL", "null", "None", "\\N"}
-# Among numbers and dates a word can mean nothing else, so its letter case does not matter.
-_IN_LOWER_CASE = sorted({"", *map(str.lower, SPELLINGS)})
+# Among numbers and dates a word can mean nothing else, so its letter case does not matter. SAS and Stata write a dot.
+_IN_LOWER_CASE = sorted({"", ".", *map(str.lower, SPELLINGS)})
 
 
 def spells_missing(cell: str) -> bool:

@@ -15,6 +15,16 @@ _PLAIN = re.compile(r"\s*([+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?|NA)?\
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FRACTION = re.compile(r"[+-]?(?:\d+|[1-9]\d{0,2}(?:[.,\s']\d{3})+)([.,])\d+(?:[eE][+-]?\d+)?%?")
 _MILLIONS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})+")
+# As an array of one number prints: [0.93], tensor(0.93, device='cuda:0'), np.float32(0.93), array([0.93]).
+_BARE = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+WRAPPED = (
+    rf"^(?:\[+ *({_BARE}) *\]+"
+    rf"|(?:tensor|tf\.Tensor|[aA]rray|(?:np|numpy)\.\w+)\(\[* *({_BARE}) *\]*(?:, *\w+=.*)?\))$"
+)
+
+
+def unwrapped(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(WRAPPED, "${1}${2}")
 
 
 def is_plain_number(cell: str) -> bool:
@@ -72,7 +82,7 @@ def _decorated(text: pl.Expr, mark: Mark) -> pl.Expr:
     whole = rf"\d*|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:,\d\d)+{thousands}\d{{3}}"
     pattern = rf"^([+-]?)[$€£¥]? ?(-?)((?:{whole})(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?) ?(?:[$€£¥]|(%))?$"
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-    text = text.str.replace(r"^\((.+)\)$|^(.*\d)-$", "-$1$2")
+    text = unwrapped(text).str.replace(r"^\((.+)\)$|^(.*\d)-$", "-$1$2")
     # Appending an exponent divides by 100 without a second rounding.
     digits = text.str.replace(pattern, "$1$2$3$4").str.replace_all(thousands, "").str.replace("%", "e-2", literal=True)
     return pl.when(text.str.contains(rf"{pattern}|^[+-]?(?i:inf|infinity)$")).then(plain(digits, mark))

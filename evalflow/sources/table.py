@@ -1,5 +1,6 @@
 """What every reader is asked for, and what it hands back."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,10 +59,26 @@ def matches(column: str, names: Sequence[str]) -> list[int]:
     return exact or [position for position, name in enumerate(names) if folded(name) == key]
 
 
+def numbered_names(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def is_numbered(name: str) -> bool:
+    return re.fullmatch(r"column_\d+", name) is not None
+
+
+def about_header(column: str, names: Sequence[str]) -> str:
+    """What to add where a column is not found, and the header may be the cause."""
+    if names and all(map(is_numbered, names)):
+        return " The file seems to have no header: list its columns' names under the dataset's `header`."
+    return " If the file has no header, set `header: false` on the dataset." if is_numbered(column) else ""
+
+
 def position_of(column: str, names: Sequence[str], place: str) -> int:
     found = matches(column, names)
     if not found:
-        raise DataError(f"{place} has no column {column!r}. {suggest(column, filter(None, names))}".strip())
+        advice = suggest(column, filter(None, names)) + about_header(column, names)
+        raise DataError(f"{place} has no column {column!r}. {advice}".strip())
     if len(found) > 1:
         raise DataError(
             f"{place} has more than one column named {column!r} (columns {listing(at + 1 for at in found)}). "

@@ -130,6 +130,14 @@ def duration(text: str) -> str:
     return count + ("m" if unit == "min" else unit)
 
 
+def header(value: Any) -> Any:
+    if isinstance(value, list | tuple) and value and all(isinstance(name, str) and name for name in value):
+        return value
+    if str(value).lower() not in _SWITCHES:
+        raise ValueError(f"Expected false, true or a list of names such as [label, score], found {value!r}.")
+    return str(value).lower() in ("true", "yes", "on")
+
+
 def separator(text: str) -> str:
     character = "\t" if text in ("\\t", "tab") else text
     if len(character.encode()) != 1:

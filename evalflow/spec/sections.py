@@ -26,6 +26,9 @@ class DatasetSpec(Section):
     path: Names = key([], "A file, a list of files, a folder, a glob or an object-store URL.")
     format: Format | None = key(None, "The format, where the file's name does not tell it.")
     separator: Annotated[str, AfterValidator(forms.separator)] | None = key(None, "CSV: what separates the cells.")
+    header: Annotated[bool | list[Name], BeforeValidator(forms.header)] | None = key(
+        None, "For a file without one: false (column_1, column_2 ...), or a list of names. Default: as the file shows."
+    )
     list_separator: Name | None = key(None, "What separates the labels within a cell, such as | in a|b.")
     decimal: Literal[".", ","] | None = key(None, "The decimal mark of numbers that are stored as text.")
     encoding: Name | None = key(None, "The encoding of a text file, such as cp1252.")

@@ -1,75 +1,143 @@
-"""Guesses a whole evaluation, and keeps the reason for each guess."""
+"""Guesses an evaluation but for its gates, and keeps the reason for each guess."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from evalflow.data.profile import ColumnProfile, words_of
-from evalflow.errors import ConfigError, DataError, suggest
+from evalflow.data.profile import ColumnProfile
+from evalflow.data.vocabulary import says
+from evalflow.errors import ConfigError, DataError, EvalflowError, listing, suggest
 from evalflow.starter import roles
+from evalflow.starter.baseline import find_baseline
+from evalflow.starter.blanks import allowed_blanks
+from evalflow.starter.gates import SLICE_ROWS
+from evalflow.starter.layout import Layout, find_layout
 from evalflow.starter.survey import Survey
-from evalflow.tasks.hints import FirstGate, FoundColumns, Guess, Hints
+from evalflow.starter.target import find_target, named_column
+from evalflow.tasks.hints import Choices, FoundColumns, Guess, Hints, Plan
 from evalflow.tasks.task import AnyTask
 
-_BASELINE = {"champion", "baseline", "base", "old", "prod", "production", "current", "previous", "incumbent", "naive"}
-_TIME = {"time", "year", "t", "period", "step", "ds", "date"}
 _PERIODS = (("1y", 365 * 3), ("1mo", 90), ("1w", 21), ("1d", 2))  # each with the days that the data must span
-_SLICE_ROWS = 30  # a smaller slice tells little
 _MOST_FEATURES = 10  # keeps the first config short
 _ROWS_PER_FEATURE = 10  # the usual rule of thumb against overfitting
+_MOST_MODELS = 50
+_FEWEST_SEARCHED_ROWS = 500  # in fewer, a search can confirm next to nothing
+_MOST_SEARCHED_COLUMNS = 100  # more would make a first run slow
 
 
-def guess_evaluation(survey: Survey, target_name: str | None, tasks: Mapping[str, AnyTask]) -> list[Guess]:
-    columns = survey.columns
-    target, why = _target(survey, target_name)
-    models, used = roles.models_of(target, columns)
-    others = [column for column in columns if column is not target and column.name not in used]
-    predictions = [column for column in columns if column.name in used]
-    time = next((column for column in others if _orders_rows(column)), None)
-    features = _features(target, [column for column in others if column is not time], survey.rows)
-    found = FoundColumns(target, predictions, models, time, features)
-    offered = {name: hints for name, task in tasks.items() if (hints := task.hints(found))}
-    task = max(offered, key=lambda name: offered[name].specificity)
-    hints = offered[task]
-
-    guesses = [Guess("task", task, hints.reason), Guess("target", target.name, why), *hints.keys]
-    if hints.gate:
-        guesses += _model_guesses(models) if models else [_fitted_model(hints, features)]
-    if missing := _max_missing(target, predictions):
-        guesses.append(Guess("max_missing", missing, "cells are empty; their rows will be dropped and counted"))
-    if hints.gate:
-        slices = _slices(others, survey.rows)
-        if slices:
-            guesses.append(Guess("slices", slices, "columns that cut the rows into a few groups"))
-        gates = _gates(hints.gate, has_baseline=len(models) > 1, has_slices=bool(slices))
-        guesses.append(Guess("gates", gates, "a starting point: set the bounds that your release needs"))
-    return guesses
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    guesses: dict[str, Guess]  # by key
+    notes: list[str]
 
 
-def _target(survey: Survey, name: str | None) -> tuple[ColumnProfile, str]:
-    for column, error in survey.unreadable.items():
-        if column == name or roles.is_named_for_a_role(column):
+def guess_evaluation(survey: Survey, choices: Choices, tasks: Mapping[str, AnyTask]) -> Draft:
+    for name, error in survey.unreadable.items():
+        if says(name, "target", "label", "prediction", "score") and not (choices.target and choices.model):
             raise error
-    if name is not None:
-        known = {column.name: column for column in survey.columns}
-        if name not in known:
-            raise ConfigError(f"The data has no column {name!r} with values in it. {suggest(name, known)}")
-        return known[name], "as you named it"
-    if target := roles.guess_target(survey.columns):
-        return target, "the likeliest column of true values"
-    raise DataError("No column looks like a target: none holds varying numbers or labels. Name one with --target.")
+    settled = _target(survey, choices)
+    target, guesses = (None, []) if isinstance(settled, EvalflowError) else (settled[0], [settled[1]])
+    layout = find_layout(survey, target)
+    found = _found(survey, target, layout, choices)
+    task, hints = _task(found, tasks, settled if isinstance(settled, EvalflowError) else None)
+    plan = hints.plan()
+    if "target" not in tasks[task].keys:
+        guesses = []
+    guesses = [Guess("task", task, hints.reason), *guesses, *plan.keys, *([] if plan.has_own_layout else layout.keys())]
+    guesses += [
+        Guess("weight", column.name, "by its name")
+        for column in found.saying("weight")[:1]
+        if not any(guess.key == "weight" for guess in guesses)
+    ]
+    notes = [f"left out {name!r}: {error}" for name, error in survey.unreadable.items()]
+    if plan.floors:
+        guesses += _models(plan, found, layout, notes)
+    outputs = [column for column in survey.columns if _is_named_in(column, plan, found)]
+    guesses += filter(None, [allowed_blanks(outputs, found)])
+    if plan.floors:
+        guesses += _places_to_look(found, layout, plan, guesses, may_search=tasks[task].has_losses)
+    return Draft(plan, {guess.key: guess for guess in guesses}, notes)
 
 
-def _orders_rows(column: ColumnProfile) -> bool:
-    return (column.is_time or (column.is_number and column.words <= _TIME)) and column.distinct == len(column.sample)
+def _target(survey: Survey, choices: Choices) -> tuple[ColumnProfile, Guess] | EvalflowError:
+    if choices.judgements or choices.score:
+        return ConfigError("--judgements is for items that are ranked for a query, and no column names the query.")
+    if choices.target is None:
+        return find_target([column for column in survey.columns if column.name not in choices.model])
+    return named_column(survey, choices.target), Guess("target", choices.target, "as you named it")
 
 
-def _model_guesses(models: dict[str, roles.Model]) -> list[Guess]:
-    guesses = [Guess("models", models, "the columns that look like predictions")]
-    if len(models) > 1:
-        baseline = next((name for name in models if words_of(name) & _BASELINE), next(iter(models)))
-        guesses.append(Guess("baseline", baseline, "the model that the others are compared with"))
+def _found(survey: Survey, target: ColumnProfile | None, layout: Layout, choices: Choices) -> FoundColumns:
+    columns = [column for column in survey.columns if column not in (target, layout.long)]
+    named = [named_column(survey, name) for name in choices.model]
+    groups = roles.class_columns(target, named or columns) if target else {}
+    grouped = {column for group in groups.values() for column in group.values()}
+    columns = [column for column in columns if column not in grouped]
+    predictions = [column for column in named if column not in grouped]
+    if target and not named:
+        likely = roles.predictions_of(target, columns)
+        predictions = [column for column in likely if not groups or roles.is_named_as_prediction(column)]
+    others = [column for column in columns if column not in predictions]
+    return FoundColumns(
+        target=target,
+        predictions=predictions,
+        class_columns=groups,
+        others=others,
+        features=_features(target, others, survey.rows) if target else [],
+        time=layout.time,
+        rows=layout.rows,
+        identifies=layout.identifies,
+        choices=choices,
+    )
+
+
+def _task(found: FoundColumns, tasks: Mapping[str, AnyTask], no_target: EvalflowError | None) -> tuple[str, Hints]:
+    wanted = found.choices.task
+    if wanted and wanted not in tasks:
+        raise ConfigError(f"There is no task {wanted!r}. {suggest(wanted, tasks)}")
+    offered = {name: hints for name, task in tasks.items() if wanted in (None, name) and (hints := task.hints(found))}
+    if not offered:
+        raise no_target or ConfigError(
+            f"The columns do not fit {f'the task {wanted}' if wanted else 'any task'}. Check --target, --model and "
+            "--task."
+        )
+    return max(offered.items(), key=lambda offer: offer[1].specificity)
+
+
+def _models(plan: Plan, found: FoundColumns, layout: Layout, notes: list[str]) -> list[Guess]:
+    names = list(plan.models)
+    if len(names) > (1 if layout.long else _MOST_MODELS):
+        raise ConfigError(f"{listing(names)} all look like predictions. Name those to judge with --model.")
+    if not names:
+        guesses = [_fitted_model(plan, found.features)]
+    elif layout.long:
+        guesses = [
+            Guess("long", layout.long.name, "each case has a row for each model"),
+            Guess("models", {"*": plan.models[names[0]]}, f"each {layout.long.name!r}"),
+        ]
+        names = sorted(layout.long.labels)
+    else:
+        guesses = [Guess("models", dict(plan.models), "the columns that look like predictions")]
+    if baseline := find_baseline(names, found.choices.baseline):
+        return [*guesses, baseline]
+    if len(names) > 1:
+        notes.append(
+            f"No baseline: the names do not tell which of {listing(names)} is in use, so each is judged by itself "
+            "and none is compared. Name one with --baseline."
+        )
     return guesses
+
+
+def _is_named_in(column: ColumnProfile, plan: Plan, found: FoundColumns) -> bool:
+    """Whether a model reads it. An item with no score is only not retrieved, which needs no allowance."""
+
+    def names(value: Any) -> bool:
+        return any(map(names, value.values())) if isinstance(value, Mapping) else value == column.name
+
+    is_grouped = any(column in group.values() for group in found.class_columns.values())
+    return bool(column.missing) and not plan.guessing_model and (is_grouped or names(plan.models))
 
 
 def _features(target: ColumnProfile, others: list[ColumnProfile], rows: int) -> list[ColumnProfile]:
@@ -88,46 +156,66 @@ def _has_large_groups(column: ColumnProfile) -> bool:
     return column.may_be_classes and column.distinct <= 20 and bool((column.sample.unique_counts() >= 5).all())
 
 
-def _fitted_model(hints: Hints, features: list[ColumnProfile]) -> Guess:
-    if not features or not hints.fitted_model:
-        raise DataError("No column looks like a prediction, or like a feature to fit a model on. Check --target.")
-    model = {**hints.fitted_model, "features": [column.name for column in features]}
-    return Guess("models", {"fitted": model}, "no column looks like a prediction, so a model is cross-validated")
+def _fitted_model(plan: Plan, features: list[ColumnProfile]) -> Guess:
+    if not features or not plan.fitted_model:
+        raise DataError(
+            "No column looks like a prediction, or like a feature to fit a model on. Check --target, or name one "
+            "with --model."
+        )
+    model = {**plan.fitted_model, "features": [column.name for column in features]}
+    return Guess(
+        "models",
+        {"fitted": model},
+        "no column looks like a prediction, so a model is cross-validated; --model names one",
+    )
 
 
-def _max_missing(target: ColumnProfile, predictions: list[ColumnProfile]) -> dict[str, str]:
-    shares = {"target": target.missing, "prediction": min(1, sum(column.missing for column in predictions))}
-    # The limit on predictions also holds in each gated slice, where the share varies.
-    room = {"target": 1, "prediction": 3}
-    return {role: f"{min(99, math.ceil(share * 100) * room[role])}%" for role, share in shares.items() if share}
-
-
-def _slices(others: list[ColumnProfile], rows: int) -> list[Any]:
-    most = min(50, rows // _SLICE_ROWS)
+def _places_to_look(
+    found: FoundColumns, layout: Layout, plan: Plan, guesses: list[Guess], *, may_search: bool
+) -> list[Guess]:
+    keys = {guess.key: guess.value for guess in guesses}
+    used = set(plan.used)
+    free = [
+        column
+        for column in found.others
+        if column not in used and column.distinct > 1 and not (roles.is_bookkeeping(column) or column.is_list)
+        if not column.says("target", "label", "prediction", "diagnostic", "lower", "upper")
+        and column.name != keys.get("cluster")
+    ]
+    most = min(50, found.rows // SLICE_ROWS)
     groups = [
         column
-        for column in others
-        if column.may_be_classes and not roles.is_bookkeeping(column) and not roles.is_named_for_a_role(column.name)
-        if 2 <= column.distinct <= (min(most, 6) if column.is_number else most)
+        for column in free
+        if column.may_be_classes and column.distinct <= (min(most, 6) if column.is_number else most)
     ]
-    slices: list[Any] = [column.name for column in sorted(groups, key=lambda column: column.is_number)[:3]]
-    time = next((column for column in others if column.is_time), None)
-    if most >= 3 and time:
-        days = time.high - time.low
-        slices += [{"column": time.name, "every": every} for every, least in _PERIODS if days >= least][:1]
-    return slices
+    groups = list(filter(layout.is_same_for_all_models, groups))
+    sliced = sorted(
+        (column for column in groups if not _follows_target(column, found)), key=lambda column: column.is_number
+    )[:3]
+    slices: list[Any] = [column.name for column in sliced]
+    if most >= 3 and found.time and found.time.is_time and "time" in keys:
+        days = found.time.high - found.time.low
+        slices += [{"column": found.time.name, "every": every} for every, least in _PERIODS if days >= least][:1]
+    places = [Guess("slices", slices, "columns that cut the rows into a few groups")] if slices else []
+    searched = [
+        column
+        for column in free
+        if column not in sliced and (column.is_fractional or column.is_number or 0 < column.distinct * 10 <= found.rows)
+    ]
+    if (
+        may_search
+        and plan.models
+        and found.rows >= _FEWEST_SEARCHED_ROWS
+        and searched
+        and len(found.others) <= _MOST_SEARCHED_COLUMNS
+    ):
+        places.append(Guess("search", "all", "the other columns may show where a model does badly"))
+    return places
 
 
-def _gates(gate: FirstGate, *, has_baseline: bool, has_slices: bool) -> list[dict[str, Any]]:
-    def bound(margin: float | str) -> Mapping[str, float | str]:
-        return {"max_degradation": margin} if has_baseline else gate.better_than_guessing
-
-    overall = {"metric": gate.metric, **bound(gate.overall_margin), "mode": "strict"}
-    by_slice = {
-        "metric": gate.metric,
-        **bound(gate.slice_margin),
-        "slices": "all",
-        "mode": "lenient",
-        "min_rows": _SLICE_ROWS,
-    }
-    return [overall, by_slice] if has_slices else [overall]
+def _follows_target(column: ColumnProfile, found: FoundColumns) -> bool:
+    """Its slices would each have one class."""
+    target = found.target
+    if not (target and target.may_be_classes):
+        return False
+    return column.sample.alias("slice").to_frame().with_columns(target=target.sample).n_unique() <= column.distinct

@@ -1,178 +1,174 @@
-"""Guesses which column is the target and which hold predictions, from names first and from values second."""
+"""Finds the columns that hold predictions of a target, from names first and from values second."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-import polars as pl
+import numpy as np
 
-from evalflow.data.profile import ColumnProfile, correlation, sums_to_one, words_of
+from evalflow.data.labels import in_order
+from evalflow.data.profile import ColumnProfile, both_finite, correlation, sums_to_one
+from evalflow.data.vocabulary import is_all_known, says, words_of
 
-_TARGET = {"target", "truth", "true", "actual", "actuals", "observed", "obs", "gold", "outcome", "label", "response"}
-_WEAK_TARGET = {"y", "class"}
-_SCORES = {"prob", "probs", "proba", "probability", "probabilities", "logit", "logits"}
-_ESTIMATES = {"pred", "preds", "prediction", "predictions", "predicted", "yhat", "hat", "forecast", "fitted"}
-_PREDICTION = _SCORES | _ESTIMATES | {"champion", "candidate", "challenger"}
-# These also name features (credit_score, baseline_weight), so the values have to agree.
-_WEAK_PREDICTION = {"score", "scores", "p", "model", "baseline", "estimate", "output", "risk"}
-_NOT_A_MEASURE = {"id", "uuid", "key", "index", "unnamed", "rownames", "fold", "resample", "split", "seed"}
-_BOUNDS = {"lower", "upper", "lo", "hi", "lwr", "upr", "std", "se", "error", "residual"}
+ClassColumns = dict[str, dict[str, ColumnProfile]]
 
-# Rules of thumb for a first draft. The less a column's name says, the more skill it needs.
-_SKILL_BESIDE_A_SURE_ONE = 0.3
+# Rules of thumb. The less a column's name says, the more skill it needs.
+_SKILL_OF_A_SCORE = 0.3
 _SKILL_OF_AN_UNNAMED_PROBABILITY = 0.2
 _SKILL_OF_AN_UNNAMED_COLUMN = 0.7
 _MOST_CLASSES = 20  # numbers with more distinct values are taken for amounts
-_MOST_RIVALS = 40  # with very many columns, trying every pair would take minutes
-
-Model = str | dict[str, Any]
-
-
-def is_named_for_a_role(name: str) -> bool:
-    return bool(words_of(name) & (_TARGET | _PREDICTION | {"y", "score"}))
+_OF_MODELS = ("score", "algorithm", "incumbent", "newcomer", "yardstick")  # these also name features
 
 
 def is_bookkeeping(column: ColumnProfile) -> bool:
-    return bool(column.words & _NOT_A_MEASURE) or column.is_time
+    is_named = column.says("id", "repeat", "split", "time", "cutoff", "query", "weight", "exposure")
+    return column.is_time or (is_named and not column.says("prediction", "label", "target"))
 
 
-def _is_named_as_prediction(column: ColumnProfile) -> bool:
-    return bool(column.words & (_PREDICTION | _WEAK_PREDICTION)) and not column.words & (_TARGET - {"label"})
+def is_named_as_prediction(column: ColumnProfile) -> bool:
+    return column.says("prediction") or (column.says(*_OF_MODELS) and not column.says("target"))
 
 
-def _class_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[str, list[ColumnProfile]]:
-    """Groups of columns with one for each of the target's classes, by their pattern, such as p_{class}."""
+def class_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> ClassColumns:
+    """Groups of columns with one for each class: named for its label, or else for its place in sorted order."""
     if not target.may_be_classes or not 2 <= target.distinct <= len(columns):
         return {}
-    groups: dict[str, dict[str, ColumnProfile]] = defaultdict(dict)
+    numbers = [column for column in columns if column.is_number and column is not target]
+    labels = in_order(target.labels)
+    by_place = {label: str(place) for place, label in enumerate(labels)}
+    return _groups({label: label for label in labels}, numbers) or _groups(by_place, numbers)
+
+
+def _groups(spellings: dict[str, str], columns: list[ColumnProfile]) -> ClassColumns:
+    groups: ClassColumns = defaultdict(dict)
     for column in columns:
-        if not column.is_fractional:
-            continue
-        for label in target.labels:
-            at = column.name.lower().rfind(label.lower())
-            if at >= 0:
-                groups[f"{column.name[:at]}{{class}}{column.name[at + len(label) :]}"][label] = column
-    complete = {pattern: list(group.values()) for pattern, group in groups.items() if len(group) == target.distinct}
-    return {pattern: group for pattern, group in complete.items() if "logit" in pattern or sums_to_one(group)}
+        name = column.name
+        for label, spelling in spellings.items():
+            if (at := name.lower().rfind(spelling.lower())) >= 0:
+                groups[f"{name[:at]}{{class}}{name[at + len(spelling) :]}"][label] = column
+    found = {}
+    for pattern, group in groups.items():
+        if len(group) == len(spellings) and any(column.is_fractional for column in group.values()):
+            for members in group, group | _of_absent_classes(pattern, group, columns):
+                if pattern not in found and (says(pattern, "logits") or sums_to_one(list(members.values()))):
+                    found[pattern] = members
+    return found
+
+
+def _of_absent_classes(
+    pattern: str, group: dict[str, ColumnProfile], columns: list[ColumnProfile]
+) -> dict[str, ColumnProfile]:
+    start, _, end = pattern.partition("{class}")
+    return {
+        column.name.removeprefix(start).removesuffix(end): column
+        for column in columns
+        if column.name.startswith(start) and column.name.endswith(end) and column.is_probability
+        if column not in group.values()
+    }
 
 
 def skill(target: ColumnProfile, column: ColumnProfile) -> float | None:
     """How well the column would do as a prediction of the target, up to 1. None if it cannot be one."""
-    if column is target or is_bookkeeping(column) or column.words & _BOUNDS or target.is_list or target.distinct < 2:
+    if column is target or is_bookkeeping(column) or column.says("diagnostic", "lower", "upper"):
         return None
+    if target.is_list:
+        return 0.0 if column.is_list or column.is_number else None
     if column.is_list:
-        width = column.sample.drop_nulls().first()
-        return 0.5 if target.may_be_classes and width is not None and len(width) == target.distinct else None  # type: ignore[arg-type]
+        return 0.0 if column.lists_numbers and target.may_be_classes else None
     has_few = not target.is_number or target.distinct <= _MOST_CLASSES
     if target.may_be_classes and column.may_be_classes and has_few:
-        shared = len(column.labels & target.labels)
+        spelled = {label.removeprefix("LABEL_").casefold() for label in column.labels}
+        shared = len(spelled & {label.casefold() for label in target.labels})
         if shared == column.distinct or (target.distinct > 2 and shared * 2 > column.distinct):
             return _agreement(target, column)
     if not column.is_number:
-        return None
+        return 0.0 if column.may_be_classes and target.may_be_classes and column.says("prediction") else None
     if target.may_be_classes and target.distinct == 2:
-        return abs(correlation(target, column, min(target.labels))) * (1 if column.is_probability else 0.5)
+        return abs(correlation(target.is_label(min(target.labels)), column.numbers)) * (
+            1 if column.is_probability else 0.5
+        )
     if not target.is_number:
-        return None
-    r2 = pl.select(1 - ((pl.lit(target.sample) - column.sample) ** 2).mean() / pl.lit(target.sample).var(0)).item()
-    return float(r2) if r2 is not None and not math.isnan(r2) else None
+        return 0.0
+    actual, predicted = both_finite(target.numbers, column.numbers)
+    with np.errstate(all="ignore"):
+        return float(1 - np.mean((actual - predicted) ** 2) / actual.var()) if len(actual) and actual.var() else 0.0
 
 
 def _agreement(target: ColumnProfile, column: ColumnProfile) -> float:
-    """Accuracy, rescaled so that guessing among equally likely classes gives 0."""
-    share = pl.select(pl.lit(target.sampled_labels() == column.sampled_labels()).mean()).item() or 0
-    return float((share - 1 / target.distinct) / (1 - 1 / target.distinct))
-
-
-def _prediction_columns(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[str, float]:
-    skills = {column.name: found for column in columns if (found := skill(target, column)) is not None}
-    candidates = [column for column in columns if column.name in skills]
-    named = [column for column in candidates if _is_named_as_prediction(column)]
-    sure = [column for column in named if column.words & _PREDICTION or column.is_probability]
-    least_skill = _SKILL_BESIDE_A_SURE_ONE if sure else 0
-    chosen = [column for column in named if column in sure or skills[column.name] > least_skill]
-    if not chosen:
-        # Models are often named for their algorithms. Features are seldom probabilities, or close to the target.
-        if target.distinct == 2:
-            probabilities = [column for column in candidates if column.is_probability]
-            chosen = [column for column in probabilities if skills[column.name] > _SKILL_OF_AN_UNNAMED_PROBABILITY]
-        else:
-            chosen = [column for column in candidates if skills[column.name] > _SKILL_OF_AN_UNNAMED_COLUMN]
-    return {column.name: skills[column.name] for column in chosen}
-
-
-def models_of(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> tuple[dict[str, Model], set[str]]:
-    """The models as the config writes them, and the columns that they use."""
-    if groups := _class_columns(target, columns):
-        models: dict[str, Model] = {
-            pattern.replace("{class}", "").strip(" ._-") or "model": {_scores_key(pattern): pattern}
-            for pattern in groups
-        }
-        if len(models) == 1:
-            models = {"model": next(iter(models.values()))}
-        return models, {column.name for group in groups.values() for column in group}
-    names = _prediction_columns(target, columns)
-    chosen = [column for column in columns if column.name in names]
-    # Predicted labels beside scores are nearly always the same model's, cut at a threshold.
-    scores = [column for column in chosen if column.is_list or (column.is_fractional and target.distinct == 2)]
-    return {column.name: _model(target, column) for column in scores or chosen}, set(names)
-
-
-def _scores_key(name: str) -> str:
-    return "logits" if "logit" in name.lower() else "probabilities"
-
-
-def _model(target: ColumnProfile, column: ColumnProfile) -> Model:
-    if column.is_list:
-        classes = {} if target.is_number and target.low == 0 else {"classes": sorted(target.labels)}
-        return {_scores_key(column.name): column.name, **classes}
-    if target.distinct == 2 and column.is_number and column.labels and column.labels <= target.labels:
-        return {"label": column.name}
-    return {"logits": column.name} if target.distinct == 2 and "logit" in column.name.lower() else column.name
-
-
-class _SignsOfTarget(NamedTuple):
-    """Columns are ranked by these, the weightiest first."""
-
-    has_class_columns: bool
-    is_named_as_target: bool
-    is_not_named_as_prediction: bool
-    is_predicted: bool
-    best_skill: float
-
-
-def guess_target(columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
-    candidates = [
-        column
-        for column in columns
-        if column.distinct > 1 and (column.is_number or column.may_be_classes) and not is_bookkeeping(column)
+    """Cohen's kappa."""
+    both = (target.sampled_labels == column.sampled_labels).cast(int).to_numpy()
+    shares = [
+        np.nanmean(target.is_label(label)) * np.nanmean(column.is_label(label))
+        for label in target.labels & column.labels
     ]
-    candidates = [column for column in candidates if not column.words & (_PREDICTION - {"logit"})] or candidates
-    named = [column for column in columns if _is_named_as_prediction(column)]
-    rivals = named or (columns if len(columns) <= _MOST_RIVALS else [])
+    chance = float(np.sum(shares))
+    return float((np.nansum(both) / len(both) - chance) / (1 - chance)) if chance < 1 else 0.0
 
-    def signs_of(column: ColumnProfile) -> _SignsOfTarget:
-        best_skill = max(_prediction_columns(column, rivals[:_MOST_RIVALS]).values(), default=0)
-        return _SignsOfTarget(
-            has_class_columns=bool(_class_columns(column, columns)),
-            is_named_as_target=bool(column.words & _TARGET) or column.words <= _WEAK_TARGET,
-            is_not_named_as_prediction=column not in named,
-            is_predicted=best_skill > 0,
-            # Rounded to make ties: of two columns that follow each other, the first is more often the truth.
-            best_skill=round(best_skill, 1),
-        )
 
-    if not candidates:
-        return None
-    best = max(candidates, key=signs_of)
-    signs = signs_of(best)
-    if signs.has_class_columns or signs.is_named_as_target or signs.is_predicted:
-        return best
-    # Without predictions this is training data, which has its outcome last or first.
-    ends_in_labels = not candidates[-1].is_number and all(column.is_fractional for column in candidates[:-1])
-    if ends_in_labels or (
-        candidates[-1].distinct == 2 and not (candidates[0].is_number and candidates[0].distinct > _MOST_CLASSES)
-    ):
-        return candidates[-1]
-    return next((column for column in candidates if column.is_number), candidates[-1])
+def predictions_of(target: ColumnProfile, columns: Sequence[ColumnProfile]) -> dict[ColumnProfile, float]:
+    """With the skill of each. A column that is named as a model's is one however bad it is: it must be judged."""
+    skills = {column: found for column in columns if (found := skill(target, column)) is not None}
+    named = [column for column in skills if is_named_as_prediction(column) or column.says("label")]
+    chosen = [column for column in named if _is_surely_predicted(column, skills[column], target)]
+    chosen += [
+        column for column in skills if column not in chosen and _is_another_model(column, chosen, skills[column])
+    ]
+    is_backtest = any(column.says("cutoff") and column.is_time for column in columns)
+    if is_backtest and not any(column.says("prediction") for column in chosen):
+        chosen = [column for column in skills if column.is_number]  # each model's column bears only its name
+    elif not chosen:
+        # Features are seldom probabilities, or close to the target.
+        is_binary = target.distinct == 2
+        least = _SKILL_OF_AN_UNNAMED_PROBABILITY if is_binary else _SKILL_OF_AN_UNNAMED_COLUMN
+        chosen = [column for column in skills if skills[column] > least and (column.is_probability or not is_binary)]
+        chosen = [column for column in chosen if not _is_derived(column, target, columns)]
+    return {column: skills[column] for column in skills if column in chosen}
+
+
+def _is_surely_predicted(column: ColumnProfile, its_skill: float, target: ColumnProfile) -> bool:
+    if not is_named_as_prediction(column):  # a `label` that is not the target: a prediction, unless it is a recoding
+        return column.may_be_classes and column.labels <= target.labels and its_skill < 1
+    if column.says("prediction"):
+        return True
+    if column.may_be_classes and not column.is_number:
+        return True  # it has the target's labels
+    is_probability = column.is_probability and column.says("score", "algorithm") and target.may_be_classes
+    return is_probability or is_all_known(column.name) or its_skill > _SKILL_OF_A_SCORE
+
+
+def _is_another_model(column: ColumnProfile, chosen: list[ColumnProfile], its_skill: float) -> bool:
+    """Whether it has values like a model's, and a name like it or, for a probability, some skill."""
+    if not column.is_number:
+        return False
+    alike = [
+        model
+        for model in chosen
+        if model.is_number and model.is_probability == column.is_probability
+        if model.low <= column.high and column.low <= model.high
+    ]
+    if is_named_as_prediction(column):
+        return any(
+            column.says("incumbent", "newcomer", "algorithm")
+            or words_of(model.name)[:1] == words_of(column.name)[:1]
+            or words_of(model.name)[-1:] == words_of(column.name)[-1:]
+            for model in alike
+        ) and (column.is_fractional or not any(model.is_fractional for model in alike))
+    is_beside_named_model = any(not model.says("prediction", "score") for model in alike)
+    least = _SKILL_OF_AN_UNNAMED_PROBABILITY if column.is_probability else _SKILL_OF_AN_UNNAMED_COLUMN
+    return is_beside_named_model and least < its_skill < 1
+
+
+def _is_derived(column: ColumnProfile, target: ColumnProfile, columns: Sequence[ColumnProfile]) -> bool:
+    """Whether it is the target itself, or the target less or over another column."""
+    if not (column.is_number and target.is_number):
+        return bool((column.sampled_labels == target.sampled_labels).all())
+    actual = target.numbers
+    others = [
+        other.numbers
+        for other in columns
+        if other.is_number and other not in (column, target) and not is_named_as_prediction(column)
+    ]
+    exposures = [other.numbers for other in columns if other.is_number and other.says("exposure")]
+    is_residual = abs(np.nanmean(column.numbers)) < abs(np.nanmean(actual)) / 2
+    with np.errstate(all="ignore"):
+        forms = [actual, *(actual / each for each in exposures), *(actual - each for each in others if is_residual)]
+    return any(np.allclose(column.numbers, form, rtol=1e-3, atol=1e-6, equal_nan=True) for form in forms)

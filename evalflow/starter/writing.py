@@ -9,10 +9,10 @@ import yaml
 
 from evalflow.tasks.hints import Guess
 
-_MODES = {
-    "strict": "Strict: passes only if the whole confidence interval is on the allowed side.",
-    "lenient": "Lenient: fails only if the data show a breach in some slice, allowing for the number of slices.",
-}
+_ABOUT_GATES = [
+    "Strict: passes only if the whole confidence interval is on the allowed side.",
+    "Lenient: fails only if the data show a breach. It is used where this file is too small to prove the bound.",
+]
 
 
 def inline(value: Any) -> str:
@@ -23,7 +23,7 @@ def inline(value: Any) -> str:
         return f"[{', '.join(map(inline, value))}]"
     if not isinstance(value, str):
         return str(value)
-    if re.fullmatch(r"[\w./][\w./%-]*", value) and yaml.safe_load(value) == value:
+    if re.fullmatch(r"[\w./]([\w./% -]*[\w./%-])?", value) and yaml.safe_load(value) == value:
         return value
     return json.dumps(value, ensure_ascii=not value.isprintable())
 
@@ -36,18 +36,17 @@ def _lines(guess: Guess) -> Iterator[str]:
     if guess.key == "models":
         yield from (f"  {inline(name)}: {inline(model)}" for name, model in guess.value.items())
     else:
-        for gate in guess.value:
-            yield f"  # {_MODES[gate['mode']]}"
-            yield f"  - {inline(gate)}"
+        yield from (f"  # {line}" for line in _ABOUT_GATES)
+        yield from (f"  - {inline(gate)}" for gate in guess.value)
 
 
-def config_text(dataset: Mapping[str, str], guesses: list[Guess]) -> str:
+def config_text(datasets: Mapping[str, Mapping[str, Any]], evaluations: Mapping[str, list[Guess]]) -> str:
     lines = [
         "# Guessed from the data: check each line. `evalflow metrics` lists what else can be measured.",
         "datasets:",
-        f"  data: {inline(dataset if len(dataset) > 1 else dataset['path'])}",
-        "evaluations:",
-        "  release:",
-        *(f"    {line}" for guess in guesses for line in _lines(guess)),
     ]
+    lines += [f"  {name}: {inline(keys if len(keys) > 1 else keys['path'])}" for name, keys in datasets.items()]
+    lines.append("evaluations:")
+    for name, guesses in evaluations.items():
+        lines += [f"  {name}:", *(f"    {line}" for guess in guesses for line in _lines(guess))]
     return "\n".join(lines) + "\n"

@@ -53,7 +53,7 @@ FILES = {
     "log-odds": ({"target": event, "logit": signal}, {"models": {"logit": {"logits": "logit"}}}),
     "missing scores": (
         {"y": event, "score": np.where(np.arange(ROWS) % 60, good, np.nan), "region": region},
-        {"max_missing": {"prediction": "6%"}},
+        {"max_missing": {"prediction": "4%"}},
     ),
     "a column for each class": (
         {"digit": digit, **{f"p_{k}": shares[:, k] for k in range(4)}},
@@ -96,11 +96,18 @@ def test_the_guessed_config_is_right_and_runs(capsys, columns, expected):
     assert json.loads(Path("evalflow-report/results.json").read_text())["evaluations"][0]["metrics"]
 
 
-def test_gates_are_strict_overall_and_lenient_by_slice():
+def test_gates_have_a_floor_a_ceiling_a_comparison_and_a_row_count():
     pl.DataFrame(FILES["two scores"][0]).write_parquet("scores.parquet")
     assert execute(["init", "scores.parquet", "--output", "configs/gate.yaml"]) == 0
     gates = guessed("configs/gate.yaml")["gates"]
-    assert [(gate["mode"], gate.get("slices")) for gate in gates] == [("strict", None), ("lenient", "all")]
+    assert {
+        "better than guessing",
+        "not a copy of the target",
+        "calibrated",
+        "roc_auc is no worse",
+        "no slice is much worse",
+        "enough rows",
+    } <= {gate["name"] for gate in gates}
     assert execute(["run", "configs/gate.yaml", "--quiet"]) == 0
 
 

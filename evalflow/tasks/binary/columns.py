@@ -13,10 +13,12 @@ from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, listing
 from evalflow.sources.dataset import Kind
 from evalflow.tasks.binary.keys import BinarySpec
-from evalflow.tasks.binary.outputs import LABELS, PROBABILITIES
+from evalflow.tasks.binary.outputs import LABELS, NATURAL_THRESHOLD, PROBABILITIES
 from evalflow.tasks.binary.two_classes import settle_classes, usual_pair
 from evalflow.tasks.classification.class_scores import ClassScores
-from evalflow.tasks.classification.labels import encode_labels, target_input
+from evalflow.tasks.classification.forms import Confidence
+from evalflow.tasks.classification.labels import checked_confidence, confidence_inputs, encode_labels, target_input
+from evalflow.tasks.classification.own_classes import refuse_top_scores
 from evalflow.tasks.encoding import Encoding
 
 _KIND_BY_FORM: dict[str, Kind] = {"prediction": "auto", "score": "number", "label": "label"}
@@ -25,8 +27,8 @@ _KIND_BY_FORM: dict[str, Kind] = {"prediction": "auto", "score": "number", "labe
 def inputs(spec: BinarySpec, columns_of: ColumnLister) -> list[Input]:
     found = [target_input(spec)]
     for output in _outputs(spec, columns_of).values():
-        found += output.columns if isinstance(output, ClassScores) else [output]
-    return found
+        found += output.inputs if isinstance(output, ClassScores) else [output]
+    return [*found, *confidence_inputs(spec).values()]
 
 
 def role_columns(spec: BinarySpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None) -> RoleColumns:
@@ -51,7 +53,24 @@ def role_columns(spec: BinarySpec, table: LazyTable, columns_of: ColumnLister, k
         if score is not None and model_column(name, "label") not in of_labels:
             _add_score(name, score, roles, table.schema)
             _check_score(score, spec.models[name].form, known.outputs.get(name) if known else None, roles)
+            if spec.models[name].form == "prediction" and known is None:
+                _refuse_confidence(score, roles, table)
+    for name, column in confidence_inputs(spec).items():
+        confidence = checked_confidence(column, NATURAL_THRESHOLD, roles)
+        is_positive = roles.columns[model_column(name, "label")] == 1
+        roles.columns[model_column(name, "score")] = pl.when(is_positive).then(confidence).otherwise(1 - confidence)
     return roles
+
+
+def _refuse_confidence(column: Input, roles: RoleColumns, table: LazyTable) -> None:
+    score = column.values.cast(pl.Float64).fill_nan(None)
+    message = (
+        f"{column.subject} is never below 0.5, though far fewer rows are positive than that would mean. It seems to "
+        "hold the probability of each row's predicted label. Write `{label: column, confidence: column}`; or "
+        "`{score: column}` if it does rise with the positive class."
+    )
+    is_top = score.is_between(NATURAL_THRESHOLD, 1)
+    refuse_top_scores(table, score, is_top, roles.columns[TARGET] == 1, message)
 
 
 def _outputs(spec: BinarySpec, columns_of: ColumnLister) -> dict[str, Input | ClassScores]:
@@ -60,6 +79,8 @@ def _outputs(spec: BinarySpec, columns_of: ColumnLister) -> dict[str, Input | Cl
     for name, model in spec.models.items():
         if scores := ClassScores.of(name, spec, columns_of):
             outputs[name] = scores
+        elif isinstance(model, Confidence):
+            outputs[name] = Input(model.label, "label", model.dataset)
         elif not model.is_fitted:
             outputs[name] = Input(model.columns[model.form], _KIND_BY_FORM[model.form], model.joined_dataset)
     return outputs
@@ -92,10 +113,14 @@ def _check_score(column: Input, form: str, learned: str | None, roles: RoleColum
 
 def _settle_class_scores(scores: ClassScores, roles: RoleColumns, table: LazyTable, actual: list[str]) -> Input | None:
     """The positive class's column, if that is all that the model gives."""
-    if scores.is_list and not table.schema[scores.columns[0].name].is_nested() and not scores.classes:
+    if (
+        scores.is_list
+        and not table.schema[scores.columns[0].name].is_nested()
+        and not (scores.classes or scores.listed)
+    ):
         return scores.columns[0]
     scores = scores.settled(table, roles.classes)
-    if scores.classes == roles.classes[1:]:
+    if scores.classes == roles.classes[1:] and not scores.own:
         return scores.columns[0]
     if set(scores.classes) == {"0", "1"} and (pair := usual_pair(roles.classes)):
         scores = replace(scores, classes=tuple(pair[int(label)] for label in scores.classes))
@@ -107,5 +132,5 @@ def _settle_class_scores(scores: ClassScores, roles: RoleColumns, table: LazyTab
         )
     if roles.classes[0] not in actual:  # this data has no negative to tell its label
         roles.classes = others[0], roles.classes[1]
-    scores.encode(roles, table.schema, actual)
+    scores.encode(roles, table, actual)
     return None

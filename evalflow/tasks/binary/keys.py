@@ -10,7 +10,7 @@ from evalflow.spec.models import Prediction, SuppliedModel
 from evalflow.spec.section import Section, key
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.spec.tree import KeyPath
-from evalflow.tasks.classification.forms import Label, Logits, Probabilities
+from evalflow.tasks.classification.forms import Confidence, Label, Logits, Probabilities
 
 # Elsewhere a bare 1 may mean one row or 1%. Nobody asks for a recall or a precision of 1%.
 _UpToAll = Annotated[Fraction, BeforeValidator(lambda share: "100%" if share == "1" else share)]
@@ -100,6 +100,10 @@ class BinaryScore(Directed, SuppliedModel):
     score: Name = Field(description="The column of scores, whatever their values.")
 
 
+class BinaryConfidence(Thresholded, Confidence):
+    pass
+
+
 class BinaryProbabilities(Thresholded, Probabilities):
     pass
 
@@ -116,4 +120,13 @@ class BinaryEstimator(Thresholded, EstimatorModel):
     gives_one_score = True
 
 
-MODEL_FORMS = (BinaryPrediction, BinaryScore, Label, BinaryProbabilities, BinaryLogits, BinaryLogistic, BinaryEstimator)
+MODEL_FORMS = (
+    BinaryPrediction,
+    BinaryScore,
+    Label,
+    BinaryProbabilities,
+    BinaryLogits,
+    BinaryLogistic,
+    BinaryEstimator,
+    BinaryConfidence,
+)

@@ -167,6 +167,8 @@ def _score_terms(model: str, kind: str, rows: Rows) -> dict[str, Term]:
         probability = 1 / (1 + np.exp(-score))
         return {"score": score, "probability": probability, "thresholded": probability}
     terms = {"score": score, "thresholded": Term(narrow) if narrow in rows.table.schema else score}
+    if (label := model_column(model, "label")) in rows.table.schema:  # a confidence of 0.5 keeps its label
+        terms["thresholded"] = apply(np.where, (Term(label) == 0) & (score == 0.5), np.nextafter(0.5, 0), score)
     return terms | {"probability": score} if kind == PROBABILITIES else terms
 
 

@@ -17,7 +17,7 @@ def settle_classes(target: Input, positive: str | None, labels: Labels) -> tuple
     if len(actual) > 2:
         raise DataError(
             f"{target.subject} has {len(actual):,} labels ({listing(actual)}), but a binary task has two. Use "
-            "`task: multiclass`, or mend the labels."
+            "`task: multiclass`, or mend the labels. If one stands for a gap, name it under the dataset's `missing`."
         )
     usual = usual_pair(actual)
     if not positive:

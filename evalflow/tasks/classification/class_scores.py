@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from evalflow.core.columns import model_column
+from evalflow.core.columns import TARGET, model_column
 from evalflow.data.checks import Check
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.labels import canonical, is_numeric
@@ -22,6 +22,7 @@ from evalflow.tasks.classification.layouts import (
     refuse_single_numbers,
     spelled_as,
 )
+from evalflow.tasks.classification.own_classes import OwnClasses, refuse_top_scores
 
 _SURELY_ROUNDING = 0.005  # half-precision floats miss a sum of 1 by this much
 _MOST_ROUNDING = 0.2  # however many the classes; beyond this, rounding would excuse any wrong set of columns
@@ -36,6 +37,12 @@ class ClassScores:
     columns: tuple[Input, ...]  # one for each class, or one of lists
     is_list: bool
     guessed: bool = False  # the classes come from the column names that fit a pattern
+    listed: Input | None = None  # the column of each row's own classes
+    own: OwnClasses | None = None  # once settled, if rows have their own
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [*self.columns, self.listed] if self.listed else list(self.columns)
 
     @classmethod
     def of(cls, name: str, spec: EvaluationSpec, columns_of: ColumnLister) -> "ClassScores | None":
@@ -45,8 +52,10 @@ class ClassScores:
         role = model.form
         given = model.given
         if isinstance(given, str) and PLACEHOLDER not in given:
-            classes = tuple(map(canonical, model.classes or ()))
-            return cls(name, role, classes, (Input(given, "vector", model.dataset),), is_list=True)
+            lists = (Input(given, "scored", model.dataset),)
+            if isinstance(model.classes, str):
+                return cls(name, role, (), lists, is_list=True, listed=Input(model.classes, "labels", model.dataset))
+            return cls(name, role, tuple(map(canonical, model.classes or ())), lists, is_list=True)
         guessed = isinstance(given, str) and not model.classes
         if isinstance(given, str):
             listed = {each: given.replace(PLACEHOLDER, each) for each in model.classes or ()}
@@ -56,17 +65,31 @@ class ClassScores:
 
     def settled(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
         """With the classes and columns that the data bears out, given the target's labels."""
-        scores = self._with_width(table) if self.is_list else self
+        scores = self._with_width(table, labels) if self.is_list else self
         if self.guessed:
             scores = replace(self, classes=spelled_as(labels, self.classes))._without_strays(table, labels)
         if len(set(scores.classes)) < len(scores.classes):
             raise DataError(f"Model {self.model!r} has a class twice among {listing(scores.classes)}. List each once.")
         return scores
 
-    def _with_width(self, table: LazyTable) -> "ClassScores":
+    def _with_width(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
         (column,) = self.columns
         refuse_single_numbers(column, self.model, self.role, table.schema)
+        if own := OwnClasses.of(column, self.listed, table, labels):
+            return replace(self, classes=own.classes, own=own)
         return replace(self, classes=classes_of_list(column, self.classes, table))
+
+    def _refuse_falling_lists(self, vector: pl.Expr, roles: RoleColumns, table: LazyTable) -> None:
+        if self.own or self.role != "probabilities" or self.classes[0] not in roles.classes:
+            return
+        is_falling = vector.arr.to_list() == vector.arr.sort(descending=True).arr.to_list()
+        is_of_first = roles.columns[TARGET] == roles.classes.index(self.classes[0])
+        message = (
+            f"{self.columns[0].subject} falls from first to last in every row, though far fewer rows are of the class "
+            f"{self.classes[0]!r} than that would mean. Its lists seem to be sorted by score. Name the column that "
+            "lists each row's own classes, as `classes: column`; if the order is fixed, give a column for each class."
+        )
+        refuse_top_scores(table, vector.arr.first(), is_falling, is_of_first, message)
 
     def _without_strays(self, table: LazyTable, labels: Collection[str]) -> "ClassScores":
         """A column that fits the pattern but no label is a class absent from this data, or a stray like `p_value`."""
@@ -87,7 +110,7 @@ class ClassScores:
             pairs = known if found["known"].sum() < found["everything"].sum() else pairs
         return replace(self, classes=tuple(label for label, _ in pairs), columns=tuple(column for _, column in pairs))
 
-    def encode(self, roles: RoleColumns, schema: pl.Schema, labels: Collection[str]) -> None:
+    def encode(self, roles: RoleColumns, table: LazyTable, labels: Collection[str]) -> None:
         if unscored := [label for label in labels if label not in self.classes]:
             raise DataError(
                 f"Model {self.model!r} has {self.role} for the classes {listing(self.classes) or '(none)'}, but the "
@@ -95,7 +118,11 @@ class ClassScores:
             )
         if self.is_list:
             subject = self.columns[0].subject
-            vector = as_array(self.columns[0], len(self.classes), schema, roles.checks)
+            if self.own:
+                vector = self.own.in_one_order(subject, roles.checks)
+            else:
+                vector = as_array(self.columns[0], len(self.classes), table.schema, roles.checks)
+            self._refuse_falling_lists(vector, roles, table)
             values = vector
             total = vector.arr.sum()
             least = vector.arr.min()

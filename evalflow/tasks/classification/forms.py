@@ -22,6 +22,13 @@ def _distinct(labels: list[str]) -> list[str]:
     return spelled
 
 
+def _classes(value: object) -> object:
+    is_list = isinstance(value, list | tuple) and len(value) > 1 and all(isinstance(each, str) for each in value)
+    if not (is_list or (isinstance(value, str) and value)):
+        raise ValueError("Expected a list of at least 2 classes, or the column that lists each row's own.")
+    return value
+
+
 ClassColumns = Annotated[str | dict[str, str], BeforeValidator(forms.class_columns)]
 DistinctLabels = Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)]
 
@@ -33,10 +40,25 @@ class Label(SuppliedModel):
     label: Name = Field(description="The column of predicted labels, even if they are numbers.")
 
 
+class Confidence(SuppliedModel):
+    """The predicted label, and that label's probability."""
+
+    form = "confidence"
+
+    label: Name = Field(description="The column of predicted labels.")
+    confidence: Name = Field(description="The column of each predicted label's probability.")
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {"label": self.label, "confidence": self.confidence}
+
+
 class ScoresByClass(SuppliedModel):
     """A number for each class: in a column each, or in one column of lists."""
 
-    classes: list[str] | None = key(None, "The classes of a list column, in its order.", min_length=2)
+    classes: Annotated[list[str] | Name, BeforeValidator(_classes)] | None = key(
+        None, "The classes of a list column, in its order; or the column that lists each row's own."
+    )
 
     @property
     def given(self) -> str | dict[str, str]:
@@ -45,6 +67,13 @@ class ScoresByClass(SuppliedModel):
         return given
 
     def problems(self, evaluation: EvaluationSpec) -> Iterator[Problem]:
+        if isinstance(self.classes, str):
+            if isinstance(self.given, dict) or "{class}" in self.given or self.gives_only_labels:
+                yield Problem(
+                    "A column of classes needs one column of lists of numbers. List the classes.",
+                    ("classes",),
+                )
+            return
         if self.classes and len(set(self.classes)) < len(self.classes):
             yield Problem("A class is listed twice. Name each once.", ("classes",))
         if self.classes and isinstance(self.given, dict) and set(self.classes) != set(self.given):

@@ -6,11 +6,13 @@ from typing import Any
 import polars as pl
 
 from evalflow.core.columns import TARGET
+from evalflow.data.checks import column_check, is_absent
 from evalflow.data.inputs import Input
 from evalflow.data.labels import class_index, is_numeric
 from evalflow.data.rows import RoleColumns
 from evalflow.errors import DataError, listing
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.classification.forms import Confidence
 
 Labels = Mapping[Input, dict[Any, str]]
 
@@ -26,6 +28,26 @@ def encode_labels(roles: RoleColumns, columns: Mapping[str, Input], labels: Labe
         index = roles.columns[name] = class_index(column, labels[column], roles.classes, schema[column.name])
         missing = roles.no_target if name == TARGET else roles.no_prediction
         missing[column.subject] = index.is_null()
+
+
+def confidence_inputs(spec: EvaluationSpec) -> dict[str, Input]:
+    """By model, where it gives the probability of its predicted label."""
+    return {
+        name: Input(model.confidence, "number", model.dataset)
+        for name, model in spec.models.items()
+        if isinstance(model, Confidence)
+    }
+
+
+def checked_confidence(column: Input, least: float, roles: RoleColumns) -> pl.Expr:
+    confidence = column.values.cast(pl.Float64)
+    is_outside = confidence.is_not_nan() & ~confidence.is_between(least, 1)
+    remedy = (
+        "A confidence is the probability of the likeliest class. Name that of one fixed class under `probabilities`."
+    )
+    roles.checks.append(column_check(column, is_outside, f"is outside [{least:g}, 1]", remedy))
+    roles.no_prediction[column.subject] = is_absent(column.values)
+    return confidence
 
 
 def refuse_other_coding(column: Input, predicted: list[str], actual: list[str]) -> None:

@@ -61,8 +61,8 @@ class Count(Regression):
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.regression.hints import hints_for_numbers
 
-        are_counts = not found.target.is_fractional and found.target.low == 0
+        are_counts = found.target and not found.target.is_fractional and found.target.low == 0
         are_means = all(column.is_fractional and column.low > 0 for column in found.predictions)
-        if not (are_counts and are_means and found.predictions):
+        if not (are_counts and are_means and found.predictions) and found.choices.task != self.name:
             return None
         return hints_for_numbers(found, "the target is a whole number from 0 up", specificity=1)

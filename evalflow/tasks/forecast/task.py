@@ -104,9 +104,6 @@ class Forecast(Series):
         return diagnose_together(whole, diagnose, *as_series, super(Series, self).diagnose)
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
-        from evalflow.tasks.regression.hints import hints_for_numbers
+        from evalflow.tasks.forecast.hints import hints
 
-        if not (found.time and found.predictions):
-            return None
-        reason = "the target is a number that is followed over time"
-        return hints_for_numbers(found, reason, specificity=2, keys=self.time_hint(found))
+        return hints(found)

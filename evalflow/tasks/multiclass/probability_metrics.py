@@ -45,6 +45,8 @@ def ece(data: Summary, bins: Bins = 10) -> Value:
     It is of each row's highest probability. Noise alone makes it positive, most of all in small slices, so its
     interval reaches further down, and strict and lenient gates refuse it.
     """
+    if (confidence := data.roles.terms.get("confidence")) is not None:
+        return calibration_error(data, confidence, confidence, data.prediction == data.target, bins)
     as_stored = apply(np.max, data.probabilities, 1)
     return calibration_error(data, apply(_highest, data.probabilities), as_stored, data.prediction == data.target, bins)
 

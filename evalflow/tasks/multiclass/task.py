@@ -26,8 +26,14 @@ from evalflow.spec.models import Prediction
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.class_terms import class_terms
-from evalflow.tasks.classification.forms import Label, Logits, Probabilities
-from evalflow.tasks.classification.labels import encode_labels, refuse_other_coding, target_input
+from evalflow.tasks.classification.forms import Confidence, Label, Logits, Probabilities
+from evalflow.tasks.classification.labels import (
+    checked_confidence,
+    confidence_inputs,
+    encode_labels,
+    refuse_other_coding,
+    target_input,
+)
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multiclass import label_metrics, losses, probability_metrics
@@ -49,7 +55,7 @@ class PredictedLabel(Prediction):
 class Multiclass(Task[MulticlassSpec]):
     name = "multiclass"
     spec = MulticlassSpec
-    model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel)
+    model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel, Confidence)
     metrics = (agreement, label_metrics, probability_metrics)
     default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
     may_lack_target = True
@@ -58,7 +64,8 @@ class Multiclass(Task[MulticlassSpec]):
     def inputs(self, spec: MulticlassSpec, columns_of: ColumnLister) -> list[Input]:
         return [
             *_label_inputs(spec).values(),
-            *(column for each in _scores(spec, columns_of) for column in each.columns),
+            *(column for each in _scores(spec, columns_of) for column in each.inputs),
+            *confidence_inputs(spec).values(),
         ]
 
     def role_columns(
@@ -91,7 +98,9 @@ class Multiclass(Task[MulticlassSpec]):
         roles = RoleColumns(classes=tuple(classes))
         encode_labels(roles, columns, labels, table.schema)
         for each in scores:
-            each.encode(roles, table.schema, actual)
+            each.encode(roles, table, actual)
+        for name, column in confidence_inputs(spec).items():
+            roles.columns[model_column(name, "confidence")] = checked_confidence(column, 0, roles)
         return roles
 
     def roles(self, spec: MulticlassSpec, rows: Rows, encoding: Encoding, model: str | None) -> Roles:
@@ -102,6 +111,8 @@ class Multiclass(Task[MulticlassSpec]):
             terms["prediction"] = _predicted(rows, model, scored.scores)
         if (label := model_column(model, "label")) in rows.table.schema:
             terms["prediction"] = Term(label)
+        if (confidence := model_column(model, "confidence")) in rows.table.schema:
+            terms["confidence"] = Term(confidence)
         only_labels = NotApplicableError("the model gives labels, not probabilities")
         lacking = dict.fromkeys(("probabilities", "class_scores"), only_labels)
         return Roles(terms, lacking, rows.classes, gives_labels_as_named=True)
@@ -143,9 +154,11 @@ def _in_declared_order(classes: list[str], order: list[str]) -> list[str]:
 
 def _label_inputs(spec: MulticlassSpec) -> dict[str, Input]:
     return {TARGET: target_input(spec)} | {
-        model_column(name, "label"): Input(model.columns[model.form], "label", model.joined_dataset)
+        model_column(name, "label"): Input(
+            model.columns.get("label") or model.columns[model.form], "label", model.joined_dataset
+        )
         for name, model in spec.models.items()
-        if model.gives_only_labels
+        if model.gives_only_labels or isinstance(model, Confidence)
     }
 
 

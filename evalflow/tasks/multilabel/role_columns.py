@@ -153,7 +153,10 @@ def _add_scores(columns: TagColumns, roles: RoleColumns, schema: pl.Schema, *, w
         values = pl.struct(each.values.alias(str(at)) for at, each in enumerate(columns.columns))
         is_missing = pl.any_horizontal(is_absent(each.values) for each in columns.columns)
     else:
-        values = as_array(columns.columns[0], len(columns.tags), schema, roles.checks)
+        if columns.own:
+            values = columns.own.in_one_order(_subject(columns), roles.checks)
+        else:
+            values = as_array(columns.columns[0], len(columns.tags), schema, roles.checks)
         roles.checks.append(Check(values.arr.eval(is_wrong(pl.element())).arr.any(), _subject(columns), fault, remedy))
         is_missing = values.arr.eval(is_absent(pl.element())).arr.any().fill_null(True)
     _add(columns, roles, values, _subject(columns), is_missing)

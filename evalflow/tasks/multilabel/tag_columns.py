@@ -13,6 +13,7 @@ from evalflow.sources.dataset import Kind
 from evalflow.sources.table import tidy
 from evalflow.tasks.classification.forms import ScoresByClass
 from evalflow.tasks.classification.layouts import PLACEHOLDER, classes_of_list, columns_fitting, refuse_single_numbers
+from evalflow.tasks.classification.own_classes import OwnClasses
 from evalflow.tasks.multilabel.keys import MultilabelSpec
 
 # A column for each tag; a list with a place for each tag, as [0, 1, 1] or [0.1, 0.8, 0.7]; or a list of the row's tags.
@@ -34,6 +35,12 @@ class TagColumns:
     guessed: bool = False  # the tags come from the column names that fit a pattern
     # For lists of labels: the label that each item stands for, or None where it spells a missing one.
     labels: dict[Any, str | None] = field(default_factory=dict)
+    listed: Input | None = None  # the column of each row's own tags, beside their scores
+    own: OwnClasses | None = None  # once settled, if rows have their own order of tags
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [*self.columns, self.listed] if self.listed else list(self.columns)
 
     @property
     def owner(self) -> str:
@@ -58,7 +65,7 @@ def named_columns(spec: MultilabelSpec, columns_of: ColumnLister) -> list[TagCol
     ) -> TagColumns:
         is_label = form == "label"
         if isinstance(given, str) and PLACEHOLDER not in given:
-            column = Input(given, "labels" if is_label else "vector", dataset)
+            column = Input(given, "labels" if is_label else "scored", dataset)
             return TagColumns(model, form, "names" if is_label else "vector", (column,), tuple(map(canonical, listed)))
         guessed = isinstance(given, str) and not listed
         if isinstance(given, str):
@@ -73,7 +80,11 @@ def named_columns(spec: MultilabelSpec, columns_of: ColumnLister) -> list[TagCol
     for name, model in spec.models.items():
         assert isinstance(model, ScoresByClass)
         form = "label" if model.gives_only_labels else model.form
-        found.append(named(name, form, model.given, model.dataset, model.classes or spec.classes or []))
+        if isinstance(model.classes, str):
+            listed = Input(model.classes, "labels", model.dataset)
+            found.append(replace(named(name, form, model.given, model.dataset, []), listed=listed))
+        else:
+            found.append(named(name, form, model.given, model.dataset, model.classes or spec.classes or []))
     return found
 
 
@@ -84,6 +95,8 @@ def with_tags(named: TagColumns, table: LazyTable, target: TagColumns | None) ->
     (column,) = named.columns
     if named.layout == "vector":
         refuse_single_numbers(column, named.model or "", named.form, table.schema)
+        if own := OwnClasses.of(column, named.listed, table, target.tags if target else ()):
+            return replace(named, tags=own.classes, own=own)
         return replace(named, tags=classes_of_list(column, named.tags, table))
     labels = _labels_in_lists(column, table)
     tags = in_order(filter(None, labels.values()))

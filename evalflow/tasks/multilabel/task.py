@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multilabel import label_metrics, losses, outputs, score_metrics
 from evalflow.tasks.multilabel.keys import MODEL_FORMS, MultilabelSpec
 from evalflow.tasks.task import Task
+
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
 
 
 class Multilabel(Task[MultilabelSpec]):
@@ -65,7 +68,7 @@ class Multilabel(Task[MultilabelSpec]):
     def inputs(self, spec: MultilabelSpec, columns_of: ColumnLister) -> list[Input]:
         from evalflow.tasks.multilabel.tag_columns import named_columns
 
-        return [column for each in named_columns(spec, columns_of) for column in each.columns]
+        return [column for each in named_columns(spec, columns_of) for column in each.inputs]
 
     def role_columns(
         self, spec: MultilabelSpec, table: LazyTable, columns_of: ColumnLister, known: Encoding | None
@@ -107,6 +110,11 @@ class Multilabel(Task[MultilabelSpec]):
         from evalflow.tasks.multilabel.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.multilabel.hints import hints
+
+        return hints(found)
 
 
 def _for_each_tag(values: Array, tags: int) -> Array:

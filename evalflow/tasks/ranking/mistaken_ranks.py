@@ -5,8 +5,8 @@ import math
 import polars as pl
 
 from evalflow.core.columns import model_column
-from evalflow.data.profile import words_of
 from evalflow.data.table import LazyTable
+from evalflow.data.vocabulary import words_of
 from evalflow.errors import DataError
 from evalflow.spec.models import ModelSpec
 from evalflow.tasks.ranking.collapsing import ModelOutput
@@ -32,7 +32,7 @@ def refuse(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> None
     holds = {name: by_part[name].all() for name in facts}
     subject = output.column.subject
     column = output.column.column
-    words = words_of(column)
+    words = set(words_of(column))
     if output.is_rank:
         if not (holds["none_from_zero"] or holds["all_from_zero"]):
             raise DataError(

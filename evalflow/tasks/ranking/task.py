@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -28,6 +29,8 @@ from evalflow.tasks.ranking.columns import HITS, IDEAL, IRRELEVANT, RELEVANT, RE
 from evalflow.tasks.ranking.keys import Rank, RankingSpec, Score
 from evalflow.tasks.task import Task
 
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
 _NUMBERS_FOR_A_HIT = 12  # about so many arrays of hits are held at once while formulas are computed
 _NO_SINGLE_VALUE = "a query has a list of items and no single {role}; build on evalflow.tasks.ranking.terms"
 
@@ -109,3 +112,8 @@ class RankedLists(Task[RankingSpec]):
         from evalflow.tasks.ranking.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.ranking.hints import hints
+
+        return hints(found)

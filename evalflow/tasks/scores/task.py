@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,8 @@ from evalflow.tasks.scores.scales import (
 )
 from evalflow.tasks.task import Task
 
+if TYPE_CHECKING:
+    from evalflow.tasks.hints import FoundColumns, Hints
 _NOT_PASS_OR_FAIL = (
     "pass_at counts samples that pass or fail. Derive such a score under the dataset's `columns`, as in "
     "`passed: grade >= 4`."
@@ -153,6 +155,11 @@ class Scores(Task[ScoresSpec]):
         from evalflow.tasks.scores.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def hints(self, found: "FoundColumns") -> "Hints | None":
+        from evalflow.tasks.scores.hints import hints
+
+        return hints(found)
 
 
 def _mean_id(score: str) -> str:

@@ -27,7 +27,7 @@ from evalflow.tasks.regression.task import Regression
 from evalflow.tasks.series import metrics as of_order
 
 if TYPE_CHECKING:
-    from evalflow.tasks.hints import FoundColumns, Guess, Hints
+    from evalflow.tasks.hints import FoundColumns, Hints
 
 
 class Series(Regression):
@@ -89,18 +89,13 @@ class Series(Regression):
         return diagnose(whole)
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
-        from evalflow.tasks.hints import Hints
+        from evalflow.tasks.hints import Guess, Hints, Plan
 
-        if not found.target.is_number or found.predictions or found.features:
+        if not (found.target and found.target.is_number) or found.predictions or found.features:
             return None
-        return Hints(
-            reason="there is one column of numbers and no prediction", specificity=5, keys=self.time_hint(found)
-        )
-
-    def time_hint(self, found: "FoundColumns") -> "list[Guess]":
-        from evalflow.tasks.hints import Guess
-
-        return [Guess("time", found.time.name, "each row has its own")] if found.time else []
+        keys = [Guess("time", found.time.name, "it orders the rows")] if found.time else []
+        plan = Plan(keys=keys, has_own_layout=True)
+        return Hints(reason="there is one column of numbers and no prediction", specificity=2, plan=lambda: plan)
 
 
 def series_keys(spec: EvaluationSpec) -> list[Input]:

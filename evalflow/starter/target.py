@@ -1,0 +1,160 @@
+"""Finds the column of true values, or says why none is surely it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalflow.data.profile import ColumnProfile, both_finite
+from evalflow.data.vocabulary import is_all_known, words_of
+from evalflow.errors import ConfigError, DataError, EvalflowError, listing, suggest
+from evalflow.starter import roles
+from evalflow.starter.survey import Survey
+from evalflow.tasks.hints import Guess
+
+_MOST_RIVALS = 40  # with very many columns, trying every pair would take minutes
+_LEAST_SKILL = 0.2  # by which an unnamed column shows that it is what the models predict
+_MOST_IMBALANCE = 1.3  # a probability's mean is within this factor of the share of its own event
+_FEWEST_TO_SUSPECT = 30  # rows. A score may part fewer true labels exactly
+
+
+def named_column(survey: Survey, name: str) -> ColumnProfile:
+    known = {column.name: column for column in survey.columns}
+    if name in survey.unreadable:
+        raise survey.unreadable[name]
+    if name not in known:
+        raise ConfigError(f"The data has no column {name!r} with values in it. {suggest(name, known)}")
+    return known[name]
+
+
+def find_target(columns: Sequence[ColumnProfile]) -> tuple[ColumnProfile, Guess] | EvalflowError:
+    """The error is for when no task can do without a target."""
+    outputs = [
+        column
+        for column in columns
+        if (roles.is_named_as_prediction(column) and not column.says("model_name")) or column.says("prediction")
+    ]
+    candidates = [
+        column
+        for column in columns
+        if column.is_number or (column.labels and not _is_free_text(column))
+        if not (column in outputs or roles.is_bookkeeping(column) or column.says("diagnostic", "rank"))
+    ]
+    for reason, signs in (
+        (
+            "a prediction is named after it",
+            [column for column in candidates if _is_named_by_a_prediction(column, outputs)],
+        ),
+        ("by its name", [column for column in candidates if column.says("target")]),
+        ("by its name", [column for column in candidates if _is_true_label(column, outputs)]),
+        (
+            "by its name",
+            [column for column in candidates if column.says("outcome") and len(words_of(column.name)) <= 2],
+        ),
+    ):
+        if signs:
+            return _only(signs, reason, columns)
+    candidates = [
+        column
+        for column in candidates
+        if column.distinct > 1 and not (column.says("label") and is_all_known(column.name))
+        if not column.says("entity", "better_higher", "better_lower")
+    ]
+    if predicted := [
+        column
+        for column in candidates[:_MOST_RIVALS] + candidates[_MOST_RIVALS:][-_MOST_RIVALS:]
+        if _is_predicted(column, outputs, columns)
+    ]:
+        return _only(predicted, "the column that the predictions follow", columns)
+    has_scores = any(column.says("better_higher", "better_lower") for column in columns)
+    if len(candidates) == 1 and not (outputs or has_scores) and candidates[0].is_number:
+        return _only(candidates, "the only column of numbers", columns)
+    return DataError(
+        f"No column is surely the target, among {listing((column.name for column in columns), most=12)}. Name the "
+        "true values with --target, and a header that is lacking with --header. "
+        "If the rows have scores and no target, name each as in --score correct=higher."
+    )
+
+
+def _only(
+    found: list[ColumnProfile], reason: str, columns: Sequence[ColumnProfile]
+) -> tuple[ColumnProfile, Guess] | EvalflowError:
+    single = [column for column in found if not column.is_list] or found
+    if len(single) > 1 and all(_is_recoding(column, single[0]) for column in single):
+        # As a label beside its index. The models' columns are in the terms of one of them.
+        rivals = [column for column in columns if column not in single][:_MOST_RIVALS]
+        single = [
+            max(
+                single,
+                key=lambda column: (
+                    bool(roles.class_columns(column, columns)),
+                    sum(roles.predictions_of(column, rivals).values()),
+                    column.is_number,
+                ),
+            )
+        ]
+    if len(single) > 1:
+        return ConfigError(
+            f"Any of {listing(repr(column.name) for column in single)} may be the target. Name it with --target."
+        )
+    return single[0], Guess("target", single[0].name, reason)
+
+
+def _is_recoding(column: ColumnProfile, other: ColumnProfile) -> bool:
+    if not (column.may_be_classes and other.may_be_classes):
+        return False
+    pairs = column.sampled_labels.alias("one").to_frame().with_columns(other=other.sampled_labels).drop_nulls()
+    return pairs.n_unique() == column.distinct == other.distinct
+
+
+def _is_named_by_a_prediction(column: ColumnProfile, outputs: list[ColumnProfile]) -> bool:
+    """As `species` is by BigQuery's `predicted_species`."""
+    words = words_of(column.name)
+    return any(
+        words_of(output.name) == ("predicted", *words) and not column.is_list for output in outputs
+    ) and not column.says("label")
+
+
+def _is_free_text(column: ColumnProfile) -> bool:
+    """As a language model's `response`, or its `gold` answer."""
+    return (
+        not column.is_list and len(column.sample) >= _FEWEST_TO_SUSPECT and column.distinct > len(column.sample) * 0.9
+    )
+
+
+def _is_true_label(column: ColumnProfile, outputs: list[ColumnProfile]) -> bool:
+    return column.says("label") and is_all_known(column.name) and not _is_output(column, outputs)
+
+
+def _is_output(label: ColumnProfile, outputs: list[ColumnProfile]) -> bool:
+    """Whether a column named `label` is a model's: beside one score, which is its confidence or is cut to give it."""
+    if len(outputs) != 1 or not (outputs[0].is_probability and label.may_be_classes):
+        return False
+    score = outputs[0]
+    if label.distinct > 2 or score.low >= 0.5:
+        return (label.distinct > 1 and score.low >= 1 / label.distinct and not label.is_number) or score.low >= 0.5
+    scores, is_first = both_finite(score.numbers, label.is_label(min(label.labels)))
+    return len(scores) >= _FEWEST_TO_SUSPECT and len(set((scores >= 0.5) == is_first)) == 1
+
+
+def _is_predicted(column: ColumnProfile, outputs: list[ColumnProfile], columns: Sequence[ColumnProfile]) -> bool:
+    """A model's scores follow its features too, so following is not enough: the values must be in the same terms."""
+    if not column.is_number and roles.class_columns(column, columns):
+        return True
+    rivals = (outputs or [each for each in columns if each.is_probability])[:_MOST_RIVALS]
+    for rival, skill in roles.predictions_of(column, rivals).items():
+        if rival.may_be_classes and not rival.is_number and rival.labels <= column.labels:
+            return True
+        if (
+            skill > _LEAST_SKILL
+            and (outputs or column.distinct == 2)
+            and (column.distinct > 2 or _is_balanced(column, rival))
+        ):
+            return True
+    return bool(column.is_number and column.distinct > 2 and roles.class_columns(column, columns))
+
+
+def _is_balanced(column: ColumnProfile, rival: ColumnProfile) -> bool:
+    if not rival.is_probability:
+        return rival.may_be_classes and rival.labels <= column.labels
+    shares = [np.nanmean(column.is_label(label)) for label in column.labels]
+    return any(1 / _MOST_IMBALANCE < np.nanmean(rival.numbers) / share < _MOST_IMBALANCE for share in shares if share)
