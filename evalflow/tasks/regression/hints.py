@@ -12,7 +12,7 @@ from evalflow.data.profile import ColumnProfile, both_finite, correlation
 from evalflow.data.vocabulary import says, stem_of, words_of
 from evalflow.errors import ConfigError
 from evalflow.tasks.hints import Floor, FoundColumns, Guess, Hints, Margin, Model, Plan, sql_name
-from evalflow.tasks.regression.forms import tidy
+from evalflow.tasks.regression.forms import rounded_share
 
 # Past this, a few rows make up the variance, and r2 swings from day to day. The order of the rows does not.
 _MOST_SKEWNESS = 2
@@ -125,7 +125,7 @@ def _model(point: ColumnProfile, ends: Ends, quantiles: dict[float, ColumnProfil
         )
     for level, (lower, upper) in ends.items():
         if level:
-            quantiles = quantiles | {tidy((1 - level) / 2): lower, tidy((1 + level) / 2): upper}
+            quantiles = quantiles | {rounded_share((1 - level) / 2): lower, rounded_share((1 + level) / 2): upper}
     named = {share: column.name for share, column in sorted(quantiles.items())}
     return {"prediction": point.name, "quantiles": named} if named else point.name
 
