@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from evalflow.core.wording import interval, is_p_value, number, p_value, signed, slice_name
+from evalflow.reports.digits import EvenDigits, even_p
 from evalflow.result.records import BETWEEN_SLICES, CHANGES, FLOORS, Verdict
 
 _MEASURES = {"max_degradation": "change", "min_improvement": "change", "max_gap": "gap", "min_ratio": "ratio"}
@@ -40,11 +42,21 @@ def is_unproved(check: Verdict) -> bool:
     return check.status == "passed" and check.margin is not None and check.margin < 0
 
 
-def reading(check: Verdict) -> CheckNumbers:
+def as_drawn(check: Verdict) -> Verdict:
+    """Turned round, so that right is better in every picture of a change; or higher, where neither way is better."""
+    if check.kind != "max_degradation" or check.towards == "higher":
+        return check
+    numbers = (check.value, check.high, check.low, check.bound)
+    value, low, high, bound = (None if each is None else -each for each in numbers)
+    return replace(check, kind="min_improvement", value=value, low=low, high=high, bound=bound)
+
+
+def reading(check: Verdict, digits: EvenDigits | None = None) -> CheckNumbers:
+    """With the `digits` of its column, where it stands in a table."""
     demand = _DEMANDS.get(check.kind or "") or ("at least" if is_floor(check) else "at most")
     if check.towards:
         demand = "differs by at most"
-    value, limits = _change(check) if check.kind in CHANGES and check.value is not None else _value(check)
+    value, limits = _change(check) if check.kind in CHANGES and check.value is not None else _value(check, digits)
     return CheckNumbers(
         measure=_MEASURES.get(check.kind or "", "value"),
         value=value,
@@ -54,11 +66,14 @@ def reading(check: Verdict) -> CheckNumbers:
     )
 
 
-def _value(check: Verdict) -> tuple[str, str]:
+def _value(check: Verdict, digits: EvenDigits | None) -> tuple[str, str]:
     if check.value is None:
         return "–", ""
-    write = p_value if is_p_value(check.metric) and check.kind not in BETWEEN_SLICES else number
-    return write(check.value, beside=check.bound), interval(check.low, check.high, beside=check.bound)
+    write = digits.number if digits else number
+    limits = (digits.interval if digits else interval)(check.low, check.high, beside=check.bound)
+    if is_p_value(check.metric) and check.kind not in BETWEEN_SLICES:
+        return (even_p if digits else p_value)(check.value, beside=check.bound), limits
+    return write(check.value, beside=check.bound), limits
 
 
 def _change(check: Verdict) -> tuple[str, str]:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable
 
-from evalflow.core.wording import number
+from evalflow.core.wording import number, p_value
 
 _FEWEST_DIGITS = 2  # a number that the common decimals would leave with fewer is written by itself
 _MOST_DECIMALS = 8
+_P_DECIMALS = 4
 
 
 class EvenDigits:
     def __init__(self, values: Iterable[float | None], *, digits: int = 4) -> None:
         """The largest value gets so many significant `digits`, unless all are exact with fewer."""
         sizes = [abs(each) for each in values if each and math.isfinite(each)]
-        decimals = max(digits - 1 - math.floor(math.log10(max(sizes, default=1))), 0)
-        exact = (each for each in range(decimals) if all(_is_exact(size, each) for size in sizes))
-        self._decimals = next(exact, decimals)
+        self._digits = digits
+        self._full_decimals = _decimals_for(max(sizes, default=1), digits)
+        exact = (each for each in range(self._full_decimals) if all(_is_exact(size, each) for size in sizes))
+        self._decimals = next(exact, self._full_decimals)
         self._is_plain = self._decimals <= _MOST_DECIMALS and max(sizes, default=0) < 1e15
 
     def number(self, value: float | None, *, beside: float | None = None) -> str:
@@ -25,8 +27,10 @@ class EvenDigits:
         rounded = round(value, self._decimals)
         is_too_short = abs(value) < 10.0 ** (_FEWEST_DIGITS - 1 - self._decimals)
         meets_the_bound = beside is not None and rounded == round(beside, self._decimals)
-        if not _is_exact(value, self._decimals) and (is_too_short or meets_the_bound):
-            return number(value, beside=beside) if meets_the_bound else number(float(f"{value:.{_FEWEST_DIGITS}g}"))
+        if meets_the_bound and value:  # one that is the bound is written as the bound is, and so does not seem rounded
+            return number(value, beside=beside)
+        if is_too_short and not _is_exact(value, self._decimals):
+            return number(float(f"{value:.{_FEWEST_DIGITS}g}"))
         return f"{value:z,.{self._decimals}f}"
 
     def signed(self, value: float, *, beside: float | None = None) -> str:
@@ -36,7 +40,32 @@ class EvenDigits:
         if low is None and high is None:
             return ""
         ends = (-math.inf if low is None else low, math.inf if high is None else high)
-        return " to ".join(self.number(end, beside=beside) for end in ends)
+        own = EvenDigits(ends, digits=self._digits)
+        # Round values must not round their intervals away, nor tiny values give theirs a tail of digits.
+        suits = self._decimals == self._full_decimals <= own._full_decimals + 1
+        return " to ".join((self if suits else own).number(end, beside=beside) for end in ends)
+
+
+def even_p(value: float, *, beside: float | None = None) -> str:
+    """A p-value among others, with four decimals unless those would make it 0 or its bound."""
+    rounded = round(value, _P_DECIMALS)
+    if value < 10**-_P_DECIMALS or (beside is not None and rounded == round(beside, _P_DECIMALS)):
+        return p_value(value, beside=beside)
+    return f"{value:.{_P_DECIMALS}f}"
+
+
+def distinct_digits(values: list[float | None]) -> EvenDigits:
+    """For numbers that name their rows, such as thresholds: with enough digits to tell them apart."""
+    for count in range(4, _MOST_DECIMALS + 1):
+        digits = EvenDigits(values, digits=count)
+        if len(set(map(digits.number, values))) == len(set(values)):
+            return digits
+    return EvenDigits(values)
+
+
+def _decimals_for(largest: float, digits: int) -> int:
+    """A share of exactly 1 has the decimals of those just below it."""
+    return digits if largest == 1 else max(digits - 1 - math.floor(math.log10(largest)), 0)
 
 
 def _is_exact(value: float, decimals: int) -> bool:

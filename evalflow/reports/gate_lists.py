@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evalflow.errors import counted, plural
 from evalflow.reports.checks import is_unproved, place, reading, tally
+from evalflow.reports.digits import EvenDigits
 from evalflow.reports.tables import Cell, Grid
 from evalflow.reports.text import clip
 from evalflow.reports.verdict import GateOutcome
@@ -102,9 +103,10 @@ def _heading(check: Verdict) -> str:
 def _table(checks: list[Verdict], gate: GateOutcome) -> Grid:
     measures = " or ".join(dict.fromkeys(reading(check).measure for check in checks if check.kind))
     columns = [Cell("check", kind="label"), Cell(plural(gate.unit)), Cell(measures or "value"), Cell("bound")]
+    digits = EvenDigits(check.value for check in checks)
     rows = []
     for check in checks:
-        numbers = reading(check)
+        numbers = reading(check, digits)
         rows.append(
             [
                 Cell(place(check), _remark(check), "label", status=check.status),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from evalflow.errors import counted
-from evalflow.reports.checks import place, tally
+from evalflow.reports.checks import as_drawn, place, tally
 from evalflow.reports.verdict import GateOutcome
 from evalflow.result.figures import Forest, ForestRow
 from evalflow.result.records import BETWEEN_SLICES, CHANGES, Verdict
@@ -43,23 +43,42 @@ def _plot(gate: GateOutcome, checks: list[Verdict], is_change: bool) -> Forest:
     shown = _most_telling(checks)
     extent = f"{len(shown)} of {len(checks):,} checks" if len(shown) < len(checks) else counted(len(checks), "check")
     signs = [sign for status, sign in _SIGNS.items() if any(check.status == status for check in shown)]
-    caption = f"{extent}, the worst first: {tally(checks)}. The dashed line is the bound."
+    caption = f"{extent}{', the worst first' if checks[1:] else ''}: {tally(checks)}. "
+    if len({check.bound for check in shown if check.value is not None}) > 1:
+        caption += "The dashes in each row are its nearest bound."
+    else:
+        caption += "The dashed line is the bound."
     if signs:
         caption += f" Marks: {', '.join(signs)}."
     return Forest(
         title=gate.name + (f": {gate.model}" if gate.model else ""),
         caption=caption,
         x_label=_axis_label(checks, is_change),
-        estimates=[_row(check) for check in shown],
+        estimates=[_row(as_drawn(check)) for check in shown],
         reference=0.0 if is_change else None,
     )
 
 
 def _axis_label(checks: list[Verdict], is_change: bool) -> str:
     if not is_change:
-        return checks[0].metric if len({check.metric for check in checks}) == 1 else "value"
+        metrics = {check.metric for check in checks}
+        if len(metrics) > 1:
+            metrics = {metric.partition("(")[0] for metric in metrics}
+        return metrics.pop() if len(metrics) == 1 else "value"
     other = _COMPARED_WITH.get(checks[0].against or "", "the baseline")
-    return f"change from {other}" if checks[0].towards else f"gain over {other} (below 0 is worse)"
+    return f"change from {other}" if checks[0].towards else gain_over(other)
+
+
+def gain_over(other: str) -> str:
+    return f"gain over {other} (below 0 is worse)"
+
+
+def _label(check: Verdict) -> str:
+    """Of `f1(class=a), overall`, the title says all but `class=a`."""
+    name = place(check)
+    if check.slice or not name.startswith(f"{check.metric}, "):
+        return name
+    return check.metric.partition("(")[2].removesuffix(")")
 
 
 def _most_telling(checks: list[Verdict]) -> list[Verdict]:
@@ -72,18 +91,13 @@ def _most_telling(checks: list[Verdict]) -> list[Verdict]:
 
 
 def _row(check: Verdict) -> ForestRow:
-    numbers = [check.value, check.low, check.high, check.bound]
-    # Turned round, so that right is better in every plot of changes; or higher, where neither way is better.
-    if check.kind == "max_degradation" and check.towards != "higher":
-        numbers = [None if each is None else -each for each in (check.value, check.high, check.low, check.bound)]
-    value, low, high, bound = numbers
     return ForestRow(
-        label=place(check),
+        label=_label(check),
         model=check.model,
-        value=value,
-        low=low,
-        high=high,
-        bound=bound,
+        value=check.value,
+        low=check.low,
+        high=check.high,
+        bound=check.bound,
         failed=check.status == "failed",
         remark=check.status if check.status in ("warned", "waived", "skipped") else "",
     )

@@ -9,6 +9,8 @@ _OF_GATES = {
     "interval": "the range in which the true value plausibly lies, given that the rows are a sample",
     "margin": "how far the value is from its bound; it is negative on the wrong side",
     "change": "how far the model lies from what it is compared with",
+    "picture": "the dot is the value and the line its interval; the hatched side of the bound is not allowed",
+    "point": "a gate that is neither strict nor lenient judges the value alone, whatever its interval",
     "strict": "passes only if the whole interval meets the bound",
     "lenient": "fails only if the data show a breach beyond noise",
     "warned": "breached, but set not to block",
@@ -19,9 +21,11 @@ _OF_GATES = {
 
 def terms_of_gates(gates: list[GateOutcome]) -> dict[str, str]:
     """Only those that these gates use."""
-    used = {"gate", "margin"}
+    used = {"gate", "margin", "picture"}
     for check in (check for gate in gates for check in gate.checks):
-        used |= {check.mode, check.status}
+        used.add(check.status)
+        if check.mode != "point" or check.low is not None:
+            used.add(check.mode)
         if check.slice:
             used.add("slice")
         if check.low is not None:

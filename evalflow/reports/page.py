@@ -1,10 +1,10 @@
 """What the HTML templates are given of one evaluation."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from evalflow.core.wording import slice_name
 from evalflow.errors import plural
+from evalflow.reports.sections import sections
 from evalflow.reports.slice_plots import forests, timelines
 from evalflow.reports.slice_tables import fold_tables, slice_tables
 from evalflow.reports.slices import Slices
@@ -18,7 +18,7 @@ class Details(NamedTuple):
     """All of an evaluation that follows the side-by-side table."""
 
     slice_figures: list[Figure]
-    slice_tables: list[Grid]
+    slice_tables: list[list[Grid]]
     folds: list[tuple[Grid, Grid]]
     sections: dict[str, list[Figure]]
     dropped: Grid
@@ -28,16 +28,13 @@ class Details(NamedTuple):
 def details(evaluation: Evaluation, gates: list[GateOutcome]) -> Details:
     """`gates` are those of the whole run, the failed ones first."""
     slices = Slices(evaluation)
-    sections = defaultdict[str, list[Figure]](list)
-    for figure in evaluation.figures:
-        sections[figure.section or "Diagnostics"].append(figure)
-    if evaluation.trends:
-        sections["Trends"] += evaluation.trends
     own_gates = [gate for gate in gates if gate.evaluation == evaluation.name]
     figures: list[Figure] = [*forests(slices, own_gates), *timelines(slices)]
     on_values = (each for each in evaluation.gates if each.kind in ("min", "max") and not each.slice)
     bounds = {each.bound for each in on_values if each.bound is not None}
-    return Details(figures, slice_tables(slices), fold_tables(slices), sections, _dropped(evaluation), bounds)
+    return Details(
+        figures, slice_tables(slices), fold_tables(slices), sections(evaluation), _dropped(evaluation), bounds
+    )
 
 
 def _dropped(evaluation: Evaluation) -> Grid:

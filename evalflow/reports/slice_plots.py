@@ -7,7 +7,7 @@ from itertools import islice
 from evalflow.core.columns import FOLD
 from evalflow.core.wording import number, slice_name
 from evalflow.errors import counted
-from evalflow.reports.gate_plots import FOREST_ROWS, Subject, gate_plots
+from evalflow.reports.gate_plots import FOREST_ROWS, Subject, gain_over, gate_plots
 from evalflow.reports.slices import Columns, Slices
 from evalflow.reports.tables import direction
 from evalflow.reports.verdict import GateOutcome
@@ -80,26 +80,34 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
     whole = [each for each in records if not each.slice]
     parts = [each for each in records if each.slice]
     chosen = sorted(parts, key=slices.badness, reverse=True)[:FOREST_ROWS]
-    estimates = [
-        ForestRow(label=slice_name(each.slice), model=each.model, value=each.value, low=each.low, high=each.high)
-        for each in whole + chosen
-    ]
-
     info = slices.info(first.metric)
     is_difference = isinstance(first, Comparison)
+    is_gain = is_difference and bool(info.better)  # as in the plots of gates, beside which it stands
+    estimates = [_row(each, is_turned=is_gain and info.better == "lower") for each in whole + chosen]
+
     order = "worst first" if info.better else "lowest first" if info.ideal is None else "furthest out first"
     extent = f"{len(chosen)} of {len(parts):,} slices" if len(chosen) < len(parts) else counted(len(parts), "slice")
     overall = whole[0].value if whole else None
     models = [first.model, first.baseline] if isinstance(first, Comparison) else [first.model]
-    subject = " − ".join(slices.short_names.get(model, model) for model in models if model)
-    hint = direction(info) if info.better or not is_difference else ""
+    subject = (" against " if is_gain else " − ").join(
+        slices.short_names.get(model, model) for model in models if model
+    )
+    measure = "difference" if is_difference else "value" + (f" ({direction(info)})" if direction(info) else "")
     return Forest(
         title=f"{first.metric} by slice" + (f": {subject}" if subject else ""),
-        caption=f"{extent}, {order}.",
-        x_label=("difference" if is_difference else "value") + (f" ({hint})" if hint else ""),
+        caption=f"{extent}, {order}."
+        + (" The solid line is the overall value." if whole and not is_difference else ""),
+        x_label=gain_over("the baseline") if is_gain else measure,
         estimates=estimates,
         reference=0.0 if is_difference else overall,
     )
+
+
+def _row(record: Record, *, is_turned: bool) -> ForestRow:
+    value, low, high = record.value, record.low, record.high
+    if is_turned:
+        value, low, high = (None if each is None else -each for each in (value, high, low))
+    return ForestRow(label=slice_name(record.slice), model=record.model, value=value, low=low, high=high)
 
 
 def _timeline(slices: Slices, columns: Columns, metric: str) -> Chart:

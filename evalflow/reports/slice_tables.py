@@ -3,25 +3,28 @@
 import math
 
 from evalflow.core.columns import FOLD
-from evalflow.core.wording import number, slice_name
-from evalflow.errors import counted
+from evalflow.core.wording import slice_name
+from evalflow.errors import counted, listing
 from evalflow.reports.digits import EvenDigits
 from evalflow.reports.gate_lists import fair_share
 from evalflow.reports.slices import Columns, Records, Slices, Values
 from evalflow.reports.tables import Cell, Grid, marks_explained, reference_label, value_cell, why_undefined
+from evalflow.reports.text import LONGEST_IN_A_CELL, breakable
 
 _MOST_METRICS = 16  # results.json holds the others
-_METRICS_ACROSS = 8  # as many as a printed page holds; more go in a second table
+_CHARACTERS_ACROSS = 82  # of the metrics' columns, as many as a printed page holds; more go in a further table
+_NARROWEST_COLUMN = 9  # characters of a value
 _MOST_CELLS = 20_000  # in all of an evaluation's slice tables, which keeps the report quick to open
 _FEWEST_SLICES = 5
 
 
-def slice_tables(slices: Slices) -> list[Grid]:
+def slice_tables(slices: Slices) -> list[list[Grid]]:
+    """For each slicing, as many tables as its metrics need."""
     slicings = [columns for columns in slices.records if FOLD not in columns]
     most_cells = fair_share(
         [len(slices.records[each]) * _cells_in_a_slice(slices, each) for each in slicings], _MOST_CELLS
     )
-    return [grid for columns in slicings for grid in _tables(slices, columns, most_cells)]
+    return [_tables(slices, columns, most_cells) for columns in slicings]
 
 
 def fold_tables(slices: Slices) -> list[tuple[Grid, Grid]]:
@@ -41,18 +44,34 @@ def _cells_in_a_slice(slices: Slices, columns: Columns) -> int:
     return (min(len(slices.metrics([columns])), _MOST_METRICS) + 2) * len(slices.models)
 
 
-def _metrics_by_table(slices: Slices, columns: Columns) -> list[list[str]]:
+def _metrics_worth_a_column(slices: Slices, columns: Columns) -> list[str]:
     """A metric that no slice has a value of is left out, unless a gate asks for it."""
     of_slices = slices.records[columns].values()
     defined = {each.metric for records in of_slices for each in records.values() if each.value is not None}
-    metrics = [each for each in slices.metrics([columns]) if each in defined or each in slices.gated][:_MOST_METRICS]
-    half = math.ceil(len(metrics) / 2)
-    return [metrics] if len(metrics) <= _METRICS_ACROSS else [metrics[:half], metrics[half:]]
+    return [each for each in slices.metrics([columns]) if each in defined or each in slices.gated]
+
+
+def _metrics_by_table(slices: Slices, columns: Columns) -> list[list[str]]:
+    """The fewest tables of about one size that each fit a page."""
+    metrics = _metrics_worth_a_column(slices, columns)[:_MOST_METRICS]
+    for count in range(1, len(metrics) + 1):
+        size = math.ceil(len(metrics) / count)
+        tables = [metrics[start : start + size] for start in range(0, len(metrics), size)]
+        if all(sum(map(_column_width, table)) <= _CHARACTERS_ACROSS for table in tables):
+            return tables
+    return [metrics]
+
+
+def _column_width(heading: str) -> int:
+    words = " ".join(breakable(heading, LONGEST_IN_A_CELL)).split()
+    return max([_NARROWEST_COLUMN, *map(len, words)]) + 1
 
 
 def _tables(slices: Slices, columns: Columns, most_cells: int) -> list[Grid]:
-    first, *others = (_table(slices, columns, metrics, most_cells) for metrics in _metrics_by_table(slices, columns))
-    return [first, *(each._replace(title=f"{each.title}, further metrics") for each in others)]
+    *tables, last = (_table(slices, columns, metrics, most_cells) for metrics in _metrics_by_table(slices, columns))
+    if left_out := _metrics_worth_a_column(slices, columns)[_MOST_METRICS:]:
+        last = last._replace(caption=f"{last.caption} results.json also holds {listing(left_out)}.".lstrip())
+    return [*tables, last]
 
 
 def _table(slices: Slices, columns: Columns, metrics: list[str], most_cells: int) -> Grid:
@@ -93,7 +112,9 @@ def _over_folds(slices: Slices, columns: Columns, metrics: list[str]) -> Grid:
     means = []
     for model in slices.models:
         values = ([each[metric, model].value for each in folds if (metric, model) in each] for metric in metrics)
-        means.append([Cell(slices.short_names.get(model or "", ""), kind="label"), *map(_spread, values)])
+        means.append(
+            [Cell(slices.short_names.get(model or "", ""), kind="label"), *map(_spread, values, digits.values())]
+        )
     caption = (
         "Pooled values score all out-of-fold predictions together, and are the ones shown elsewhere. A fold's value "
         "scores its own rows alone; their mean comes with their standard deviation."
@@ -136,13 +157,13 @@ def _rows_of_models(
     return rows
 
 
-def _spread(values: list[float | None]) -> Cell:
+def _spread(values: list[float | None], digits: EvenDigits) -> Cell:
     """The mean over the folds, with their sample standard deviation."""
     defined = [value for value in values if value is not None]
     if not defined or len(defined) < len(values):
         return Cell("undefined", kind="undefined") if values else Cell("–")
     mean = math.fsum(defined) / len(defined)
     if len(defined) == 1:
-        return Cell(number(mean))
+        return Cell(digits.number(mean))
     deviation = math.hypot(*(value - mean for value in defined)) / math.sqrt(len(defined) - 1)
-    return Cell(number(mean), f"± {number(deviation)}")
+    return Cell(digits.number(mean), f"± {digits.number(deviation)}")

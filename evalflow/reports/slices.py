@@ -40,10 +40,11 @@ class Slices:
         self.gated = list(dict.fromkeys(check.metric for check in self.checks))
 
     def metrics(self, slicings: Collection[Columns]) -> list[str]:
-        """The metrics that these slicings have, the gated ones first."""
+        """The metrics that these slicings have, first those gated by slice, then those gated at all."""
         keys = (key for columns in slicings for key in next(iter(self.records[columns].values())))
         present = dict.fromkeys(metric for metric, _ in keys if metric != "rows" and not is_of_fit(metric))
-        return [*dict.fromkeys([*(metric for metric in self.gated if metric in present), *present])]
+        gated = [*self.gated, *(check.metric for check in self.evaluation.gates)]
+        return [*dict.fromkeys([*(metric for metric in gated if metric in present), *present])]
 
     def on_reference(self, columns: Columns, values: Values) -> Records:
         """Empty unless a gate compared this slice with the reference's."""

@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from evalflow.core.wording import is_p_value, nearest, number, p_value
+from evalflow.core.wording import is_p_value, nearest, number
 from evalflow.errors import listing
 from evalflow.reports.bounds import Bounds
-from evalflow.reports.digits import EvenDigits
+from evalflow.reports.digits import EvenDigits, distinct_digits, even_p
 from evalflow.result.figures import Table
 from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricValue
 
@@ -153,7 +153,7 @@ def value_cell(record: MetricValue | None, bounds: Bounds, digits: EvenDigits) -
         return Cell("undefined", kind="undefined")
     bound = bounds.beside(record)
     if is_p_value(record.metric):
-        return Cell(p_value(record.value, beside=bound))
+        return Cell(even_p(record.value, beside=bound))
     return Cell(digits.number(record.value, beside=bound), digits.interval(record.low, record.high, beside=bound))
 
 
@@ -162,6 +162,8 @@ def _difference_cell(record: Comparison | None, info: MetricInfo, bounds: Bounds
         return Cell("–")
     bound = bounds.beside(record)
     mark = bounds.mark(record, beside_difference=True)
+    if is_p_value(record.metric) and bound is None and not mark:
+        return Cell("–")  # the difference of two p-values means nothing
     digits = EvenDigits([record.value, record.low, record.high], digits=3)
     value = digits.signed(record.value, beside=bound)
     if record.low is None and record.high is None:
@@ -189,20 +191,25 @@ def p_value_text(p: float | None) -> str:
 
 
 def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
-    """A cell may repeat a gated value, so none is rounded onto one of the `bounds`."""
+    """Without its empty columns. A cell may repeat a gated value, so none is rounded onto one of the `bounds`."""
     shown = table.rows[:_MOST_ROWS]
     text_columns = {place for row in shown for place, value in enumerate(row) if isinstance(value, str)}
     columns = [Cell(name, kind="label" if place in text_columns else "") for place, name in enumerate(table.columns)]
-    numbers = ([each for each in values if not isinstance(each, str)] for values in zip_longest(*shown))
-    digits = [EvenDigits(values) for values in numbers]
-    rows = [
-        [
-            Cell(_text(value, column.text, of_column, bounds), kind=column.kind)
-            for column, of_column, value in zip(columns, digits, row, strict=False)
-        ]
-        for row in shown
+    filled = [
+        (column, _cells(column, values, bounds, names_rows=place == 0))
+        for place, (column, values) in enumerate(zip(columns, zip_longest(*shown), strict=False))
+        if place == 0 or any(value not in (None, "") for value in values)
     ]
-    return Grid(table.title, table.caption, columns, rows, len(table.rows) - len(rows))
+    rows = [list(row) for row in zip(*(cells for _, cells in filled), strict=True)]
+    return Grid(table.title, table.caption, [column for column, _ in filled], rows, len(table.rows) - len(rows))
+
+
+def _cells(
+    column: Cell, values: Sequence[str | float | None], bounds: Collection[float], *, names_rows: bool
+) -> list[Cell]:
+    numbers = [each for each in values if not isinstance(each, str)]
+    digits = distinct_digits(numbers) if names_rows else EvenDigits(numbers)
+    return [Cell(_text(value, column.text, digits, bounds), kind=column.kind) for value in values]
 
 
 def _text(value: str | float | None, heading: str, digits: EvenDigits, bounds: Collection[float]) -> str:
@@ -210,5 +217,5 @@ def _text(value: str | float | None, heading: str, digits: EvenDigits, bounds: C
         return value
     if value is None:
         return "–"
-    write = p_value if is_p_value(heading) else digits.number
+    write = even_p if is_p_value(heading) else digits.number
     return write(value, beside=nearest(value, bounds))

@@ -29,7 +29,8 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "clip": text.clip,
     "shortened": text.shortened,
-    "breakable": lambda value: Markup("<wbr>").join(text.breakable(text.visible(value))),
+    "breakable": lambda value: _wrappable(value, text.LONGEST_IN_A_CELL),
+    "prose": lambda value: _wrappable(value, text.LONGEST_IN_A_SENTENCE),
     "lines": lambda value: escape(text.visible_lines(value)),
     "fenced": lambda value: Markup(text.fenced(value)),
     "place": checks.place,
@@ -85,6 +86,10 @@ def _environment(templates: Path | None, markdown: bool) -> jinja2.Environment:
     )
     environment.filters.update(_FILTERS)
     return environment
+
+
+def _wrappable(value: str, longest: int) -> Markup:
+    return Markup("<wbr>").join(text.breakable(text.visible(value), longest))
 
 
 def _for_markup(value: object) -> object:

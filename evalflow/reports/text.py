@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 # Controls, direction overrides, and what XML cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -12,8 +12,12 @@ _LINKED = r"(?:@[\w./-]*|[#!]\d+|://[\w./-]*|www\.[\w./-]*|:[a-z]\w*:)+"
 _MARKUP = r"[\\`*\[\]<>|~#$&{}]|(?<![^\W_])_|_(?![^\W_])"
 _MARKDOWN = re.compile(f"({_LINKED})|{_MARKUP}")
 _WORD = 8  # characters
+# A decimal point is no joint. A stretch without any is cut where it would overflow a phone's column.
+_UP_TO_A_JOINT = re.compile(r".{1,20}?(?:[_/=(\[]|\.(?!\d)(?=\w)|$)|.{20}")
 _LIST_MARK = re.compile(r"^( *)(\d+(?=[.)] )|(?=[-+] |--))")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "`": "&#96;", "\\": "&#92;"}
+LONGEST_IN_A_CELL = 16  # characters of a word that is never wrapped
+LONGEST_IN_A_SENTENCE = 28
 
 
 def visible(text: str) -> str:
@@ -60,9 +64,12 @@ def _shared_words(names: list[str]) -> int:
     return kept_from if kept_from > _WORD // 2 else 0
 
 
-def breakable(text: str) -> list[str]:
-    """The pieces between which a long name may be wrapped."""
-    return re.split(r"(?<=[_/.])", text) if len(text) > 3 * _WORD else [text]
+def breakable(text: str, longest: int) -> list[str]:
+    """The pieces between which words of more than `longest` characters may be wrapped: at their joints, if any."""
+    cuts = []
+    for word in re.finditer(rf"\S{{{longest + 1},}}", text):
+        cuts += [word.start() + piece.end() for piece in _UP_TO_A_JOINT.finditer(word[0])][:-1]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
 
 
 def escape_markdown(text: str) -> str:

@@ -44,7 +44,8 @@ class GateOutcome(NamedTuple):
     @property
     def gist(self) -> str:
         """The tally, or a lone check's numbers."""
-        return self.tally or gist(self.checks[0])
+        check = self.checks[0]
+        return self.tally or ": ".join(filter(None, [clip(slice_of(check), 60) if check.slice else "", gist(check)]))
 
 
 class Headline(NamedTuple):

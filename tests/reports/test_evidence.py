@@ -63,6 +63,8 @@ def test_every_check_that_did_not_pass_is_printed(failing, show, tmp_path, print
     ).stdout.decode()
     text = re.sub(r"\s", "", re.sub(r".*Page \d+ of \d+|routes.*· Failed ·.*", "", printed))
     of_gates, _, of_evaluation = text.partition("Gate:arule")
+    overview, _, of_gates = of_gates.partition("Thechecksofeachgate")
+    assert all(model in overview.partition("Gates")[2] for model in MODELS[1:])
     checks = [each for each in result.evaluations[0].gates if each.status != "passed"]
     assert {each.status for each in checks} == {"failed", "waived", "skipped"}
     sections = of_gates.split("roc_aucatleast0.8,byorigin×dest")[1:]

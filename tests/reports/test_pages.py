@@ -59,7 +59,7 @@ def test_forests_put_the_worst_slice_first(page_of):
             each for each in result.evaluations[0].comparisons if each.metric == metric and "store" in each.slice
         ]
         expected = [f"store={each.slice['store']}" for each in sorted(records, key=lambda each: sign * each.value)]
-        labels = page.locator(f"[aria-label='{metric} by slice: new − old'] text.end").all_text_contents()
+        labels = page.locator(f"[aria-label='{metric} by slice: new against old'] text.end").all_text_contents()
         assert labels == ["overall", *expected]
 
 

@@ -23,7 +23,8 @@ def tokens(markdown):
 
 @each_text
 def test_html_and_svg(text, shown, tmp_path, show):
-    elements = "[...document.querySelectorAll('*')].map(each => each.tagName).filter(name => name != 'title')"
+    # Hover titles and the places where a word may wrap depend on the letters.
+    elements = "[...document.querySelectorAll(':not(title, wbr)')].map(each => each.tagName)"
     write_reports(saying(text), tmp_path / "odd")
     write_reports(saying("x" * len(shown)), tmp_path / "plain")
     page, plain = (show(tmp_path / name / "report.html") for name in ("odd", "plain"))

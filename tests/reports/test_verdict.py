@@ -104,7 +104,7 @@ def test_folds_are_told_from_the_pooled_value():
     values = [({}, 0.960396), ({"cv.fold": "1"}, -2.0), ({"cv.fold": "2"}, -4.0)]
     result = result_of(models=["ols"], metrics=[MetricValue("ols", "r2", where, 2, value) for where, value in values])
     text = " ".join(re.sub("<[^>]+>", " ", render_html(result)).split())
-    assert "pooled 2 rows 0.9604 mean of folds -3 ± 1.414" in text
+    assert "pooled 2 rows 0.9604 mean of folds -3.0000 ± 1.4142" in text
     assert "Each fold slice r2 cv.fold=1 2 rows -2 cv.fold=2 2 rows -4" in text
 
 

@@ -15,7 +15,7 @@ from evalflow.result.figures import Chart, Diagram, Figure, Forest, Heatmap, Tab
 
 __all__ = ["draw", "gauge", "width"]
 
-_CHARACTERS_IN_HALF = 52  # of a printed page
+_CHARACTERS_IN_HALF = 54  # of a printed page
 _MATRIX_IN_HALF = 36  # characters of numbers, beside its labels
 
 

@@ -13,7 +13,8 @@ from evalflow.reports.text import shortened
 from evalflow.result.figures import Chart, Rule, Trace
 
 _HEIGHT = 200
-_NARROWEST = 290  # pixels of plotting area on a phone
+_LINE = 13  # pixels of a line of text
+_NARROWEST = 280  # pixels of plotting area on a phone
 _SHORTEST_TICK = 12  # characters; a date fits
 _HOVER_POINTS = 60  # along all the lines of a chart
 _MARKED_POINTS = 16  # a line with more has no markers
@@ -49,7 +50,7 @@ def draw_chart(chart: Chart, styles: dict[str, int]) -> str:
     flags = {x: _FLAGS[kind] for x, kind in chart.flags.items() if any(x in trace.x for trace, _ in traces)}
     parts += (plot.flag(position(x), f"{x}: {meaning}", sign) for x, (sign, meaning) in flags.items())
     keys |= {meaning: label(sign, 13, 10, "mid failed") for sign, meaning in flags.values()}
-    return legend(keys) + frame(chart.title, parts, _HEIGHT, (24, 12, 40, plot.left))
+    return legend(keys) + frame(chart.title, parts, _HEIGHT, (24, 20, 40 + plot.stagger, plot.left))
 
 
 def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float]], Axis]]:
@@ -64,8 +65,12 @@ def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float
         except ValueError:
             pass  # periods that are not dates are still in order
     names = [x if isinstance(x, str) else number(x) for x in values]
-    most_ticks = _NARROWEST // int(min(max(map(len, names), default=0) + 1, 11) * CHARACTER)
+    most_ticks = _ticks_in_a_line(names) * (2 if chart.x_scale == "category" else 1)
     return {x: place for place, x in enumerate(values)}.__getitem__, lambda _: category_axis(names, most_ticks)
+
+
+def _ticks_in_a_line(names: list[str]) -> int:
+    return _NARROWEST // int(min(max(map(len, names), default=0) + 1, 11) * CHARACTER)
 
 
 def _points(trace: Trace, position: Callable[[Any], float]) -> list[_Point]:
@@ -87,6 +92,8 @@ def _looks(traces: list[Trace], styles: dict[str, int]) -> Iterator[tuple[int, s
             yield 0, "reference"
         elif trace.model in styles and counts[key] <= 2:
             yield styles[trace.model], f"s{styles[trace.model]}" + (" tinted" if key in seen else "")
+        elif trace.name == "reference" and not taken:  # what is compared with looks as a baseline does
+            yield 0, "s0"
         elif ink_is_free and trace.model is None:
             ink_is_free = False
             yield 1, "ink"
@@ -126,6 +133,9 @@ class _Plot:
         self.x = axis_of(xs)
         self.y = number_axis([y for y in ys if finite(y)] or [0.0], 7)
         self.left = max((len(text) for _, text in self.y.ticks), default=0) * CHARACTER + 10
+        # Categories cannot be inferred from their neighbours, so crowded names take turns on two lines.
+        names = [text for _, text in self.x.ticks]
+        self.stagger = _LINE if chart.x_scale == "category" and len(names) > _ticks_in_a_line(names) else 0
 
     def axes(self) -> list[str]:
         parts = [label(self.chart.y_label, -round(self.left), -12, "name", most=52)]
@@ -134,10 +144,11 @@ class _Plot:
             parts += [line(0, y, "100%", y, "grid"), label(text, -6, y, "end", dy=4)]
         most = max(_NARROWEST // int(max(len(self.x.ticks), 1) * CHARACTER) - 1, _SHORTEST_TICK)
         short = shortened((text for _, text in self.x.ticks), most)
-        for tick, text in self.x.ticks:
+        for place, (tick, text) in enumerate(self.x.ticks):
             x = self._across(tick)
-            parts += [line(x, _HEIGHT, x, _HEIGHT + 4, "axis"), label(text, x, _HEIGHT + 17, "mid", short=short[text])]
-        name = label(self.chart.x_label, "50%", _HEIGHT + 34, "mid name", most=50)
+            end = _HEIGHT + 4 + self.stagger * (place % 2)
+            parts += [line(x, _HEIGHT, x, end, "axis"), label(text, x, end + 13, "mid", short=short[text])]
+        name = label(self.chart.x_label, "50%", _HEIGHT + 34 + self.stagger, "mid name", most=50)
         return [*parts, line(0, _HEIGHT, "100%", _HEIGHT, "axis"), name]
 
     def rule(self, rule: Rule) -> str:

@@ -95,7 +95,7 @@ class _Drawing:
             for side in (-1, 1)
         ]
         points = [*corners, *self.obstacles, *(point for points in traced for point in points)]
-        left = min(each.real for each in points) - 12
+        left = min(each.real for each in points) - 20
         top = min(each.imag for each in points) - 20
         width = max(each.real for each in points) + 20 - left
         height = max(each.imag for each in points) + 16 - top

@@ -1,10 +1,12 @@
 """Dots with intervals: forest plots, and the gauge beside a gate's numbers."""
 
+from itertools import accumulate, pairwise
+
 from markupsafe import Markup
 
-from evalflow.core.wording import interval
-from evalflow.reports.checks import is_floor
-from evalflow.reports.digits import EvenDigits
+from evalflow.core.wording import interval, is_p_value
+from evalflow.reports.checks import as_drawn, is_floor
+from evalflow.reports.digits import EvenDigits, even_p
 from evalflow.reports.svg.axes import Axis, number_axis
 from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
 from evalflow.reports.text import shortened, visible
@@ -14,7 +16,8 @@ from evalflow.result.records import Verdict
 _MOST_ROWS = 60
 _LONGEST_BESIDE = 20  # longer labels go above their marks
 _LONGEST_ABOVE = 44
-_ROW = 21
+_ROW = 21  # pixels
+_LABEL = 13
 
 
 def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
@@ -30,19 +33,20 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
     ]
     longest = max(len(visible(name)) for name in names)
     is_beside = longest <= _LONGEST_BESIDE
-    step = _ROW if is_beside else _ROW + 13
-    height = step * len(estimates) + 4
+    # Rows that differ only in their model share a label.
+    is_named = [True, *(a.label != b.label or a.model == b.model or bool(_sign(b)) for a, b in pairwise(estimates))]
+    bottoms = list(accumulate(_ROW + (_LABEL if named and not is_beside else 0) for named in is_named))
+    height = bottoms[-1] + 4
     parts = _scale(axis, forest, height)
     keys = dict[str, str]()
-    for place, (each, name, value) in enumerate(zip(estimates, names, values, strict=True), 1):
-        y = place * step - 9
+    for each, name, value, named, bottom in zip(estimates, names, values, is_named, bottoms, strict=True):
+        y = bottom - 9
         style = styles.get(each.model or "", 1)
         tone = "failed" if each.failed else each.remark or "name"
-        parts.append(
-            label(name, -10, y + 4, f"end {tone}")
-            if is_beside
-            else label(name, 0, y - 9, f"halo {tone}", short=short[name])
-        )
+        if named and is_beside:
+            parts.append(label(name, -10, y + 4, f"end {tone}"))
+        elif named:
+            parts.append(label(name, 0, y - 9, f"halo {tone}", short=short[name]))
         parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
     left = longest * CHARACTER + 16 if is_beside else 8
@@ -53,6 +57,8 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
 
 
 def _values(estimates: list[ForestRow], forest: Forest) -> list[str]:
+    if is_p_value(forest.x_label):
+        return [even_p(each.value or 0.0, beside=each.bound) for each in estimates]
     is_change = forest.reference == 0
     digits = EvenDigits((each.value for each in estimates), digits=3 if is_change else 4)
     write = digits.signed if is_change else digits.number
@@ -79,7 +85,8 @@ def _scale(axis: Axis, forest: Forest, height: int) -> list[str]:
     for tick, text in axis.ticks:
         x = at(axis.share(tick))
         parts += [line(x, 0, x, height, "grid"), label(text, x, height + 16, "mid")]
-    if finite(forest.reference):
+    is_the_bound = all(each.bound == forest.reference for each in forest.estimates if finite(each.value))
+    if finite(forest.reference) and not is_the_bound:  # it would hide the bound's dashes
         x = at(axis.share(forest.reference))
         parts.append(line(x, 0, x, height, "rule"))
     return parts
@@ -109,6 +116,7 @@ def _row(estimate: ForestRow, value: str, axis: Axis, y: int, style: int) -> str
 
 def gauge(check: Verdict) -> Markup:
     """The value and its interval against the bound, with the forbidden side hatched."""
+    check = as_drawn(check)
     if not (finite(check.value) and finite(check.bound)):
         return Markup()
     low, high = (end if finite(end) else check.value for end in (check.low, check.high))
