@@ -1,4 +1,4 @@
-"""No module relies on another having been imported before it."""
+"""No module relies on another having been imported before it, and a run imports no task but its own."""
 
 import subprocess
 import sys
@@ -21,3 +21,10 @@ def test_every_module_imports_alone():
     finished = subprocess.run([sys.executable, "-c", EACH_ALONE], cwd=ROOT, capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stderr
     assert len(finished.stdout.split()) == len(list((ROOT / "evalflow").rglob("*.py"))) - 1
+
+
+def test_a_run_imports_only_its_own_task():
+    code = "import sys, evalflow; evalflow.run('configs/flights.yaml'); print(*sys.modules)"
+    finished = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
+    tasks = [name for name in finished.stdout.split() if name.startswith("evalflow.tasks.") and name.endswith(".task")]
+    assert sorted(tasks) == ["evalflow.tasks.binary.task", "evalflow.tasks.task"]

@@ -38,8 +38,9 @@ def _evaluation(scope: Scope, tasks: Tasks) -> EvaluationSpec | None:
         _report_without_task(scope, tasks)
         return None
     for key in _keys(scope):
-        tasks_with_key = [name for name, other in tasks.items() if key in other.keys]
-        if tasks_with_key and key not in task.keys:
+        if key in task.keys:
+            continue
+        if tasks_with_key := [name for name, other in tasks.items() if key in other.keys]:
             scope.inside(key).refuse(
                 f"`{key}` is for {listing(tasks_with_key, most=6)}, not for {task.name}. Remove it."
             )
@@ -71,7 +72,7 @@ def _model(scope: Scope, task: "AnyTask", tasks: Tasks) -> ModelSpec | None:
             return None
         return _short_form(scope, short_for, task)
 
-    all_forms = [form for each in tasks.values() for form in each.model_forms]
+    all_forms = _forms_to_consider(_keys(scope), task, tasks)
     for key in _keys(scope):
         if not any(key in form.model_fields for form in all_forms):
             scope.inside(key).refuse(shape.unknown_key(key, _keys_of(task.model_forms)))
@@ -82,6 +83,14 @@ def _model(scope: Scope, task: "AnyTask", tasks: Tasks) -> ModelSpec | None:
         if key not in form.model_fields:
             scope.inside(key).refuse(_foreign_key(key, form, task, tasks))
     return shape.validate(form, scope)
+
+
+def _forms_to_consider(keys: list[str], task: "AnyTask", tasks: Tasks) -> list[type[ModelSpec]]:
+    """Other tasks' forms only serve to explain a fault. So they are not loaded if one of its own has all the keys."""
+    for form in task.model_forms:
+        if form.form in keys and set(keys) <= form.model_fields.keys():
+            return list(task.model_forms)
+    return [form for each in tasks.values() for form in each.model_forms]
 
 
 def _short_form(scope: Scope, form: type[ModelSpec], task: "AnyTask") -> ModelSpec | None:

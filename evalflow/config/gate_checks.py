@@ -113,8 +113,8 @@ def _check_relative_to(gate: GateSpec, spec: EvaluationSpec, scope: Scope) -> No
 
 
 def _check_positives(gate: GateSpec, spec: EvaluationSpec, registry: Registry, scope: Scope) -> None:
-    tasks_with_positives = [name for name, task in registry.tasks.items() if task.has_positives]
-    if gate.min_positives and spec.task not in tasks_with_positives:
+    if gate.min_positives and not registry.tasks[spec.task].has_positives:
+        tasks_with_positives = [name for name, task in registry.tasks.items() if task.has_positives]
         scope.report(
             f"min_positives is for {listing(tasks_with_positives)}, not for {spec.task}. Use min_rows.", "min_positives"
         )

@@ -18,7 +18,6 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError
 from evalflow.intervals.buckets import plan_buckets
-from evalflow.pipeline.cluster_totals import with_cluster_totals
 from evalflow.pipeline.slicing import Sliced
 
 MAX_SLICES_BY_CLASSES = 500_000
@@ -93,6 +92,8 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
 
     table = rows.table.pipe(lambda part: part.with_columns(**columns))
     if rows.summed_by_cluster:
+        from evalflow.pipeline.cluster_totals import with_cluster_totals
+
         codes = [each.code.key for each in plain.values() if each.code is not ONE_SLICE]
         table = with_cluster_totals(table, rows, codes, scratch)
     width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else rows.width

@@ -3,7 +3,7 @@
 import importlib
 import importlib.metadata
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -24,21 +24,21 @@ from evalflow.tasks.task import AnyTask, Task
 
 ENTRY_POINT_GROUPS = ("evalflow.tasks", "evalflow.metrics", "evalflow.exporters")
 BUILT_IN = "evalflow"  # the origin of what comes with the program
-# Each is loaded as a plugin is. This order is that of messages and of the docs.
-_BUILT_IN_PLUGINS = (
-    "evalflow.tasks.regression.task",
-    "evalflow.tasks.binary.task",
-    "evalflow.tasks.multiclass.task",
-    "evalflow.tasks.multilabel.task",
-    "evalflow.tasks.count.task",
-    "evalflow.tasks.forecast.task",
-    "evalflow.tasks.series.task",
-    "evalflow.tasks.scores.task",
-    "evalflow.tasks.path.task",
-    "evalflow.tasks.ranking.task",
-    "evalflow.tasks.drift.task",
-    "evalflow.exporters.mlflow",
-)
+# The modules, by the task's name. This order is that of messages and of the docs.
+_BUILT_IN_TASKS = {
+    "regression": "evalflow.tasks.regression.task",
+    "binary": "evalflow.tasks.binary.task",
+    "multiclass": "evalflow.tasks.multiclass.task",
+    "multilabel": "evalflow.tasks.multilabel.task",
+    "count": "evalflow.tasks.count.task",
+    "forecast": "evalflow.tasks.forecast.task",
+    "series": "evalflow.tasks.series.task",
+    "scores": "evalflow.tasks.scores.task",
+    "path": "evalflow.tasks.path.task",
+    "ranking": "evalflow.tasks.ranking.task",
+    "drift": "evalflow.tasks.drift.task",
+}
+_BUILT_IN_EXPORTERS = ("evalflow.exporters.mlflow",)
 
 
 class _Loader(NamedTuple):
@@ -52,21 +52,46 @@ class _Loader(NamedTuple):
         return cls(f"{entry.name} ({entry.value})", entry.load, version)
 
 
+class _Tasks(Mapping[str, AnyTask]):
+    """A built-in task is imported when it is first asked for, so that a run's start-up does not grow with each."""
+
+    def __init__(self, load: Callable[[str], None]) -> None:
+        self._load = load
+        self.loaded: dict[str, AnyTask] = {}
+
+    def __getitem__(self, name: str) -> AnyTask:
+        if name in _BUILT_IN_TASKS and name not in self.loaded:
+            self._load(_BUILT_IN_TASKS[name])
+        return self.loaded[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*(_BUILT_IN_TASKS | self.loaded)])
+
+    def __len__(self) -> int:
+        return len(_BUILT_IN_TASKS | self.loaded)
+
+
 class Registry:
     """The plugins of one run. Each run has its own, so that one config's plugins never reach another."""
 
     def __init__(self, listed: Iterable[str] = ()) -> None:
-        self.tasks: dict[str, AnyTask] = {}
+        self.tasks = _Tasks(self._load_built_in)
         self._metrics: dict[tuple[str, str], Metric] = {}  # by task and name
         self._origins: dict[Metric | AnyTask | type[Exporter], str] = {}
         self.exporters: dict[str, type[Exporter]] = {}
         self.plugins: list[PluginInfo] = []  # all but the built-in ones, for the provenance
 
-        loaders = [_Loader(BUILT_IN, partial(importlib.import_module, module)) for module in _BUILT_IN_PLUGINS]
+        loaders: list[_Loader] = []
         installed = importlib.metadata.entry_points()
         for group in ENTRY_POINT_GROUPS:
             loaders += map(_Loader.of_entry_point, installed.select(group=group))
         loaders += [_Loader(plugin, partial(import_listed, plugin)) for plugin in listed]
+
+        for module in _BUILT_IN_EXPORTERS:
+            self._load_built_in(module)
+        if loaders:  # a plugin may clash with any built-in task, or take over its metrics
+            for module in _BUILT_IN_TASKS.values():
+                self._load_built_in(module)
 
         # Tasks come first, since one plugin's metric may be for another's task.
         declared = [(loader.origin, self._load_classes(loader)) for loader in loaders]
@@ -77,13 +102,15 @@ class Registry:
                         self._add_metric(metric, task, origin)
 
     def __iter__(self) -> Iterator[Metric]:
-        return iter(dict.fromkeys(self._metrics.values()))
+        return iter(dict.fromkeys(metric for task in self.tasks for metric in self.for_task(task)))
 
     def origin(self, metric: Metric) -> str:
         """`evalflow`, or the plugin that declared the metric."""
         return self._origins[metric.estimate_of or metric]
 
     def for_task(self, task: str) -> list[Metric]:
+        if task not in self.tasks:  # asking loads it
+            return []
         return [metric for (name, _), metric in self._metrics.items() if name == task]
 
     def resolve(self, text: str, task: str) -> MetricId:
@@ -91,15 +118,15 @@ class Registry:
         name, arguments = split_id(text)
         if name.startswith(ESTIMATED):
             return self._estimate_of(self.resolve(text.replace(ESTIMATED, "", 1), task), task)
-        if metric := self._metrics.get((task, name)):
+        if metric := self._find(task, name):
             metric_id = bind(metric, arguments, self.tasks[task].parameters_of(metric))
             self.tasks[task].check_arguments(metric_id)
             return metric_id
         usual_first = sorted(self.for_task(task), key=lambda each: each.uses == "fit")
         nearest = suggest(name, (metric.name for metric in usual_first))
-        if meant := [each for each in ids_meant_by(name) if (task, each) in self._metrics]:
+        if meant := [each for each in ids_meant_by(name) if self._find(task, each)]:
             nearest = f"Did you mean {meant[0]!r}?"
-        if others := [other for other in self.tasks if (other, name) in self._metrics]:
+        if others := [other for other in self.tasks if self._find(other, name)]:
             raise ConfigError(f"{name!r} is a metric for {listing(others)}, not for {task}. {nearest}")
         raise ConfigError(f"There is no metric {name!r} for {task}. {nearest}")
 
@@ -110,6 +137,9 @@ class Registry:
         self._origins[adapted.metric] = self.origin(declared.metric)
         return adapted
 
+    def _find(self, task: str, name: str) -> Metric | None:
+        return self._metrics.get((task, name)) if task in self.tasks else None
+
     def _estimate_of(self, measured: MetricId, task: str) -> MetricId:
         if not self.tasks[task].has_estimates:
             others = listing(name for name, other in self.tasks.items() if other.has_estimates)
@@ -117,6 +147,9 @@ class Registry:
         if measured.metric.estimate_of:
             raise ConfigError(f"{ESTIMATED!r} is given twice. Write {measured}.")
         return replace(measured, metric=measured.metric.estimated)
+
+    def _load_built_in(self, module: str) -> None:
+        self._load_classes(_Loader(BUILT_IN, partial(importlib.import_module, module)))
 
     def _load_classes(self, loader: _Loader) -> list[Any]:
         """Adds the plugin's tasks and exporters, and gives all that it holds."""
@@ -146,7 +179,7 @@ class Registry:
         self._origins.setdefault(kind, origin)
 
     def _add_task(self, task: AnyTask, origin: str) -> None:
-        taken = self.tasks.setdefault(task.name, task)
+        taken = self.tasks.loaded.setdefault(task.name, task)
         if type(taken) is not type(task):
             raise PluginError(f"{self._origins[taken]} already has a task named {task.name!r}")
         self._origins.setdefault(taken, origin)
@@ -195,4 +228,5 @@ def _declares(holder: object, member: object, base: type) -> bool:
     """A built-in class that a module only imports, to build on it, is not that module's."""
     if not (isinstance(member, type) and issubclass(member, base) and "name" in vars(member)):
         return False
-    return member.__module__ not in _BUILT_IN_PLUGINS or member.__module__ == getattr(holder, "__name__", None)
+    is_built_in = member.__module__ in (*_BUILT_IN_TASKS.values(), *_BUILT_IN_EXPORTERS)
+    return not is_built_in or member.__module__ == getattr(holder, "__name__", None)

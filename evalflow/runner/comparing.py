@@ -13,9 +13,9 @@ from evalflow.reports.result import Result
 from evalflow.runner.arrays import ArrayTable, is_array
 from evalflow.runner.run import run
 from evalflow.spec.forms import listed
+from evalflow.tasks.array_traits import ArrayTraits
 
 _KEYS_OF_COLUMNS = ("weight", "frequency", "exposure", "id", "cluster", "time", "series", "query", "cutoff")
-_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are likelier to be a quantity
 
 
 def compare(
@@ -117,7 +117,9 @@ def _metrics_named(keys: Mapping[str, Any]) -> list[str]:
 
 def _task_for(target: pl.Series, predictions: list[pl.Series], metrics: list[str], registry: Registry) -> str:
     """Of the tasks that the values allow, the likeliest that has all the metrics. Those mean the same in each."""
-    allowed = _tasks_allowed_by(target, predictions)
+    traits = _traits_of(target, predictions)
+    suitability = {name: task.suits_arrays(traits) for name, task in registry.tasks.items()}
+    allowed = sorted((name for name in suitability if suitability[name]), key=lambda name: -suitability[name])
 
     def has_the_metrics(task: str) -> bool:
         return set(metrics) <= {metric.name for metric in registry.for_task(task)}
@@ -125,20 +127,16 @@ def _task_for(target: pl.Series, predictions: list[pl.Series], metrics: list[str
     return next(filter(has_the_metrics, allowed), allowed[0])
 
 
-def _tasks_allowed_by(target: pl.Series, predictions: list[pl.Series]) -> list[str]:
+def _traits_of(target: pl.Series, predictions: list[pl.Series]) -> ArrayTraits:
     if target.dtype.is_nested():
-        return ["multilabel"]
-    if _has_fractions(target):
-        return ["regression"]
-    classes = target.drop_nulls().drop_nans().n_unique()
-    of_numbers = ["regression", "count"] if target.dtype.is_numeric() else []
-    if any(_is_matrix(each) and len(each[0]) > 2 for each in predictions):
-        return ["multiclass"]
-    if classes <= 2:
-        return ["binary", "multiclass", *of_numbers]
-    if of_numbers and any(map(_has_fractions, predictions)):
-        return of_numbers
-    return [*of_numbers, "multiclass"] if classes > _MOST_NUMBERED_CLASSES else ["multiclass", *of_numbers]
+        return ArrayTraits(target_has_lists=True)
+    return ArrayTraits(
+        target_is_numeric=target.dtype.is_numeric(),
+        target_has_fractions=_has_fractions(target),
+        distinct_targets=target.drop_nulls().drop_nans().n_unique(),
+        predictions_have_fractions=any(map(_has_fractions, predictions)),
+        has_many_class_scores=any(_is_matrix(each) and len(each[0]) > 2 for each in predictions),
+    )
 
 
 def _has_fractions(column: pl.Series) -> bool:

@@ -23,6 +23,7 @@ from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec, Prediction
 from evalflow.spec.section import Problem
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.comparing import BothDatasets, Compared
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
@@ -232,10 +233,14 @@ class Task(Generic[Spec]):
         """The charts and findings."""
         return Diagnosis()
 
-    # `evalflow init`
+    # Guessing the task
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        """For `evalflow.compare` without a `task`."""
+        return Suitability.NONE
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
-        """A first config, if these columns look like this task."""
+        """For `evalflow init`: a first config, if these columns look like this task."""
         return None
 
 

@@ -284,3 +284,9 @@ def test_labels_that_contradict_an_estimate_are_pointed_out():
     assert "estimate_contradicted" not in findings(estimated(today, usual, ["accuracy"]))
     result = estimated(today.with_columns(y=1 - pl.col("y")), usual, ["accuracy"])
     assert findings(result)["estimate_contradicted"].prominent
+
+
+def test_dates_beside_numbers_are_refused():
+    usual = scored(600).with_columns(pl.col("day").to_physical())
+    with pytest.raises(DataError, match="Column 'day' holds dates in one dataset and numbers in the other"):
+        estimated(scored(200, seed=1), usual, ["accuracy"], time="day")

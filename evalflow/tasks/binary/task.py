@@ -17,6 +17,7 @@ from evalflow.metrics import balance
 from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.section import Problem
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.binary import (
     binomial_tests,
     calibration_metrics,
@@ -148,6 +149,10 @@ class Binary(Task[BinarySpec]):
         from evalflow.tasks.binary.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        has_two_classes = arrays.may_be_classes and arrays.distinct_targets <= 2 and not arrays.has_many_class_scores
+        return Suitability.BEST if has_two_classes else Suitability.NONE
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.binary.hints import hints

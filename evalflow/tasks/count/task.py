@@ -12,6 +12,7 @@ from evalflow.engine.roles import Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.count import losses
 from evalflow.tasks.count import metrics as of_counts
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -57,6 +58,9 @@ class Count(Regression):
         from evalflow.tasks.count.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        return Suitability.NONE if arrays.target_has_fractions else super().suits_arrays(arrays)
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.regression.hints import hints_for_numbers

@@ -23,6 +23,7 @@ from evalflow.errors import DataError, listing
 from evalflow.fitting.forms import EstimatorModel
 from evalflow.metrics.losses import Loss
 from evalflow.spec.models import Prediction
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.class_terms import class_terms
@@ -50,6 +51,9 @@ class PredictedLabel(Prediction):
     """The predicted class."""
 
     gives_only_labels = True
+
+
+_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are likelier to be a quantity
 
 
 class Multiclass(Task[MulticlassSpec]):
@@ -135,6 +139,15 @@ class Multiclass(Task[MulticlassSpec]):
         from evalflow.tasks.multiclass.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        if not arrays.may_be_classes:
+            return Suitability.NONE
+        if not arrays.may_be_quantity or arrays.distinct_targets <= 2:
+            return Suitability.LIKELY
+        if arrays.predictions_have_fractions:
+            return Suitability.NONE
+        return Suitability.LAST_RESORT if arrays.distinct_targets > _MOST_NUMBERED_CLASSES else Suitability.LIKELY
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.multiclass.hints import hints

@@ -18,6 +18,7 @@ from evalflow.metrics.definition import Metric, Parameter
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.losses import Loss
 from evalflow.spec.section import Problem
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.binary.outputs import NATURAL_THRESHOLD
 from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -105,6 +106,9 @@ class Multilabel(Task[MultilabelSpec]):
     def method(self, spec: MultilabelSpec, rows: Rows) -> list[str]:
         tags = counted(sum(outputs.is_known(rows)), "tag")
         return [f"The config lists {tags}." if spec.classes else f"The target has {tags}."]
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        return Suitability.BEST if arrays.target_has_lists else Suitability.NONE
 
     def diagnose(self, whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
         from evalflow.tasks.multilabel.diagnostics import diagnose

@@ -19,6 +19,7 @@ from evalflow.metrics.ids import MetricId
 from evalflow.metrics.losses import Bias, Loss
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
+from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset, diagnose_together
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.regression import deviances, lorenz, losses, normality, outputs, quantile_metrics
@@ -106,6 +107,9 @@ class Regression(Task[EvaluationSpec]):
         from evalflow.tasks.regression.diagnostics import diagnose
 
         return diagnose(whole)
+
+    def suits_arrays(self, arrays: ArrayTraits) -> Suitability:
+        return Suitability.POSSIBLE if arrays.may_be_quantity and not self.is_ordered else Suitability.NONE
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.regression.hints import hints_for_numbers
