@@ -91,9 +91,8 @@ class Summary(RowTerms, Remarking):
         return self.replicates.sums(term, Categories(), with_squared=True)[..., 0]
 
     def mean(self, term: Term) -> Value:
-        return self.replicates.sums(term, Categories(), with_squared=False)[..., 0] / self.replicates.weights.sum(
-            axis=0
-        )
+        total = self.replicates.sums(term, Categories(), with_squared=False)[..., 0]
+        return total / self.replicates.weights.sum(axis=0)
 
     def tally(self, category: Term, size: int, term: Term | None = None) -> Value:
         """As `total`, for each category from 0 to `size` − 1, which is the last axis."""

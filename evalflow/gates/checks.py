@@ -203,7 +203,7 @@ class Checks:
         return look_past_outliers(bounded(self.case), 0, self.is_judged, without, rates, to_prove=False)
 
     def _with_rows_needed(self, readings: list[Reading], position: int, rates: ErrorRates) -> list[Reading]:
-        cannot_tell = self.is_judged & [each.worst_margin < 0 <= each.best_margin for each in readings]
+        cannot_tell = self.is_judged & [each.is_inconclusive for each in readings]
         if not cannot_tell.any():
             return readings
         needed = times_the_rows_needed(
@@ -221,9 +221,8 @@ class Checks:
         unit = self.case.slicing.unit
         decisions = [modes.decide(spec.mode, reading, rows, unit) for reading in readings]
         for at, (claim, reading) in enumerate(zip(self.case.claims, readings, strict=True)):
-            if decisions[at][0] == "passed" and (
-                why := ties.why_not_earned(spec.mode, self.case, claim, reading, index)
-            ):
+            has_passed = decisions[at][0] == "passed"
+            if has_passed and (why := ties.why_not_earned(spec.mode, self.case, claim, reading, index)):
                 decisions[at] = "failed", why
         worst = min(range(len(readings)), key=lambda at: (_WORST_FIRST.index(decisions[at][0]), readings[at].margin))
         status, advice = decisions[worst]
@@ -234,7 +233,7 @@ class Checks:
         if isinstance(own := self.case.own, Explained):
             message += f" This allows for the gate's {own.allows_for:,} tests." if own.allows_for > 1 else ""
             message += f" {own.explain(index)}" if status == "failed" else ""
-        if self._counterpart and spec.mode == "strict" and reading.worst_margin < 0 <= reading.best_margin:
+        if self._counterpart and spec.mode == "strict" and reading.is_inconclusive:
             message += " The reference's own interval counts too, and only more rows there would narrow it."
         too_few = self._too_few(index, reading) if spec.mode == "point" and status == "passed" else None
         if too_few:

@@ -6,7 +6,6 @@ from typing import Any
 from evalflow.data.slicing import Slicing
 from evalflow.metrics.ids import MetricId
 from evalflow.result.records import GateStatus, Slice, Verdict
-from evalflow.spec.forms import CUTS
 from evalflow.spec.sections import GateSpec
 
 
@@ -23,7 +22,7 @@ class Gate:
 
     def is_by_cluster(self, slicing: Slicing) -> bool:
         """Whether each slice lies within one cluster."""
-        whole_columns = [each.column for each in slicing.spec.columns if not any(getattr(each, cut) for cut in CUTS)]
+        whole_columns = [each.column for each in slicing.spec.columns if not each.cuts]
         return self.cluster in whole_columns
 
     def verdict(

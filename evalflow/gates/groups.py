@@ -117,7 +117,7 @@ class GroupComparison:
         (reading,) = modes.read(claim, self.rates)
         if self.gate.mode == "lenient" and past_outliers and modes.is_in_doubt("lenient", reading):
             return self._without_outliers(reading, past_outliers)
-        if self.gate.mode == "strict" and reading.worst_margin < 0 <= reading.best_margin:
+        if self.gate.mode == "strict" and reading.is_inconclusive:
             needed = times_the_rows_needed(self._with_more_rows, claim.margin, self.rates.interval)
             return replace(reading, times_needed=needed.item())
         return reading

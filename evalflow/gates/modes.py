@@ -39,6 +39,11 @@ class Reading:
     times_needed: float = math.inf  # so many times the rows would settle a strict gate
 
     @property
+    def is_inconclusive(self) -> bool:
+        """Whether the interval holds the bound."""
+        return self.worst_margin < 0 <= self.best_margin
+
+    @property
     def numbers(self) -> dict[str, float]:
         """Those that a verdict records."""
         named = {name: getattr(self, name) for name in ("value", "low", "high", "bound", "margin")}

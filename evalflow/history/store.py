@@ -69,9 +69,8 @@ class History:
 
     def add(self, record: RunRecord, facts: RunFacts, *, replacing: int | None = None) -> int:
         """Keep a run, and return its number. Trends follow from the runs, and examples must not outlive reports."""
-        whole = dump(
-            replace(record, evaluations=[replace(each, trends=[], examples=[]) for each in record.evaluations])
-        )
+        evaluations = [replace(each, trends=[], examples=[]) for each in record.evaluations]
+        whole = dump(replace(record, evaluations=evaluations))
         day = record.provenance.run_date
         pinned = facts.pinned and record.status != "error"
         reason = reason_of(record)

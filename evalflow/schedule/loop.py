@@ -80,9 +80,8 @@ class Scheduler:
         self._jobs = jobs
         self._report = report
         self._started = datetime.now(UTC)
-        self._next_look = dict.fromkeys(
-            range(len(jobs)), self._started
-        )  # with `once`, only of jobs that have more to do
+        # By job. With `once`, it keeps only those that have more to do.
+        self._next_look = dict.fromkeys(range(len(jobs)), self._started)
         self._waits: dict[int, tuple[datetime, BaseFileLock]] = {}  # the ticks whose data this process waits for
         self._workers: dict[int, _Worker] = {}
         self._stop_asked: float | None = None

@@ -35,7 +35,8 @@ class OwnClasses:
         if table.schema[column.name] == pl.Struct:
             listed, values = (column.values.struct.field(name) for name in (CLASSES, VALUES))
         elif classes_in:
-            listed, values = classes_in.values, column.values
+            listed = classes_in.values
+            values = column.values
         else:
             return None
         distinct = listed.explode().drop_nulls().unique().head(MAX_CLASSES + 1)
