@@ -17,7 +17,12 @@ _LEAST_STEP = 0.001  # bounds are inclusive, and a constant model scores exactly
 _SHARE_OF_SKILL = 0.25  # of today's skill that a later model must keep, so that an easier or a harder day passes
 _LEAST_SLACK = 0.25  # where guessing has no fixed value: the share by which a later day may be worse than today
 _WIDEST_MARGIN = 4  # times the usual one, however small the file
+# Lenient margins, in half-widths. With none, each gate would fail one healthy day in twenty. With these, the main
+# metric fails about one in forty, and a further one hardly any.
+_NOISE_IN_MAIN_MARGIN = 0.15
+_NOISE_IN_FURTHER_MARGINS = 0.75
 _MARGIN_IN_SLICES = 5  # times the usual one
+_CLEAR_OF_PERFECT = 0.75  # half-widths: about five errors, so a day with none is rare
 _LEAST_ROWS = 0.5  # of today's
 
 
@@ -52,9 +57,14 @@ def first_gates(plan: Plan, trial: Trial, slices: list[str], *, is_searched: boo
     gates = [gate for floor in plan.floors for gate in _bounds(floor, trial)]
     gates += map(dict, plan.gates)
     if result.baseline:
-        gates += [_comparison(margin, trial) for margin in plan.margins]
         main = plan.margins[0]
-        local = {"metric": main.metric, "max_degradation": _written(main, main.amount * _MARGIN_IN_SLICES)}
+        gates += [_comparison(margin, trial, is_main=margin is main) for margin in plan.margins]
+        if (
+            gates[-len(plan.margins)]["mode"] == "lenient"
+        ):  # too few rows pass that, so a seeming loss is at least shown
+            seeming = {"metric": main.metric, "max_degradation": _written(main, main.amount), "severity": "warn"}
+            gates.append({"name": f"{main.metric} looks no worse", **seeming})
+        local: Gate = {"metric": main.metric, "max_degradation": _written(main, main.amount * _MARGIN_IN_SLICES)}
     else:
         floor = plan.floors[0]
         local = {"metric": floor.metric, "min": floor.guessing} if floor.holds_in_slices else {}
@@ -95,7 +105,7 @@ def _bounds(floor: Floor, trial: Trial) -> Iterator[Gate]:
     if floor.perfect is not None and values:
         gap = floor.perfect - (values[0].value or 0)
         # Where even the weakest model is all but perfect, a healthy day may be perfect too.
-        if gap < 1e-9 or gap > _noise(values[0]) * 0.75:
+        if gap < 1e-9 or gap > _noise(values[0]) * _CLEAR_OF_PERFECT:
             most = floor.perfect - (min(_LEAST_STEP, gap / 10) if gap >= 1e-9 else _LEAST_STEP)
             yield {"name": "not a copy of the target", "metric": floor.metric, "max": round(most, 10)}
 
@@ -109,14 +119,14 @@ def _near(usual: MetricValue, better: str) -> Gate:
     return {"min": _rounded(least)}
 
 
-def _comparison(margin: Margin, trial: Trial) -> Gate:
+def _comparison(margin: Margin, trial: Trial, *, is_main: bool) -> Gate:
     """Strict where a file of this size can prove the margin. Otherwise it would block every equal model."""
     noise = trial.noise_of_difference(margin)
     gate = {"name": f"{margin.metric} is no worse", "metric": margin.metric}
     if noise is None or noise * _ROOM <= margin.amount:
         return gate | {"max_degradation": _written(margin, margin.amount), "mode": "strict"}
-    # With no margin, one healthy day in twenty would fail. One and a half standard errors make that rare.
-    amount = min(max(noise * 0.75, margin.amount / 2), margin.amount * _WIDEST_MARGIN)
+    share = _NOISE_IN_MAIN_MARGIN if is_main else _NOISE_IN_FURTHER_MARGINS
+    amount = min(max(noise * share, margin.amount / 2), margin.amount * _WIDEST_MARGIN)
     return gate | {"max_degradation": _written(margin, amount), "mode": "lenient"}
 
 

@@ -75,7 +75,8 @@ def _try(draft: Draft, config: GuessedConfig) -> Trial:
     evaluation = whole["evaluations"]["release"]
     evaluation.pop("search", None)
     if plan.floors:
-        metrics = [each.metric for each in (*plan.floors, *plan.margins)] + [gate["metric"] for gate in plan.gates]
+        metrics = [floor.metric for floor in plan.floors] + [margin.metric for margin in plan.margins]
+        metrics += [gate["metric"] for gate in plan.gates]
         evaluation["metrics"] = list(dict.fromkeys(metrics))
     try:
         return Trial(run(whole).evaluations[0])
@@ -99,13 +100,11 @@ def _gates(draft: Draft, trial: Trial) -> Guess:
 
 def _against_guessing(draft: Draft, guesses: list[Guess]) -> dict[str, list[Guess]]:
     plan = draft.plan
-    if plan.guessing_model is None:
+    if plan.guessing_model is None or "long" in draft.guesses:  # in long data, a model must have rows of its own
         return {}
     metric = plan.floors[0].metric
     shared = [guess for guess in guesses if guess.key not in ("models", "baseline", "slices", "search")]
     models = {**draft.guesses["models"].value, "guessing": plan.guessing_model}
-    if "long" in draft.guesses:  # every model there must have rows of its own
-        return {}
     own = [
         Guess("models", models, "with one that guesses"),
         Guess("baseline", "guessing", "it shows what chance gives on these rows"),

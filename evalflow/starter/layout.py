@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalflow.data.profile import ColumnProfile
-from evalflow.data.vocabulary import says
+from evalflow.data.vocabulary import says, words_of
 from evalflow.errors import ConfigError
 from evalflow.starter.survey import Survey
 from evalflow.tasks.hints import Guess
@@ -16,7 +16,7 @@ _FOLD = re.compile(r"(?i)(fold|repeat|resample|bootstrap|slice)\d+.*")
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     survey: Survey
     ids: list[ColumnProfile]  # of rows, or of whatever several rows are about
     repeats: list[ColumnProfile]  # folds, samples and seeds
@@ -66,7 +66,7 @@ class Layout:
         return next((key for key in options if key and self.identifies(key)), [])
 
 
-def find_layout(survey: Survey, target: ColumnProfile | None) -> Layout:
+def find_layout(survey: Survey, target: ColumnProfile | None) -> RowLayout:
     columns = [column for column in survey.columns if column is not target and not (column.is_list or column.missing)]
     discrete = [
         column
@@ -80,7 +80,7 @@ def find_layout(survey: Survey, target: ColumnProfile | None) -> Layout:
         if column.distinct > 1 and column not in repeats and not column.says("model_name")
         if column.says("id") or (column.says("entity", "repeat") and len(column.name.split("_")) == 1)
     ]
-    ids.sort(key=lambda column: says(column.name.split(":")[0], "id") and column.name.lower().startswith("unnamed"))
+    ids.sort(key=lambda column: "unnamed" in words_of(column.name))  # a table's own row numbers come last
     times = [column for column in columns if column.is_time or (column.is_number and column.says("time"))]
     times = [column for column in times if not column.says("cutoff", "other_time")]
     time = max(times, key=lambda column: (column.is_time, column.says("time")), default=None)
@@ -91,7 +91,7 @@ def find_layout(survey: Survey, target: ColumnProfile | None) -> Layout:
         for column in dict.fromkeys([*ids, *repeats, *filter(None, [time]), *placing])
         if column.distinct < survey.rows
     ]
-    return Layout(survey, ids, repeats, time, _long(survey, columns, key, is_resampled=bool(ids and repeats)), key)
+    return RowLayout(survey, ids, repeats, time, _long(survey, columns, key, is_resampled=bool(ids and repeats)), key)
 
 
 def _counts_repeats(column: ColumnProfile, rows: int) -> bool:

@@ -12,7 +12,7 @@ from evalflow.starter import roles
 from evalflow.starter.baseline import find_baseline
 from evalflow.starter.blanks import allowed_blanks
 from evalflow.starter.gates import SLICE_ROWS
-from evalflow.starter.layout import Layout, find_layout
+from evalflow.starter.layout import RowLayout, find_layout
 from evalflow.starter.survey import Survey
 from evalflow.starter.target import find_target, named_column
 from evalflow.tasks.hints import Choices, FoundColumns, Guess, Hints, Plan
@@ -69,7 +69,7 @@ def _target(survey: Survey, choices: Choices) -> tuple[ColumnProfile, Guess] | E
     return named_column(survey, choices.target), Guess("target", choices.target, "as you named it")
 
 
-def _found(survey: Survey, target: ColumnProfile | None, layout: Layout, choices: Choices) -> FoundColumns:
+def _found(survey: Survey, target: ColumnProfile | None, layout: RowLayout, choices: Choices) -> FoundColumns:
     columns = [column for column in survey.columns if column not in (target, layout.long)]
     named = [named_column(survey, name) for name in choices.model]
     groups = roles.class_columns(target, named or columns) if target else {}
@@ -106,7 +106,7 @@ def _task(found: FoundColumns, tasks: Mapping[str, AnyTask], no_target: Evalflow
     return max(offered.items(), key=lambda offer: offer[1].specificity)
 
 
-def _models(plan: Plan, found: FoundColumns, layout: Layout, notes: list[str]) -> list[Guess]:
+def _models(plan: Plan, found: FoundColumns, layout: RowLayout, notes: list[str]) -> list[Guess]:
     names = list(plan.models)
     if len(names) > (1 if layout.long else _MOST_MODELS):
         raise ConfigError(f"{listing(names)} all look like predictions. Name those to judge with --model.")
@@ -171,7 +171,7 @@ def _fitted_model(plan: Plan, features: list[ColumnProfile]) -> Guess:
 
 
 def _places_to_look(
-    found: FoundColumns, layout: Layout, plan: Plan, guesses: list[Guess], *, may_search: bool
+    found: FoundColumns, layout: RowLayout, plan: Plan, guesses: list[Guess], *, may_search: bool
 ) -> list[Guess]:
     keys = {guess.key: guess.value for guess in guesses}
     used = set(plan.used)

@@ -146,15 +146,17 @@ def _is_another_model(column: ColumnProfile, chosen: list[ColumnProfile], its_sk
         if model.low <= column.high and column.low <= model.high
     ]
     if is_named_as_prediction(column):
-        return any(
-            column.says("incumbent", "newcomer", "algorithm")
-            or words_of(model.name)[:1] == words_of(column.name)[:1]
-            or words_of(model.name)[-1:] == words_of(column.name)[-1:]
-            for model in alike
-        ) and (column.is_fractional or not any(model.is_fractional for model in alike))
+        if not column.is_fractional and any(model.is_fractional for model in alike):
+            return False  # a flag, such as `is_new`
+        is_a_model_name = column.says("incumbent", "newcomer", "algorithm")
+        return any(is_a_model_name or _share_an_end(model.name, column.name) for model in alike)
     is_beside_named_model = any(not model.says("prediction", "score") for model in alike)
     least = _SKILL_OF_AN_UNNAMED_PROBABILITY if column.is_probability else _SKILL_OF_AN_UNNAMED_COLUMN
     return is_beside_named_model and least < its_skill < 1
+
+
+def _share_an_end(name: str, other: str) -> bool:
+    return words_of(name)[:1] == words_of(other)[:1] or words_of(name)[-1:] == words_of(other)[-1:]
 
 
 def _is_derived(column: ColumnProfile, target: ColumnProfile, columns: Sequence[ColumnProfile]) -> bool:

@@ -122,7 +122,7 @@ def _reading(column: Column) -> pl.Expr:
             with suppress(DataError):
                 return read(column)
     separator = column.spec.list_separator
-    if separator and any(separator in cell for cell in column.sample()) if holds_text(column.dtype) else False:
+    if separator and holds_text(column.dtype) and any(separator in cell for cell in column.sample()):
         return as_labels(column)
     number = convert.as_number_if_numeric(column)
     return convert.as_label(column) if number is None else number

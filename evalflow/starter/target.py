@@ -1,6 +1,6 @@
 """Finds the column of true values, or says why none is surely it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,42 +28,25 @@ def named_column(survey: Survey, name: str) -> ColumnProfile:
 
 def find_target(columns: Sequence[ColumnProfile]) -> tuple[ColumnProfile, Guess] | EvalflowError:
     """The error is for when no task can do without a target."""
-    outputs = [
-        column
-        for column in columns
-        if (roles.is_named_as_prediction(column) and not column.says("model_name")) or column.says("prediction")
+    outputs = [column for column in columns if _is_named_as_output(column)]
+    candidates = [column for column in columns if _may_be_true(column) and not _is_named_as_output(column)]
+    signs_in_names: list[Callable[[ColumnProfile], bool]] = [
+        lambda column: _is_named_by_a_prediction(column, outputs),
+        lambda column: column.says("target"),
+        lambda column: _is_true_label(column, outputs),
+        lambda column: column.says("outcome") and len(words_of(column.name)) <= 2,
     ]
-    candidates = [
-        column
-        for column in columns
-        if column.is_number or (column.labels and not _is_free_text(column))
-        if not (column in outputs or roles.is_bookkeeping(column) or column.says("diagnostic", "rank"))
-    ]
-    for reason, signs in (
-        (
-            "a prediction is named after it",
-            [column for column in candidates if _is_named_by_a_prediction(column, outputs)],
-        ),
-        ("by its name", [column for column in candidates if column.says("target")]),
-        ("by its name", [column for column in candidates if _is_true_label(column, outputs)]),
-        (
-            "by its name",
-            [column for column in candidates if column.says("outcome") and len(words_of(column.name)) <= 2],
-        ),
-    ):
-        if signs:
-            return _only(signs, reason, columns)
+    for sign in signs_in_names:
+        if named := list(filter(sign, candidates)):
+            return _only(named, "by its name", columns)
     candidates = [
         column
         for column in candidates
         if column.distinct > 1 and not (column.says("label") and is_all_known(column.name))
         if not column.says("entity", "better_higher", "better_lower")
     ]
-    if predicted := [
-        column
-        for column in candidates[:_MOST_RIVALS] + candidates[_MOST_RIVALS:][-_MOST_RIVALS:]
-        if _is_predicted(column, outputs, columns)
-    ]:
+    at_the_ends = dict.fromkeys([*candidates[:_MOST_RIVALS], *candidates[-_MOST_RIVALS:]])
+    if predicted := [column for column in at_the_ends if _is_predicted(column, outputs, columns)]:
         return _only(predicted, "the column that the predictions follow", columns)
     has_scores = any(column.says("better_higher", "better_lower") for column in columns)
     if len(candidates) == 1 and not (outputs or has_scores) and candidates[0].is_number:
@@ -75,6 +58,15 @@ def find_target(columns: Sequence[ColumnProfile]) -> tuple[ColumnProfile, Guess]
     )
 
 
+def _is_named_as_output(column: ColumnProfile) -> bool:
+    return column.says("prediction") or (roles.is_named_as_prediction(column) and not column.says("model_name"))
+
+
+def _may_be_true(column: ColumnProfile) -> bool:
+    has_values = column.is_number or (bool(column.labels) and not _is_free_text(column))
+    return has_values and not (roles.is_bookkeeping(column) or column.says("diagnostic", "rank"))
+
+
 def _only(
     found: list[ColumnProfile], reason: str, columns: Sequence[ColumnProfile]
 ) -> tuple[ColumnProfile, Guess] | EvalflowError:
@@ -82,16 +74,12 @@ def _only(
     if len(single) > 1 and all(_is_recoding(column, single[0]) for column in single):
         # As a label beside its index. The models' columns are in the terms of one of them.
         rivals = [column for column in columns if column not in single][:_MOST_RIVALS]
-        single = [
-            max(
-                single,
-                key=lambda column: (
-                    bool(roles.class_columns(column, columns)),
-                    sum(roles.predictions_of(column, rivals).values()),
-                    column.is_number,
-                ),
-            )
-        ]
+
+        def fit(column: ColumnProfile) -> tuple[bool, float, bool]:
+            skills = roles.predictions_of(column, rivals).values()
+            return bool(roles.class_columns(column, columns)), sum(skills), column.is_number
+
+        single = [max(single, key=fit)]
     if len(single) > 1:
         return ConfigError(
             f"Any of {listing(repr(column.name) for column in single)} may be the target. Name it with --target."
@@ -108,10 +96,9 @@ def _is_recoding(column: ColumnProfile, other: ColumnProfile) -> bool:
 
 def _is_named_by_a_prediction(column: ColumnProfile, outputs: list[ColumnProfile]) -> bool:
     """As `species` is by BigQuery's `predicted_species`."""
-    words = words_of(column.name)
-    return any(
-        words_of(output.name) == ("predicted", *words) and not column.is_list for output in outputs
-    ) and not column.says("label")
+    if column.is_list or column.says("label"):  # `predicted_label` stands beside a target of any name
+        return False
+    return ("predicted", *words_of(column.name)) in (words_of(output.name) for output in outputs)
 
 
 def _is_free_text(column: ColumnProfile) -> bool:
@@ -130,8 +117,10 @@ def _is_output(label: ColumnProfile, outputs: list[ColumnProfile]) -> bool:
     if len(outputs) != 1 or not (outputs[0].is_probability and label.may_be_classes):
         return False
     score = outputs[0]
-    if label.distinct > 2 or score.low >= 0.5:
-        return (label.distinct > 1 and score.low >= 1 / label.distinct and not label.is_number) or score.low >= 0.5
+    if score.low >= 0.5:
+        return True
+    if label.distinct > 2:
+        return score.low >= 1 / label.distinct and not label.is_number
     scores, is_first = both_finite(score.numbers, label.is_label(min(label.labels)))
     return len(scores) >= _FEWEST_TO_SUSPECT and len(set((scores >= 0.5) == is_first)) == 1
 

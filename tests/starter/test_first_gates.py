@@ -9,7 +9,9 @@ from benchmarks.uncertainty.first_gates import WORLDS, events, first_config, pas
 
 @pytest.mark.parametrize("name", ["Two classes, 150 rows", "Four classes, 300 rows", "Amounts, 200 rows"])
 def test_healthy_days_pass_and_bad_days_do_not(name):
-    assert study(WORLDS[name], healthy_days=3) == (1, [])
+    share, missed = study(WORLDS[name], healthy_days=20)
+    assert share >= 0.95
+    assert missed == []
 
 
 def test_one_blank_does_not_let_a_model_skip_its_misses():

@@ -384,3 +384,11 @@ def test_run_takes_a_data_file(capsys):
     Path("c.yaml").write_text("")
     assert execute(["run", "c.yaml", "--target", "y"]) == 2
     assert "is for a data file" in capsys.readouterr().err
+
+
+def test_a_loss_that_the_rows_cannot_prove_is_warned_of():
+    save("d.csv", {"y": y, "score_old": p, "score_new": 0.35 * p + 0.65 * worse})
+    assert execute(["init", "d.csv"]) == 0
+    (verdict,) = [each for each in evalflow.run("evalflow.yaml").evaluations[0].gates if "looks" in each.name]
+    assert sk.roc_auc_score(y, 0.35 * p + 0.65 * worse) < AUC - 0.01
+    assert verdict.status == "warned"

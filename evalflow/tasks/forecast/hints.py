@@ -12,7 +12,8 @@ _MOST_SERIES_COLUMNS = 8  # of which every pair is tried
 
 
 def hints(found: FoundColumns) -> Hints | None:
-    target, time = found.target, found.time
+    target = found.target
+    time = found.time
     if not (target and target.is_number and time and found.predictions):
         return None
     cutoff = [

@@ -22,43 +22,33 @@ def hints(found: FoundColumns) -> Hints | None:
         return None
     grouped = [column for group in found.class_columns.values() for column in group.values()]
     groups = _groups([*filter(None, [target]), *found.predictions, *grouped, *found.others])
-    for prefix, group in groups.items():
-        is_target = says(prefix, "target", "label") and not says(prefix, "prediction")
-        if (
-            is_target
-            and len(group) > 1
-            and all(column.labels <= {"0", "1"} and column.labels for column in group.values())
-        ):
-            rest = {other: columns for other, columns in groups.items() if other != prefix}
-            models, used = _of_patterns(set(group), rest)
-            if models:
-                keys = [Guess("target", prefix + "{class}", "a column of 0 and 1 for each tag")]
-                plan = _plan(models, keys, [*used, *group.values()])
-                return Hints(reason="each row has several tags", specificity=8, plan=lambda: plan)  # noqa: B023
-    return None
+    plans = (_of_columns(prefix, groups) for prefix, group in groups.items() if _is_target(prefix, group))
+    plan = next((each for each in plans if each.models), None)
+    return Hints(reason="each row has several tags", specificity=8, plan=lambda: plan) if plan else None
+
+
+def _is_target(prefix: str, group: dict[str, ColumnProfile]) -> bool:
+    are_flags = all(column.labels and column.labels <= {"0", "1"} for column in group.values())
+    return len(group) > 1 and are_flags and says(prefix, "target", "label") and not says(prefix, "prediction")
+
+
+def _of_columns(prefix: str, groups: Groups) -> Plan:
+    targets = groups[prefix]
+    models, used = _of_patterns(set(targets), {other: group for other, group in groups.items() if other != prefix})
+    keys = [Guess("target", prefix + "{class}", "a column of 0 and 1 for each tag")]
+    return _plan(models, keys, [*used, *targets.values()])
 
 
 def _groups(columns: list[ColumnProfile]) -> Groups:
     groups: Groups = defaultdict(dict)
-    for column in columns:
-        for mark in re.finditer(r"[_.](?=.)", column.name) if column.is_number else ():
-            groups[column.name[: mark.end()]][column.name[mark.end() :]] = column
-    # In y_cat beside y_pred_cat, the second belongs to its longer prefix.
-    outputs = [prefix for prefix in groups if says(prefix, *_OF_OUTPUTS)]
-    return {
-        prefix: {
-            tag: column
-            for tag, column in group.items()
-            if not any(
-                len(other) > len(prefix)
-                and column.name.startswith(other)
-                and len(groups[other]) > 1
-                and not says(prefix, *_OF_OUTPUTS)
-                for other in outputs
-            )
-        }
-        for prefix, group in groups.items()
-    }
+    for column in filter(lambda column: column.is_number, columns):
+        ends = [mark.end() for mark in re.finditer(r"[_.](?=.)", column.name)]
+        is_output = says(column.name, "prediction")
+        for end in ends:
+            # Beside y_cat, the column y_pred_cat is a model's, and no tag `pred_cat`.
+            if not is_output or says(column.name[:end], *_OF_OUTPUTS):
+                groups[column.name[:end]][column.name[end:]] = column
+    return groups
 
 
 def _of_patterns(tags: set[str], groups: Groups) -> tuple[dict[str, Model], list[ColumnProfile]]:

@@ -9,8 +9,9 @@ _METRIC = "ndcg(k=10)"
 
 def hints(found: FoundColumns) -> Hints | None:
     target = found.target
-    is_meant = found.choices.task == "ranking" or found.choices.judgements
-    is_meant = is_meant or (target and target.says("relevance")) or (found.saying("rank") and found.saying("item"))
+    is_asked_for = found.choices.task == "ranking" or bool(found.choices.judgements)
+    has_ranked_items = bool(found.saying("rank") and found.saying("item"))
+    is_meant = is_asked_for or has_ranked_items or bool(target and target.says("relevance"))
     # A user and an item also stand beside a predicted click or rating.
     queries = [*found.saying("query"), *(found.saying("asker") if is_meant else ())]
     query = next((column for column in queries if column.distinct < found.rows and not column.is_fractional), None)

@@ -107,9 +107,9 @@ def _ends(point: ColumnProfile, found: FoundColumns, *, is_alone: bool) -> Ends:
         for column in found.saying(side):
             words = set(words_of(column.name))
             rest = [word for word in words - own if not says(word, side) and word != "bound"]
-            is_its = own <= words or (is_alone and not stem_of(" ".join(rest)) - set(filter(str.isdigit, rest)))
             digits = [int(word) for word in rest if word.isdigit()]
-            if column.is_number and is_its and not stem_of(" ".join(rest)) - set(map(str, digits)):
+            names_another = stem_of(" ".join(word for word in rest if not word.isdigit()))
+            if column.is_number and (own <= words or is_alone) and not names_another:
                 by_level[digits[0] / 100 if len(digits) == 1 and 50 <= digits[0] < 100 else None] = column
     pairs = {
         level: (lower, sides["upper"][level]) for level, lower in sides["lower"].items() if level in sides["upper"]

@@ -67,7 +67,8 @@ def _grid(columns: list[ColumnProfile], words: int, found: FoundColumns) -> Grid
     grid: Grid = defaultdict(dict)
     for column in columns:
         parts = re.split(r"[_./ ]", column.name)
-        first, last = "_".join(parts[:words]), "_".join(parts[words:])
+        first = "_".join(parts[:words])
+        last = "_".join(parts[words:])
         model, score = (first, last) if words > 0 else (last, first)
         if model and _direction(score, found) and not _direction(model, found):
             grid[score][model] = column
