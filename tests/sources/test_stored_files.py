@@ -185,7 +185,7 @@ def test_a_file_that_changes_between_evaluations_is_refused(tmp_path, monkeypatc
         "rewrite": lambda: path.write_bytes(other.read_bytes()),
         "remove": path.unlink,
     }
-    after_first_call(monkeypatch, stages, "measure", changes[how])
+    after_first_call(monkeypatch, stages, "measure_all", changes[how])
     with pytest.raises(DataError, match=f"a.{suffix} was .* during the run"):
         evalflow.run({"datasets": {"d": str(path)}, "evaluations": {"first": MAE, "second": MAE}})
 
@@ -212,7 +212,7 @@ def test_rows_that_arrive_during_the_run_are_left_for_the_next(tmp_path, monkeyp
             write(tmp_path / f"{part}.{kind}", y=[0.0], p=[p])
 
     add("a", 1.0)
-    after_first_call(monkeypatch, stages, "measure", lambda: add("b", 9.0))
+    after_first_call(monkeypatch, stages, "measure_all", lambda: add("b", 9.0))
     result = evalflow.run({"datasets": {"d": str(tmp_path)}, "evaluations": {"first": MAE, "second": MAE}})
     assert [value(each, "mae") for each in result.evaluations] == [1, 1]
 
