@@ -49,7 +49,8 @@ class EvenDigits:
 def even_p(value: float, *, beside: float | None = None) -> str:
     """A p-value among others, with four decimals unless those would make it 0 or its bound."""
     rounded = round(value, _P_DECIMALS)
-    if value < 10**-_P_DECIMALS or (beside is not None and rounded == round(beside, _P_DECIMALS)):
+    is_rounded_onto_it = beside is not None and value != beside and rounded == round(beside, _P_DECIMALS)
+    if value < 10**-_P_DECIMALS or is_rounded_onto_it:
         return p_value(value, beside=beside)
     return f"{value:.{_P_DECIMALS}f}"
 

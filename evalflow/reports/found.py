@@ -22,7 +22,9 @@ def found_table(evaluation: Evaluation) -> Grid | None:
         rows.append([Cell(of_slice[0].filter, counted(of_slice[0].rows, evaluation.unit), "heading")])
         for each in of_slice:
             what = Cell(f"{each.model} {_VERBS[each.kind]}", _measure(each, evaluation), "label")
-            value = Cell(_written(each, each.value), f"{interval(each.low, each.high)}, {p_value_text(each.p_value)}")
+            value = Cell(
+                _written(each, each.value), f"{interval(each.low, each.high)},", remark=p_value_text(each.p_value)
+            )
             rows.append([what, value, Cell(_written(each, each.elsewhere))])
     return Grid("Found slices", _CAPTION, columns, rows) if rows else None
 

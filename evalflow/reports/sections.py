@@ -31,7 +31,7 @@ def sections(evaluation: Evaluation) -> dict[str, list[Figure]]:
 
 
 def _plain(name: str) -> str:
-    """The metric `fit.odds_ratio(term=age)` and the column `Odds ratio` come out alike."""
+    """The metric `fit.odds_ratio(term=age)` and the column `odds ratio` come out alike."""
     return name.partition("(")[0].removeprefix("fit.").replace(" ", "_").lower()
 
 

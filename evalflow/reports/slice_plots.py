@@ -104,9 +104,10 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
 
 
 def _row(record: Record, *, is_turned: bool) -> ForestRow:
-    value, low, high = record.value, record.low, record.high
+    numbers = [record.value, record.low, record.high]
     if is_turned:
-        value, low, high = (None if each is None else -each for each in (value, high, low))
+        numbers = [None if each is None else -each for each in (record.value, record.high, record.low)]
+    value, low, high = numbers
     return ForestRow(label=slice_name(record.slice), model=record.model, value=value, low=low, high=high)
 
 

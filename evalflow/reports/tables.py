@@ -1,6 +1,7 @@
 """Tables as rows of text, which each output then lays out in its own way."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice, zip_longest
@@ -17,6 +18,7 @@ from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricVa
 _MOST_COLUMNS = 5
 _MARKS = {"failed": "✕ failed", "warned": "! warned or waived", "waived": "! warned or waived", "skipped": "○ skipped"}
 _MOST_METRICS = 50
+_WRITTEN_NUMBERS = re.compile(r"[-+<>]?\d[\d.,]*%?( to -?\d[\d.,]*)?")
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
 
@@ -193,7 +195,7 @@ def p_value_text(p: float | None) -> str:
 def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
     """Without its empty columns. A cell may repeat a gated value, so none is rounded onto one of the `bounds`."""
     shown = table.rows[:_MOST_ROWS]
-    text_columns = {place for row in shown for place, value in enumerate(row) if isinstance(value, str)}
+    text_columns = {place for row in shown for place, value in enumerate(row) if _is_label(value, place)}
     columns = [Cell(name, kind="label" if place in text_columns else "") for place, name in enumerate(table.columns)]
     filled = [
         (column, _cells(column, values, bounds, names_rows=place == 0))
@@ -202,6 +204,11 @@ def from_table(table: Table, bounds: Collection[float] = ()) -> Grid:
     ]
     rows = [list(row) for row in zip(*(cells for _, cells in filled), strict=True)]
     return Grid(table.title, table.caption, [column for column, _ in filled], rows, len(table.rows) - len(rows))
+
+
+def _is_label(value: str | float | None, place: int) -> bool:
+    """A percentage or an interval comes as text, but is aligned as a number."""
+    return isinstance(value, str) and (place == 0 or not _WRITTEN_NUMBERS.fullmatch(value))
 
 
 def _cells(

@@ -15,7 +15,7 @@ from evalflow.reports.examples import example_tables, flip_sentences
 from evalflow.reports.found import found_lines
 from evalflow.reports.leaderboard import leaderboard
 from evalflow.reports.tables import Cell, side_by_side
-from evalflow.reports.text import clip, visible, visible_lines
+from evalflow.reports.text import clip, shortened, visible, visible_lines
 from evalflow.reports.verdict import GateOutcome, other_findings, summarise
 from evalflow.result.records import Evaluation, RunRecord
 
@@ -26,6 +26,7 @@ _MOST_CHECKS = 5
 _MOST_EXAMPLES = 3
 _MOST_METRICS = 20
 _MOST_FINDINGS = 10
+_LONGEST_CELL = 60  # characters
 _CI_COMMAND = re.compile(r"##(?=(vso)?\[)")  # some CI systems obey these wherever they stand in a line
 _INDENT = " " * 9
 
@@ -104,6 +105,8 @@ def _examples(evaluation: Evaluation) -> Iterator[str]:
 def _table(header: list[Cell], rows: list[list[Cell]]) -> Iterator[str]:
     """With all the intervals where they fit, then with those of differences alone, then in several blocks."""
     width = shutil.get_terminal_size((120, 24)).columns
+    names = shortened((visible(each.text) for each in header), _LONGEST_CELL)
+    header = [each._replace(text=names[visible(each.text)]) for each in header]
     for every_interval in (True, False):
         labels, *columns = [_column(name, cells, every_interval) for name, *cells in zip(header, *rows, strict=True)]
         if _width([labels, *columns]) <= width:
@@ -120,7 +123,9 @@ def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
             return cell.text
         return f"{cell.text} ({cell.detail}) {cell.remark.partition(',')[0]}".rstrip()
 
-    texts = [clip(visible(each), 60) for each in (name.text, *map(text, cells))]
+    whole = [visible(text(cell)) for cell in cells]
+    short = shortened(whole, _LONGEST_CELL)
+    texts = [name.text, *(short[each] for each in whole)]
     styled = [
         click.style(each, fg=_COLOURS[cell.kind]) if cell.kind in _COLOURS else each
         for each, cell in zip(texts[1:], cells, strict=True)

@@ -11,6 +11,7 @@ from evalflow.reports.page import details
 from evalflow.reports.sections import sections
 from evalflow.reports.svg import draw, gauge
 from evalflow.reports.tables import from_table, side_by_side
+from evalflow.reports.terminal import render_terminal
 from evalflow.reports.text import breakable
 from evalflow.result.figures import Chart, Forest, ForestRow, Table, Trace
 from evalflow.result.records import Comparison, MetricInfo, MetricValue
@@ -89,6 +90,13 @@ def test_an_interval_keeps_the_digits_that_it_needs(value, low, high, text):
 def test_long_words_wrap_at_their_joints_and_numbers_do_not():
     assert breakable("a_b distance=1000.5..2000", 16) == ["a_b distance=", "1000.5..2000"]
     assert breakable("x" * 45, 16) == ["x" * 20, "x" * 20, "x" * 5]
+
+
+def test_the_terminal_keeps_long_names_apart():
+    words = ("price", "size", "damage")
+    names = [f"recall(class=customer complaint about {word} of the order, in the second line)" for word in words]
+    text = render_terminal(result_of(metrics=[MetricValue("new", name, {}, 9, 0.5) for name in names]))
+    assert all(word in text for word in words)
 
 
 def test_every_bar_of_nine_is_named():

@@ -65,7 +65,9 @@ def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float
         except ValueError:
             pass  # periods that are not dates are still in order
     names = [x if isinstance(x, str) else number(x) for x in values]
-    most_ticks = _ticks_in_a_line(names) * (2 if chart.x_scale == "category" else 1)
+    most_ticks = _ticks_in_a_line(names)
+    if chart.x_scale == "category" and len(names) <= 2 * most_ticks:
+        most_ticks = len(names)  # on two lines, if need be
     return {x: place for place, x in enumerate(values)}.__getitem__, lambda _: category_axis(names, most_ticks)
 
 
