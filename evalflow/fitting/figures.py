@@ -34,9 +34,9 @@ def _figures(model: str, fit: RegressionFit, values: Lookup) -> Iterator[Figure]
 
 def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
     statistic = "z" if np.isinf(fit.df).all() else "t"
-    by_heading = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
+    by_heading = {"std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
     if ratio := _RATIOS.get(type(fit)):
-        by_heading[ratio.replace("_", " ").capitalize()] = ratio
+        by_heading[ratio.replace("_", " ")] = ratio
     caption = f"From the fit to {fit.rows:,} rows. A level is measured against its column's first level."
     if isinstance(fit, MultilevelFit) and fit.widened:
         caption += (
@@ -45,7 +45,7 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
     return Table(
         title="Coefficients",
         caption=caption,
-        columns=["Term", "Coefficient", *interval_headings(fit.confidence), *by_heading],
+        columns=["term", "coefficient", *interval_headings(fit.confidence), *by_heading],
         rows=[
             [
                 term,
@@ -69,7 +69,7 @@ def _variance_table(fit: MultilevelFit) -> Table:
     return Table(
         title="Variance components",
         caption=f"How much each effect varies between the {fit.groups:,} groups, and the rows within a group.",
-        columns=["Component", "Variance", "Std. deviation", *(f"Correlation with {term}" for term in earlier)],
+        columns=["component", "variance", "std. deviation", *(f"correlation with {term}" for term in earlier)],
         rows=rows,
     )
 
@@ -85,6 +85,6 @@ def _coefficient_plot(model: str, fit: RegressionFit, values: Lookup) -> Forest:
     return Forest(
         title="Coefficient plot",
         caption=caption,
-        x_label="Coefficient",
+        x_label="coefficient",
         estimates=[ForestRow(label=term, model=model, value=it.value, low=it.low, high=it.high) for term, it in shown],
     )

@@ -157,7 +157,7 @@ def _on_columns_not_compared(
 
 def _chart(name: str, found: Distributions) -> Chart | None:
     sentence = what_changed(name, found)
-    chart = Chart(title=name, section="Distributions", caption=f"{sentence}.", x_label=name, y_label="Share of rows")
+    chart = Chart(title=name, section="Distributions", caption=f"{sentence}.", x_label=name, y_label="share of rows")
     if found.numbers:
         if (histogram := found.numbers.histogram) is None:
             return None
@@ -170,7 +170,7 @@ def _chart(name: str, found: Distributions) -> Chart | None:
         chart.x_scale = "category"
         if len(x) > _LABELLED_BARS:
             chart.caption += f" From the left: {', '.join(map(str, x))}."
-    for label, values in zip(["Reference"] if found.fault else ["Reference", "Today"], shares, strict=False):
+    for label, values in zip(["reference"] if found.fault else ["reference", "today"], shares, strict=False):
         y: list[float | None] = np.round(values, 5).tolist()
         chart.traces.append(Trace(name=label, mark="steps" if found.numbers else "bars", x=x, y=y))
     return chart

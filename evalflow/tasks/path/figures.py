@@ -35,7 +35,7 @@ def likelihood_ratio_table(tests: list[Comparison], df: dict[str, int]) -> Table
         title="Likelihood-ratio tests",
         section="Nested models",
         caption="A small p says that the fuller model's further paths are needed.",
-        columns=["Restricted", "Fuller", "Chi-square", "df", "p"],
+        columns=["restricted", "fuller", "chi-square", "df", "p"],
         rows=[
             [
                 *sorted((test.model, test.baseline), key=lambda name: -df[name]),
@@ -79,11 +79,11 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
 
 def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     statistic = "z" if np.isinf(fit.error_df["direct"]).all() else "t"
-    by_heading = {"Std. error": "std_error", statistic: "statistic", "p": "p_value", "Standardized": "standardized"}
+    by_heading = {"std. error": "std_error", statistic: "statistic", "p": "p_value", "standardized": "standardized"}
     return Table(
         title="Path coefficients",
         caption=f"Maximum likelihood estimates from {fit.rows:,} rows.",
-        columns=["Path", "Coefficient", *interval_headings(fit.confidence), *by_heading],
+        columns=["path", "coefficient", *interval_headings(fit.confidence), *by_heading],
         rows=[
             [
                 " → ".join(pair),
@@ -99,7 +99,7 @@ def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     return Table(
         title="Direct, indirect and total effects",
         caption="In the variables' own units. The interval is that of the indirect effect.",
-        columns=["Effect", "Direct", "Indirect", *interval_headings(fit.confidence), "Total", "Standardized total"],
+        columns=["effect", "direct", "indirect", *interval_headings(fit.confidence), "total", "standardized total"],
         rows=[
             [
                 " → ".join(pair),
@@ -116,7 +116,7 @@ def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
 def _explained(structure: Structure, values: Lookup) -> Table:
     return Table(
         title="Explained variance",
-        columns=["Variable", "R²", "Residual variance"],
+        columns=["variable", "R²", "residual variance"],
         rows=[
             [name, values.number("r2", name), values.number("residual_variance", name)] for name in structure.outcomes
         ],
@@ -128,7 +128,7 @@ def _correlations(fit: PathFit) -> Table:
     return Table(
         title="Observed and implied correlations",
         caption="A large difference points to a missing path.",
-        columns=["Between", "And", "Observed", "Implied", "Difference"],
+        columns=["between", "and", "observed", "implied", "difference"],
         rows=[
             [one, other, *map(_shown, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
             for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2)
@@ -153,7 +153,7 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
         "pair's chains add up to its implied correlation. "
         "A two-headed arrow at an error brings that error's path with it.",
-        columns=["Pair", "Chain", "Product", "Implied correlation"],
+        columns=["pair", "chain", "product", "implied correlation"],
         rows=rows,
     )
 

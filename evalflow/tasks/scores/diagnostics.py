@@ -106,7 +106,7 @@ def _curve(whole: Whole, score: str, rates: dict[int, dict[str, Value]]) -> Char
     return Chart(
         title=f"pass@k of {score}",
         caption="The chance that at least one of k samples scores 1. A steep curve means that samples differ.",
-        x_label="Samples drawn, k",
+        x_label="samples drawn, k",
         y_label="pass@k",
         x_scale="category",
         traces=traces,
@@ -119,7 +119,7 @@ def _distribution(score: str, scale: ScoreScale, weights: dict[str, Array], rows
     is_finite = all(np.isfinite([each.low, each.high]).all() for each in histograms.values())
     if scale.lowest == scale.highest or rows < FEWEST_ROWS**2 or not is_finite:
         return []
-    chart = partial(Chart, title=f"Distribution of {score}", x_label=score, y_label="Share of rows")
+    chart = partial(Chart, title=f"Distribution of {score}", x_label=score, y_label="share of rows")
     bins = binning.ascending(np.sum(list(weights.values()), axis=0))
     grades = binning.value_of(bins)
     are_exact = (2 * grades % 1 == 0).all() and abs(grades).max() <= _LARGEST_EXACT_GRADE
