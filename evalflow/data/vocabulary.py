@@ -36,6 +36,7 @@ _TABLE = {
     "entity": "user customer patient subject account session question prompt problem example =task =store =sku =series",
     "repeat": "fold resample rep repeat repetition seed trial attempt epoch =sample =sampleid =sampleindex =iteration",
     "model_name": "model system algorithm method variant estimator wflow version =config =run =runname",
+    "prompt": "prompt template",  # an example, or else a way to put every example
     "time": "=time =year =t =period =step =ds =date =timestamp =day =week =month =datetime",
     "other_time": "birth dob born signup expiry",
     "cutoff": "cutoff origin =forecastdate =asof",
@@ -48,7 +49,8 @@ _TABLE = {
     "split": "=split =partition =set =subset =dataset =datatype =datasplit =stage =phase",
     "training": "train training =insample",
     "test": "test testing holdout heldout oot oos =outofsample =outoftime",
-    "validation": "valid validation validate val dev eval evaluation oof",
+    "validation": "valid validation validate val eval evaluation oof",
+    "development": "dev development",  # held out in language work, and trained on in credit
     # Values
     "event": "positive pos spam fraud default bad churn churned malignant sick disease event toxic anomaly =y =t",
     "better_higher": """correct accuracy acc =exactmatch em exact passed pass success judge grade reward rating bleu
@@ -73,7 +75,8 @@ def says(name: str, *meanings: str) -> bool:
 
 def is_all_known(name: str) -> bool:
     """`score_v2` is. `credit_score` is not, and may well be a feature."""
-    return all(word in _KNOWN or word.isdigit() or len(word) == 1 for word in words_of(name))
+    words = words_of(name)
+    return "".join(words) in _KNOWN or all(word in _KNOWN or word.isdigit() or len(word) == 1 for word in words)
 
 
 def stem_of(name: str) -> frozenset[str]:

@@ -45,10 +45,16 @@ class ArrayTable:
             self.headers[column.name] = list(map(str, header))
         return column
 
-    def column_for_each_tag(self, matrix: pl.Series) -> str:
-        """Spreads a matrix out, and gives the pattern of its columns. Tags are a frame's columns, or else positions."""
+    def column_for_each_tag(self, matrix: pl.Series, target: pl.Series) -> str:
+        """Spreads a matrix out, and gives the pattern of its columns.
+
+        Tags are a frame's columns; or else those of the target, in their order; or else positions.
+        """
         del self._columns[matrix.name]
-        for position, tag in enumerate(self.headers.get(matrix.name) or range(len(matrix[0]))):
+        width = len(matrix[0])
+        of_target = self.headers.get(target.name, [])
+        tags = self.headers.get(matrix.name) or (of_target if len(of_target) == width else range(width))
+        for position, tag in enumerate(tags):
             self._added(f"{matrix.name}:{tag}", matrix.arr.get(position))
         return f"{matrix.name}:{{class}}"
 
@@ -119,8 +125,10 @@ def _as_series(name: str, values: Any) -> pl.Series:
     if hasattr(values, "toarray"):  # SciPy's sparse matrices
         values = values.toarray()
     try:
+        if _is_proba_of_each_tag(values):
+            values = np.column_stack([each[:, 1] for each in values])
         if hasattr(values, "__array__"):
-            values = np.asarray(values)
+            values = _unmasked(values)
             if values.ndim == 2 and values.shape[1] == 1:
                 values = values[:, 0]
             if values.ndim not in (1, 2):
@@ -129,12 +137,27 @@ def _as_series(name: str, values: Any) -> pl.Series:
                 values = [None if each != each else each for each in values.tolist()]  # NaN among text is a gap
         elif isinstance(values, str | dict | set):
             raise TypeError(f"it is a {type(values).__name__}")
+        if isinstance(values, list | tuple):
+            values = [sorted(each) if isinstance(each, set | frozenset) else each for each in values]
         return pl.Series(name, _as_array_if_numbers(values))
     except Exception as error:  # NumPy and Polars each raise their own kinds
         cause = str(error).partition("\n")[0]
         raise DataError(
             f"{name!r} cannot be read: {cause}. Give an array with one type, and a row for each case."
         ) from error
+
+
+def _is_proba_of_each_tag(values: Any) -> bool:
+    """As scikit-learn's `predict_proba` of several outputs: a list with a matrix of two columns for each."""
+    is_list = isinstance(values, list) and bool(values)
+    return is_list and all(isinstance(each, np.ndarray) and each.shape[1:] == (2,) for each in values)
+
+
+def _unmasked(values: Any) -> Any:
+    """What a mask hides is missing. `asarray` alone would uncover it."""
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    return values.astype(np.float64 if values.dtype.kind in "biuf" else object).filled(np.nan)
 
 
 def _as_array_if_numbers(values: Any) -> Any:

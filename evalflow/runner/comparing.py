@@ -31,6 +31,7 @@ def compare(
 
     `y` and the predictions are arrays, series or lists, matched by position. `data` is a table of further columns, for
     `slices` and the like; its columns may also be named in place of arrays. Other keywords are an evaluation's keys.
+    For a task without a target, `y` is None.
     """
     if not isinstance(models, Mapping) or not models:
         raise ConfigError('`models` maps names to predictions. Write {"old": old_scores, "new": new_scores}.')
@@ -38,7 +39,9 @@ def compare(
         if key in keys:
             raise ConfigError(f"compare takes no `{key}`: give the true values first, and other columns as `data`.")
     table = ArrayTable(data)
-    target = table.column("y", y)
+    if y is None and "task" not in keys:
+        raise ConfigError('Without `y`, name the task, as in task="scores", scores={"correct": "higher"}.')
+    target = pl.Series("y") if y is None else table.column("y", y)
     outputs = {str(name): _outputs(str(name), given, table) for name, given in models.items()}
     for key in _KEYS_OF_COLUMNS:
         if is_array(keys.get(key)):
@@ -48,13 +51,13 @@ def compare(
     task = keys.get("task") or _task_for(target, columns, _metrics_named(keys), Registry(listed(plugins)))
     evaluation = {
         "task": task,
-        "target": target.name,
+        "target": None if y is None else target.name,
         "models": {name: _model(name, of_model, target, table) for name, of_model in outputs.items()},
         "baseline": next(iter(outputs)) if len(outputs) > 1 else None,
         **keys,
     }
     if _is_matrix(target):
-        evaluation["target"] = table.column_for_each_tag(target)
+        evaluation["target"] = table.column_for_each_tag(target, target)
     evaluation = {key: value for key, value in evaluation.items() if value is not None}
     config = {"name": "comparison", "plugins": listed(plugins), "evaluations": {"comparison": evaluation}}
     return run(config, data={"data": table.frame()}, output=output)
@@ -83,7 +86,7 @@ def _model(name: str, outputs: dict[str | None, Any], target: pl.Series, table: 
         if key == "classes":
             form[key] = list(map(str, value))
         elif isinstance(value, pl.Series) and _is_matrix(value) and _is_matrix(target):
-            form[key] = table.column_for_each_tag(value)
+            form[key] = table.column_for_each_tag(value, target)
         elif isinstance(value, pl.Series) and _is_matrix(value) and "classes" not in outputs:
             form["classes"] = _classes(name, value, target, table.headers.get(value.name))
     return form

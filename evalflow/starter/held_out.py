@@ -7,7 +7,7 @@ from evalflow.starter.survey import Survey
 from evalflow.tasks.hints import Guess, sql_name, sql_text
 
 _MOST_PARTS = 5
-_HELD_OUT = ("test", "validation")  # the better first: models are often tuned on the validation rows
+_HELD_OUT = ("test", "validation", "development")  # the better first: models are often tuned on the others
 _FLAGS = ({"0", "1"}, {"false", "true"})
 
 
@@ -25,9 +25,11 @@ def _condition(column: ColumnProfile) -> str | None:
         return f"NOT {name}" if says(flag, "training") else name
     parts = [label for label in sorted(column.labels) if is_all_known(label) or column.says("split")]
     has_training = any(says(label, "training") for label in parts)
+    stages = [{meaning for meaning in _HELD_OUT if says(label, meaning)} for label in column.labels]
+    has_only_stages = all(stages) and len(set().union(*stages)) > 1
     for meaning in _HELD_OUT:
         chosen = [label for label in parts if says(label, meaning) and not says(label, "training")]
-        if chosen and (has_training or column.says("split")):
+        if chosen and (has_training or has_only_stages or column.says("split")):
             return f"{name} IN ({', '.join(map(sql_text, chosen))})"
     is_only_training = has_training and column.distinct == 1
     if (

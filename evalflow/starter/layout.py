@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalflow.data.profile import ColumnProfile
-from evalflow.data.vocabulary import says, words_of
+from evalflow.data.vocabulary import is_all_known, says, words_of
 from evalflow.errors import ConfigError
 from evalflow.starter.survey import Survey
 from evalflow.tasks.hints import Guess
@@ -80,6 +80,8 @@ def find_layout(survey: Survey, target: ColumnProfile | None) -> RowLayout:
         if column.distinct > 1 and column not in repeats and not column.says("model_name")
         if column.says("id") or (column.says("entity", "repeat") and len(column.name.split("_")) == 1)
     ]
+    prompts = [column for column in discrete if _names_prompts(column, ids)]
+    ids = [column for column in ids if column not in prompts]
     ids.sort(key=lambda column: "unnamed" in words_of(column.name))  # a table's own row numbers come last
     times = [column for column in columns if column.is_time or (column.is_number and column.says("time"))]
     times = [column for column in times if not column.says("cutoff", "other_time")]
@@ -91,7 +93,15 @@ def find_layout(survey: Survey, target: ColumnProfile | None) -> RowLayout:
         for column in dict.fromkeys([*ids, *repeats, *filter(None, [time]), *placing])
         if column.distinct < survey.rows
     ]
-    return RowLayout(survey, ids, repeats, time, _long(survey, columns, key, is_resampled=bool(ids and repeats)), key)
+    long = _long(survey, columns, key, prompts, is_resampled=bool(ids and repeats))
+    return RowLayout(survey, ids, repeats, time, long, key)
+
+
+def _names_prompts(column: ColumnProfile, ids: list[ColumnProfile]) -> bool:
+    """A few prompts, beside the id of many examples, are rivals. Otherwise each prompt is itself an example."""
+    is_few = column.says("prompt") and is_all_known(column.name) and 1 < column.distinct < _FEWEST_CLUSTERS
+    examples = [other for other in ids if not other.says("repeat") and other.distinct > column.distinct]
+    return is_few and any(not other.sample.is_unique().all() for other in examples)
 
 
 def _counts_repeats(column: ColumnProfile, rows: int) -> bool:
@@ -100,11 +110,16 @@ def _counts_repeats(column: ColumnProfile, rows: int) -> bool:
 
 
 def _long(
-    survey: Survey, columns: list[ColumnProfile], key: list[ColumnProfile], *, is_resampled: bool
+    survey: Survey,
+    columns: list[ColumnProfile],
+    key: list[ColumnProfile],
+    prompts: list[ColumnProfile],
+    *,
+    is_resampled: bool,
 ) -> ColumnProfile | None:
     """The column that names each row's model, where every case has a row for each."""
     few = [column for column in columns if column not in key and 1 < column.distinct <= _MOST_MODELS and column.labels]
-    named = [column for column in few if _names_models(column)]
+    named = [column for column in few if column in prompts or _names_models(column)]
     cases = survey.count_distinct(key) if key else 1
     if cases == survey.rows:
         return None

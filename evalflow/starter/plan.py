@@ -15,6 +15,7 @@ from evalflow.starter.gates import SLICE_ROWS
 from evalflow.starter.layout import RowLayout, find_layout
 from evalflow.starter.survey import Survey
 from evalflow.starter.target import find_target, named_column
+from evalflow.starter.unjudged import on_unjudged_columns
 from evalflow.tasks.hints import Choices, FoundColumns, Guess, Hints, Plan
 from evalflow.tasks.task import AnyTask
 
@@ -53,6 +54,7 @@ def guess_evaluation(survey: Survey, choices: Choices, tasks: Mapping[str, AnyTa
     ]
     notes = [f"left out {name!r}: {error}" for name, error in survey.unreadable.items()]
     if plan.floors:
+        notes += on_unjudged_columns(survey, found, plan, is_long=bool(layout.long))
         guesses += _models(plan, found, layout, notes)
     outputs = [column for column in survey.columns if _is_named_in(column, plan, found)]
     guesses += filter(None, [allowed_blanks(outputs, found)])
@@ -200,14 +202,15 @@ def _places_to_look(
     searched = [
         column
         for column in free
-        if column not in sliced and (column.is_fractional or column.is_number or 0 < column.distinct * 10 <= found.rows)
+        if column not in sliced and column not in layout.ids
+        if (column.is_fractional or column.is_number or 0 < column.distinct * 10 <= found.rows)
     ]
     if (
         may_search
         and plan.models
         and found.rows >= _FEWEST_SEARCHED_ROWS
-        and searched
         and len(found.others) <= _MOST_SEARCHED_COLUMNS
+        and any(map(layout.is_same_for_all_models, searched))
     ):
         places.append(Guess("search", "all", "the other columns may show where a model does badly"))
     return places

@@ -36,6 +36,12 @@ class Survey:
     unreadable: dict[str, DataError]
     cells: dict[str, pl.LazyFrame]  # each whole column, as the source has it
 
+    @property
+    def blank(self) -> list[str]:
+        """The names of the columns without any value."""
+        known = {column.name for column in self.columns} | set(self.unreadable)
+        return [name for name in self.cells if name not in known]
+
     def count_distinct(self, columns: Sequence[ColumnProfile]) -> int:
         """Of the combinations of these columns, in all rows."""
         frames = [self.cells[column.name].select(pl.col(_CELLS).alias(str(at))) for at, column in enumerate(columns)]

@@ -90,3 +90,32 @@ def test_pytest_shows_the_failed_checks_with_their_numbers(tmp_path):
     )
     shown = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "test_model.py:6: AssertionError" in shown and "mae is 2 " in shown and "above the maximum 0.5" in shown
+
+
+def test_what_a_mask_hides_is_missing():
+    masked = np.ma.masked_greater(OLD, 0.9)
+    with pytest.raises(evalflow.DataError, match="has no value"):
+        compare(Y, {"m": masked})
+    result = compare(np.ma.array(Y, mask=masked.mask), {"m": OLD}, max_missing={"target": "50%"})
+    assert value(result, "roc_auc") == pytest.approx(sk.roc_auc_score(Y[OLD <= 0.9], OLD[OLD <= 0.9]))
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda each: {"scores": {"judge": each}}])
+def test_scores_need_no_target(form):
+    models = {"old": form(OLD), "new": form(NEW)}
+    result = compare(None, models, task="scores", scores={"judge": "higher"})
+    assert comparison(result, "mean(of=judge)").value == pytest.approx(NEW.mean() - OLD.mean())
+    with pytest.raises(evalflow.ConfigError, match="name the task"):
+        compare(None, models)
+
+
+def test_tags_as_scikit_learn_gives_them():
+    truth = np.c_[Y, OLD > 0.5, NEW > 0.5] * 1
+    expected = sk.f1_score(truth, CHANCES > 0.5, average="micro")
+    of_each_tag = [np.c_[1 - each, each] for each in CHANCES.T]
+    named = pd.DataFrame(truth, columns=["c", "a", "b"])
+    sets = [
+        [{tag for tag, has in zip("cab", row, strict=True) if has} for row in rows] for rows in (truth, CHANCES > 0.5)
+    ]
+    for y, predicted in (truth, of_each_tag), (named, CHANCES), sets:
+        assert value(compare(y, {"m": predicted}), "f1_micro") == pytest.approx(expected)
