@@ -57,3 +57,8 @@ def test_validate_tells_of_each(repository, capsys):
     assert execute(["validate", "lost/churn.yaml", "good/churn.yaml"]) == 3
     printed = capsys.readouterr()
     assert "good/churn.yaml is valid" in printed.out and "lost/churn.yaml is not valid" in printed.err
+
+
+def test_validate_points_from_a_data_file_to_init(repository, capsys):
+    assert execute(["validate", "good/data.csv"]) == 2
+    assert "evalflow init good/data.csv" in capsys.readouterr().err

@@ -68,7 +68,7 @@ def judge(task, y, outputs, design, gates):
         as_dataset(rows, task),
         task=task,
         baseline=next(iter(outputs)),
-        metrics=["rows"],
+        metrics=["corrected_mean(of=p, by=graded)" if task == "scores" else "rows"],  # which lets `graded` be blank
         slices=["group"],
         gates=gates,
         **settings,

@@ -101,7 +101,7 @@ def test_one_row_is_enough_for_a_value(evaluate, task):
     assert [value(result, metric, model) for model in "ab"] == expected
 
 
-@pytest.mark.parametrize("name", ["a b", "^.*$", "*", "a:b/c", "role:target", "évaluation", "1.10", "len", "rows"])
+@pytest.mark.parametrize("name", ["a b", "^.*$", "**", "a:b/c", "role:target", "évaluation", "1.10", "len", "rows"])
 def test_any_name_serves_for_a_model_and_a_column(evaluate, name):
     rows = {"y": [1, 2, 3], name: [1, 2, 5], "q": [2, 3, 4]}
     result = evaluate(rows, task="regression", models={name: name, "q": "q"}, baseline="q", slices=[name])
