@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from evalflow.reports.tables import side_by_side
+from evalflow.reports.tables import from_table, side_by_side
 from evalflow.result.figures import Figure, Table
 from evalflow.result.records import BETWEEN_SLICES, Evaluation
 
@@ -41,7 +41,8 @@ def _columns(figures: list[Figure]) -> set[str]:
 
 def _explaining(figure: Figure, unexplained: dict[str, str]) -> Figure:
     """What it explains is taken out of `unexplained`."""
-    if not isinstance(figure, Table):
+    if not isinstance(figure, Table) or _columns([figure]).isdisjoint(unexplained):
         return figure
-    notes = [f"{each}: {unexplained.pop(_plain(each))}" for each in figure.columns if _plain(each) in unexplained]
+    shown = [column.text for column in from_table(figure).columns]
+    notes = [f"{each}: {unexplained.pop(_plain(each))}" for each in shown if _plain(each) in unexplained]
     return replace(figure, caption=" ".join(filter(None, [figure.caption, *notes])))

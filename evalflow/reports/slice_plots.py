@@ -93,10 +93,14 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
         slices.short_names.get(model, model) for model in models if model
     )
     measure = "difference" if is_difference else "value" + (f" ({direction(info)})" if direction(info) else "")
+    notes = [f"{extent}, {order}."]
+    if whole and not is_difference:
+        notes.append("The solid line is the overall value.")
+    if any(map(_has_interval, records)) and not all(map(_has_interval, chosen)):
+        notes.append("A dot without a line has no interval, and may be far from the true value.")
     return Forest(
         title=f"{first.metric} by slice" + (f": {subject}" if subject else ""),
-        caption=f"{extent}, {order}."
-        + (" The solid line is the overall value." if whole and not is_difference else ""),
+        caption=" ".join(notes),
         x_label=gain_over("the baseline") if is_gain else measure,
         estimates=estimates,
         reference=0.0 if is_difference else overall,

@@ -19,6 +19,7 @@ _MOST_COLUMNS = 5
 _MARKS = {"failed": "✕ failed", "warned": "! warned or waived", "waived": "! warned or waived", "skipped": "○ skipped"}
 _MOST_METRICS = 50
 _WRITTEN_NUMBERS = re.compile(r"[-+<>]?\d[\d.,]*%?( to -?\d[\d.,]*)?")
+_LARGE = 100  # such a number, as an intercept often is, would leave its column too few decimals
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
 
@@ -215,7 +216,8 @@ def _cells(
     column: Cell, values: Sequence[str | float | None], bounds: Collection[float], *, names_rows: bool
 ) -> list[Cell]:
     numbers = [each for each in values if not isinstance(each, str)]
-    digits = distinct_digits(numbers) if names_rows else EvenDigits(numbers)
+    has_large = any(abs(each or 0) >= _LARGE for each in numbers)
+    digits = distinct_digits(numbers) if names_rows else EvenDigits(numbers, digits=5 if has_large else 4)
     return [Cell(_text(value, column.text, digits, bounds), kind=column.kind) for value in values]
 
 

@@ -10,6 +10,7 @@ from evalflow.result.figures import Arrow, Diagram
 
 # In pixels.
 _GAP = 150  # between columns
+_TIGHT_GAP = 105  # where that keeps the diagram whole on paper
 _BOX_HEIGHT = 38
 _BOX_SLOT = 132  # room for a box and its error term
 _PASS_SLOT = 50
@@ -35,6 +36,11 @@ def draw_diagram(diagram: Diagram) -> str:
     if len(diagram.variables) > _MOST_IN_ONE:
         return _by_effect(diagram, "")
     drawing, width = _Drawing(diagram, _GAP, _LONGEST).svg()
+    if width * _LEAST_SCALE > _ROOM["page"]:
+        tight, tight_width = _Drawing(diagram, _TIGHT_GAP, _LONGEST).svg()
+        if tight_width * _LEAST_SCALE <= _ROOM["page"]:
+            drawing = tight
+            width = tight_width
     needs = next((size for size, room in _ROOM.items() if width * _LEAST_SCALE <= room), None)
     if needs == "phone":
         return drawing
