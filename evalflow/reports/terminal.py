@@ -125,7 +125,7 @@ def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
 
     whole = [visible(text(cell)) for cell in cells]
     short = shortened(whole, _LONGEST_CELL)
-    texts = [name.text, *(short[each] for each in whole)]
+    texts = [name.text, *(_with_its_metric(each, short[each]) for each in whole)]
     styled = [
         click.style(each, fg=_COLOURS[cell.kind]) if cell.kind in _COLOURS else each
         for each, cell in zip(texts[1:], cells, strict=True)
@@ -133,6 +133,12 @@ def _column(name: Cell, cells: list[Cell], every_interval: bool) -> list[str]:
     size = max(map(len, texts))
     pairs = zip([click.style(texts[0], dim=True), *styled], texts, strict=True)
     return [each + " " * (size - len(plain)) for each, plain in pairs]
+
+
+def _with_its_metric(name: str, short: str) -> str:
+    """`recall(…price…)`, where shortening took the metric's name with what its classes share."""
+    metric, bracket, _ = name.partition("(")
+    return f"{metric}({short})" if bracket and short.startswith("…") and "(" not in short else short
 
 
 def _width(columns: list[list[str]]) -> int:

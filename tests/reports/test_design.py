@@ -96,7 +96,7 @@ def test_the_terminal_keeps_long_names_apart():
     words = ("price", "size", "damage")
     names = [f"recall(class=customer complaint about {word} of the order, in the second line)" for word in words]
     text = render_terminal(result_of(metrics=[MetricValue("new", name, {}, 9, 0.5) for name in names]))
-    assert all(word in text for word in words)
+    assert all(f"recall(…{word}" in text for word in words)
 
 
 def test_every_bar_of_nine_is_named():

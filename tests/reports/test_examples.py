@@ -15,7 +15,8 @@ from tests.helpers import ROOT, evaluate
 
 CHARTS = {
     "flights": [
-        "roc_auc by slice",
+        "roc_auc worse by at most 0.01, in every slice",
+        "log_loss by slice",
         "roc_auc by date",
         "ROC curve",
         "Precision-recall",
@@ -36,6 +37,8 @@ CHARTS = {
     "series": ["The series"],
     "ranking": ["nDCG by cutoff", "Recall by cutoff", "Queries that gained and lost"],
     "path": ["Path diagram"],
+    "answers": ["pass@k", "Distribution of latency_ms"],
+    "monitoring": ["carrier", "estimated.roc_auc on the reference"],
 }
 
 
@@ -50,9 +53,12 @@ def test_each_task_shows_its_verdict_and_charts(name, tmp_path, show):
         assert page.locator("#verdict h2").inner_text().lower() == result.status
         assert page.evaluate("document.documentElement.scrollWidth") == width
         for title in CHARTS[name]:
-            chart = page.locator(f"svg[aria-label^='{title}']").first
+            chart = page.locator(f"figure:has(> h4:text-matches('^{title}')) [aria-label]:visible").first
             assert chart.bounding_box()["width"] > 120
-            assert chart.locator("title").count() > 0
+            assert chart.locator("title, [title]").count() > 0
+    page.set_viewport_size({"width": 688, "height": 900})  # the text of an A4 page
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 688
 
 
 def test_the_classification_report_does_not_round_a_near_miss_onto_its_bound():
