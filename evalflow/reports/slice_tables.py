@@ -9,7 +9,7 @@ from evalflow.reports.digits import EvenDigits
 from evalflow.reports.gate_lists import fair_share
 from evalflow.reports.slices import Columns, Records, Slices, Values
 from evalflow.reports.tables import Cell, Grid, marks_explained, reference_label, value_cell, why_undefined
-from evalflow.reports.text import LONGEST_IN_A_CELL, breakable
+from evalflow.reports.text import breakable
 
 _MOST_METRICS = 16  # results.json holds the others
 _CHARACTERS_ACROSS = 82  # of the metrics' columns, as many as a printed page holds; more go in a further table
@@ -63,7 +63,7 @@ def _metrics_by_table(slices: Slices, columns: Columns) -> list[list[str]]:
 
 
 def _column_width(heading: str) -> int:
-    words = " ".join(breakable(heading, LONGEST_IN_A_CELL)).split()
+    words = " ".join(breakable(heading)).split()
     return max([_NARROWEST_COLUMN, *map(len, words)]) + 1
 
 

@@ -29,8 +29,8 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "clip": text.clip,
     "shortened": text.shortened,
-    "breakable": lambda value: _wrappable(value, text.LONGEST_IN_A_CELL),
-    "prose": lambda value: _wrappable(value, text.LONGEST_IN_A_SENTENCE),
+    # For headings only. Elsewhere a name stays in one piece, so that a search of the file finds it.
+    "breakable": lambda value: Markup("<wbr>").join(text.breakable(text.visible(value))),
     "lines": lambda value: escape(text.visible_lines(value)),
     "fenced": lambda value: Markup(text.fenced(value)),
     "place": checks.place,
@@ -85,11 +85,8 @@ def _environment(templates: Path | None, markdown: bool) -> jinja2.Environment:
         bytecode_cache=_bytecode_cache(markdown),
     )
     environment.filters.update(_FILTERS)
+    environment.tests["unbroken"] = text.has_a_long_word
     return environment
-
-
-def _wrappable(value: str, longest: int) -> Markup:
-    return Markup("<wbr>").join(text.breakable(text.visible(value), longest))
 
 
 def _for_markup(value: object) -> object:

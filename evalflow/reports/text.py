@@ -16,8 +16,9 @@ _WORD = 8  # characters
 _UP_TO_A_JOINT = re.compile(r".{1,20}?(?:[_/=(\[]|\.(?!\d)(?=\w)|$)|.{20}")
 _LIST_MARK = re.compile(r"^( *)(\d+(?=[.)] )|(?=[-+] |--))")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "`": "&#96;", "\\": "&#92;"}
-LONGEST_IN_A_CELL = 16  # characters of a word that is never wrapped
-LONGEST_IN_A_SENTENCE = 28
+# Characters of a word that is never wrapped.
+_LONGEST_IN_A_HEADING = 16
+_LONGEST_IN_A_CELL = 22
 
 
 def visible(text: str) -> str:
@@ -64,10 +65,14 @@ def _shared_words(names: list[str]) -> int:
     return kept_from if kept_from > _WORD // 2 else 0
 
 
-def breakable(text: str, longest: int) -> list[str]:
-    """The pieces between which words of more than `longest` characters may be wrapped: at their joints, if any."""
+def has_a_long_word(text: str) -> bool:
+    return any(len(word) > _LONGEST_IN_A_CELL for word in text.split())
+
+
+def breakable(text: str) -> list[str]:
+    """The pieces between which a heading's long words may be wrapped: at their joints, if any."""
     cuts = []
-    for word in re.finditer(rf"\S{{{longest + 1},}}", text):
+    for word in re.finditer(rf"\S{{{_LONGEST_IN_A_HEADING + 1},}}", text):
         cuts += [word.start() + piece.end() for piece in _UP_TO_A_JOINT.finditer(word[0])][:-1]
     return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
 

@@ -88,8 +88,8 @@ def test_an_interval_keeps_the_digits_that_it_needs(value, low, high, text):
 
 
 def test_long_words_wrap_at_their_joints_and_numbers_do_not():
-    assert breakable("a_b distance=1000.5..2000", 16) == ["a_b distance=", "1000.5..2000"]
-    assert breakable("x" * 45, 16) == ["x" * 20, "x" * 20, "x" * 5]
+    assert breakable("a_b distance=1000.5..2000") == ["a_b distance=", "1000.5..2000"]
+    assert breakable("x" * 45) == ["x" * 20, "x" * 20, "x" * 5]
 
 
 def test_the_terminal_keeps_long_names_apart():
