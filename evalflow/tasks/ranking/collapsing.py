@@ -1,7 +1,7 @@
 """Collapses whole queries to one row each: its own columns, and where each model put its relevant items."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
@@ -42,10 +42,13 @@ class _ItemRows:
     source: Contents
     frame: pl.DataFrame
     items: Items
+    _numbers: dict[str, Array] = field(default_factory=dict, init=False)
 
     def numbers(self, column: Input) -> Array:
-        """NaN stands for a blank."""
-        return self.frame[column.name].to_numpy()
+        """NaN stands for a blank. It takes a copy to join a column's chunks, so that is kept."""
+        if column.name not in self._numbers:
+            self._numbers[column.name] = self.frame[column.name].to_numpy()
+        return self._numbers[column.name]
 
     def with_item_ids(self) -> pl.DataFrame:
         return self.frame.select(self.source.item).with_columns(query=self.items.query)
@@ -124,8 +127,7 @@ def _faults_of_rows(rows: _ItemRows, key: list[str]) -> Iterator[Fault]:
 def _may_repeat(rows: _ItemRows) -> bool:
     """Sorting hashes settles the usual case, in which all is well, far sooner than grouping."""
     hashes = reduce(np.add, (rows.frame[column].hash(seed).to_numpy() for seed, column in enumerate(rows.source.item)))
-    ordered = rows.items.sort(rows.items.packed(hashes >> rows.items.query_bits))
-    return bool((ordered[1:] == ordered[:-1]).any())
+    return rows.items.may_repeat(hashes)
 
 
 def _one_value_each(rows: _ItemRows, attribute: Input) -> tuple[pl.Series, Array]:

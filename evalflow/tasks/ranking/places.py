@@ -24,7 +24,11 @@ class Items:
         self.query = query
         self.queries = queries
         self.query_bits = queries.bit_length()  # a key must leave so many of its top bits free
-        self.lengths = np.bincount(query, minlength=queries)
+        self._are_in_order = bool((query[1:] >= query[:-1]).all())
+        if self._are_in_order:
+            self.lengths = np.diff(query.searchsorted(np.arange(queries + 1)))
+        else:
+            self.lengths = np.bincount(query, minlength=queries)
         self.starts = self.lengths.cumsum() - self.lengths
 
     def where(self, kept: Array) -> "Items":
@@ -45,6 +49,15 @@ class Items:
     def sort(self, packed: Array) -> Array:
         return np.sort(packed.reshape(self._shape)).ravel()
 
+    def may_repeat(self, hashes: Array) -> bool:
+        """Whether two items of one query have much the same hash."""
+        if len(self._shape) == 2:  # no bits are needed for the query, and half as many sort in a third of the time
+            ordered = hashes.astype(np.uint32).reshape(self._shape)
+            ordered.sort()
+        else:
+            ordered = self.sort(self.packed(hashes >> self.query_bits))
+        return bool((ordered[..., 1:] == ordered[..., :-1]).any())
+
     @cached_property
     def _shifted_query(self) -> Array:
         return np.asarray(self.query.view(np.uint64) << (64 - self.query_bits))
@@ -53,7 +66,7 @@ class Items:
     def _shape(self) -> tuple[int, ...]:
         """Lists of one length that stand together, as a top 100 does, are sorted one by one in half the time."""
         lengths = self.lengths[self.lengths > 0]
-        is_table = len(lengths) and (lengths == lengths[0]).all() and (self.query[1:] >= self.query[:-1]).all()
+        is_table = len(lengths) and (lengths == lengths[0]).all() and self._are_in_order
         return (len(lengths), lengths[0]) if is_table else (len(self.query),)
 
 
