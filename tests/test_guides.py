@@ -22,6 +22,7 @@ def run(line):
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
 def test_a_guide_reaches_its_result(guide, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")  # a narrower terminal splits the tables
     on_bundled_data, _ = guide.read_text(encoding="utf-8").split("\n## Your own file")
     steps = STEP.findall(on_bundled_data)
     assert len(steps) == on_bundled_data.count("```sh") > 0

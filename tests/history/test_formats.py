@@ -36,4 +36,4 @@ def test_a_stored_history_is_carried_on(folder):
     rows = pl.read_csv(write_data(folder / "data.csv", wrong=3))
     result = evalflow.run(folder / "stored.yaml", data={"holdout": rows}, run_date="2030-01-04")
     assert (result.status, result.evaluations[0].gates[1].value) == ("passed", pytest.approx(1 / 40))
-    assert result.evaluations[0].trends[0].traces[1].y == pytest.approx([38 / 40, 30 / 40, 37 / 40])
+    assert result.evaluations[0].trends[0].traces[1].y == pytest.approx([38 / 40, None, 30 / 40, 37 / 40])

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from evalflow.errors import ConfigError, DataError
 from tests.helpers import comparison, evaluate, findings, record, value
-from tests.metrics.test_laws import SETTINGS, ids_of, make_rows
+from tests.metrics.test_laws import SETTINGS, ids_of, make_rows, as_dataset, references_of
 
 ONE = {"task": "regression", "models": {"m": "p"}, "metrics": ["bias"]}
 BY_MONTH = {"column": "day", "every": "1mo"}
@@ -85,8 +85,9 @@ def test_with_an_id_the_order_of_the_rows_changes_no_interval(rows, design, id_)
 def test_a_frequency_equals_repeated_rows_for_every_metric(task):
     rows = make_rows(task, 0)
     keys = {"task": task, "metrics": ids_of(task, None), "slices": ["group"], **SETTINGS[task]}
-    counted = evaluate(rows, frequency="w", **keys)
-    repeated = evaluate(rows[np.repeat(np.arange(len(rows)), rows["w"])], **keys)
+    copies = rows[np.repeat(np.arange(len(rows)), rows["w"])]
+    counted = evaluate(as_dataset(rows, task), frequency="w", others=references_of(rows, task), **keys)
+    repeated = evaluate(as_dataset(copies, task), others=references_of(copies, task), **keys)
     assert counted.rows == repeated.rows
     for one, other in zip(counted.metrics, repeated.metrics, strict=True):
         assert (one.rows, one.value, one.low, one.high) == pytest.approx(

@@ -80,6 +80,13 @@ def as_dataset(rows, task):
     return rows.with_row_index("query").explode(pl.selectors.array()) if task == "ranking" else rows
 
 
+def references_of(rows, task):
+    """Made row by row, so that what a law does to the rows is done to the reference too."""
+    if "reference" not in SETTINGS[task]:
+        return {}
+    return {"shifted": rows.with_columns(pl.col("y") + 1, p=pl.col("amount") / 2)}
+
+
 def ids_of(task, law):
     ids = []
     for metric in REGISTRY.for_task(task):
@@ -93,8 +100,7 @@ def ids_of(task, law):
 
 def values(rows, task, law, where=None, **settings):
     settings = SETTINGS[task] | settings
-    if "reference" in settings:  # made row by row, so that what a law does to the rows is done to it too
-        settings["others"] = {"shifted": rows.with_columns(pl.col("y") + 1, p=pl.col("amount") / 2)}
+    settings["others"] = references_of(rows, task)
     result = evaluate(as_dataset(rows, task), task=task, metrics=ids_of(task, law), intervals=False, **settings)
     return {each.metric: each.value for each in result.metrics if each.slice == (where or {})}
 
