@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from evalflow.errors import ConfigError, DataError
 from tests.helpers import comparison, evaluate, findings, record, value
-from tests.metrics.test_laws import SETTINGS, ids_of, make_rows, as_dataset, references_of
+from tests.metrics.test_laws import SETTINGS, as_dataset, ids_of, make_rows, references_of
 
 ONE = {"task": "regression", "models": {"m": "p"}, "metrics": ["bias"]}
 BY_MONTH = {"column": "day", "every": "1mo"}
