@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evalflow.core.wording import slice_name
-from evalflow.data.slicing import Slicing
+from evalflow.data.slicing import Slicing, find_slice
 from evalflow.errors import ConfigError, listing
 from evalflow.gates.claims import Claim, change_claim, value_claim
 from evalflow.gates.degradation import Degradation, Difference
@@ -17,7 +17,7 @@ from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key, Measurements
 from evalflow.metrics.on_reference import OnReference
-from evalflow.result.records import CHANGES, BoundKind, Finding
+from evalflow.result.records import CHANGES, KEEP_ALL_SLICES, BoundKind, Evaluation, Finding
 from evalflow.spec.sections import GateSpec
 
 _RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
@@ -59,7 +59,7 @@ def build_case(gate: GateSpec, key: Key, measured: Measurements, occasion: Occas
             "Let its formula read `data.prediction`, `data.score`, `data.lower` or `data.upper`; or use min or max."
         )
     if gate.earlier_run:
-        reference = _earlier(key, gate.earlier_run, occasion)
+        reference = _earlier(key, gate, occasion)
         name = _RUN_NAMES[gate.earlier_run]
     elif gate.against:
         reference = measured.on_reference.get(key) or Estimate.lacking(len(slicing.slices), _why_absent(key))
@@ -116,9 +116,10 @@ def _changes_that_bear_on(key: Key, changes: list[ConfigChange]) -> list[str]:
     return list(dict.fromkeys(each.what for each in changes if each.model in (None, model) and each.column in columns))
 
 
-def _earlier(key: Key, against: str, occasion: Occasion) -> Estimate | Stated:
+def _earlier(key: Key, gate: GateSpec, occasion: Occasion) -> Estimate | Stated:
+    """No setting excuses a gate that gets an `Estimate` from here: it stands for a history that cannot serve."""
     model, metric, slicing = key
-    earlier = occasion.earlier.get(against)
+    earlier = occasion.earlier.get(gate.earlier_run or "")
     afresh = "`--new-baseline` starts the record afresh"
     if earlier is None:
         return Estimate.lacking(len(slicing.slices), f"the history holds no such run to compare with; {afresh}")
@@ -132,6 +133,11 @@ def _earlier(key: Key, against: str, occasion: Occasion) -> Estimate | Stated:
         if each.model == model and each.metric == name
     }
     found = [by_slice.get(frozenset(slice.items())) for slice in slicing.slices]
+    if _was_summarised(key, earlier.evaluation):
+        named = find_slice(gate.slices.one, slicing.slices) if gate.slices.one else None
+        if named is None or found[named] is None:
+            reason = f"that run kept only some of these slices, as it had neither this gate nor {KEEP_ALL_SLICES}"
+            return Estimate.lacking(len(slicing.slices), f"{reason}; {afresh}")
     value, low, high = (
         np.array([each and getattr(each, field) for each in found], dtype=np.float64)
         for field in ("value", "low", "high")
@@ -141,3 +147,9 @@ def _earlier(key: Key, against: str, occasion: Occasion) -> Estimate | Stated:
     high[is_one_sided & np.isnan(high)] = np.inf
     reasons = [each.undefined if each else f"that run did not measure it; {afresh}" for each in found]
     return Stated(value, reasons, low, high, 1 - (earlier.evaluation.confidence or 0.95))
+
+
+def _was_summarised(key: Key, evaluation: Evaluation) -> bool:
+    model, metric, slicing = key
+    wanted = model, str(metric), set(slicing.spec.names)
+    return any((each.model, each.metric, set(each.columns)) == wanted for each in evaluation.summaries)

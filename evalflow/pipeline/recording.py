@@ -1,20 +1,18 @@
 """Writes all down as the records of the result."""
 
-from functools import partial
+from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from evalflow.intervals.differences import Paired
-from evalflow.intervals.distributions import no_limits
-from evalflow.intervals.quantiles import PairedQuantiles
+from evalflow.engine.terms import Array
 from evalflow.metrics.measurements import Measurements
 from evalflow.pipeline import notes
+from evalflow.pipeline.by_slice import Differences, Values, differences_of, values_of
 from evalflow.pipeline.judging import Judged
+from evalflow.pipeline.keeping import Kept, choose_slices
 from evalflow.pipeline.measuring import Measured
-from evalflow.pipeline.regressions import worst_regressions
+from evalflow.pipeline.regressions import worst_regression
+from evalflow.pipeline.slice_summaries import on_summaries, summary_of
 from evalflow.pipeline.slicing import Sliced
-from evalflow.result.numbers import numbers
-from evalflow.result.records import Comparison, Dropped, Evaluation, Examples, MetricInfo, MetricValue, SlicingInfo
+from evalflow.result.records import Dropped, Evaluation, Examples, MetricInfo, MetricValue, SlicingInfo
 
 
 def record(judged: Judged, examples: list[Examples]) -> Evaluation:
@@ -52,11 +50,7 @@ def record(judged: Judged, examples: list[Examples]) -> Evaluation:
             for part in [*parts, *(reference.parts if reference else ())]
             for name, info in metric_info(part.sliced, part.measurements).items()
         },
-        metrics=_values_in_order(searched.measured),
-        reference_metrics=_values_in_order(reference) if reference else [],
-        comparisons=[each for part in parts for each in comparisons(part.sliced, part.measurements)],
         gates=judgement.verdicts,
-        dropped=dropped(sliced),
         findings=[*notes.findings(sliced, measured), *judgement.findings, *sliced.fitted.findings, *diagnosis.findings],
         figures=[*judgement.figures, *diagnosis.figures, *sliced.fitted.figures, *notes.quantile_tables(sliced)],
         selected=judged.selected,
@@ -65,67 +59,39 @@ def record(judged: Judged, examples: list[Examples]) -> Evaluation:
         found=searched.found,
         examples=examples,
     )
-    metrics = {str(each): each.metric for part in parts for _, each, _ in part.measurements.estimates}
     evaluation.findings += notes.on_labels(searched.measured)
     evaluation.findings += notes.on_refuted_estimates(searched.measured)
-    evaluation.findings += worst_regressions(evaluation, metrics)
+    _add_slices(evaluation, searched.measured)
     return evaluation
 
 
-def _values_in_order(measured: Measured) -> list[MetricValue]:
-    """That of the config's metrics, whichever rows each rests on."""
-    records = [each for part in measured.parts for each in metric_values(part.sliced, part.measurements)]
-    if not measured.others:
-        return records
-    expansions = {asked: each for part in measured.parts for asked, each in part.measurements.expansions.items()}
-    ids = [each for asked in measured.sliced.plan.metrics for each in expansions.get(asked, ())]
-    places = {str(each): place for place, each in enumerate(ids)}
-    return sorted(records, key=lambda each: places.get(each.metric, len(ids)))
+def _add_slices(evaluation: Evaluation, measured: Measured) -> None:
+    """The records of the slices that are kept, and a summary wherever some are not."""
+    values = values_of(measured)
+    differences = list(differences_of(measured, values))
+    measures: list[Values | Differences] = [*values, *differences]
+    regression = worst_regression(differences, evaluation)
+    kept = choose_slices(measured, measures, evaluation, [regression.slice] if regression else [])
+    positions = {each: kept.of(each) for each in measures}
+
+    evaluation.metrics = _records(values, map(positions.__getitem__, values))
+    if measured.reference:
+        on_reference = values_of(measured.reference)
+        evaluation.reference_metrics = _records(on_reference, kept.on_reference(on_reference))
+    evaluation.comparisons = [each for part in measured.parts for each in part.sliced.fitted.comparisons]
+    evaluation.comparisons += [record for each in differences for record in each.records(positions[each])]
+    evaluation.dropped = list(_dropped(measured.sliced, kept))
+    evaluation.summaries = [
+        summary_of(each, evaluation.metric_info[str(each.metric)], len(positions[each]))
+        for each in measures
+        if len(positions[each]) < len(each.value)
+    ]
+    evaluation.findings += [regression.finding] if regression else []
+    evaluation.findings += on_summaries(evaluation.summaries)
 
 
-def metric_values(sliced: Sliced, measured: Measurements) -> list[MetricValue]:
-    alpha = 1 - sliced.plan.spec.intervals.confidence
-    records = list[MetricValue]()
-    for (model, metric, slicing), estimate in measured.estimates.items():
-        low, high = estimate.limits(alpha)
-        columns = (
-            slicing.slices,
-            slicing.rows.tolist(),
-            numbers(estimate.value),
-            numbers(low),
-            numbers(high),
-            estimate.undefined,
-        )
-        records += map(partial(MetricValue, model, str(metric)), *columns)
-    return records
-
-
-def comparisons(sliced: Sliced, measured: Measurements) -> list[Comparison]:
-    alpha = 1 - sliced.plan.spec.intervals.confidence
-    baseline = measured.baseline
-    records = list(sliced.fitted.comparisons)
-    tested = {(each.model, each.metric) for each in records}
-    for key in measured.estimates:
-        model, metric, slicing = key
-        name = str(metric)
-        if (
-            not (model and baseline)
-            or model == baseline
-            or (model, name) in tested
-            or metric in measured.model_blind
-            or (baseline, *key[1:]) not in measured.estimates
-        ):
-            continue
-        difference = measured.difference(key)
-        # Two fits to the same rows are neither independent nor paired here, so their difference has no interval.
-        limits = no_limits(difference.value)
-        p_value = np.full(len(difference.value), np.nan)
-        if isinstance(difference, Paired | PairedQuantiles):
-            limits = difference.limits(alpha)
-            p_value = difference.p_value
-        columns = map(numbers, (difference.value, *limits, p_value))
-        records += [Comparison(model, baseline, name, *row) for row in zip(slicing.slices, *columns, strict=True)]
-    return records
+def _records(values: list[Values], positions: Iterable[Array]) -> list[MetricValue]:
+    return [record for each, kept in zip(values, positions, strict=True) for record in each.records(kept)]
 
 
 def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]:
@@ -145,12 +111,8 @@ def metric_info(sliced: Sliced, measured: Measurements) -> dict[str, MetricInfo]
     }
 
 
-def dropped(sliced: Sliced) -> list[Dropped]:
-    return [
-        Dropped(
-            slicing.slices[index],
-            *(int(counts[index]) for counts in (slicing.dropped, slicing.no_target, slicing.no_prediction)),
-        )
-        for slicing in sliced.slicings
-        for index in np.flatnonzero(slicing.dropped)
-    ]
+def _dropped(sliced: Sliced, kept: Kept) -> Iterator[Dropped]:
+    for slicing in sliced.slicings:
+        for index in kept.with_dropped_rows(slicing):
+            counts = (int(each[index]) for each in (slicing.dropped, slicing.no_target, slicing.no_prediction))
+            yield Dropped(slicing.slices[index], *counts)

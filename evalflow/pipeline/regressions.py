@@ -1,19 +1,40 @@
 """Names the worst real regression in a slice, whatever the gates say."""
 
 import math
-from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
 
 from evalflow.core.columns import FOLD
 from evalflow.core.wording import interval, number, slice_name
+from evalflow.engine.terms import Array
 from evalflow.errors import counted
-from evalflow.metrics.definition import Metric
-from evalflow.result.records import Comparison, Evaluation, Finding, FoundSlice, MetricValue
+from evalflow.pipeline.by_slice import Differences
+from evalflow.result.records import Evaluation, Finding, FoundSlice, Slice
 
 
-def worst_regressions(evaluation: Evaluation, metrics: Mapping[str, Metric]) -> Iterator[Finding]:
-    """`metrics` are by id."""
-    if real := _real_regressions(evaluation, metrics):
-        yield _on_declared(real, evaluation, metrics)
+class Regression(NamedTuple):
+    slice: Slice
+    finding: Finding
+
+
+def worst_regression(differences: list[Differences], evaluation: Evaluation) -> Regression | None:
+    """Among all slices, whether or not the result keeps them. `evaluation` has its verdicts."""
+    overall = {each.metric: each.baseline.value[0] for each in differences if not each.slicing.spec.columns}
+    sizes = {
+        each: np.where(is_real, _relative_degradation(each, overall[each.metric]), -np.inf)
+        for each, is_real in _real_regressions(differences, evaluation).items()
+    }
+    if not sizes:
+        return None
+    worst = max(sizes, key=lambda each: sizes[each].max())
+    index = int(sizes[worst].argmax())
+
+    gated = {verdict.metric for verdict in evaluation.gates}
+    of_model = [each for each in sizes if (each.own.model, each.slicing.spec) == (worst.own.model, worst.slicing.spec)]
+    in_that_slice = [each for each in of_model if sizes[each][index] > -np.inf]
+    shown = max(in_that_slice, key=lambda each: (str(each.metric) in gated, sizes[each][index]))
+    return Regression(shown.slicing.slices[index], _on_declared(shown, index, evaluation.unit))
 
 
 def on_found(found: FoundSlice, baseline: str | None, unit: str) -> Finding:
@@ -27,59 +48,49 @@ def on_found(found: FoundSlice, baseline: str | None, unit: str) -> Finding:
     return Finding("worst_found_regression", message, found.model, prominent=True)
 
 
-def _real_regressions(evaluation: Evaluation, metrics: Mapping[str, Metric]) -> list[Comparison]:
-    """Those in declared slices that chance cannot explain, even among so many comparisons (Bonferroni)."""
-    directed = {name for name, metric in metrics.items() if metric.better and not metric.biased}
+def _real_regressions(differences: list[Differences], evaluation: Evaluation) -> dict[Differences, Array]:
+    """The declared slices, if any, where chance cannot explain one, even among so many comparisons (Bonferroni)."""
     tested = [
         each
-        for each in evaluation.comparisons
-        if each.p_value is not None and each.slice and FOLD not in each.slice and each.metric in directed
+        for each in differences
+        if each.slicing.spec.columns and FOLD not in each.slicing.spec.names
+        if each.metric.metric.better and not each.metric.metric.biased
     ]
-    level = (1 - (evaluation.confidence or 1)) / max(len(tested), 1)
-    significant = (each for each in tested if each.p_value is not None and each.p_value <= level)
-    # The limits allow for long tails, which the p-value does not.
-    return [
-        each
-        for each in significant
-        if _degradation(each, metrics[each.metric])[1] > 0 and not evaluation.is_passed_over(each.model)
-    ]
+    tests = sum(int(np.isfinite(each.p_value).sum()) for each in tested)
+    level = (1 - (evaluation.confidence or 1)) / max(tests, 1)
+    real = {}
+    for each in tested:
+        is_significant = each.p_value <= level
+        if is_significant.any() and not evaluation.is_passed_over(each.own.model):
+            _, low, _ = _degradation(each)  # the limits allow for long tails, which the p-value does not
+            real[each] = is_significant & (low > 0)
+    return {each: is_real for each, is_real in real.items() if is_real.any()}
 
 
-def _degradation(comparison: Comparison, metric: Metric) -> tuple[float, float, float]:
+def _degradation(differences: Differences) -> tuple[Array, Array, Array]:
     """How much worse the model is, with the lower and the upper limit."""
-    numbers = comparison.value, comparison.low, comparison.high
-    value, low, high = (math.nan if each is None else each for each in numbers)
-    return (value, low, high) if metric.better == "lower" else (-value, -high, -low)
+    value = differences.value
+    low, high = differences.limits
+    return (value, low, high) if differences.metric.metric.better == "lower" else (-value, -high, -low)
 
 
-def _on_declared(real: list[Comparison], evaluation: Evaluation, metrics: Mapping[str, Metric]) -> Finding:
-    overall = {each.metric: each for each in evaluation.metrics if not each.slice and each.model == evaluation.baseline}
+def _relative_degradation(differences: Differences, overall: float) -> Array:
+    """In units of the baseline's `overall` distance from the best value, so that metrics can be compared."""
+    metric = differences.metric.metric
+    best = metric.range[0 if metric.better == "lower" else 1]
+    distance = abs((overall if math.isfinite(overall) else 0) - (best if math.isfinite(best) else 0))
+    return np.asarray(_degradation(differences)[0] / (distance or 1))
 
-    def size(comparison: Comparison) -> float:
-        """In units of the baseline's overall distance from the best value, so that metrics can be compared."""
-        metric = metrics[comparison.metric]
-        best = metric.range[0 if metric.better == "lower" else 1]
-        distance = abs((overall[comparison.metric].value or 0) - (best if math.isfinite(best) else 0))
-        return _degradation(comparison, metric)[0] / (distance or 1)
 
-    worst = max(real, key=size)
-    gated = {verdict.metric for verdict in evaluation.gates}
-    in_that_slice = [each for each in real if (each.model, each.slice) == (worst.model, worst.slice)]
-    shown = max(in_that_slice, key=lambda each: (each.metric in gated, size(each)))
-
-    own = _value_beside(shown, shown.model, evaluation)
-    other = _value_beside(shown, shown.baseline, evaluation)
-    value, low, high = _degradation(shown, metrics[shown.metric])
-    rows = counted(own.rows, evaluation.unit)
+def _on_declared(shown: Differences, index: int, unit: str) -> Finding:
+    own = shown.own.value[index]
+    other = shown.baseline.value[index]
+    value, low, high = (each[index] for each in _degradation(shown))
+    rows = counted(int(shown.slicing.rows[index]), unit)
     message = (
-        f"The worst regression in a declared slice is at {slice_name(shown.slice)} ({rows}): "
-        f"{shown.metric} of {shown.model} is {number(own.value, beside=other.value)} against "
-        f"{number(other.value, beside=own.value)} for {shown.baseline}, worse by {number(value)} "
+        f"The worst regression in a declared slice is at {slice_name(shown.slicing.slices[index])} ({rows}): "
+        f"{shown.metric} of {shown.own.model} is {number(own, beside=other)} against "
+        f"{number(other, beside=own)} for {shown.baseline.model}, worse by {number(value)} "
         f"({interval(low, high)}). It is real, even allowing for the number of slices."
     )
-    return Finding("worst_regression", message, shown.model, prominent=True)
-
-
-def _value_beside(comparison: Comparison, model: str, evaluation: Evaluation) -> MetricValue:
-    wanted = (model, comparison.metric, comparison.slice)
-    return next(each for each in evaluation.metrics if (each.model, each.metric, each.slice) == wanted)
+    return Finding("worst_regression", message, shown.own.model, prominent=True)

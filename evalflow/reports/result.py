@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self, get_args
 
 from evalflow.core.wording import slice_name
 from evalflow.errors import DataError
-from evalflow.result.records import Comparison, MetricValue, RunRecord, Verdict
+from evalflow.result.records import Comparison, MetricValue, RunRecord, SliceSummary, Verdict
 from evalflow.result.stored import dump, parse
 
 if TYPE_CHECKING:
@@ -22,17 +22,22 @@ class Result(RunRecord):
     @property
     def metrics(self) -> "pl.DataFrame":
         """A row for each evaluation, model, metric and slice."""
-        return self._table("metrics", MetricValue)
+        return self._by_slice("metrics", MetricValue)
 
     @property
     def comparisons(self) -> "pl.DataFrame":
         """A row for each difference from the baseline."""
-        return self._table("comparisons", Comparison)
+        return self._by_slice("comparisons", Comparison)
 
     @property
     def gates(self) -> "pl.DataFrame":
         """A row for each gate, model and slice."""
         return self._table("gates", Verdict)
+
+    @property
+    def summaries(self) -> "pl.DataFrame":
+        """A row for each model and metric, or difference, of which the result keeps only some slices."""
+        return self._table("summaries", SliceSummary)
 
     def raise_for_status(self) -> None:
         """Raises an AssertionError that lists the failed checks, if the run failed."""
@@ -70,7 +75,19 @@ class Result(RunRecord):
 
         return render_for_notebook(self)
 
-    def _table(self, attribute: str, kind: type[MetricValue | Comparison | Verdict]) -> "pl.DataFrame":
+    def _by_slice(self, attribute: str, kind: type[MetricValue | Comparison]) -> "pl.DataFrame":
+        from evalflow.reports.partial_frame import PartialFrame
+
+        summaries = [
+            (evaluation.name, each)
+            for evaluation in self.evaluations
+            for each in evaluation.summaries
+            if (each.baseline is not None) == (kind is Comparison)
+        ]
+        table = self._table(attribute, kind)
+        return PartialFrame.of(table, summaries) if summaries else table
+
+    def _table(self, attribute: str, kind: type[MetricValue | Comparison | Verdict | SliceSummary]) -> "pl.DataFrame":
         import polars as pl
 
         number_types = {float: pl.Float64, int: pl.Int64}
@@ -80,6 +97,8 @@ class Result(RunRecord):
             values = [getattr(record, field.name) for _, record in pairs]
             if field.name == "slice":
                 values = list(map(slice_name, values))
+            if field.name == "columns":
+                values = list(map(", ".join, values))
             types = (field.type, *get_args(field.type))
             dtype = next((number_types[each] for each in number_types if each in types), pl.String)
             columns.append(pl.Series(field.name, values, dtype, strict=False))

@@ -86,7 +86,8 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
     estimates = [_row(each, is_turned=is_gain and info.better == "lower") for each in whole + chosen]
 
     order = "worst first" if info.better else "lowest first" if info.ideal is None else "furthest out first"
-    extent = f"{len(chosen)} of {len(parts):,} slices" if len(chosen) < len(parts) else counted(len(parts), "slice")
+    measured = _slices_with_a_value(slices, parts)
+    extent = f"{len(chosen)} of {measured:,} slices" if len(chosen) < measured else counted(measured, "slice")
     overall = whole[0].value if whole else None
     models = [first.model, first.baseline] if isinstance(first, Comparison) else [first.model]
     subject = (" against " if is_gain else " − ").join(
@@ -105,6 +106,19 @@ def _forest(slices: Slices, records: list[Record]) -> Forest:
         estimates=estimates,
         reference=0.0 if is_difference else overall,
     )
+
+
+def _slices_with_a_value(slices: Slices, kept: list[Record]) -> int:
+    """Those that the result only sums up count too."""
+    first = kept[0]
+    subject = first.metric, first.model, isinstance(first, Comparison)
+    summarised = {
+        columns: each.slices - each.undefined
+        for columns, summaries in slices.summaries.items()
+        for each in summaries
+        if (each.metric, each.model, each.baseline is not None) == subject and columns not in slices.over_time
+    }
+    return sum(summarised.values()) + sum(tuple(each.slice) not in summarised for each in kept)
 
 
 def _row(record: Record, *, is_turned: bool) -> ForestRow:

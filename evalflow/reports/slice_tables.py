@@ -8,6 +8,7 @@ from evalflow.errors import counted, listing
 from evalflow.reports.digits import EvenDigits
 from evalflow.reports.gate_lists import fair_share
 from evalflow.reports.slices import Columns, Records, Slices, Values
+from evalflow.reports.summaries import summary_table
 from evalflow.reports.tables import Cell, Grid, marks_explained, reference_label, value_cell, why_undefined
 from evalflow.reports.text import breakable
 
@@ -71,6 +72,8 @@ def _tables(slices: Slices, columns: Columns, most_cells: int) -> list[Grid]:
     *tables, last = (_table(slices, columns, metrics, most_cells) for metrics in _metrics_by_table(slices, columns))
     if left_out := _metrics_worth_a_column(slices, columns)[_MOST_METRICS:]:
         last = last._replace(caption=f"{last.caption} results.json also holds {listing(left_out)}.".lstrip())
+    if summaries := slices.summaries.get(columns):
+        return [summary_table(summaries, slices.short_names)._replace(title=last.title), *tables, last]
     return [*tables, last]
 
 
@@ -79,9 +82,13 @@ def _table(slices: Slices, columns: Columns, metrics: list[str], most_cells: int
     room = max(most_cells // _cells_in_a_slice(slices, columns), _FEWEST_SLICES)
     shown = list(found)
     notes = []
-    if len(found) > room and (leading := slices.metrics([columns])[:1]):
+    is_summarised = columns in slices.summaries
+    if (len(found) > room or is_summarised) and (leading := slices.metrics([columns])[:1]):
         shown = sorted(found, key=lambda values: _urgency(slices, found[values], leading[0]))
-        notes.append(f"The {room:,} slices that failed a check, or where {leading[0]} is worst.")
+        if is_summarised:
+            notes.append("Slices that failed a check, that a gate names, or that are the worst or best in some metric.")
+        else:
+            notes.append(f"The {room:,} slices that failed a check, or where {leading[0]} is worst.")
     shown = shown[:room]
     records = [each for values in shown for each in found[values].values() if each.metric in metrics]
     digits = {metric: EvenDigits(each.value for each in records if each.metric == metric) for metric in metrics}
@@ -89,7 +96,8 @@ def _table(slices: Slices, columns: Columns, metrics: list[str], most_cells: int
     marks = {cell.status for row in rows for cell in row} - {""}
     failed = sum(any(slices.bounds.mark(each) == "failed" for each in found[values].values()) for values in found)
     return Grid(
-        f"By {' and '.join(columns)}: {counted(len(found), 'slice')}" + (f", {failed:,} failed" if failed else ""),
+        f"By {' and '.join(columns)}: {counted(slices.count(columns), 'slice')}"
+        + (f", {failed:,} failed" if failed else ""),
         " ".join(filter(None, [*notes, marks_explained(marks), why_undefined(records)])),
         _header(slices, metrics),
         rows,

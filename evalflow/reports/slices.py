@@ -8,7 +8,7 @@ from evalflow.core.columns import FOUND
 from evalflow.reports.bounds import Bounds
 from evalflow.reports.tables import is_of_fit, model_order
 from evalflow.reports.text import shortened
-from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricInfo, MetricValue
+from evalflow.result.records import BETWEEN_SLICES, Comparison, Evaluation, MetricInfo, MetricValue, SliceSummary
 
 _LONGEST_MODEL = 28  # characters, where the name stands in every row
 
@@ -26,6 +26,14 @@ class Slices:
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
+        self.summaries = defaultdict[Columns, list[SliceSummary]](list)
+        for summary in evaluation.summaries:
+            self.summaries[tuple(summary.columns)].append(summary)
+        for columns in self.summaries:  # a slice that has only some of the metrics would leave holes in a table
+            most = max(map(len, self.records[columns].values()), default=0)
+            self.records[columns] = {
+                values: each for values, each in self.records[columns].items() if len(each) == most
+            }
         self._on_reference = defaultdict[frozenset[tuple[str, str | None]], Records](dict)
         estimates = {info.estimate_of: name for name, info in evaluation.metric_info.items()}
         for each in evaluation.reference_metrics:
@@ -46,6 +54,10 @@ class Slices:
         gated = [*self.gated, *(check.metric for check in self.evaluation.gates)]
         return [*dict.fromkeys([*(metric for metric in gated if metric in present), *present])]
 
+    def count(self, columns: Columns) -> int:
+        """Of the slices that were measured, whether or not the result keeps them."""
+        return self.summaries[columns][0].slices if columns in self.summaries else len(self.records[columns])
+
     def on_reference(self, columns: Columns, values: Values) -> Records:
         """Empty unless a gate compared this slice with the reference's."""
         return self._on_reference.get(frozenset(zip(columns, values, strict=True)), {})
@@ -55,10 +67,6 @@ class Slices:
 
     def badness(self, record: Comparison | MetricValue) -> float:
         """For sorting: the higher, the worse. An undefined value comes last."""
-        info = self.info(record.metric)
-        value = record.value
-        if value is None:
+        if record.value is None:
             return -math.inf
-        if info.ideal is not None and not info.better:
-            return abs(value - (0 if isinstance(record, Comparison) else info.ideal))
-        return value if info.better == "lower" else -value
+        return float(self.info(record.metric).badness(record.value, is_difference=isinstance(record, Comparison)))

@@ -1,12 +1,13 @@
 """The records of results.json. Stored results must open in every later release: add fields, with defaults."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from evalflow.result.figures import Figure
 
 SCHEMA_VERSION = 1
 ESTIMATED = "estimated."  # before a metric's id: the value to expect of rows that have no target yet
+KEEP_ALL_SLICES = "`keep_slices: all`"  # the setting that messages name, where a result left slices out
 
 Slice = dict[str, str | None]
 RunStatus = Literal["passed", "failed", "ungated", "error"]
@@ -46,6 +47,33 @@ class Comparison:
     low: float | None = None
     high: float | None = None
     p_value: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class SliceSummary:
+    """One metric of one model over all the slices of a slicing, of which only `kept` have a record.
+
+    Each slice counts once, whatever its rows. With a `baseline`, the figures are of model − baseline.
+    """
+
+    model: str | None
+    baseline: str | None = None
+    metric: str
+    columns: list[str]
+    slices: int
+    kept: int
+    undefined: int  # the slices without a value, which the figures leave out
+    mean: float | None = None
+    minimum: float | None = None
+    p05: float | None = None
+    p25: float | None = None
+    median: float | None = None
+    p75: float | None = None
+    p95: float | None = None
+    maximum: float | None = None
+    # The slices whose value is better than the baseline's, and worse, by however little.
+    better: int | None = None
+    worse: int | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -154,6 +182,16 @@ class MetricInfo:
     has_own_table: bool = False  # among the figures, so the table of metrics leaves it out
     estimate_of: str | None = None  # if it is estimated without labels: the id of the metric that they will give
 
+    @property
+    def has_direction(self) -> bool:
+        return bool(self.better) or self.ideal is not None
+
+    def badness(self, value: Any, *, is_difference: bool = False) -> Any:
+        """Of a number or an array, for sorting: the higher, the worse. Without a direction, the lowest comes first."""
+        if self.ideal is not None and not self.better:
+            return abs(value - (0 if is_difference else self.ideal))
+        return value if self.better == "lower" else -value
+
 
 @dataclass(slots=True)
 class SlicingInfo:
@@ -192,6 +230,7 @@ class Evaluation:
     metrics: list[MetricValue] = field(default_factory=list)
     reference_metrics: list[MetricValue] = field(default_factory=list)  # the same models on the reference dataset
     comparisons: list[Comparison] = field(default_factory=list)
+    summaries: list[SliceSummary] = field(default_factory=list)  # where `metrics` or `comparisons` lack some slices
     gates: list[Verdict] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

@@ -196,6 +196,9 @@ class EvaluationSpec(Section):
     select: Name | None = key(None, "A metric to rank the candidates by. The best that passes its gates is selected.")
     metrics: Names | None = key(None, "Metric ids. Default: the usual ones for the task.")
     slices: Slicings = key([], "Columns, lists of columns to cross, or a column with bins, quantiles or every.")
+    keep_slices: Literal["asked", "all"] = key(
+        "asked", "Of thousands of slices, the result keeps what the config asks for and sums up the rest; or `all`."
+    )
     search: Annotated[SearchSpec | None, BeforeValidator(forms.search)] = key(
         None, "`all`, or the columns in which to look for slices where a model does badly."
     )
