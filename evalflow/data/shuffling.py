@@ -1,11 +1,9 @@
 """Deals rows to numbered destinations, on one machine or between workers. Rows that meet keep their order."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
-from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,14 +11,13 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.batches import all_batches
-from evalflow.core.workers import Workers, map_on_threads
+from evalflow.core.exchange import exchange
+from evalflow.core.workers import map_on_threads
 from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.engine.run_storage import RunStorage, StoredColumn, read_rows
 from evalflow.sources.staging import size_in_memory
 
 MEMORY_BYTES = 512 << 20  # of dealt rows; the rest wait on disk
-# The ways in which a task splits a part. Splitting into all destinations at once would take their number squared.
-_FAN_OUT = 8
 
 
 class _Written(NamedTuple):
@@ -84,31 +81,15 @@ def _read(piece: _Piece) -> pl.DataFrame:
 
 
 def between_workers(table: LazyTable, destination: pl.Expr, count: int) -> list[Any]:
-    """A handle to a lazy frame for each destination. For n parts it takes about 10 n log₈ n tasks."""
-    return _route(table.parts, destination, range(count), table.workers)
-
-
-def _route(parts: list[Any], destination: pl.Expr, among: range, workers: Workers) -> list[Any]:
-    """Splits the destinations into a few spans, and each part likewise, until a span is one destination."""
-    if len(among) == 1:
-        return workers.map(_stacked, [(parts,)])
-    rounds = math.ceil(math.log(len(among), _FAN_OUT))
-    width = math.ceil(len(among) / math.ceil(len(among) ** (1 / rounds)))
-    spans = [among[start : start + width] for start in range(0, len(among), width)]
-    # Earlier rounds have left as many pieces as there were parts, so they are stacked: one part for each destination.
-    together = math.ceil(len(parts) / len(among))
-    span_of_row = (destination - among.start) // width
-    calls = [(parts[start : start + together], span_of_row, len(spans)) for start in range(0, len(parts), together)]
-    split = workers.map(_split_parts, calls)
-    routed = []
-    for index, span in enumerate(spans):
-        routed += _route(workers.map(getitem, [(pieces, index) for pieces in split]), destination, span, workers)
-    return routed
+    """A handle to a lazy frame for each destination."""
+    arrived = exchange(table.parts, partial(_split_parts, destination=destination), range(count), table.workers)
+    return table.workers.map(_stacked, [(parts,) for parts in arrived])
 
 
 def _stacked(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
     return pl.concat(part.collect() for part in parts).lazy()
 
 
-def _split_parts(parts: list[pl.LazyFrame], destination: pl.Expr, count: int) -> list[pl.LazyFrame]:
-    return [piece.lazy() for piece in _split(_stacked(parts).collect(), destination, count)]
+def _split_parts(parts: list[pl.LazyFrame], spans: Sequence[range], destination: pl.Expr) -> list[pl.LazyFrame]:
+    span_of_row = (destination - spans[0].start) // len(spans[0])
+    return [piece.lazy() for piece in _split(_stacked(parts).collect(), span_of_row, len(spans))]

@@ -1,6 +1,7 @@
 """Answers queries about ranked scores, such as ROC AUC, exactly and in bounded memory.
 
-1. The pass over the rows (scan.py) has made a sorted run of each batch. All are cut into the same stretches (runs.py).
+1. The pass over the rows (scan.py) has made a sorted run of each batch. All are cut into the same stretches
+   (runs.py, stretches.py).
 2. Each stretch is weighed. That gives the weight above each stretch, after which the stretches are independent.
 3. Each stretch is sorted and read in blocks. A block's steps (steps.py) are added to each query (step_queries.py).
 4. Each query joins the stretches' states into its answer.
@@ -10,17 +11,17 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
-from evalflow.engine.runs import Piece, SortedRun, choose_bounds, cut_runs, sample_keys
+from evalflow.engine.runs import choose_bounds
 from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.step_queries import StepQuery
 from evalflow.engine.steps import Steps, to_cells
+from evalflow.engine.stretches import Stretch, cut_into_stretches, map_stretches, sample_of
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
 # These sizes bear on speed and memory. Of a result they can move only the rounding.
@@ -28,8 +29,6 @@ _BLOCK_ROWS = 1 << 17  # 1 MiB an array: small enough for the processor's cache,
 _STRETCH_ROWS = 1 << 18  # a stretch is sorted at once, which slows down as it outgrows the cache
 _FEWEST_STRETCHES = 8  # one for each thread, unless a stretch would then be less than a block
 _MOST_STRETCHES = 256  # every stretch cuts a piece from every run, and each piece costs time
-
-Stretch = list[list[Piece]]  # for each part of the dataset, the pieces of its runs
 
 
 @dataclass(eq=False)
@@ -73,19 +72,17 @@ class _Block(NamedTuple):
 
 def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
     """Each query's grouping, key and answer. `runs` has a handle to the sorted runs of each part of the dataset."""
-    counts, samples = zip(*workers.gather(workers.map(_sample, [(of_part,) for of_part in runs])), strict=True)
-    rows = sum(counts)  # a row of the dataset may bring several, one for each class
-    stretch_rows, block_rows = _sizes(ranking, rows)
-    bounds = choose_bounds(np.concatenate(samples), math.ceil(rows / stretch_rows))
-    cut_parts = workers.map(cut_runs, [(of_part, bounds) for of_part in runs])
-    stretches = [workers.map(getitem, [(part, index) for part in cut_parts]) for index in range(len(bounds) + 1)]
+    sample = sample_of(runs, workers)  # a row of the dataset may bring several, one for each class
+    stretch_rows, block_rows = _sizes(ranking, sample.rows)
+    bounds = choose_bounds(sample.keys, math.ceil(sample.rows / stretch_rows))
+    stretches = cut_into_stretches([runs], bounds, workers)
 
-    weights_by_stretch = workers.gather(workers.map(_weigh, [(ranking, stretch) for stretch in stretches]))
+    weights_by_stretch = map_stretches(_weigh, stretches, dict.fromkeys(range(len(bounds) + 1), (ranking,)))
     weights_by_grouping = list(zip(*weights_by_stretch, strict=True))
 
     positions = _positions(weights_by_grouping, bounds)
-    jobs = [(ranking, stretch, position, block_rows) for stretch, position in zip(stretches, positions, strict=True)]
-    states_by_stretch = workers.gather(workers.map(_scan, jobs))
+    arguments = {index: (ranking, position, block_rows) for index, position in enumerate(positions)}
+    states_by_stretch = map_stretches(_scan, stretches, arguments)
 
     for index, (grouping, queries) in enumerate(ranking.queries.items()):
         weights = weights_by_grouping[index]
@@ -105,19 +102,13 @@ def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
     return stretch_rows, block_rows
 
 
-def _sample(runs: list[SortedRun]) -> tuple[int, Array]:
-    """The number of rows, and some of their keys."""
-    return sum(run.rows for run in runs), sample_keys(runs)
-
-
-def _read(pieces: Sequence[Piece], column: int) -> Array:
+def _read(pieces: Stretch, column: int) -> Array:
     return np.concatenate([piece.read(column) for piece in pieces])
 
 
-def _weigh(ranking: Ranking, stretch: Stretch) -> list[Array]:
+def _weigh(pieces: Stretch, ranking: Ranking) -> list[Array]:
     """For each grouping, the stretch's weight by slice, bucket and class."""
     tables = [np.zeros((grouping.size, grouping.buckets, 2)) for grouping in ranking.queries]
-    pieces = [piece for of_part in stretch for piece in of_part]
     # A stretch of one very common score can be of any size, so it is read a few pieces at a time.
     block_rows = max(_BLOCK_ROWS, *(table.size for table in tables))
     block_of_piece = np.cumsum([piece.rows for piece in pieces]) // block_rows
@@ -142,7 +133,7 @@ def _positions(weights_by_grouping: Sequence[Sequence[Array]], bounds: Array) ->
         yield _Position(above, totals, only_key=low if is_one_key else None)
 
 
-def _scan(ranking: Ranking, stretch: Stretch, position: _Position, block_rows: int) -> list[dict[str, Any]]:
+def _scan(stretch: Stretch, ranking: Ranking, position: _Position, block_rows: int) -> list[dict[str, Any]]:
     """For each grouping, the state of each of its queries over one stretch."""
     asked = list(ranking.queries.items())
     states: list[dict[str, Any]] = []
@@ -167,8 +158,7 @@ def _scan(ranking: Ranking, stretch: Stretch, position: _Position, block_rows: i
     return states
 
 
-def _sorted_blocks(ranking: Ranking, stretch: Stretch, block_rows: int) -> Iterator[_Block]:
-    pieces = [piece for of_part in stretch for piece in of_part]
+def _sorted_blocks(ranking: Ranking, pieces: Stretch, block_rows: int) -> Iterator[_Block]:
     if not pieces:
         return
     columns = [_read(pieces, column) for column in range(len(pieces[0].columns))]
@@ -187,7 +177,7 @@ def _sorted_blocks(ranking: Ranking, stretch: Stretch, block_rows: int) -> Itera
 
 def _tied_blocks(ranking: Ranking, stretch: Stretch, key: int) -> Iterator[_Block]:
     """Where all rows have one score, those of a cell count as one row with all their weight."""
-    for index, table in enumerate(_weigh(ranking, stretch)):
+    for index, table in enumerate(_weigh(stretch, ranking)):
         cells = np.flatnonzero(table)
         if len(cells):
             yield _Block(index, np.full(len(cells), key), cells, table.take(cells))

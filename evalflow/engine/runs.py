@@ -20,13 +20,14 @@ from evalflow.engine.terms import Array
 _SAMPLE_EVERY = 128
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Piece:
     """Some consecutive rows of a run."""
 
     columns: Sequence[StoredColumn]
     start: int
     stop: int
+    stretch: int = 0  # the one that it belongs to
 
     @property
     def rows(self) -> int:
@@ -38,7 +39,7 @@ class Piece:
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the piece's own rows travel between workers."""
         own_rows = [self.read(column) for column in range(len(self.columns))]
-        return Piece, (own_rows, 0, self.rows)
+        return Piece, (own_rows, 0, self.rows, self.stretch)
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it decides what to move or spill."""
@@ -63,7 +64,8 @@ class SortedRun:
             start = max(samples - 1, 0) * _SAMPLE_EVERY
             nearby = read_rows(self._columns[0], start, min(start + _SAMPLE_EVERY, self.rows))
             positions.append(start + int(nearby.searchsorted(bound)))
-        return [Piece(self._columns, start, stop) for start, stop in pairwise([*positions, self.rows])]
+        spans = pairwise([*positions, self.rows])
+        return [Piece(self._columns, start, stop, stretch) for stretch, (start, stop) in enumerate(spans)]
 
     def __sizeof__(self) -> int:
         return Piece(self._columns, 0, self.rows).__sizeof__()
@@ -72,12 +74,6 @@ class SortedRun:
 def sample_keys(runs: list[SortedRun]) -> Array:
     no_keys = np.empty(0, np.int64)  # a part may have no rows
     return np.concatenate([no_keys, *(run.sampled_keys for run in runs)])
-
-
-def cut_runs(runs: list[SortedRun], bounds: Array) -> list[list[Piece]]:
-    """For each stretch, the pieces of these runs that have rows in it."""
-    by_run = [run.cut(bounds) for run in runs]
-    return [[pieces[index] for pieces in by_run if pieces[index].rows] for index in range(len(bounds) + 1)]
 
 
 def choose_bounds(sampled_keys: Array, stretches: int) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from operator import getitem
@@ -26,6 +27,7 @@ BATCH_ROWS = 1 << 18  # 2 MiB a column: small enough for the processor's cache, 
 _MOST_RUNS = 256  # each batch becomes a run, and every stretch cuts a piece from it, so many rows take longer batches
 _MOST_BATCH_ROWS = 1 << 20  # every thread holds a batch and its terms, so this bounds the memory
 _MOST_BATCH_NUMBERS = 1 << 22  # the same bound for class probabilities, which are many numbers a row: 32 MiB
+_MERGED_AT_ONCE = 8  # parts' states, which one task then holds
 
 
 @dataclass
@@ -81,10 +83,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
             """Handles to one item of what `_reduce_part` gives, so that the runs stay where they are."""
             return workers.map(getitem, [(part, index) for part in reduced_parts])
 
-        merged = None
-        for handle in from_each_part(0):
-            [states] = workers.gather([handle])  # one part at a time, as the states may be large
-            merged = _merge(reductions, merged, states)
+        merged = _merge_parts(reductions, from_each_part(0), workers)
         results = dict(zip(plan.reductions, merged or [], strict=True))
 
         for number, (ranking_key, ranking) in enumerate(plan.rankings.items(), start=1):
@@ -97,6 +96,24 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
 def _batch_rows(plan: PassPlan, source: Source) -> int:
     rows = max(BATCH_ROWS, source.rows // _MOST_RUNS) if plan.rankings else BATCH_ROWS
     return min(rows, _MOST_BATCH_ROWS, max(_MOST_BATCH_NUMBERS // source.width, 1))
+
+
+def _merge_parts(reductions: list[Reduction], states: list[Any], workers: Workers) -> list[Any] | None:
+    """The workers merge a few at a time, as the states of thousands of parts would swamp the client."""
+    while len(states) > 1:
+        groups = [states[start : start + _MERGED_AT_ONCE] for start in range(0, len(states), _MERGED_AT_ONCE)]
+        states = workers.map(_merge_group, [(reductions, group) for group in groups])
+    merged: list[Any] | None = workers.gather(states)[0]
+    return merged
+
+
+def _merge_group(reductions: list[Reduction], group: list[Any]) -> list[Any] | None:
+    merged = None
+    with np.errstate(all="ignore"):
+        for states in group:
+            # A merge may change its first state, which the cluster would need again if it lost this worker.
+            merged = deepcopy(states) if merged is None else _merge(reductions, merged, states)
+    return merged
 
 
 def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:

@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 import evalflow
 from benchmarks.speed import inputs
 from evalflow.engine import cluster as engine
+from evalflow.engine.stretches import cut_runs
 from evalflow.errors import ConfigError, DataError
 
 PLUGIN = """
@@ -115,7 +116,7 @@ def test_killing_a_worker_changes_nothing(cluster, client, rows, tmp_path, monke
     killed, submit = [], engine.Cluster.map
 
     def kill_a_holder_of_sorted_runs(self, function, calls):
-        if function.__name__ == "cut_runs" and not killed:
+        if function is cut_runs and not killed:
             (holder, *_), *_ = client.who_has([calls[0][0]]).values()
             killed.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], signal.SIGKILL)

@@ -5,12 +5,12 @@ As in engine/ranking.py, the range of values is cut into stretches, which are in
 
 import math
 from itertools import pairwise
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalflow.engine.runs import choose_bounds, cut_runs, sample_keys
+from evalflow.engine.runs import choose_bounds
+from evalflow.engine.stretches import Stretch, Stretches, cut_into_stretches, map_stretches, sample_of
 from evalflow.engine.terms import Array
 from evalflow.tasks.drift.distributions import PERCENTS, Landmarks
 from evalflow.tasks.drift.pairing import CellLayout
@@ -18,7 +18,6 @@ from evalflow.tasks.drift.sorted_column import HIGHEST_KEY, LOWEST_KEY, MISSING_
 from evalflow.tasks.drift.stretch_scan import (
     Extremes,
     InStretch,
-    Stretch,
     Surroundings,
     join_gaps,
     nothing_found,
@@ -50,21 +49,15 @@ def measure_distances(today: SortedColumn, reference: SortedColumn, partners: Ar
     bounds = _bounds(today, reference)
     # The first stretch is −inf, and the last +inf. What is missing lies beyond, and is left out.
     only_keys = [low if high == low + 1 else None for low, high in pairwise([LOWEST_KEY, *bounds.tolist()])]
-    stretches = [_stretches(column, bounds) for column in (today, reference)]
-    weighed = [_weighed(column, of_column) for column, of_column in zip((today, reference), stretches, strict=True)]
+    of_today, of_reference = cut_into_stretches([today.runs, reference.runs], bounds, workers)
+    weighed = [
+        _weighed(of_today, len(bounds), today.side.layout),
+        _weighed(of_reference, len(bounds), reference.side.layout),
+    ]
 
     filled = np.flatnonzero(weighed[0].weights.any(axis=1) | weighed[1].weights.any(axis=1)).tolist()
-    jobs = [
-        (
-            stretches[0][index],
-            stretches[1][index],
-            only_keys[index],
-            [each.position(index) for each in weighed],
-            partners,
-        )
-        for index in filled
-    ]
-    scanned = workers.gather(workers.map(scan_stretch, jobs))
+    arguments = {index: (only_keys[index], [each.position(index) for each in weighed], partners) for index in filled}
+    scanned = map_stretches(scan_stretch, [of_today, of_reference], arguments)
     surveys = [each.survey([found[side] for found, _ in scanned]) for side, each in enumerate(weighed)]
     largest_gap, area = join_gaps([gaps for _, gaps in scanned], len(partners))
     for each, slices in zip(weighed, (np.arange(len(partners)), partners), strict=True):
@@ -75,20 +68,11 @@ def measure_distances(today: SortedColumn, reference: SortedColumn, partners: Ar
 
 
 def _bounds(today: SortedColumn, reference: SortedColumn) -> Array:
-    workers = today.side.workers
-    sampled = np.concatenate(
-        workers.gather(workers.map(sample_keys, [(runs,) for runs in (*today.runs, *reference.runs)]))
-    )
+    sampled = sample_of([*today.runs, *reference.runs], today.side.workers).keys
     finite = sampled[(sampled > LOWEST_KEY) & (sampled < HIGHEST_KEY)]
     rows = (today.side.rows.stored + reference.side.rows.stored) * len(finite) / len(sampled)
     count = min(max(math.ceil(rows / _STRETCH_ROWS), 1), _MOST_STRETCHES)
     return np.union1d(choose_bounds(finite, count), [LOWEST_KEY + 1, HIGHEST_KEY, MISSING_KEY])
-
-
-def _stretches(column: SortedColumn, bounds: Array) -> list[list[Any]]:
-    workers = column.side.workers
-    cut_parts = workers.map(cut_runs, [(runs, bounds) for runs in column.runs])
-    return [workers.map(getitem, [(part, index) for part in cut_parts]) for index in range(len(bounds))]
 
 
 class _Weighed:
@@ -131,16 +115,14 @@ class _Weighed:
         return Surveyed([Landmarks(*row) for row in zip(*columns, strict=True)], Extremes(lowest, highest))
 
 
-def _weighed(column: SortedColumn, stretches: list[list[Any]]) -> _Weighed:
-    workers = column.side.workers
-    layout = column.side.layout
-    weights, lightest = zip(*workers.gather(workers.map(_weigh, [(each, layout) for each in stretches])), strict=True)
+def _weighed(stretches: Stretches, count: int, layout: CellLayout) -> _Weighed:
+    by_stretch = map_stretches(_weigh, [stretches], dict.fromkeys(range(count), (layout,)))
+    weights, lightest = zip(*by_stretch, strict=True)
     return _Weighed(layout, np.array(weights), np.min(lightest, axis=0))
 
 
-def _weigh(stretch: Stretch, layout: CellLayout) -> tuple[Array, Array]:
+def _weigh(pieces: Stretch, layout: CellLayout) -> tuple[Array, Array]:
     """By slice: the weight, and that of the lightest row."""
-    pieces = [piece for of_part in stretch for piece in of_part]
     weights = weight_of_cells(pieces, layout).reshape(-1, layout.width).sum(axis=1)
     if "weight" not in layout.columns:
         return weights, np.ones(len(weights))

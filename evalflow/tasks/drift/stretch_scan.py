@@ -1,18 +1,15 @@
 """Reads one stretch of values of both datasets, for its quantiles, its extremes and the gaps between the two."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.engine.runs import Piece
 from evalflow.engine.sorting import sort_by_key
+from evalflow.engine.stretches import Stretch
 from evalflow.engine.terms import Array
 from evalflow.tasks.drift.distributions import PERCENTS
 from evalflow.tasks.drift.pairing import CellLayout
 from evalflow.tasks.drift.sorted_column import SortedRows
-
-Stretch = list[list[Piece]]  # for each part of a dataset, the pieces of its runs
 
 
 class Extremes(NamedTuple):
@@ -41,7 +38,7 @@ class InStretch(NamedTuple):
     fractions: Array  # whether any value is not whole
 
 
-def weight_of_cells(pieces: Sequence[Piece], layout: CellLayout) -> Array:
+def weight_of_cells(pieces: Stretch, layout: CellLayout) -> Array:
     """A stretch of one very common value can be of any size, so it is read a piece at a time."""
     table = np.zeros((layout.slices + 1) * layout.width)
     for piece in pieces:
@@ -88,8 +85,7 @@ class _Values(NamedTuple):
 _NO_VALUES = _Values(np.empty(0))
 
 
-def _slices(stretch: Stretch, layout: CellLayout, only_key: int | None) -> dict[int, _Values]:
-    pieces = [piece for of_part in stretch for piece in of_part]
+def _slices(pieces: Stretch, layout: CellLayout, only_key: int | None) -> dict[int, _Values]:
     if not pieces:
         return {}
     if only_key is None:
