@@ -20,13 +20,13 @@ from evalflow.engine.grouping import Grouping
 from evalflow.engine.runs import choose_bounds
 from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.step_queries import StepQuery
-from evalflow.engine.steps import Steps, to_cells
+from evalflow.engine.steps import Steps, to_cells, without_slices
 from evalflow.engine.stretches import Stretch, cut_into_stretches, map_stretches, sample_of
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
 # These sizes bear on speed and memory. Of a result they can move only the rounding.
-_BLOCK_ROWS = 1 << 17  # 1 MiB an array: small enough for the processor's cache, large enough to hide Python's overhead
-_STRETCH_ROWS = 1 << 18  # a stretch is sorted at once, which slows down as it outgrows the cache
+_BLOCK_ROWS = 1 << 18  # 2 MiB an array: small enough for the processor's cache, large enough to hide Python's overhead
+_STRETCH_ROWS = 1 << 19  # a stretch is sorted at once, which slows down as it outgrows the cache
 _FEWEST_STRETCHES = 8  # one for each thread, unless a stretch would then be less than a block
 _MOST_STRETCHES = 256  # every stretch cuts a piece from every run, and each piece costs time
 
@@ -41,10 +41,15 @@ class Ranking:
     queries: dict[Grouping, dict[str, StepQuery]] = field(default_factory=dict)
 
     @property
+    def stored(self) -> list[Grouping]:
+        """The groupings whose cells are sorted with the score. The others' follow from those of a finer one."""
+        return [each for each in self.queries if each.finer not in self.queries]
+
+    @property
     def terms(self) -> list[Term]:
-        """The columns of a run: the key, the row's cell in each grouping, and the weight if there is one."""
+        """The columns of a run: the key, the row's cell in each stored grouping, and the weight if there is one."""
         key = apply(to_keys, self.score)
-        cells = [apply(to_cells, each.slot, self.positive, each.size * each.buckets) for each in self.queries]
+        cells = [apply(to_cells, each.slot, self.positive, each.size * each.buckets) for each in self.stored]
         return [key, *cells] if self.weight is None else [key, *cells, self.weight]
 
 
@@ -108,16 +113,19 @@ def _read(pieces: Stretch, column: int) -> Array:
 
 def _weigh(pieces: Stretch, ranking: Ranking) -> list[Array]:
     """For each grouping, the stretch's weight by slice, bucket and class."""
-    tables = [np.zeros((grouping.size, grouping.buckets, 2)) for grouping in ranking.queries]
+    tables = {grouping: np.zeros((grouping.size, grouping.buckets, 2)) for grouping in ranking.stored}
     # A stretch of one very common score can be of any size, so it is read a few pieces at a time.
-    block_rows = max(_BLOCK_ROWS, *(table.size for table in tables))
+    block_rows = max(_BLOCK_ROWS, *(table.size for table in tables.values()))
     block_of_piece = np.cumsum([piece.rows for piece in pieces]) // block_rows
     for block in np.unique(block_of_piece):
         in_block = pieces[block_of_piece.searchsorted(block) : block_of_piece.searchsorted(block, side="right")]
         weights = None if ranking.weight is None else _read(in_block, -1)
-        for column, table in enumerate(tables, start=1):
+        for column, table in enumerate(tables.values(), start=1):
             table += np.bincount(_read(in_block, column), weights, table.size).reshape(table.shape)
-    return tables
+    for grouping in ranking.queries:
+        if grouping.finer in tables:
+            tables[grouping] = tables[grouping.finer].sum(axis=0, keepdims=True)
+    return [tables[grouping] for grouping in ranking.queries]
 
 
 def _positions(weights_by_grouping: Sequence[Sequence[Array]], bounds: Array) -> Iterator[_Position]:
@@ -170,8 +178,12 @@ def _sorted_blocks(ranking: Ranking, pieces: Stretch, block_rows: int) -> Iterat
         last_key = keys[min(start + block_rows, len(keys)) - 1]
         stop = int(keys.searchsorted(last_key, side="right"))  # tied rows stay in one block
         weights = None if ranking.weight is None else columns[-1][start:stop]
-        for index in range(len(ranking.queries)):
-            yield _Block(index, keys[start:stop], columns[1 + index][start:stop], weights)
+        cells = {grouping: column[start:stop] for grouping, column in zip(ranking.stored, columns[1:], strict=False)}
+        for index, grouping in enumerate(ranking.queries):
+            own_cells = (
+                without_slices(cells[grouping.finer], grouping.buckets) if grouping.finer in cells else cells[grouping]
+            )
+            yield _Block(index, keys[start:stop], own_cells, weights)
         start = stop
 
 

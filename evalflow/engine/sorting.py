@@ -56,12 +56,12 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
     packed &= (1 << row_bits) - 1
     order = packed.view(np.int64)
 
-    keys = keys.take(order)
+    keys = keys.take(order, mode="wrap")  # the quickest mode; no place is out of range
     if lost_bits and (keys[1:] < keys[:-1]).any():  # some keys differ in the lost bits alone
         mended = np.argsort(keys, kind="stable")  # quick, as they are nearly in order
         keys = keys.take(mended)
         order = order.take(mended)
-    return [keys, *(column.take(order) for column in columns[1:])]
+    return [keys, *(column.take(order, mode="wrap") for column in columns[1:])]
 
 
 def starts_of_groups(*keys: Array) -> Array:

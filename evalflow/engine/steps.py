@@ -13,6 +13,7 @@ add only negatives, so no mean over positives and no corner of the curve lies th
 A formula is written in the terms of `Step`, and `Steps` computes them. step_queries.py reduces them to a metric.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +44,11 @@ def to_cells(slot: Array, positive: Array, slots: int) -> Array:
     cells += cells
     cells += positive
     return cells
+
+
+def without_slices(cells: Array, buckets: int) -> Array:
+    """The cells that the rows would have in a single slice."""
+    return cells & (2 * buckets - 1)  # a power of two, less one
 
 
 class Steps:
@@ -90,9 +96,16 @@ class Steps:
 
         # By class and step.
         self.count = len(self._end_rows)
-        self._in_step = np.bincount(self.step_and_class, weights, 2 * self.count).reshape(-1, 2).T
+        self._in_step = self._weights_in_steps(is_positive)
         self._false_positives = self.cumulative(self._in_step[NEGATIVE], above[NEGATIVE])
         self._true_positives = self.cumulative(self._in_step[POSITIVE], above[POSITIVE])
+
+    def _weights_in_steps(self, is_positive: Array) -> Sequence[Array]:
+        """Of the negatives, and of the positives."""
+        if self.weights is not None or self.has_ties:
+            return tuple(np.bincount(self.step_and_class, self.weights, 2 * self.count).reshape(-1, 2).T)
+        positives = is_positive.take(self._end_rows).astype(np.intp)  # without ties, only its last row can be one
+        return np.diff(self._end_rows, prepend=-1) - positives, positives
 
     def cumulative(self, of_steps: Array, carried: Array) -> Array:
         """Cumulative sums within each slice. They go on from `carried`, which is brought up to date in place."""
