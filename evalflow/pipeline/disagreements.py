@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from evalflow.data.slicing import Slicing
 from evalflow.engine.roles import Roles
@@ -44,5 +46,15 @@ def _comparable(own: Roles, other: Roles) -> dict[frozenset[str], str]:
     return first_by_columns
 
 
-def _agrees(own: Array, other: Array) -> Array:
-    return np.asarray(own == other if len(own.shape) == 1 else (own == other).all(axis=1))
+def _agrees(own: Any, other: Any) -> Array:
+    if isinstance(own, pl.Series):
+        return _lists_agree(own, other)
+    return np.asarray(own == other if own.ndim == 1 else (own == other).all(axis=1))
+
+
+def _lists_agree(own: pl.Series, other: pl.Series) -> Array:
+    """Whole lists are slow to compare, and their last items tell most of them apart."""
+    agrees = own.list.last().eq_missing(other.list.last()).to_numpy(writable=True)
+    alike = np.flatnonzero(agrees)
+    agrees[alike] = own.gather(alike).eq_missing(other.gather(alike)).to_numpy()
+    return agrees

@@ -1,7 +1,6 @@
 """Collapses whole queries to one row each: its own columns, and where each model put its relevant items."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
@@ -35,20 +34,16 @@ class Contents(NamedTuple):
     attributes: list[Input]  # with one value for each query, such as a slice or a weight
 
 
-@dataclass(frozen=True)
-class _ItemRows:
+class _ItemRows(NamedTuple):
     """One dataset's rows of these queries."""
 
     source: Contents
     frame: pl.DataFrame
     items: Items
-    _numbers: dict[str, Array] = field(default_factory=dict, init=False)
 
     def numbers(self, column: Input) -> Array:
-        """NaN stands for a blank. It takes a copy to join a column's chunks, so that is kept."""
-        if column.name not in self._numbers:
-            self._numbers[column.name] = self.frame[column.name].to_numpy()
-        return self._numbers[column.name]
+        """NaN stands for a blank."""
+        return self.frame[column.name].to_numpy()
 
     def with_item_ids(self) -> pl.DataFrame:
         return self.frame.select(self.source.item).with_columns(query=self.items.query)
@@ -56,6 +51,7 @@ class _ItemRows:
 
 def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> pl.DataFrame:
     """The first source is the evaluation's own dataset. Only that still has the rows that its filter leaves out."""
+    frames = tuple(frame.rechunk() for frame in frames)  # so that NumPy can read a column without a copy
     queries, numbers = _number_queries(frames, key)
     count = len(queries)
     tables = [

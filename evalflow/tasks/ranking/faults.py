@@ -76,9 +76,9 @@ def where_broken(fault: Fault, frame: pl.DataFrame, query: Array, key: Sequence[
     return frame.filter(fault.where).select(record=record).with_columns(query=query[fault.where])
 
 
-def first_of_each_query(broken: list[pl.DataFrame], queries: int) -> pl.Series:
+def first_of_each_query(broken: list[pl.DataFrame], queries: int) -> pl.Series | pl.Expr:
     if not broken:
-        return pl.Series(dtype=_RECORD).clear(queries)
+        return pl.lit(None, _RECORD)
     first = pl.concat(broken).unique("query", keep="first")
     numbers = pl.DataFrame({"query": np.arange(queries)})
     return numbers.join(first, on="query", how="left", maintain_order="left")["record"]
