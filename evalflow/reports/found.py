@@ -10,7 +10,8 @@ from evalflow.result.records import Evaluation, FoundSlice
 
 _CAPTION = (
     "Each is significant even allowing for the whole search. Values and intervals allow for the slice's having been "
-    "picked, so they are milder than what its rows show. Paste a condition into the dataset's filter to look closer."
+    "picked, so they can be milder than what its rows show. "
+    "Paste a condition into the dataset's filter to look closer."
 )
 _VERBS = {"regressed": "regressed", "biased": "is biased", "weak": "is weak"}
 

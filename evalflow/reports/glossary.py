@@ -9,7 +9,8 @@ _OF_GATES = {
     "interval": "the range in which the true value plausibly lies, given that the rows are a sample",
     "margin": "how far the value is from its bound; it is negative on the wrong side",
     "change": "how far the model lies from what it is compared with",
-    "picture": "the dot is the value and the line its interval; the hatched side of the bound is not allowed",
+    "picture": "the dot is the value and the line its interval, each check on its own scale; the hatched side of the "
+    "nearest bound is not allowed",
     "point": "a gate that is neither strict nor lenient judges the value alone, whatever its interval",
     "strict": "passes only if the whole interval meets the bound",
     "lenient": "fails only if the data show a breach beyond noise",

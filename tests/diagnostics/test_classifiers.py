@@ -57,6 +57,17 @@ def test_calibration_and_thresholds_match_scikit_learn():
     assert not OWN & set(findings(found))
 
 
+def test_even_probabilities_have_even_bars_up_to_0_and_1():
+    p = np.repeat(np.linspace(0, 1, 2001), 2)
+    steps = trace(binary({"y": [0, 1] * 2001, "p": p}), "Score distributions", "m, positives")
+    assert (steps.x[0], steps.x[-1]) == (0.025, 0.975)
+    assert steps.y == pytest.approx([0.05] * 20, abs=0.001)
+    certain = trace(
+        binary({"y": [0, 1] * 10, "p": [0.0, 1.0] * 9 + [0.52, 1.0]}), "Score distributions", "m, positives"
+    )
+    assert certain.y[-1] == 1
+
+
 def test_a_score_at_a_threshold_is_positive():
     line = trace(binary({"y": [1, 1, 0, 0] * 7, "p": [0.3, 0.9, 0.1, 0.2] * 7}), "Metrics against", "recall")
     assert dict(zip(line.x, line.y, strict=True))[0.3] == 1

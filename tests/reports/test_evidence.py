@@ -67,13 +67,15 @@ def test_every_check_that_did_not_pass_is_printed(failing, show, tmp_path, print
     assert all(model in overview.partition("Gates")[2] for model in MODELS[1:])
     checks = [each for each in result.evaluations[0].gates if each.status != "passed"]
     assert {each.status for each in checks} == {"failed", "waived", "skipped"}
-    sections = of_gates.split("roc_aucatleast0.8,byorigin×dest")[1:]
+    sections = re.split("roc_aucatleast0.8,byorigin×dest·?", of_gates)[1:]
     for each in checks:
-        (section,) = (part for part in sections if part.startswith(each.model))
+        section = "".join(part for part in sections if part.startswith(each.model))
         assert re.search(re.escape(slice_name(each.slice).replace(" ", "")) + r"(\D|\d\d0\.\d)", section), each
     assert all(f"origin={route // 68},dest={route % 68}" in of_evaluation for route in range(204))
     assert re.search('Sign-off.*routes"2026".*Failed.*Reviewedby', text)
     assert printer == "firefox" or "Page 2 of" in printed
+    pages_of_checks = [page for page in printed.split("\f") if "check rows value bound" in page]
+    assert len(pages_of_checks) > 6 and all(MODELS[1] in page or MODELS[2] in page for page in pages_of_checks)
 
 
 def test_all_slices_stand_under_a_heading_that_stays(failing, show):

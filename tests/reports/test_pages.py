@@ -1,12 +1,15 @@
 """The HTML report in a real browser."""
 
 import math
+import re
+import shutil
+import subprocess
 
 import pytest
 
 from evalflow.reports import render_html, render_markdown, write_reports
 from evalflow.result.figures import Arrow, Chart, Diagram, Forest, ForestRow, Rule, Trace
-from tests.reports.records import every_figure, release, result_of
+from tests.reports.records import check, every_figure, release, result_of
 
 COLOURS = "each => [getComputedStyle(each).backgroundColor, getComputedStyle(each).color]"
 
@@ -147,3 +150,32 @@ def test_a_bounds_label_keeps_clear_of_the_newest_point(page_of):
     chart = Chart(title="Trend", x_label="run", y_label="auc", traces=[trace], rules=[Rule(value=0.7, label="min 0.7")])
     page = page_of(result_of(figures=[chart]))
     assert centre(page.locator("text", has_text="min 0.7"))[0] < centre(page.locator("line.rule"))[0]
+
+
+def test_an_upright_rule_is_named_clear_of_the_lines_and_the_axis_name(page_of):
+    trace = Trace(name="new", x=[0, 1], y=[0, 1])
+    rules = [Rule(value=0.05, label="in use", axis="x")]
+    chart = Chart(title="t", x_label="x", y_label="a long name of the axis", traces=[trace], rules=rules)
+    page = page_of(result_of(figures=[chart]))
+    axis, rule = (page.locator("text", has_text=each).bounding_box() for each in (chart.y_label, "in use"))
+    assert centre(page.locator("text", has_text=chart.y_label))[1] + axis["height"] < rule["y"] + rule["height"]
+    assert rule["y"] + rule["height"] <= page.locator("path.line").bounding_box()["y"]
+
+
+def test_a_phone_says_which_model_is_the_baseline(page_of):
+    cells = page_of(release(), width=390).locator(".models tbody tr").first.locator("[data-column]")
+    names = cells.evaluate_all("all => all.map(each => getComputedStyle(each, '::after').content)")
+    assert names == ['"old (baseline)"', '"new"', '"difference"']
+
+
+def test_no_heading_of_a_gate_ends_a_printed_page(page_of):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext, from poppler-utils")
+    checks = [check(name=f"gate{place}", message="Why. " * 15 * (place % 7 + 1)) for place in range(60)]
+    pdf = page_of(result_of(*checks)).pdf(format="A4")
+    printed = subprocess.run(
+        ["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True, check=True
+    ).stdout.decode()
+    pages = printed.partition("The checks of each gate")[2].split("\f")
+    assert len(pages) > 6
+    assert [len(re.findall(r"gate\d", page)) for page in pages] == [page.count("MARGIN") for page in pages]

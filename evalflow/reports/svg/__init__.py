@@ -16,6 +16,7 @@ from evalflow.result.figures import Chart, Diagram, Figure, Forest, Heatmap, Tab
 __all__ = ["draw", "gauge", "width"]
 
 _CHARACTERS_IN_HALF = 54  # of a printed page
+_PERIODS_IN_HALF = 60  # more would blur into a band
 _MATRIX_IN_HALF = 36  # characters of numbers, beside its labels
 
 
@@ -36,6 +37,8 @@ def draw(figure: Chart | Forest | Heatmap | Diagram, models: Sequence[str] = (),
 def width(figure: Figure) -> str:
     """The share of a wide page that the figure needs: `third`, `half` or `full`."""
     if isinstance(figure, Chart):
+        if figure.x_scale == "time" and any(len(trace.x) > _PERIODS_IN_HALF for trace in figure.traces):
+            return "full"
         return "third" if figure.x_scale in ("number", "log") else "half"
     if isinstance(figure, Heatmap):
         if len(figure.columns) <= 4:

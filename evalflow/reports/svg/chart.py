@@ -50,7 +50,7 @@ def draw_chart(chart: Chart, styles: dict[str, int]) -> str:
     flags = {x: _FLAGS[kind] for x, kind in chart.flags.items() if any(x in trace.x for trace, _ in traces)}
     parts += (plot.flag(position(x), f"{x}: {meaning}", sign) for x, (sign, meaning) in flags.items())
     keys |= {meaning: label(sign, 13, 10, "mid failed") for sign, meaning in flags.values()}
-    return legend(keys) + frame(chart.title, parts, _HEIGHT, (24, 20, 40 + plot.stagger, plot.left))
+    return legend(keys) + frame(chart.title, parts, _HEIGHT, (24 + plot.headroom, 20, 40 + plot.stagger, plot.left))
 
 
 def _x_scale(chart: Chart) -> tuple[Callable[[Any], float], Callable[[list[float]], Axis]]:
@@ -138,9 +138,11 @@ class _Plot:
         # Categories cannot be inferred from their neighbours, so crowded names take turns on two lines.
         names = [text for _, text in self.x.ticks]
         self.stagger = _LINE if chart.x_scale == "category" and len(names) > _ticks_in_a_line(names) else 0
+        # An upright rule is named above the plot, where its name covers no line.
+        self.headroom = _LINE if any(rule.axis == "x" and rule.label for rule in chart.rules) else 0
 
     def axes(self) -> list[str]:
-        parts = [label(self.chart.y_label, -round(self.left), -12, "name", most=52)]
+        parts = [label(self.chart.y_label, -round(self.left), -12 - self.headroom, "name", most=52)]
         for tick, text in self.y.ticks:
             y = self._down(tick)
             parts += [line(0, y, "100%", y, "grid"), label(text, -6, y, "end", dy=4)]
@@ -160,8 +162,8 @@ class _Plot:
             return line(0, y, "100%", y, "rule") + label(rule.label, 4, y, "halo", dy=-4)
         x = self._across(rule.value)
         is_right = self.x.share(rule.value) > 0.6
-        text = label(rule.label, x, _HEIGHT - 16, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
-        return line(x, 0, x, _HEIGHT, "rule") + text
+        text = label(rule.label, x, -5, "halo end" if is_right else "halo", dx=-4 if is_right else 4)
+        return line(x, -self.headroom, x, _HEIGHT, "rule") + text
 
     def flag(self, x: float, hover: str, sign: str) -> str:
         across = self._across(x)

@@ -46,7 +46,9 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
         if named and is_beside:
             parts.append(label(name, -10, y + 4, f"end {tone}"))
         elif named:
-            parts.append(label(name, 0, y - 9, f"halo {tone}", short=short[name]))
+            # Without the line, a dot far from its label could be taken for that of the next.
+            top = bottom - _ROW - _LABEL + 1
+            parts += [line(0, top, "100%", top, "grid"), label(name, 0, y - 9, f"halo {tone}", short=short[name])]
         parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
     left = longest * CHARACTER + 16 if is_beside else 8

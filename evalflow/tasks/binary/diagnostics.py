@@ -44,7 +44,7 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     of_scores: list[Figure] = [*curves(scored)]
     of_probabilities: list[Figure] = []
     if outcomes:
-        of_scores.append(distributions({model: scored[model] for model in outcomes}, "predicted probability"))
+        of_scores.append(distributions({model: scored[model] for model in outcomes}, are_probabilities=True))
         of_probabilities.append(calibration_chart(outcomes, "predicted probability", "share positive"))
         of_probabilities.append(binned_residual_chart(outcomes))
     # Scores that are not probabilities share no scale.
@@ -109,7 +109,7 @@ def _tables(
 
 def _score_distributions(model: str, scores: ScoreHistogram, data: Summary) -> Chart:
     """In the model's own units."""
-    chart = distributions({model: scores}, "score")
+    chart = distributions({model: scores}, are_probabilities=False)
     if data.roles.score_sign > 0:
         return chart
     traces = [replace(each, x=[0.0 - float(x) for x in each.x[::-1]], y=each.y[::-1]) for each in chart.traces]

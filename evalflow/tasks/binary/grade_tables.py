@@ -25,7 +25,7 @@ _SECTION = "Score bands and grades"
 _HOW_TO_READ = "The riskiest comes first. Capture is the share of all positives down to that line."
 _ON_TESTS = " A small p-value says that the predicted rate is too low."
 _ON_BANDS = " The bands are of about equal size, and equal scores stay together."
-_ON_CLUSTERS = " The rows are clustered, which the tests allow for only by a declared `grade` or by slice."
+_ON_CLUSTERS = " The rows are clustered, so there are p-values only for a declared grade or by slice."
 
 _Column = list[str] | list[float | None]
 
@@ -107,7 +107,7 @@ def _table(title: str, remarks: str, grades: Grades, spec: BinarySpec) -> Table:
     labels = [[cells[index] for index in order] for cells in grades.names.values()]
     return Table(
         title=title,
-        caption=_HOW_TO_READ + (_ON_TESTS if test else "") + remarks,
+        caption=_HOW_TO_READ + (_ON_TESTS if test and np.isfinite(test.jeffreys_p).any() else "") + remarks,
         section=_SECTION,
         columns=[*grades.names, *measures],
         rows=[list(row) for row in zip(*labels, *map(numbers, measures.values()), strict=True)],

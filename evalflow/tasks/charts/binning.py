@@ -93,6 +93,23 @@ def bars(histogram: Histogram, middles: Array) -> Array:
     return np.diff(histogram.share_below(np.append(middles - half, middles[-1] + half)))
 
 
+def probability_bars(histograms: Sequence[Histogram], grid: Array) -> tuple[Array, list[Array]]:
+    """The bars' middles, and each histogram's shares.
+
+    Half of a bar around 0 or 1 could hold no row, and would show a dip that is not there. So where the `grid` reaches
+    either, the bars lie between its numbers.
+    """
+    half = (grid[1] - grid[0]) / 2
+    between = np.append(grid - half, grid[-1] + half)
+    middles = between[(between > 0) & (between < 1)]
+    if len(middles) in (0, 1, len(between)):
+        return grid, [bars(each, grid) for each in histograms]
+    edges = np.append(middles - half, middles[-1] + half)
+    edges[edges < half] = -np.inf  # so that exactly 0 and exactly 1 are counted
+    edges[edges > 1 - half] = np.inf
+    return middles, [np.diff(each.share_below(edges)) for each in histograms]
+
+
 def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Array]:
     """Join consecutive bins into groups of about equal weight: their effective rows, and the mean of each total."""
     all_rows = effective_size(weight.sum(), squared.sum())

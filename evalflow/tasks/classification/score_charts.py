@@ -11,7 +11,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.result.figures import Chart, Trace
 from evalflow.result.records import Finding
-from evalflow.tasks.charts.binning import Histogram, bars, positions, round_grid, rounded
+from evalflow.tasks.charts.binning import Histogram, bars, positions, probability_bars, round_grid, rounded
 from evalflow.tasks.classification.calibration_charts import Outcomes
 
 _SHIFT = 17  # leaves a float32's exponent and six more bits
@@ -129,23 +129,27 @@ def _curve(model: str, x: Array, y: Array) -> Trace:
     return Trace(name=model, model=model, x=positions(x), y=rounded(y))
 
 
-def distributions(scored: Mapping[str, ScoreHistogram], x_label: str) -> Chart:
+def distributions(scored: Mapping[str, ScoreHistogram], *, are_probabilities: bool) -> Chart:
     histograms = {(model, side): each for model, scores in scored.items() for side, each in scores.histograms().items()}
     middles = round_grid(list(histograms.values()), _DISTRIBUTION_TAIL)
+    if are_probabilities:
+        middles, shares = probability_bars(list(histograms.values()), middles)
+    else:
+        shares = [bars(each, middles) for each in histograms.values()]
     traces = [
         Trace(
             name=f"{model}, {('negatives', 'positives')[side]}",
             model=model,
             mark="steps",
             x=positions(middles),
-            y=rounded(bars(each, middles)),
+            y=rounded(each),
         )
-        for (model, side), each in histograms.items()
+        for (model, side), each in zip(histograms, shares, strict=True)
     ]
     return Chart(
         title="Score distributions",
         caption="The less the two classes overlap, the better the model tells them apart.",
-        x_label=x_label,
+        x_label="predicted probability" if are_probabilities else "score",
         y_label="share of the class",
         traces=traces,
     )

@@ -65,7 +65,8 @@ def _counts_chart(starts: Array, observed: Array, means: dict[str | None, tuple[
     return Chart(
         title="Observed and expected counts",
         caption="Bars are the share of rows with each count or range; lines, the share if every count were Poisson "
-        "about its predicted mean. Bars above a line at both ends show overdispersion.",
+        "about its predicted mean. Bars above a line at both ends show overdispersion. A wider range holds more "
+        "rows, so bars and lines can rise where the ranges begin.",
         x_label="count",
         y_label="share of rows",
         x_scale="category",

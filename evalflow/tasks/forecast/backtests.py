@@ -111,7 +111,7 @@ def with_horizons(rows: Rows, spec: EvaluationSpec, scratch: Path) -> Rows:
     for_slices = {Input(HORIZON, kind).name: pl.col(HORIZON) for kind in get_args(Kind)}
     for_slices[Input(HORIZON, "number").name] = pl.col(HORIZON).cast(pl.Float64)
     method = (
-        f"`{HORIZON}` counts the steps from {cutoff_of(spec)!r} to {spec.time!r}, each of "
+        f"{HORIZON!r} counts the steps from {cutoff_of(spec)!r} to {spec.time!r}, each of "
         f"{grids.describe(is_dated=times.is_dated)}. Intervals allow for windows that overlap."
     )
     return replace(

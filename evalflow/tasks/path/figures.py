@@ -151,7 +151,7 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
     return Table(
         title="Wright's tracing rules",
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
-        "pair's chains add up to its implied correlation. "
+        "pair's chains add up to its implied correlation, which stands beside the last of them. "
         "A two-headed arrow at an error brings that error's path with it.",
         columns=["pair", "chain", "product", "implied correlation"],
         rows=rows,
