@@ -40,7 +40,8 @@ def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Ite
     schema = frame.collect_schema()
     waiting = pl.DataFrame(schema=schema)
     for batch in all_batches(frame, max(portion_bytes // bytes_of_row(schema), 1)):
-        if cut := _start_of_last_group(batch, key):  # that group may go on in the next batch
+        cut = _start_of_last_group(batch, key)  # that group may go on in the next batch
+        if cut or _start_of_last_group(pl.concat([waiting.tail(1), batch.head(1)]), key):
             yield pl.concat([waiting, batch.head(cut)])
             waiting = batch.slice(cut)
         else:

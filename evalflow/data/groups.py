@@ -5,8 +5,9 @@ groups. Otherwise they are dealt into portions by a hash of the key, as in a Gra
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple
@@ -63,6 +64,32 @@ def map_groups(function: GroupFunction, key: Sequence[str], tables: Sequence[Cou
     shuffled = [shuffling.between_workers(each.table, destination, count) for each in tables]
     calls = [(function, key, size // count, *parts) for parts in zip(*shuffled, strict=True)]
     return _parts_in_row_order(replace(first, parts=workers.map(_on_worker, calls)))
+
+
+def in_parts_of_whole_groups(counted: CountedTable, key: Sequence[str]) -> LazyTable:
+    """No group lies in two of its parts. Within a part, read them with `portions_of_whole_groups`."""
+    table = counted.table
+    if len(table.parts) == 1:
+        return table
+    if parts := adjacent.parts_of_whole_groups(table, key):
+        return replace(table, parts=parts)
+    count = _part_count(counted.size, len(table.parts))
+    destination = adjacent.hash_of(key, _SEED_OF_PARTS) % count
+    return replace(table, parts=shuffling.between_workers(table, destination, count))
+
+
+def portions_of_whole_groups(
+    frame: pl.LazyFrame, key: Sequence[str], rows: int, scratch: Path
+) -> Iterator[pl.DataFrame]:
+    """For a pass that keeps nothing by row, and so needs no order. The frame has about so many `rows`."""
+    size = rows * bytes_of_row(frame.collect_schema())
+    count = _portion_count(size)
+    if count == 1:
+        return iter([frame.collect()])
+    if adjacent.stand_together(frame, key):
+        return adjacent.portions(frame, key, size // count)
+    destination = adjacent.hash_of(key, _SEED_OF_PORTIONS) % count
+    return shuffling.map_portions(itemgetter(0), [frame], destination, count, size // count, scratch)
 
 
 def _part_count(size: int, parts_now: int) -> int:

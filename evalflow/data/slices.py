@@ -56,7 +56,10 @@ def find_quantiles(rows: Rows, specs: Sequence[SlicingSpec]) -> Quantiles:
     }
 
 
-def cut(rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles) -> list[Slicing]:
+def cut(
+    rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles, unasked: SlicingSpec | None = None
+) -> list[Slicing]:
+    """The slicing that is `unasked` is left out if it has too many slices. For any other, that is an error."""
     schema = rows.everything.schema
     keys = [
         [_key(part, schema, quantiles).alias(f"key {index}") for index, part in enumerate(spec.columns)]
@@ -89,6 +92,8 @@ def cut(rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles) -> list[
             found = found.group_by(pl.col("^key .*$")).agg(combined)
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
+        if spec == unasked and len(found) > MAX_SLICES:
+            continue
         slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows, quantiles))
     _refuse_same_names(slicings)
     return slicings

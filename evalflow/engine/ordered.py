@@ -1,44 +1,71 @@
-"""A summary's rows in time order, for the metrics that need lags. segments.py says how they are laid out."""
+"""A summary's rows in time order, for the metrics that need lags. They come a batch of whole series at a time.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+The terms made here stand for a whole batch, and not for a value in each row. Like any terms, equal ones are computed
+once, so all metrics and models share one sort. A function of such terms reduces the batch to a state of
+series_states.py, and the formula goes on from the merged states.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from evalflow.core.columns import SERIES, TIME
 from evalflow.engine.grouping import ONE_SLICE
-from evalflow.engine.segments import Pairs, Segments
+from evalflow.engine.segments import LaggedProducts, Pairs, Segments
+from evalflow.engine.series_states import OverSeries, SliceSums, State, TimeSums
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term
-from evalflow.engine.time_steps import time_steps_of
+from evalflow.engine.terms import Array, Term, Value, apply
+from evalflow.engine.time_steps import TimeSteps
+
+Merged = TypeVar("Merged", bound=State)
+Faults = Iterable[tuple[Array, str]]  # the segments that leave their slice undefined, and why
 
 
-@dataclass(frozen=True)
 class Ordered:
-    """A `Summary` with its rows in order."""
+    """A batch's segments, with their weights and their steps of time."""
 
-    data: Summary
-    segments: Segments
-    weights: Array | None  # in the order of the segments
+    def __init__(self, segments: Segments, weights: Array | None, *, timed: bool) -> None:
+        """`weights` are in the order of the segments."""
+        self.segments = segments
+        self.weights = weights
+        self.timed = timed
+
+    @classmethod
+    def of_series(cls, series: Array, times: Array, weights: Array | None, *, timed: bool) -> "Ordered":
+        segments = Segments.of_series(series, times)
+        return cls(segments, None if weights is None else segments.arrange(weights), timed=timed)
+
+    def cut(self, slices: Array) -> "Ordered":
+        segments = self.segments.cut(slices)
+        if segments is self.segments:
+            return self
+        weights = None if self.weights is None else segments.arrange(self.segments.restore(self.weights))
+        return Ordered(segments, weights, timed=self.timed)
+
+    @cached_property
+    def time_steps(self) -> TimeSteps:
+        return TimeSteps(self.segments)
+
+    @property
+    def step_numbers(self) -> Array | None:
+        """None where each row is a step."""
+        return self.time_steps.by_calendar if self.timed else None
 
     def pairs(self, lag: int) -> Pairs:
         """The rows that are `lag` of their segment's steps apart."""
-        step_numbers = time_steps_of(self.segments).by_calendar if self.data.roles.timed else None
-        return self.segments.pairs(lag, step_numbers)
+        return self.segments.pairs(lag, self.step_numbers)
 
-    @property
-    def whole_series(self) -> Segments:
-        """The same rows, not cut into slices."""
-        return _segments(self.data, ONE_SLICE)
+    def pair_count(self, lag: int) -> Array:
+        """By segment."""
+        if self.step_numbers is None:
+            return np.asarray(np.maximum(self.segments.lengths - lag, 0))
+        return self._presence.at(lag)
 
-    def by_slice(self, of_segments: Array | None = None) -> Array:
-        """The sum over each slice's segments, or their number."""
-        return np.bincount(self.segments.slices, of_segments, self.data.grouping.size)
-
-    def undefined_if_any(self, of_segments: Array, reason: str) -> None:
-        """A slice is undefined if the condition holds for any of its segments."""
-        self.data.undefined_where(self.by_slice(of_segments) > 0, reason)
+    @cached_property
+    def _presence(self) -> LaggedProducts:
+        return LaggedProducts(self.segments, np.ones(len(self.segments.times)), self.step_numbers)
 
     @cached_property
     def series_weights(self) -> Array:
@@ -46,48 +73,134 @@ class Ordered:
         lengths = self.segments.lengths
         return np.ones(len(lengths)) if self.weights is None else self.segments.sum(self.weights) / lengths
 
-    def by_bucket(self, slots: Array, amounts: Array | None = None) -> Array:
-        """Sums by bucket and slice."""
-        grouping = self.data.grouping
-        return np.bincount(slots, amounts, grouping.size * grouping.buckets).reshape(grouping.size, -1).T
+
+class Tally:
+    """Adds up a batch's segments by slice, and its rows by bucket or time. It knows only the slices in the batch."""
+
+    def __init__(self, rows: Ordered, slices: Array | None, size: int, buckets: Array | None, count: int) -> None:
+        """Each row's slice, of `size`, and its bucket, of `count`, in the batch's order."""
+        self.rows = rows
+        self._size = size
+        self._buckets = buckets
+        self._bucket_count = count
+        segments = rows.segments
+        # By segment: its slice among all of them, and among those of the batch.
+        self.slices = np.zeros(len(segments.starts), np.intp) if slices is None else segments.first(slices)
+        self._present, self._places = np.unique(self.slices, return_inverse=True)
 
     @property
-    def slots(self) -> Array:
-        """Each row's slice and bucket."""
-        slot = self.data.grouping.slot
-        return self.segments.once(slot.key, lambda: self.segments.arrange(self.data.values(slot)[0]))
+    def has_buckets(self) -> bool:
+        return self._buckets is not None
 
-    def replicates(self, value: Array, influence: Callable[[], Array] | None = None) -> Array:
-        """A formula's result from each slice's value and, for an interval, how far each row moves that value.
+    @property
+    def first_buckets(self) -> Array:
+        """That of each segment's first row."""
+        return np.zeros_like(self.slices) if self._buckets is None else self.rows.segments.first(self._buckets)
 
-        Rows cannot be left out of a series without breaking its lags, so their influence is taken away instead.
-        """
-        if influence is None or self.data.grouping.bucket is None:
-            return np.array([value, value])  # as FULL and as SQUARED
-        buckets = (self.by_bucket(self.slots) > 0).sum(axis=0)
-        # Leaving out a bucket moves a mean by more than its influence, as fewer rows remain.
-        moved = self.by_bucket(self.slots, influence()) * (buckets / (buckets - 1))
-        return np.vstack([value, value, value - moved])
+    def by_slice(self, of_segments: Array | None = None) -> Array:
+        """The sum over each slice's segments, or their number."""
+        return np.bincount(self._places, of_segments)
+
+    def for_segments(self, of_slices: Array) -> Array:
+        return of_slices.take(self._places)
+
+    def by_bucket(self, of_rows: Array) -> Array:
+        """Sums by bucket and slice."""
+        return (
+            np.bincount(self._slots, of_rows, len(self._present) * self._bucket_count).reshape(len(self._present), -1).T
+        )
+
+    @cached_property
+    def series_weights_by_bucket(self) -> Array:
+        """Each series' weight is made up of its rows'."""
+        shares = self.rows.segments.spread(1 / self.rows.segments.lengths)
+        return self.by_bucket(shares if self.rows.weights is None else shares * self.rows.weights)
+
+    def sums(self, faults: Faults = (), **of_slices: Array) -> SliceSums:
+        """The batch's state, from results of `by_slice` and `by_bucket`."""
+        return SliceSums(self._size, self._present, of_slices, {why: self.by_slice(where) for where, why in faults})
+
+    def by_time(self, amounts: Iterable[Array | None]) -> TimeSums:
+        """None counts the rows."""
+        slices, times, cell_of_row = self._cells
+        sums = np.array([np.bincount(cell_of_row, each) for each in amounts], dtype=np.float64)
+        return TimeSums(slices, times, sums, halvings=np.zeros(self._size, np.int8)).within_limit()
+
+    @cached_property
+    def _slots(self) -> Array:
+        assert self._buckets is not None
+        segments = self.rows.segments
+        buckets = segments.arrange(self._buckets)
+        return buckets if len(self._present) == 1 else buckets + segments.spread(self._places * self._bucket_count)
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array, Array]:
+        """Numbers the distinct times of each slice: each number's slice and time, and each row's number."""
+        segments = self.rows.segments
+        times, time_of_row = segments.distinct_times
+        if len(self._present) == 1:
+            return np.repeat(self._present, len(times)), times, time_of_row
+        cells, cell_of_row = np.unique(segments.spread(self._places * len(times)) + time_of_row, return_inverse=True)
+        return self._present[cells // len(times)], times[cells % len(times)], cell_of_row
 
 
-def in_order(data: Summary, *needed: Term) -> Ordered:
-    """The rows are sorted once for all metrics and models of a slicing. `needed` terms are read in the same pass."""
+# Terms for a batch
+
+
+def whole_series(data: Summary) -> Term:
+    """An `Ordered` that is not cut into slices."""
+    return apply(_of_series, Term(SERIES), Term(TIME), data.grouping.weight, data.roles.timed)
+
+
+def in_order(data: Summary) -> Term:
+    """An `Ordered` of the summary's slicing."""
+    is_uncut = data.grouping.code is ONE_SLICE or is_by_series(data)
+    return whole_series(data) if is_uncut else apply(Ordered.cut, whole_series(data), data.grouping.code)
+
+
+def tally_of(data: Summary) -> Term:
+    """A `Tally` of the summary's slices and buckets."""
     grouping = data.grouping
-    weight = [] if grouping.weight is None else [grouping.weight]
-    # All that will be read is asked for now: whatever came a pass later would make the formula run twice.
-    _ = data.occupied
-    values = data.values(grouping.code, Term(SERIES), Term(TIME), grouping.slot, *needed, *weight)
-    segments = _segments(data, grouping.code)
-    weights = segments.once("weights", lambda: segments.arrange(values[-1])) if weight else None
-    return Ordered(data, segments, weights)
+    code = None if grouping.code is ONE_SLICE else grouping.code
+    return apply(Tally, in_order(data), code, grouping.size, grouping.bucket, grouping.buckets)
 
 
-def _segments(data: Summary, code: Term) -> Segments:
-    """`code` is each row's slice."""
+def is_by_series(data: Summary) -> bool:
+    """Whether each slice is known to be one whole series."""
+    return data.grouping.code.key == SERIES
 
-    def sort() -> Segments:
-        series, times = data.values(Term(SERIES), Term(TIME))
-        slices = np.zeros_like(series) if code is ONE_SLICE else data.values(code)[0]  # which spares a pass
-        return Segments(slices, series, times)
 
-    return data.once(("segments", code.key), sort)
+def _of_series(series: Array, times: Array, weights: Array | None, timed: bool) -> Ordered:
+    return Ordered.of_series(series, times, weights, timed=timed)
+
+
+# Reductions
+
+
+def over_series(data: Summary, reduce: Callable[..., Merged], *arguments: Any) -> Merged | None:
+    """The merged states that `reduce` gives for batches of whole series; None until the next pass."""
+    state: Merged | None = data.replicates.reduced(OverSeries(apply(reduce, *arguments)))
+    return state
+
+
+def sums_by_slice(data: Summary, reduce: Callable[..., SliceSums], *arguments: Any) -> SliceSums | None:
+    """`reduce` is given a `Tally` first. Its faults leave their slices undefined."""
+    if (state := over_series(data, reduce, tally_of(data), *arguments)) is None:
+        return None
+    sums = state.of_all_slices()
+    for reason, segments in sums.faults.items():
+        data.undefined_where(segments > 0, reason)
+    return sums
+
+
+def replicates_of(data: Summary, value: Array, influence: Array | None = None) -> Value:
+    """A formula's result from each slice's value and, for an interval, how far each bucket's rows move that value.
+
+    Rows cannot be left out of a series without breaking its lags, so their influence is taken away instead.
+    """
+    if influence is None or data.grouping.bucket is None:
+        return np.array([value, value])  # as FULL and as SQUARED
+    buckets = data.occupied.sum(axis=0)
+    # Leaving out a bucket moves a mean by more than its influence, as fewer rows remain.
+    moved = np.broadcast_to(influence, data.occupied.shape) * (buckets / (buckets - 1))
+    return np.vstack([value, value, value - moved])

@@ -77,6 +77,7 @@ class Roles:
     # Whether any model of the evaluation has a prediction interval. If so, a prediction is a central forecast.
     beside_intervals: bool = False
     timed: bool = False  # whether the distance between two rows' times says how many rows are absent between them
+    is_one_series: bool = False  # known to be, so that nothing need be compared between series
     # Whether a metric reads only a part of the model's output, such as the top of a list. Two models may then differ in
     # every row, and their metric in few.
     is_read_in_part: bool = False

@@ -18,6 +18,7 @@ from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.run_storage import RunStorage
 from evalflow.engine.runs import SortedRun
+from evalflow.engine.series_states import OverSeries
 from evalflow.engine.terms import Array, Term, TermEvaluator, count_uses
 
 # Bytes of sorted runs that stay in memory; the rest goes to disk. A row of a run takes 10 bytes or more, so this holds
@@ -28,6 +29,9 @@ _MOST_RUNS = 256  # each batch becomes a run, and every stretch cuts a piece fro
 _MOST_BATCH_ROWS = 1 << 20  # every thread holds a batch and its terms, so this bounds the memory
 _MOST_BATCH_NUMBERS = 1 << 22  # the same bound for class probabilities, which are many numbers a row: 32 MiB
 _MERGED_AT_ONCE = 8  # parts' states, which one task then holds
+
+# Cuts a part into batches, of so many rows unless it has a reason not to.
+Reader = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]
 
 
 @dataclass
@@ -60,6 +64,8 @@ class Source:
     progress: Callable[[float], None]  # is told the share of the pass that is done
     keep: Term | None = None  # leaves out the rows where it is false
     expand: Expansion | None = None
+    # Gives the same rows as parts of whole series, and a reader that keeps them whole. Only some passes need that.
+    whole_series: Callable[[], tuple[list[Any], Reader]] | None = None
 
 
 def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
@@ -68,6 +74,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     reductions = list(plan.reductions.values())
     rankings = list(plan.rankings.values())
     batch_rows = _batch_rows(plan, source)
+    parts, read = _parts_for(reductions, source)
     reading_share = 0.5 if rankings else 1.0  # of the time; answering the rankings takes about as long again
 
     def report(rows_done: int) -> None:
@@ -76,7 +83,7 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     with closing(RunStorage(source.scratch, SORT_MEMORY)) as storage:
         # Neither a file nor a callback can travel to a cluster, which spills by itself.
         local = (None, None) if workers.remote else (storage, report)
-        jobs = [(part, source.keep, source.expand, reductions, rankings, batch_rows, *local) for part in source.parts]
+        jobs = [(part, read, source.keep, source.expand, reductions, rankings, batch_rows, *local) for part in parts]
         reduced_parts = workers.map(_reduce_part, jobs)
 
         def from_each_part(index: int) -> list[Any]:
@@ -91,6 +98,13 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
                 results[ranking_key, grouping, query_key] = result
             source.progress(reading_share + (1 - reading_share) * number / len(rankings))
     return results
+
+
+def _parts_for(reductions: list[Reduction], source: Source) -> tuple[list[Any], Reader]:
+    if not any(isinstance(each, OverSeries) for each in reductions):
+        return source.parts, all_batches
+    assert source.whole_series
+    return source.whole_series()
 
 
 def _batch_rows(plan: PassPlan, source: Source) -> int:
@@ -125,6 +139,7 @@ def _merge(reductions: list[Reduction], first: list[Any] | None, second: list[An
 
 def _reduce_part(
     part: pl.LazyFrame,
+    read: Reader,
     keep: Term | None,
     expand: Expansion | None,
     reductions: list[Reduction],
@@ -154,7 +169,7 @@ def _reduce_part(
     merged = None
     runs_by_ranking: list[list[SortedRun]] = [[] for _ in rankings]
     rows_done = 0
-    frames = (frame for frame in _batches(part, columns, keep, batch_rows) if len(frame))
+    frames = (frame for frame in _batches(part, read, columns, keep, batch_rows) if len(frame))
     if expand:
         frames = (expanded for frame in frames for expanded in expand(frame, batch_rows))
     for rows, states, new_runs in map_on_threads(reduce_batch, frames):
@@ -168,11 +183,13 @@ def _reduce_part(
     return [merged, *runs_by_ranking]
 
 
-def _batches(part: pl.LazyFrame, columns: list[str], keep: Term | None, rows: int) -> Iterator[pl.DataFrame]:
+def _batches(
+    part: pl.LazyFrame, read: Reader, columns: list[str], keep: Term | None, rows: int
+) -> Iterator[pl.DataFrame]:
     if keep is None:
-        yield from all_batches(part.select(columns), rows)
+        yield from read(part.select(columns), rows)
         return
-    for frame in all_batches(part.select(sorted({*columns, *keep.columns})), rows):
+    for frame in read(part.select(sorted({*columns, *keep.columns})), rows):
         yield frame.filter(values_in(frame, keep))
 
 

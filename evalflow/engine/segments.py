@@ -1,17 +1,19 @@
-"""Every series of every slice laid end to end in time order, so that one array operation serves them all.
+"""Some whole series laid end to end in time order, so that one array operation serves them all.
 
 A *segment* is the rows of one series within one slice. A lag never leaves its segment.
 """
 
-from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
+from evalflow.engine.sorting import sort_by_key, starts_of_groups, to_keys
 from evalflow.engine.terms import Array
 
-Shared = TypeVar("Shared")
+_MOST_CELLS_FOR_A_ROW = 4  # of a table of segments by steps; an emptier one would waste too much memory
 
 
 class Pairs(NamedTuple):
@@ -45,64 +47,83 @@ class TimePoints(NamedTuple):
 
 
 class Segments:
-    """One slicing's rows, sorted by slice, series and time. Arrays by row are in that order: see `arrange`."""
+    """Arrays by row are in the order of the segments, and of time within each: see `arrange`."""
 
-    def __init__(self, slices: Array, series: Array, times: Array, *, are_sorted: bool = False) -> None:
-        """The arguments are in the dataset's order."""
-        self._order = np.arange(len(times)) if are_sorted else _order_by(slices, series, times)
-        self._unsorted_times = times
-        self._shared: dict[Hashable, Any] = {}
-
-        slices = self.arrange(slices)
-        series = self.arrange(series)
-        is_first = np.r_[True, (slices[1:] != slices[:-1]) | (series[1:] != series[:-1])]
+    def __init__(self, starts: Array, series: Array, times: Array, order: Array | None = None) -> None:
+        """`order` is each row's place in the batch, unless the rows came in this order."""
+        self._order = order
+        self.times = times
         # By segment.
-        self.starts = np.flatnonzero(is_first)
-        self.lengths = np.diff(self.starts, append=len(slices))
-        self.slices = slices[self.starts]
-        self.series = series[self.starts]
+        self.starts = starts
+        self.lengths = np.diff(starts, append=len(times))
+        self.series = series  # its position among the batch's series
 
-    def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
-        """Keeps what several metrics derive from these segments."""
-        if key not in self._shared:
-            self._shared[key] = make()
-        shared: Shared = self._shared[key]
-        return shared
+    @classmethod
+    def of_series(cls, series: Array, times: Array) -> "Segments":
+        """A segment for each series. The arguments are in the batch's order."""
+        starts = starts_of_groups(series)
+        order = None
+        if not _are_in_order(series, times, starts):
+            _, order = sort_by_key([as_integers(times), np.arange(len(times))])
+            series, order = sort_by_key([series.take(order), order])  # which keeps the order of the times
+            starts = starts_of_groups(series)
+            times = times.take(order)
+        return cls(starts, np.arange(len(starts)), times, order)
+
+    def cut(self, slices: Array) -> "Segments":
+        """These whole series, parted by each row's slice. `slices` is in the batch's order."""
+        slices = self.arrange(slices).astype(np.int64, copy=False)
+        if not self.span(slices).any():
+            return self
+        slices, order = sort_by_key([slices, np.arange(len(slices))])
+        series = self.spread(self.series).take(order)
+        starts = starts_of_groups(slices, series)
+        in_batch = order if self._order is None else self._order.take(order)
+        return Segments(starts, series[starts], self.times.take(order), in_batch)
 
     def arrange(self, values: Array) -> Array:
-        """From the dataset's order to that of the segments."""
-        return values.take(self._order)
+        """From the batch's order to that of the segments."""
+        return values if self._order is None else values.take(self._order)
 
     def restore(self, arranged: Array) -> Array:
-        """Back to the dataset's order."""
+        """Back to the batch's order."""
+        if self._order is None:
+            return arranged
         values = np.empty_like(arranged)
         values[self._order] = arranged
         return values
 
-    @cached_property
-    def times(self) -> Array:
-        return self.arrange(self._unsorted_times)
+    def first(self, values: Array) -> Array:
+        """Each segment's first value, from values in the batch's order."""
+        return values.take(self.starts if self._order is None else self._order.take(self.starts))
 
     @cached_property
     def distinct_times(self) -> tuple[Array, Array]:
         """The distinct times of all segments, and each row's place among them."""
-        times = np.unique(self.times)
-        return times, times.searchsorted(self.times)
+        keys = as_integers(self.times)
+        is_one_series = len(self.starts) == 1
+        distinct = keys[starts_of_groups(keys)] if is_one_series else pl.Series(keys).unique().sort().to_numpy()
+        # Most series have every time from their first on, which spares a search for each row.
+        places = self.positions + self.spread(distinct.searchsorted(keys[self.starts]))
+        np.minimum(places, len(distinct) - 1, out=places)
+        astray = np.flatnonzero(distinct.take(places) != keys)
+        places[astray] = distinct.searchsorted(keys[astray])
+        times = np.empty(len(distinct), self.times.dtype)
+        times[places] = self.times
+        return times, places
 
     @cached_property
     def time_points(self) -> TimePoints:
         is_first = np.r_[True, self.times[1:] != self.times[:-1]]
         is_first[self.starts] = True
         starts = np.flatnonzero(is_first)
-        segments = Segments(
-            self.spread(self.slices)[starts], self.spread(self.series)[starts], self.times[starts], are_sorted=True
-        )
+        segments = Segments(starts.searchsorted(self.starts), self.series, self.times[starts])
         return TimePoints(segments, starts, np.diff(starts, append=len(is_first)))
 
     @cached_property
     def positions(self) -> Array:
         """Each row's place in its segment, from 0."""
-        return np.arange(self.lengths.sum()) - self.spread(self.starts)
+        return np.arange(len(self.times)) - self.spread(self.starts)
 
     def pairs(self, lag: int, step_numbers: Array | None = None) -> Pairs:
         """The rows `lag` steps apart. `step_numbers` rise within each segment; without them, each row is a step."""
@@ -134,14 +155,69 @@ class Segments:
         """The largest value less the smallest."""
         return np.asarray(self.largest(values) - np.minimum.reduceat(values, self.starts))
 
+    def median(self, values: Array) -> Array:
+        """Segments of one length are sorted together, as the rows of a table."""
+        medians = np.empty(len(self.starts))
+        lengths, by_length = sort_by_key([self.lengths, np.arange(len(self.starts))])
+        for alike in np.split(by_length, starts_of_groups(lengths)[1:]):
+            length = self.lengths[alike[0]]
+            table = sliding_window_view(values, length)[self.starts[alike]]
+            table.sort()
+            medians[alike] = (table[:, (length - 1) // 2] + table[:, length // 2]) / 2
+        return medians
+
     def spread(self, of_segments: Array) -> Array:
         return np.repeat(of_segments, self.lengths)
 
 
-def _order_by(slices: Array, series: Array, times: Array) -> Array:
-    order = np.argsort(times.view(np.int64) if times.dtype.kind == "M" else times)  # integers sort far faster
-    for key in series, slices:  # each stable sort keeps the order of those before it
-        if largest := key.max():
-            short_key = key.astype(np.min_scalar_type(largest))  # short integers get a radix sort
-            order = order.take(np.argsort(short_key.take(order), kind="stable"))
-    return order
+class LaggedProducts:
+    """Sums each value times the one a lag earlier, by segment, and for many lags.
+
+    In a table of segments by steps, with 0 where no row is, a lag is a mere shift. That is ten times as fast as pairs.
+    """
+
+    def __init__(self, segments: Segments, values: Array, step_numbers: Array | None = None) -> None:
+        self._segments = segments
+        self._values = values
+        self._step_numbers = step_numbers
+        self._table = self._as_table()
+        self._sums: dict[int, Array] = {}
+
+    def at(self, lag: int) -> Array:
+        if lag not in self._sums:
+            self._sums[lag] = self._sum(lag)
+        return self._sums[lag]
+
+    def _sum(self, lag: int) -> Array:
+        if self._table is None:
+            return self._segments.sum(self._values * self._segments.pairs(lag, self._step_numbers).lagged(self._values))
+        overlap = max(self._table.shape[1] - lag, 0)
+        return np.asarray(np.einsum("ij,ij->i", self._table[:, lag:], self._table[:, :overlap]))
+
+    def _as_table(self) -> Array | None:
+        segments = self._segments
+        count = len(segments.starts)
+        width = int(segments.lengths.max() if self._step_numbers is None else self._step_numbers.max() + 1)
+        if count * width == len(self._values):
+            return self._values.reshape(count, width)
+        if count * width > _MOST_CELLS_FOR_A_ROW * len(self._values):
+            return None
+        steps = segments.positions if self._step_numbers is None else self._step_numbers
+        table = np.zeros(count * width)
+        table[segments.spread(np.arange(count) * width) + steps] = self._values
+        return table.reshape(count, width)
+
+
+def as_integers(times: Array) -> Array:
+    """In the order of the times, and equal only where those are."""
+    if times.dtype.kind in "Mm":  # NumPy's dates and durations
+        return times.view(np.int64)
+    return to_keys(-times) if times.dtype.kind == "f" else times.astype(np.int64, copy=False)
+
+
+def _are_in_order(series: Array, times: Array, starts: Array) -> bool:
+    """Whether each series is one run of rows, in which time never goes back."""
+    keys = as_integers(times)
+    goes_back = keys[1:] < keys[:-1]
+    goes_back[starts[1:] - 1] = False
+    return not goes_back.any() and bool(np.diff(np.sort(series[starts])).all())

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalflow.engine.segments import Segments
+from evalflow.engine.segments import Segments, as_integers
 from evalflow.engine.terms import Array
 
 DAY_SECONDS = 86_400.0  # dates and times are measured in seconds
@@ -32,15 +32,20 @@ _ON_GRID_SHARE = 0.9  # of the distances, for a segment to be regular; random ti
 _FEWEST_CYCLES = 2.5
 
 
-def time_steps_of(segments: Segments) -> "TimeSteps":
-    return segments.once("time steps", lambda: TimeSteps(segments))
+def distances_between(times: Array) -> Array:
+    """From each time to the one before; NaN for the first. Whole numbers are subtracted before they are rounded."""
+    distances = np.full(len(times), np.nan)
+    ticks = _as_ticks(times)
+    np.subtract(ticks[1:], ticks[:-1], out=distances[1:])
+    if times.dtype.kind not in "Mm":
+        return distances
+    tick = np.array(1, f"timedelta64[{np.datetime_data(times.dtype)[0]}]")
+    second = np.timedelta64(1, "s")
+    return np.asarray(distances * (tick / second) if tick > second else distances / (second / tick))
 
 
-def as_numbers(times: Array) -> Array:
-    """The time since the earliest, which keeps the digits of large ones."""
-    elapsed = times - times.min()
-    is_temporal = times.dtype.kind in "Mm"  # NumPy's dates and durations
-    return np.asarray(elapsed / np.timedelta64(1, "s") if is_temporal else elapsed.astype(np.float64))
+def _as_ticks(times: Array) -> Array:
+    return times.astype(np.float64, copy=False) if times.dtype.kind == "f" else as_integers(times)
 
 
 def is_day_or_weeks(seconds: Array) -> Array:
@@ -55,8 +60,7 @@ class TimeSteps:
     def __init__(self, segments: Segments) -> None:
         self._segments = segments
         self.is_dated = segments.times.dtype.kind == "M"
-        self._times = as_numbers(segments.times)
-        self._distances = np.diff(self._times, prepend=np.nan)  # from the row before
+        self._distances = distances_between(segments.times)
         self._distances[segments.starts] = np.nan
         self._distances[self._distances == 0] = np.nan  # a backtest's windows may share a time
         self._shortest = np.fmin.reduceat(self._distances, segments.starts)
@@ -142,7 +146,8 @@ class TimeSteps:
         """Whether rows `season` apart are always equally far apart, as months numbered 202411, 202412, 202501 are."""
         segments = self._segments
         pairs = segments.pairs(season)
-        apart = np.where(pairs.exist, self._times - pairs.lagged(self._times), np.nan)
+        ticks = _as_ticks(segments.times)
+        apart = np.where(pairs.exist, ticks - pairs.lagged(ticks), np.nan)
         is_constant = np.fmin.reduceat(apart, segments.starts) == np.fmax.reduceat(apart, segments.starts)
         return np.asarray(is_constant & (segments.lengths > 2 * season))  # or every pair might span one gap
 

@@ -186,7 +186,7 @@ def metric(
             interval=interval,
             biased=biased,
             exempt=laws,
-            needs_all_rows=needs_all_rows or uses in ("order", "fit"),
+            needs_all_rows=needs_all_rows or uses == "fit" or (uses == "order" and not is_built_in),
             by_series=by_series or uses == "order",
             aims_at_level=ideal == "level",
             points_by_argument=better == "argument",

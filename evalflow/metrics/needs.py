@@ -9,6 +9,7 @@ import numpy as np
 from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import AllValues, Maximum
 from evalflow.engine.roles import NoTargetError, Roles
+from evalflow.engine.series_states import OverSeries
 from evalflow.engine.store import ReductionStore
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term
@@ -35,7 +36,7 @@ def ignores_weights(metric_id: MetricId, settings: Mapping[str, Any]) -> bool:
     store = _NoRows()
     with suppress(Exception, SystemExit):
         _dry_run(metric_id, settings, _AnyOutput(target=Term("target")), store)
-    return any(isinstance(each, Maximum | AllValues) for each in store.requests)
+    return any(isinstance(each, Maximum | AllValues | OverSeries) for each in store.requests)
 
 
 def _dry_run(metric_id: MetricId, settings: Mapping[str, Any], terms: "_AnyOutput", store: "_NoRows") -> None:

@@ -11,13 +11,14 @@ from evalflow.data.slicing import Slicing, find_slices
 from evalflow.engine.terms import Array
 from evalflow.metrics.ids import MetricId
 from evalflow.pipeline.by_slice import Differences, Values
-from evalflow.pipeline.measuring import Measured
+from evalflow.pipeline.measuring import MOST_UNLISTED, Measured
 from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.result.records import Evaluation, MetricInfo, Slice
 from evalflow.spec.sections import SlicingSpec
 
-MOST_UNLISTED = 1_000  # slices, up to which any slicing is kept whole
-MOST_LISTED = 10_000  # and one that the config lists; its default metrics then take some 50 MB
+MOST_LISTED = (
+    10_000  # slices, up to which one that the config lists is kept whole; its default metrics then take some 50 MB
+)
 _WORST = 20  # of each model and metric: as many as a forest plot shows
 _FEW = 5  # of the best, and of those without a value
 _SHARED_EXTREMES = 100  # about so many of all these keep every metric, so that the size is not quadratic in the metrics

@@ -20,7 +20,9 @@ from evalflow.spec.sections import GateSpec, SlicingSpec
 class Sliced(Predicted):
     reference: "Sliced | None"  # by the same slicings, in the same order; its slices are its own
     slicings: list[Slicing]  # the whole dataset first
-    series: Slicing | None  # among `slicings` only if it was asked for, or a metric is given for each series
+    # None if the series are too many to be slices. It is among `slicings` only if it was asked for, or a metric is
+    # given for each series.
+    series: Slicing | None
     quantiles: Quantiles
 
     @property
@@ -59,8 +61,8 @@ def cut_into_slices(predicted: Predicted, quantiles: Quantiles | None = None) ->
     asked = [each for each in plan.slicings if has_folds or FOLD not in each.names]
     specs = distinct([*asked, *([FOLDS] if has_folds else []), plan.by_series])
     quantiles = quantiles or find_quantiles(predicted.rows, specs)
-    slicings = cut(predicted.rows, specs, quantiles)
-    series = slicings[specs.index(plan.by_series)] if plan.spec.series else None
+    slicings = cut(predicted.rows, specs, quantiles, unasked=None if plan.by_series in asked else plan.by_series)
+    series = next((each for each in slicings if each.spec == plan.by_series), None) if plan.spec.series else None
     if series and plan.by_series not in asked and not any(each.metric.by_series for each in plan.metrics):
         slicings.remove(series)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from evalflow.core.columns import FOUND, FREQUENCY, ROW, SERIES, WEIGHT
+from evalflow.core.columns import FOUND, FREQUENCY, SERIES, WEIGHT
 from evalflow.data.slicing import Slicing
 from evalflow.engine.grouping import ONE_SLICE, Grouping
 from evalflow.engine.reductions import Sums
@@ -19,6 +19,7 @@ from evalflow.engine.terms import Array, Term
 from evalflow.errors import ConfigError
 from evalflow.intervals.buckets import plan_buckets
 from evalflow.pipeline.slicing import Sliced
+from evalflow.pipeline.whole_series import in_whole_series, series_of_row
 
 MAX_SLICES_BY_CLASSES = 500_000
 
@@ -60,7 +61,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
     intervals = sliced.plan.spec.intervals
     plans = plan_buckets(rows, intervals.seed) if intervals.enabled or rows.cluster_name else []
     columns = {name: values for plan in plans for name, values in plan.columns.items()}
-    columns[SERIES] = sliced.series.code if sliced.series else pl.col(ROW) * 0
+    columns[SERIES] = series_of_row(sliced)
     frequency = Term(FREQUENCY) if FREQUENCY in rows.table.schema else None
     weight = Term(WEIGHT) if WEIGHT in rows.table.schema else None
     if frequency is not None:
@@ -73,7 +74,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
         _refuse_huge_table(slicing, classes)
         code = ONE_SLICE
         if len(slicing.slices) > 1:
-            code = Term(f"slice:{index}")
+            code = Term(SERIES if slicing is sliced.series else f"slice:{index}")
             columns[code.key] = slicing.code
         plain[slicing] = Grouping(
             code, None, 1, slicing.rows, weight, frequency, copies=slicing.copies, is_found=FOUND in slicing.spec.names
@@ -97,7 +98,8 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
         codes = [each.code.key for each in plain.values() if each.code is not ONE_SLICE]
         table = with_cluster_totals(table, rows, codes, scratch)
     width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else rows.width
-    source = Source(table.parts, rows.stored, width, table.workers, scratch, progress)
+    whole_series = cache(partial(in_whole_series, table, rows.stored, scratch))
+    source = Source(table.parts, rows.stored, width, table.workers, scratch, progress, whole_series=whole_series)
     return Summariser(ReductionStore(source), sliced.roles, plain, resampled)
 
 

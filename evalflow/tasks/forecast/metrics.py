@@ -1,16 +1,18 @@
 """Errors that are scaled by those of a naive forecast (Hyndman and Koehler, 2006)."""
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.engine.ordered import Ordered, in_order
-from evalflow.engine.segments import Segments
+from evalflow.engine.ordered import Ordered, Tally, in_order, replicates_of, sums_by_slice
+from evalflow.engine.segments import LaggedProducts, Segments
+from evalflow.engine.series_states import SliceSums
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, Value
+from evalflow.engine.terms import Array, Term, Value, apply
 from evalflow.metrics.definition import Column, Count
 from evalflow.tasks.forecast import naive
+from evalflow.tasks.forecast.naive import MeanSize, Scale
+from evalflow.tasks.forecast.seasons import refuse_hidden_backtest
 from evalflow.tasks.series import short_series
 from evalflow.tasks.series.metrics import metric_of_order
 
@@ -43,79 +45,94 @@ def rmsse(data: Summary, season: Count = 1, scale: Column = None) -> Value:
 
 
 def _scaled_error(data: Summary, season: int, scale: Term | None, power: int) -> Value:
-    error = data.error if scale is None else data.error / scale
-    basis = data.target if scale is None else scale
-    rows = in_order(data, error, basis, *naive.step_terms(data.roles))
-    errors, bases = data.values(error, basis)
-    make = partial(_ScaledError.of, rows, errors, bases, None if scale is not None else season, power)
-    # A backtest may have three kinds of bucket, which share all of it. Other forecasts would only lose the memory.
-    key = "scaled error", error.key, season, power, data.grouping.bucket is None
-    found = rows.segments.once(key, make) if naive.is_backtest(data.roles) else make()
-    for condition, reason in found.faults:
-        rows.undefined_if_any(condition, reason)
-    data.widen(above=found.understatement)
+    is_backtest = naive.is_backtest(data.roles)
+    if scale is None:
+        ratios = apply(_Ratios, in_order(data), data.error, naive.scale_of(data, season, power), power)
+    else:
+        ratios = apply(
+            _Ratios, in_order(data), data.error / scale, apply(naive.given_scale, in_order(data), scale), power
+        )
+    if scale is None and data.roles.timed and not is_backtest:
+        refuse_hidden_backtest(data, season)
+    if (sums := sums_by_slice(data, _sums_over_series, ratios, is_backtest)) is None:
+        return data.replicates.placeholder()
+
+    value = sums["ratio"] / sums["weight"]
+    if data.grouping.bucket is None:
+        return replicates_of(data, value)
+    understatement = _understatement(sums, is_backtest=is_backtest)
+    data.widen(above=understatement)
     # Where it outweighs all that the rows show, comparisons allow for it too.
-    data.span(below=0.0, above=found.understatement)
-    return rows.replicates(found.value, lambda: found.influence)
+    data.span(below=0.0, above=understatement)
+    # Each batch took its influences about its own mean ratio. This moves them to the mean of all series.
+    to_whole_mean = sums["batch mean by bucket"] - value * sums["weight by bucket"]
+    return replicates_of(data, value, (sums["influence"] + to_whole_mean) / sums["weight"])
 
 
-class _ScaledError(NamedTuple):
-    value: Array  # by slice
-    understatement: Array  # by slice: how far a calm stretch may have lowered the value
-    influence: Array  # by row
-    faults: list[tuple[Array, str]]  # the segments that leave their slice undefined, and why
+class _Ratios:
+    """Each segment's mean error over its scale."""
 
-    @classmethod
-    def of(cls, rows: Ordered, errors: Array, bases: Array, season: int | None, power: int) -> "_ScaledError":
-        """`bases` are the targets. Without a `season` they are the scales, by which `errors` are already divided."""
-        segments = rows.segments
-        errors = segments.arrange(errors)
-        weights = np.ones(len(errors)) if rows.weights is None else rows.weights
-        # By series, `ratio` is first the mean of |error| to the power, then that over the naive one, and then its root.
-        # `moved` is each row's influence on it, of which `by_errors` comes from the model's own errors.
-        ratio, by_errors = naive.mean_with_influence(segments, naive.size_of(errors, power), weights)
-        moved = by_errors
-        if season is None:
-            faults = [(segments.largest(segments.arrange(bases) <= 0), "a `scale` is 0 or less")]
-        else:
-            scale = naive.error_of_segments(rows, bases, weights, season, power)
-            faults = scale.faults(season)
-            ratio = ratio / scale.value
-            by_errors = by_errors / segments.spread(scale.value)
-            moved = by_errors - segments.spread(ratio) * scale.relative_move  # the quotient rule
-        if power == 2:
-            ratio = np.sqrt(ratio)
-            slope = segments.spread(np.where(ratio > 0, 0.5 / ratio, 0))
-            moved = moved * slope
-            by_errors = by_errors * slope
-        share = rows.series_weights / rows.by_slice(rows.series_weights)[segments.slices]
-        value = rows.by_slice(share * ratio)
-        if rows.data.grouping.bucket is None:
-            return cls(value, np.zeros(len(value)), moved, faults)
-        # A row also adds weight to its series, whose ratio differs from the mean over series.
-        through_weight = segments.spread((ratio - value[segments.slices]) / segments.sum(weights)) * weights
-        influence = (moved + through_weight) * segments.spread(share)
-        return cls(value, _understatement(rows, share, errors, by_errors), influence, faults)
+    def __init__(self, rows: Ordered, errors: Array, scale: Scale, power: int) -> None:
+        self.errors = rows.segments.arrange(errors)
+        self.scale = scale
+        self._segments = rows.segments
+        self._size = MeanSize(rows.segments, self.errors, rows.weights, power)
+        self._of_powers = self._size.value / scale.value
+        self.value = self._of_powers if power == 1 else np.sqrt(self._of_powers)
+        self._slope = 1.0 if power == 1 else np.where(self.value > 0, 0.5 / self.value, 0)  # of that root
+
+    def influences(self) -> tuple[Array, Array]:
+        """How far each row moves its segment's ratio: in all, and through the model's own error alone."""
+        through_error = self._size.influence(times=self._slope / self.scale.value)
+        if self.scale.relative_move is None:
+            return through_error, through_error
+        through_scale = self._segments.spread(self._slope * self._of_powers) * self.scale.relative_move
+        return through_error - through_scale, through_error  # the quotient rule
 
 
-def _understatement(rows: Ordered, share: Array, errors: Array, moved: Array) -> Array:
-    """How much higher the value may be, if the rows fell in a calm stretch. `share` is each series' in its slice."""
+def _sums_over_series(tally: Tally, ratios: _Ratios, is_backtest: bool) -> SliceSums:
+    rows = tally.rows
     segments = rows.segments
-    is_backtest = naive.is_backtest(rows.data.roles)
+    weights = rows.series_weights
+    sums = {"weight": tally.by_slice(weights), "ratio": tally.by_slice(weights * ratios.value)}
+    if not tally.has_buckets:
+        return tally.sums(ratios.scale.faults, **sums)
+
+    moved, through_error = ratios.influences()
+    # A row also adds weight to its series, whose ratio differs from the mean over series.
+    batch_mean = sums["ratio"] / sums["weight"]
+    through_weight = segments.spread((ratios.value - tally.for_segments(batch_mean)) / segments.lengths)
+    if rows.weights is not None:
+        moved = moved * segments.spread(weights)
+        through_weight *= rows.weights
+    sums["influence"] = tally.by_bucket(moved + through_weight)
+    sums["weight by bucket"] = tally.series_weights_by_bucket
+    sums["batch mean by bucket"] = tally.series_weights_by_bucket * batch_mean
+
+    errors = ratios.errors
     if is_backtest:  # the forecasts of one time are no further steps
         points = segments.time_points
         errors = points.mean(errors)
-        moved = points.sum(moved)
+        through_error = points.sum(through_error)
         segments = points.segments
-    autocorrelation = rows.by_slice(share * _lag_1_autocorrelation(segments, errors))
-    length = rows.by_slice(share * segments.lengths)
-    variance = rows.by_slice(share**2 * segments.sum(np.square(moved)))
-    understatement = short_series.for_mean_size(autocorrelation, length, variance)
+    sums["series"] = tally.by_slice()
+    sums["length"] = tally.by_slice(weights * segments.lengths)
+    sums["autocorrelation"] = tally.by_slice(weights * _lag_1_autocorrelation(segments, errors))
+    sums["variance"] = tally.by_slice(weights**2 * LaggedProducts(segments, through_error).at(0))
+    return tally.sums(ratios.scale.faults, **sums)
+
+
+def _understatement(sums: SliceSums, *, is_backtest: bool) -> Array:
+    """How much higher the value may be, if the rows fell in a calm stretch."""
+    weight = sums["weight"]
+    understatement = short_series.for_mean_size(
+        sums["autocorrelation"] / weight, sums["length"] / weight, sums["variance"] / weight**2
+    )
     # A short backtest's series are clusters, and the more there are, the better they show how calm a stretch can be.
-    return np.asarray(understatement / np.maximum(rows.by_slice(), 1)) if is_backtest else understatement
+    return np.asarray(understatement / np.maximum(sums["series"], 1)) if is_backtest else understatement
 
 
 def _lag_1_autocorrelation(segments: Segments, values: Array) -> Array:
     """The autocorrelation of neighbouring rows; 0 for a constant."""
-    centred = values - segments.spread(segments.sum(values) / segments.lengths)
-    return np.nan_to_num(segments.sum(centred * segments.lagged(centred, 1)) / segments.sum(np.square(centred)))
+    products = LaggedProducts(segments, values - segments.spread(segments.sum(values) / segments.lengths))
+    return np.nan_to_num(products.at(1) / products.at(0))

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.engine.ordered import Ordered
+from evalflow.engine.ordered import Ordered, in_order, whole_series
 from evalflow.engine.roles import Roles
 from evalflow.engine.segments import Pairs, Segments
-from evalflow.engine.terms import Array, Term
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Array, Term, apply
 from evalflow.engine.time_steps import is_day_or_weeks
 from evalflow.errors import counted
 from evalflow.tasks.forecast.seasons import has_no_season, season_pairs
@@ -19,97 +20,108 @@ STEP_SECONDS = "step in seconds"
 STEP_ROLES = BY_CLOCK, BY_CALENDAR, STEP_SECONDS
 
 
-class NaiveError(NamedTuple):
-    """By segment, but for `relative_move`."""
+class Scale(NamedTuple):
+    """What a batch's errors are divided by."""
 
-    value: Array  # the mean size of the naive errors, to the power
-    relative_move: Array  # each row's influence, as a share of the value
-    is_paired: Array
-    lengths: Array
-    has_no_season: Array
+    value: Array  # by segment: the mean size of the naive errors, to the power
+    relative_move: Array | None  # by row: its influence, as a share of the value
+    faults: list[tuple[Array, str]]  # the segments that have no scale, and why
 
-    def faults(self, season: int) -> list[tuple[Array, str]]:
-        remedy = "so it has no scale; filter it out, or give `scale`"
-        return [
-            (self.has_no_season, "a series' times are uneven, so it has no season; give `scale`"),
-            (~self.is_paired & (self.lengths <= season), f"a series has fewer than {season + 1:,} rows, {remedy}"),
-            (~self.is_paired, f"a series has no two rows {counted(season, 'step')} apart, {remedy}"),
-            (self.value == 0, f"a series' naive forecast is never wrong, {remedy}"),
-        ]
+
+class MeanSize:
+    """Each segment's weighted mean of |error| to the power."""
+
+    def __init__(self, segments: Segments, errors: Array, weights: Array | None, power: int) -> None:
+        self._segments = segments
+        self._sizes = abs(errors) if power == 1 else np.square(errors)
+        self._weights = weights
+        self._total = segments.lengths if weights is None else segments.sum(weights)
+        self.value: Array = segments.sum(self._sizes if weights is None else weights * self._sizes) / self._total
+
+    def influence(self, times: Array) -> Array:
+        """How far each row moves the mean, `times` a factor for each segment. A lone row moves nothing."""
+        spread = self._segments.spread
+        moved = self._sizes - spread(self.value)
+        if self._weights is None:
+            moved *= spread(np.where(self._total > 1, times / (self._total - 1), 0))
+            return np.asarray(moved)
+        rest = spread(self._total) - self._weights
+        return np.where(rest > 0, moved * self._weights * spread(times) / rest, 0)
 
 
 def is_backtest(roles: Roles) -> bool:
     return BY_CLOCK in roles.terms
 
 
-def step_terms(roles: Roles) -> list[Term]:
-    return [roles[role] for role in STEP_ROLES if role in roles.terms]
+def scale_of(data: Summary, season: int, power: int) -> Term:
+    """A `Scale` for the segments of `in_order`. It is the same for every model."""
+    whole = whole_series(data)
+    if not is_backtest(data.roles):
+        return apply(_of_own_rows, in_order(data), whole, data.target, season, power)
+    steps = [data.roles[role] for role in STEP_ROLES if role in data.roles.terms]
+    return apply(
+        _of_whole_series, in_order(data), whole, apply(_of_time_points, whole, data.target, season, power, *steps)
+    )
 
 
-def size_of(errors: Array, power: int) -> Array:
-    return np.asarray(abs(errors) if power == 1 else np.square(errors))
+def given_scale(rows: Ordered, scales: Array) -> Scale:
+    """Where the errors are already divided by a column of scales."""
+    segments = rows.segments
+    has_none = segments.largest(segments.arrange(scales) <= 0)
+    return Scale(np.ones(len(has_none)), None, [(has_none, "a `scale` is 0 or less")])
 
 
-def mean_with_influence(segments: Segments, values: Array, weights: Array) -> tuple[Array, Array]:
-    """Each segment's mean, and how far each row moves it."""
-    total = segments.sum(weights)
-    mean = segments.sum(weights * values) / total
-    rest = segments.spread(total) - weights
-    return mean, np.where(rest > 0, weights * (values - segments.spread(mean)) / rest, 0)
+def _of_own_rows(rows: Ordered, whole: Ordered, targets: Array, season: int, power: int) -> Scale:
+    segments = rows.segments
+    pairs = season_pairs(rows, whole, season)
+    scale = _naive_error(segments, pairs, segments.arrange(targets), rows.weights, season, power)
+    is_uneven = has_no_season(whole, season)[segments.series]
+    return scale._replace(
+        faults=[(is_uneven, "a series' times are uneven, so it has no season; give `scale`"), *scale.faults]
+    )
 
 
-def error_of_segments(rows: Ordered, targets: Array, weights: Array, season: int, power: int) -> NaiveError:
-    """`targets` are in the dataset's order. The result is the same for every model."""
-
-    def make() -> NaiveError:
-        if is_backtest(rows.data.roles):
-            return _of_whole_series(rows, season, power)
-        found = _naive_error(rows.segments, season_pairs(rows, season), rows.segments.arrange(targets), weights, power)
-        return found._replace(has_no_season=has_no_season(rows, season))
-
-    return rows.segments.once(("naive", season, power), make)
-
-
-def _naive_error(segments: Segments, pairs: Pairs, targets: Array, weights: Array, power: int) -> NaiveError:
-    value, moved = mean_with_influence(segments, size_of(targets - pairs.lagged(targets), power), weights * pairs.exist)
-    is_paired = segments.largest(pairs.exist)
-    return NaiveError(value, moved / segments.spread(value), is_paired, segments.lengths, np.zeros_like(is_paired))
+def _naive_error(
+    segments: Segments, pairs: Pairs, targets: Array, weights: Array | None, season: int, power: int
+) -> Scale:
+    of_pairs = pairs.exist.astype(np.float64) if weights is None else weights * pairs.exist
+    size = MeanSize(segments, targets - pairs.lagged(targets), of_pairs, power)
+    is_unpaired = ~segments.largest(pairs.exist)
+    remedy = "so it has no scale; filter it out, or give `scale`"
+    faults = [
+        (is_unpaired & (segments.lengths <= season), f"a series has fewer than {season + 1:,} rows, {remedy}"),
+        (is_unpaired, f"a series has no two rows {counted(season, 'step')} apart, {remedy}"),
+        (size.value == 0, f"a series' naive forecast is never wrong, {remedy}"),
+    ]
+    return Scale(size.value, size.influence(times=1 / size.value), faults)
 
 
-def _of_whole_series(rows: Ordered, season: int, power: int) -> NaiveError:
+def _of_whole_series(rows: Ordered, whole: Ordered, of_points: Scale) -> Scale:
     """In a backtest, a series has one scale for all its slices, so that horizons can be compared."""
-    whole = rows.whole_series
-    points = whole.time_points
-    of_points = whole.once(("naive of time points", season, power), lambda: _of_time_points(rows, season, power))
-    series = whole.series.searchsorted(rows.segments.series)
+    assert of_points.relative_move is not None
+    points = whole.segments.time_points
+    series = rows.segments.series
+    own = rows.segments.time_points
 
     # A slice may lack some times. Their influence goes to its next one, or else to its last.
-    own = rows.segments.time_points
-    point = rows.segments.arrange(whole.restore(points.spread(np.arange(len(points.starts)))))[own.starts]
+    point_of_row = whole.segments.restore(points.spread(np.arange(len(points.starts))))
+    point = rows.segments.arrange(point_of_row)[own.starts]
     first_point = points.segments.starts[series]
     point[own.segments.starts + own.segments.lengths - 1] = first_point + points.segments.lengths[series] - 1
     after_previous = np.roll(point, 1) + 1
     after_previous[own.segments.starts] = first_point
     before = np.append(0, np.cumsum(np.nan_to_num(of_points.relative_move, posinf=0, neginf=0)))
     moved = own.spread((before[point + 1] - before[after_previous]) / own.lengths)
-    value, _, *facts = of_points
-    return NaiveError(value[series], moved, *(each[series] for each in facts))
+    return Scale(of_points.value[series], moved, [(where[series], why) for where, why in of_points.faults])
 
 
-def _of_time_points(rows: Ordered, season: int, power: int) -> NaiveError:
+def _of_time_points(whole: Ordered, targets: Array, season: int, power: int, *step_roles: Array) -> Scale:
     """Each time counts once, however many windows hold it."""
-    data = rows.data
-    whole = rows.whole_series
-    points = whole.time_points
+    arrange = whole.segments.arrange
+    points = whole.segments.time_points
     segments = points.segments
 
-    def mean_of(term: Term) -> Array:
-        return points.mean(whole.arrange(data.values(term)[0]))
-
-    def first_of(term: Term) -> Array:
-        return np.asarray(whole.arrange(data.values(term)[0])[points.starts])
-
-    steps, *of_closed = map(first_of, step_terms(data.roles))
+    steps, *of_closed = (arrange(each)[points.starts] for each in step_roles)
     if of_closed:  # on weekdays alone, both 5 and 7 are a week
         by_calendar, seconds = of_closed
         steps = np.where(is_day_or_weeks(season * seconds) & (season > 1), steps, by_calendar)
@@ -119,8 +131,8 @@ def _of_time_points(rows: Ordered, season: int, power: int) -> NaiveError:
     pairs = segments.pairs(season, numbers - segments.spread(numbers[segments.starts]))
 
     # The mean is taken about the first, so that equal targets stay exactly equal.
-    targets = whole.arrange(data.values(data.target)[0])
+    targets = arrange(targets)
     firsts = targets[points.starts]
     targets = firsts + points.mean(targets - points.spread(firsts))
-    weight = data.grouping.weight
-    return _naive_error(segments, pairs, targets, np.ones(len(targets)) if weight is None else mean_of(weight), power)
+    weights = None if whole.weights is None else points.mean(whole.weights)
+    return _naive_error(segments, pairs, targets, weights, season, power)

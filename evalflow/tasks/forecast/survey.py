@@ -99,7 +99,7 @@ def _of_distinct_times(rows: pl.DataFrame, columns: BacktestTimes) -> dict[str, 
     found["has no step"] = np.zeros(len(starts), dtype=bool)
     if in_doubt.any():
         chosen = np.repeat(in_doubt, lengths)
-        segments = Segments(np.zeros(chosen.sum(), np.intp), series[chosen], times[chosen])
+        segments = Segments.of_series(series[chosen], times[chosen])
         steps = TimeSteps(segments)
         # Months and shifted holidays make each step a little too long or too short, but not their mean.
         is_one_step = np.round(apart[chosen] / segments.spread(steps.step)) == 1

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalflow.data.checks import Check
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
@@ -76,11 +75,8 @@ class Forecast(Series):
             add_cutoffs(roles, spec, table.schema)
         return roles
 
-    def checks_of_time(self, spec: EvaluationSpec) -> list[Check]:
-        """A backtest's windows may overlap. Its repeats are found with its horizons."""
-        return [] if cutoff_of(spec) else super().checks_of_time(spec)
-
     def regroup(self, spec: EvaluationSpec, rows: Rows, metrics: Sequence[MetricId], scratch: Path) -> Rows:
+        """A backtest's windows may overlap. Its repeats are found with its horizons."""
         if not cutoff_of(spec):
             return super().regroup(spec, rows, metrics, scratch)
         from evalflow.tasks.forecast.backtests import with_horizons

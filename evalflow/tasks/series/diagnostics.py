@@ -1,13 +1,16 @@
 """The series over time, its autocorrelations, and what a reader should know about its rows' order."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.core.columns import ROW, SERIES, TARGET
 from evalflow.core.wording import percent, slice_name
-from evalflow.engine.segments import Segments
-from evalflow.engine.terms import Array
-from evalflow.engine.time_steps import time_steps_of
+from evalflow.engine.ordered import Tally, over_series, sums_by_slice, tally_of
+from evalflow.engine.series_states import Records, SliceSums
+from evalflow.engine.summary import Summary
+from evalflow.engine.terms import Array, Term
 from evalflow.errors import counted, listing
 from evalflow.intervals.distributions import chi_square_p, critical
 from evalflow.result.figures import Chart, Figure, Rule, Trace
@@ -17,68 +20,138 @@ from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.regression.diagnostics import of_point_predictions
 from evalflow.tasks.series.noise import LAGS, LEVEL, Noise, noise_of
-from evalflow.tasks.series.stretches import Stretches
-
-Noises = dict[str | None, Noise]
+from evalflow.tasks.series.stretches import Stretches, sums_at_each_time
 
 _MOST_LAGS = 40  # bars that one chart can show
 _FEWEST_FOR_CHART = 4  # rows of a series; fewer give hardly a lag to draw
+_MOST_CHARTED_SERIES = 50_000  # each keeps an autocorrelation for every lag
+_LONGEST_FOR_CHARTS = 20_000_000  # rows of a series; a longer one is held in memory only if a metric needs that
 _P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
+_EXAMPLES = 3
+
+
+class _Tested(NamedTuple):
+    """One model's series."""
+
+    series: Array
+    first_row: Array
+    charted_lengths: Array  # of those that have autocorrelations to draw
+    p_values: Array  # of Ljung-Box; NaN where it cannot be had
+    autocorrelations: Array  # by lag, for the charted series, or for a sample of very many
+    lengths_in_sample: Array
+
+    @classmethod
+    def of(cls, of_all: Records, of_charted: Records) -> "_Tested":
+        found = of_all.columns()
+        charted = of_charted.columns()
+        lengths = found["length"][found["is charted"]]
+        p_values = chi_square_p(found["statistic"], LAGS)
+        return cls(found["series"], found["row"], lengths, p_values, charted["acf"].T, charted["length"])
+
+
+_ByModel = dict[str | None, _Tested]
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
-    if whole.rows.table.workers.remote:  # the rows would have to come to one place
-        return Diagnosis()
     if whole.spec.models and not (whole := of_point_predictions(whole)).plain:
         return Diagnosis()
-    ordered = {model: noise_of(data) for model, data in whole.plain.items()}
-    noises = {model: noise for model, (_, noise) in ordered.items()}
-    rows, first = next(iter(ordered.values()))
-    stretches = Stretches(rows, whole.spec.time)
-    figures: list[Figure] = [
-        *_over_time(whole, stretches, first, noises),
-        *_autocorrelations(whole, noises),
-        *_p_values(noises),
-    ]
-    return Diagnosis(figures, [*_on_order(whole, rows.segments), *_on_untestable(whole, noises)])
+    longest = int(whole.series.rows.max()) if whole.series else whole.rows.count  # or else a bound on that
+    is_known = bool(whole.series) or not whole.spec.series
+    if is_known and longest > _LONGEST_FOR_CHARTS and "order" not in whole.measured:
+        return Diagnosis()
+    data = next(iter(whole.plain.values()))
+    origin = 0.0 if whole.spec.models else float(whole.rows.ranges[TARGET][0])  # residuals lie near 0
+    by_time = over_series(data, sums_at_each_time, tally_of(data), origin, *map(noise_of, whole.plain.values()))
+    counts = sums_by_slice(data, _count_series_and_gaps)
+    records = {model: _ask_for_records(each, _lags_for(longest)) for model, each in whole.plain.items()}
+    data.wait()
+    assert by_time and counts
+
+    tested = {model: _Tested.of(*filter(None, each)) for model, each in records.items()}
+    stretches = Stretches(by_time.added_up(), origin, list(tested), int(counts["series"][0]), whole.spec.time)
+    figures: list[Figure] = [*_over_time(whole, stretches), *_autocorrelations(whole, tested), *_p_values(tested)]
+    return Diagnosis(figures, [*_on_order(whole, int(counts["gaps"][0])), *_on_untestable(whole, tested)])
 
 
-def _over_time(
-    whole: WholeDataset[EvaluationSpec], stretches: Stretches, first: Noise, noises: Noises
-) -> Iterator[Chart]:
+# What is kept of each batch
+
+
+def _count_series_and_gaps(tally: Tally) -> SliceSums:
+    gaps = tally.rows.time_steps.gaps if tally.rows.timed else 0
+    return tally.sums(series=tally.by_slice(), gaps=np.array([gaps]))
+
+
+def _ask_for_records(data: Summary, lags: int) -> tuple[Records | None, Records | None]:
+    return (
+        over_series(data, _ljung_box_of_each, noise_of(data), Term(SERIES), Term(ROW)),
+        over_series(data, _autocorrelations_of_each, noise_of(data), Term(SERIES), lags),
+    )
+
+
+def _ljung_box_of_each(noise: Noise, series: Array, rows: Array) -> Records:
+    columns = {
+        "series": noise.segments.first(series),
+        "row": noise.segments.first(rows),
+        "length": noise.n,
+        "is charted": noise.testable(_FEWEST_FOR_CHART),
+        "statistic": np.where(noise.testable(LAGS + 1), noise.ljung_box(LAGS), np.nan),
+    }
+    return Records([columns])
+
+
+def _autocorrelations_of_each(noise: Noise, series: Array, lags: int) -> Records:
+    """Very many series are told apart by a hash, so the lowest are a random sample."""
+    table = np.full((len(noise.n), max(lags, 0)), np.nan)
+    for lag in range(1, min(lags + 1, noise.n.max())):
+        table[:, lag - 1] = noise.acf(lag)
+    columns = {"series": noise.segments.first(series), "length": noise.n, "acf": table}
+    is_charted = noise.testable(_FEWEST_FOR_CHART)
+    return Records([{name: values[is_charted] for name, values in columns.items()}], _MOST_CHARTED_SERIES)
+
+
+def _lags_for(length: int) -> int:
+    return min(int(10 * np.log10(length)), length - 1, _MOST_LAGS)  # as R chooses
+
+
+# Charts
+
+
+def _over_time(whole: WholeDataset[EvaluationSpec], stretches: Stretches) -> Iterator[Chart]:
     assert whole.spec.target is not None
     target = whole.spec.target.column
     if not stretches.times:
         return
     band = " The band is one standard deviation either side; for white noise, it and the line stay level."
-    if None in noises:
-        yield stretches.chart("The series", target, [stretches.trace(target, None, first.values, band=True)], band)
+    if None in stretches.means:
+        yield stretches.chart("The series", target, [stretches.band(target, None)], band)
         return
-    predicted = [stretches.trace(str(model), model, noise.targets - noise.values) for model, noise in noises.items()]
-    observed = stretches.trace("observed", None, first.targets)
-    yield stretches.chart("The series and its forecasts", target, [observed, *predicted])
-    traces = [stretches.trace(str(model), model, noise.values, band=True) for model, noise in noises.items()]
+    observed = stretches.observed
+    predicted = [stretches.line(str(model), model, observed - each) for model, each in stretches.means.items()]
+    yield stretches.chart(
+        "The series and its forecasts", target, [stretches.line("observed", None, observed), *predicted]
+    )
+    traces = [stretches.band(str(model), model) for model in stretches.means]
     chart = stretches.chart("Residuals over time", "target − prediction", traces, band)
     chart.rules.append(Rule(value=0))
     yield chart
 
 
-def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> Iterator[Chart]:
-    tested = {model: noise for model, noise in noises.items() if noise.testable(_FEWEST_FOR_CHART).any()}
-    if not tested:
+def _autocorrelations(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> Iterator[Chart]:
+    charted = {model: each for model, each in tested.items() if len(each.charted_lengths)}
+    if not charted:
         return
-    lengths = np.concatenate([noise.n[noise.testable(_FEWEST_FOR_CHART)] for noise in tested.values()])
+    lengths = np.concatenate([each.charted_lengths for each in charted.values()])
     length = int(np.median(lengths))
-    several = len(lengths) > len(tested)
-    lags = range(1, min(int(10 * np.log10(length)), length - 1, _MOST_LAGS) + 1)  # as R chooses
+    several = len(lengths) > len(charted)
+    lags = range(1, _lags_for(length) + 1)
     confidence = whole.spec.intervals.confidence
     x = [float(lag) for lag in lags]
     limit = np.full(len(lags), critical(1 - confidence) / np.sqrt(length))
     traces = [
         Trace(name="white noise", mark="reference", x=x, y=rounded(0 * limit), low=rounded(-limit), high=rounded(limit))
     ]
-    for model, noise in tested.items():
-        table = np.array([noise.acf(lag) for lag in lags])[:, noise.testable(len(lags) + 1)]
+    for model, each in charted.items():
+        table = each.autocorrelations[: len(lags), each.lengths_in_sample > len(lags)]
         table = table[:, ~np.isnan(table).any(axis=0)]  # gaps may leave a lag with no rows
         if table.size:
             trace = Trace(name=model or "series", model=model, mark="bars", x=x, y=rounded(table.mean(axis=1)))
@@ -87,9 +160,11 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> It
             traces.append(trace)
     caption = f"White noise of {length:,} rows stays within the band at {percent(confidence)} of lags."
     if several:
-        caption += " Bars are means over the series, and whiskers hold the middle 80% of them."
+        is_sampled = any(len(each.charted_lengths) > _MOST_CHARTED_SERIES for each in charted.values())
+        which = f"a random {_MOST_CHARTED_SERIES:,} of the series" if is_sampled else "the series"
+        caption += f" Bars are means over {which}, and whiskers hold the middle 80% of them."
     yield Chart(
-        title="Autocorrelation" + ("" if None in noises else " of the residuals"),
+        title="Autocorrelation" + ("" if None in tested else " of the residuals"),
         caption=caption,
         x_label="lag, in steps",
         y_label="autocorrelation",
@@ -97,12 +172,12 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], noises: Noises) -> It
     )
 
 
-def _p_values(noises: Noises) -> Iterator[Chart]:
+def _p_values(tested: _ByModel) -> Iterator[Chart]:
     middles = ((np.arange(_P_VALUE_BINS) + 0.5) / _P_VALUE_BINS).tolist()
     traces = []
-    for model, noise in noises.items():
-        if (testable := _has_ljung_box(noise)).sum() >= _P_VALUE_BINS:
-            counts, _ = np.histogram(chi_square_p(noise.ljung_box(LAGS)[testable], LAGS), _P_VALUE_BINS, (0, 1))
+    for model, each in tested.items():
+        if len(p_values := each.p_values[~np.isnan(each.p_values)]) >= _P_VALUE_BINS:
+            counts, _ = np.histogram(p_values, _P_VALUE_BINS, (0, 1))
             shares = rounded(counts / counts.sum())
             traces.append(Trace(name=model or "series", model=model, mark="steps", x=middles, y=shares))
     if traces:
@@ -116,15 +191,13 @@ def _p_values(noises: Noises) -> Iterator[Chart]:
         )
 
 
-def _has_ljung_box(noise: Noise) -> Array:
-    return np.asarray(noise.testable(LAGS + 1) & ~np.isnan(noise.ljung_box(LAGS)))
+# Findings
 
 
-def _on_order(whole: WholeDataset[EvaluationSpec], segments: Segments) -> Iterator[Finding]:
+def _on_order(whole: WholeDataset[EvaluationSpec], gaps: int) -> Iterator[Finding]:
     if not whole.spec.time:
         yield Finding("file_order", "No `time` column is named, so the rows are taken in the dataset's order.")
-    is_timed = next(iter(whole.plain.values())).roles.timed
-    if is_timed and (gaps := time_steps_of(segments).gaps):
+    if gaps:
         message = (
             f"The rows have {counted(gaps, 'gap')} in time. Lags count steps of time, so a row whose earlier one is "
             "absent forms no pair. `durbin_watson` alone takes the rows on either side of a gap as neighbours."
@@ -132,18 +205,20 @@ def _on_order(whole: WholeDataset[EvaluationSpec], segments: Segments) -> Iterat
         yield Finding("gaps_in_time", message)
 
 
-def _on_untestable(whole: WholeDataset[EvaluationSpec], noises: Noises) -> Iterator[Finding]:
-    if not whole.series:
-        return
-    for model, noise in noises.items():
-        testable = _has_ljung_box(noise)
-        if testable.any() and not testable.all():
-            names = [slice_name(whole.series.slices[index]) for index in noise.segments.series[~testable]]
-            share = (chi_square_p(noise.ljung_box(LAGS)[testable], LAGS) >= LEVEL).mean()
-            subject = f"series of residuals of {model}" if model else "series"
-            message = (
-                f"{len(names):,} of {len(testable):,} {subject} cannot be "
-                f"tested at {LAGS} lags, being too short, constant or unequally weighted: {listing(names)}. Of the "
-                f"rest, {percent(share)} pass Ljung-Box."
-            )
-            yield Finding("untestable_series", message, model)
+def _on_untestable(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> Iterator[Finding]:
+    for model, each in tested.items():
+        testable = ~np.isnan(each.p_values)
+        if testable.all() or not testable.any():
+            continue
+        if whole.series:
+            names = listing(slice_name(whole.series.slices[index]) for index in each.series[~testable])
+        else:
+            first_rows = np.sort(each.first_row[~testable])[:_EXAMPLES].tolist()
+            names = "such as those at " + "; ".join(map(whole.rows.locate, first_rows))
+        share = (each.p_values[testable] >= LEVEL).mean()
+        subject = f"series of residuals of {model}" if model else "series"
+        message = (
+            f"{(~testable).sum():,} of {len(testable):,} {subject} cannot be tested at {LAGS} lags, being too short, "
+            f"constant or unequally weighted: {names}. Of the rest, {percent(share)} pass Ljung-Box."
+        )
+        yield Finding("untestable_series", message, model)

@@ -1,19 +1,22 @@
 """Metrics that depend on the rows' order: whether a series, or a forecast's residuals, is white noise."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from evalflow.engine.ordered import Ordered
+from evalflow.engine.ordered import Tally, replicates_of, sums_by_slice
 from evalflow.engine.plain_functions import Resampled
+from evalflow.engine.series_states import SliceSums
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Value
-from evalflow.intervals.distributions import chi_square_p, two_sided_p
+from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import Count, metric
 from evalflow.tasks.series import short_series
-from evalflow.tasks.series.noise import LAGS, LEVEL, QUARTERS, Noise, noise_of
+from evalflow.tasks.series.noise import LAG_WITHOUT_ROWS, LAGS, QUARTERS, Noise, noise_of, untestable
+from evalflow.tasks.series.passing_share import share_that_passes
 
 Fitted = Annotated[int, Field(ge=0)]
 
@@ -31,30 +34,37 @@ _p_value = partial(_of_one_series, better="higher", range=(0, 1), interval=False
 @_of_one_series(ideal=0, range=(-1, 1))
 def acf(data: Summary, lag: Count = 1) -> Value:
     """The autocorrelation at `lag` steps apart, about the mean and with the divisor n, as in R and statsmodels."""
-    rows, noise = _one_series(data, fewest=lag + 1)
-    rows.undefined_if_any(noise.pairs(lag) == 0, f"no two rows are {lag:,} steps apart")
-    segments = rows.segments
+    if (sums := _of_lone_series(data, _autocorrelation, lag)) is None:
+        return data.replicates.placeholder()
+    errors = short_series.for_autocorrelation(sums["value"], sums["at lag 1"], sums["pairs"] + lag, lag)
+    data.span(below=2 * errors.standard_error, above=2 * errors.standard_error)
+    data.widen(below=errors.bias_below, above=errors.bias_above)
+    return replicates_of(data, sums["value"], sums["influence"])
+
+
+def _autocorrelation(tally: Tally, noise: Noise, whose: str, lag: int) -> SliceSums:
     correlation = noise.acf(lag)
-    at_lag_1 = np.nan_to_num(noise.acf(1))
-
-    def influence() -> Array:
-        earlier = rows.pairs(lag).lagged(noise.centred)
+    pairs = noise.pairs(lag)
+    sums = {
+        "value": tally.by_slice(correlation),
+        "at lag 1": tally.by_slice(np.nan_to_num(noise.acf(1))),
+        "pairs": tally.by_slice(pairs),
+    }
+    if tally.has_buckets:
+        spread = noise.segments.spread
+        earlier = tally.rows.pairs(lag).lagged(noise.centred)
         # Squares go with the earlier row of each pair, which leaves neighbouring rows' influences nearly unrelated.
-        moved = earlier * (noise.centred - segments.spread(correlation) * earlier)
-        return np.asarray(moved / segments.spread(noise.squares * (noise.pairs(lag) + lag) / noise.n))
-
-    errors = short_series.for_autocorrelation(correlation, at_lag_1, noise.pairs(lag) + lag, lag)
-    standard_error = rows.by_slice(errors.standard_error)
-    data.span(below=2 * standard_error, above=2 * standard_error)
-    data.widen(below=rows.by_slice(errors.bias_below), above=rows.by_slice(errors.bias_above))
-    return rows.replicates(rows.by_slice(correlation), influence)
+        moved = earlier * (noise.centred - spread(correlation) * earlier)
+        sums["influence"] = tally.by_bucket(moved / spread(noise.squares * (pairs + lag) / noise.n))
+    return tally.sums(
+        [*untestable(noise, whose, lag + 1), (pairs == 0, f"no two rows are {lag:,} steps apart")], **sums
+    )
 
 
 @_statistic()
 def ljung_box(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Ljung and Box's n(n + 2) Σ acf(k)² / (n − k) over the first `lags` lags. `fitted` changes its p-value only."""
-    rows, noise = _one_series(data, fewest=lags + 1)
-    return _by_slice(rows, _over_lags(rows, noise.ljung_box(lags)))
+    return _test(data, Noise.ljung_box, lags, fewest=lags + 1, if_nan=LAG_WITHOUT_ROWS)
 
 
 @_p_value()
@@ -69,8 +79,7 @@ def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
 @_statistic()
 def box_pierce(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
     """Box and Pierce's n Σ acf(k)² over the first `lags` lags. `fitted` changes its p-value only."""
-    rows, noise = _one_series(data, fewest=lags + 1)
-    return _by_slice(rows, _over_lags(rows, noise.box_pierce(lags)))
+    return _test(data, Noise.box_pierce, lags, fewest=lags + 1, if_nan=LAG_WITHOUT_ROWS)
 
 
 @_p_value()
@@ -82,25 +91,19 @@ def box_pierce_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value
 @_of_one_series(ideal=2, range=(0, 4), interval=False)
 def durbin_watson(data: Summary) -> Value:
     """Σ (e[t] − e[t − 1])² / Σ e[t]², with no mean removed: about 2 for white noise, less if neighbours are alike."""
-    rows, noise = _one_series(data, fewest=2)
-    segments = rows.segments
-    changes = (noise.values - segments.lagged(noise.values, 1)) * (segments.positions > 0)
-    return _by_slice(rows, segments.sum(np.square(changes)) / segments.sum(np.square(noise.values)))
+    return _test(data, Noise.durbin_watson, fewest=2)
 
 
 @_p_value()
 def zero_mean_p(data: Summary) -> Value:
     """The two-sided p-value of the one-sample t test that the mean is 0. A small one shows a bias."""
-    rows, noise = _one_series(data, fewest=2)
-    standard_error = np.sqrt(noise.squares / noise.n / (noise.n - 1))
-    return _by_slice(rows, two_sided_p(noise.mean / standard_error, noise.n - 1))
+    return _test(data, Noise.zero_mean_p, fewest=2)
 
 
 @_p_value()
 def constant_mean_p(data: Summary) -> Value:
     """The p-value of a one-way ANOVA between the series' four consecutive quarters. A small one shows a drift."""
-    rows, noise = _one_series(data, fewest=2 * QUARTERS)
-    return _by_slice(rows, noise.quarters_differ_p(noise.centred))
+    return _test(data, Noise.constant_mean_p, fewest=2 * QUARTERS)
 
 
 @_p_value()
@@ -109,78 +112,50 @@ def constant_variance_p(data: Summary) -> Value:
 
     A small one shows that the spread changes over time.
     """
-    rows, noise = _one_series(data, fewest=3 * QUARTERS)
-    p_values = noise.quarters_differ_p(noise.from_quarter_medians())
-    rows.undefined_if_any(np.isnan(p_values), "all rows are equally far from their quarter's median")
-    return _by_slice(rows, p_values)
+    all_alike = "all rows are equally far from their quarter's median"
+    return _test(data, Noise.constant_variance_p, fewest=3 * QUARTERS, if_nan=all_alike)
 
 
 @metric_of_order("series", better="higher", range=(0, 1), undefined=f"any series {_UNTESTABLE}")
-def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled:
+def white_noise_share(data: Summary, lags: Count = LAGS) -> Resampled | Value:
     """The share of series that Ljung-Box does not reject at 5%. If all are white noise, it is about 0.95."""
-    rows, noise = noise_of(data)
-    _require_testable(rows, noise, lags + 1, "a series")
-    segments = rows.segments
-    weights = rows.series_weights
-    grouping = data.grouping
-    passed = chi_square_p(_over_lags(rows, noise.ljung_box(lags)), lags) >= LEVEL
-    total = rows.by_slice(weights)
-    inflation = _design_effect(rows, noise)
-    share = rows.by_slice(weights * passed) / total
-    data.rests_on(np.array([total, rows.by_slice(weights**2) * inflation]), discrete=True)
-
-    # The units here are whole series, or clusters of them, and never stretches of time.
-    dealt = segments.slices * grouping.buckets + np.arange(len(passed)) % grouping.buckets
-    slots = rows.slots[segments.starts] if grouping.unit == "cluster" else dealt
-    units = (rows.by_bucket(slots) > 0).sum(axis=0)
-    moved = rows.by_bucket(slots, weights * (passed - share[segments.slices])) / total
-    return Resampled(share, moved * np.sqrt(inflation * units / (units - 1)), np.maximum(units - 1.0, 1))
+    return share_that_passes(data, lags)
 
 
-def _design_effect(rows: Ordered, noise: Noise) -> Array:
-    """Series that share their shocks pass or fail together: correlated by ρ, their tests are by at most ρ²."""
-    segments = rows.segments
-    series = rows.by_slice()
-    if series.max() == 1:
-        return np.ones(len(series))
-    time_of_row, slice_of_time = segments.once("times by slice", partial(_times_by_slice, rows))
-    standardized = noise.centred / segments.spread(np.sqrt(noise.squares / noise.n))
-    # ρ is the mean product of two different series at the same time.
-    present = np.bincount(time_of_row)
-    products = np.bincount(time_of_row, standardized) ** 2 - np.bincount(time_of_row, standardized**2)
-    pairs = np.bincount(slice_of_time, present * (present - 1.0), len(series))
-    correlation = np.clip(np.bincount(slice_of_time, products, len(series)) / np.maximum(pairs, 1), 0, 1)
-    return np.asarray(1 + (series - 1) * correlation**2)  # the design effect of a cluster (Kish, 1965)
+def _test(data: Summary, method: Callable[..., Array], *arguments: int, fewest: int, if_nan: str = "") -> Value:
+    """A `method` of `Noise`, which needs so many rows. `if_nan` is the reason where it gives no number."""
+    sums = _of_lone_series(data, _test_statistic, method, arguments, fewest, if_nan)
+    return data.replicates.placeholder() if sums is None else replicates_of(data, sums["value"])
 
 
-def _times_by_slice(rows: Ordered) -> tuple[Array, Array]:
-    """Numbers the distinct times of each slice: each row's number, and each number's slice."""
-    segments = rows.segments
-    times, time_of_row = segments.distinct_times
-    if rows.data.grouping.size == 1:
-        return time_of_row, np.zeros(len(times), np.intp)
-    slice_and_time = segments.spread(segments.slices) * len(times) + time_of_row
-    distinct, number_of_row = np.unique(slice_and_time, return_inverse=True)
-    return number_of_row, distinct // len(times)
+def _test_statistic(
+    tally: Tally,
+    noise: Noise,
+    whose: str,
+    method: Callable[..., Array],
+    arguments: tuple[int, ...],
+    fewest: int,
+    if_nan: str,
+) -> SliceSums:
+    value = method(noise, *arguments)
+    faults = untestable(noise, whose, fewest)
+    if if_nan:
+        faults.append((np.isnan(value), if_nan))
+    return tally.sums(faults, value=tally.by_slice(value))
 
 
-def _one_series(data: Summary, *, fewest: int) -> tuple[Ordered, Noise]:
-    rows, noise = noise_of(data)
-    data.undefined_where(rows.by_slice() > 1, _SEVERAL)
-    _require_testable(rows, noise, fewest, "the series")
-    return rows, noise
+def _of_lone_series(data: Summary, reduce: Callable[..., SliceSums], *arguments: object) -> SliceSums | None:
+    """A sum over a slice's series is the series' own value where it is the only one. Other slices are undefined."""
+    counts = sums_by_slice(data, _count_series)
+    if counts is not None:
+        data.undefined_where(counts["series"] > 1, _SEVERAL)
+    whose = "the series of residuals" if "prediction" in data.roles.terms else "the series"
+    return sums_by_slice(data, _unless_all_are_several, reduce, noise_of(data), whose, *arguments)
 
 
-def _require_testable(rows: Ordered, noise: Noise, fewest: int, subject: str) -> None:
-    of_what = " of residuals" if "prediction" in rows.data.roles.terms else ""
-    for where, fault in noise.obstacles(fewest):
-        rows.undefined_if_any(where, f"{subject}{of_what} {fault}")
+def _count_series(tally: Tally) -> SliceSums:
+    return tally.sums(series=tally.by_slice())
 
 
-def _over_lags(rows: Ordered, statistic: Array) -> Array:
-    rows.undefined_if_any(np.isnan(statistic), "gaps leave a lag with no rows")
-    return statistic
-
-
-def _by_slice(rows: Ordered, of_segments: Array) -> Array:
-    return rows.replicates(rows.by_slice(of_segments))
+def _unless_all_are_several(tally: Tally, reduce: Callable[..., SliceSums], *arguments: object) -> SliceSums:
+    return reduce(tally, *arguments) if tally.by_slice().min() == 1 else tally.sums()

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from evalflow.engine.ordered import Ordered, in_order
+from evalflow.engine.segments import LaggedProducts, Segments
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array
+from evalflow.engine.terms import Array, Term, apply
+from evalflow.intervals.distributions import two_sided_p
 from evalflow.metrics.formulas import EPSILON, residual
 
 LAGS = 10  # of a portmanteau test, by default
 LEVEL = 0.05  # below which its p-value rejects a series
 QUARTERS = 4
+LAG_WITHOUT_ROWS = "gaps leave a lag with no rows"  # why such a test has no statistic
 _SUBTRACTION_ROUNDING = 4 * EPSILON  # relative; a few last bits of the target and the prediction
 _CENTRING_ROUNDING = 16 * EPSILON  # a distance from a quarter's median has been through several more operations
 
@@ -30,7 +32,7 @@ class Noise:
         self.values = values
         self.targets = targets
         self.n = segments.lengths
-        self._weights = rows.weights
+        self._is_unequally_weighted = None if rows.weights is None else segments.span(rows.weights) > 0
         self._mixes_horizons = np.zeros(len(self.n), dtype=bool)
         if horizons is not None:
             repeats_a_time = segments.time_points.segments.lengths < self.n
@@ -44,14 +46,14 @@ class Noise:
         self.mean = origins + shift
         self.centred = offsets - segments.spread(shift)
         self.squares = segments.sum(np.square(self.centred))
-        self._pairs = rows.pairs
-        self._products: dict[int, tuple[Array, Array]] = {}
+        self.pairs = rows.pair_count  # of a lag: n − lag where no row is absent
+        self._products = LaggedProducts(segments, self.centred, rows.step_numbers)
 
     def obstacles(self, fewest: int) -> Iterator[tuple[Array, str]]:
         """Which segments cannot be tested, and why."""
         yield self._mixes_horizons, "mixes horizons or windows; test one, as with `slices: {horizon: 1}`"
-        if self._weights is not None:
-            yield self.segments.span(self._weights) > 0, "has unequal weights, which tests of order cannot take"
+        if self._is_unequally_weighted is not None:
+            yield self._is_unequally_weighted, "has unequal weights, which tests of order cannot take"
         yield self.n < fewest, f"has fewer than {fewest:,} rows"
         yield self._constant, "is constant"
         yield ~np.isfinite(np.log(self.squares)), "has numbers too large or too small to square"
@@ -59,28 +61,17 @@ class Noise:
     def testable(self, fewest: int) -> Array:
         return np.asarray(~np.any([where for where, _ in self.obstacles(fewest)], axis=0))
 
-    def _lagged_products(self, lag: int) -> tuple[Array, Array]:
-        """Their sum as a share of the sum of squares, and their number: n − lag where no row is absent."""
-        if lag not in self._products:
-            pairs = self._pairs(lag)
-            products = self.segments.sum(self.centred * pairs.lagged(self.centred))
-            has_no_gaps = isinstance(pairs.earlier, int)
-            count = np.maximum(self.n - lag, 0) if has_no_gaps else self.segments.sum(pairs.exist.astype(np.intp))
-            self._products[lag] = np.where(count > 0, products / self.squares, np.nan), count
-        return self._products[lag]
-
-    def pairs(self, lag: int) -> Array:
-        return self._lagged_products(lag)[1]
+    def _share_at(self, lag: int) -> Array:
+        """The lagged products, as a share of the sum of squares."""
+        return np.where(self.pairs(lag) > 0, self._products.at(lag) / self.squares, np.nan)
 
     def acf(self, lag: int) -> Array:
         """Pairs that a gap breaks are made up for as in R's `acf(na.action = na.pass)`."""
-        share, pairs = self._lagged_products(lag)
-        return np.asarray(np.clip(share * (self.n / (pairs + lag)), -1, 1))
+        return np.asarray(np.clip(self._share_at(lag) * (self.n / (self.pairs(lag) + lag)), -1, 1))
 
     def _squared_scores(self, lag: int) -> Array:
         """acf² / (n − lag); with gaps, each lag counts for the pairs that it has (Stoffer and Toloi, 1992)."""
-        share, pairs = self._lagged_products(lag)
-        return np.asarray(share**2 / pairs)
+        return np.asarray(self._share_at(lag) ** 2 / self.pairs(lag))
 
     def ljung_box(self, lags: int) -> Array:
         """Ljung and Box (1978)."""
@@ -93,35 +84,47 @@ class Noise:
     def _up_to(self, lags: int) -> range:
         return range(1, lags + 1 if lags < self.n.max() else 0)  # no work where no segment is long enough
 
-    def quarters_differ_p(self, values: Array) -> Array:
+    def durbin_watson(self) -> Array:
+        changes = np.diff(self.values, prepend=0)
+        changes[self.segments.starts] = 0
+        return np.asarray(self.segments.sum(np.square(changes)) / self.segments.sum(np.square(self.values)))
+
+    def zero_mean_p(self) -> Array:
+        standard_error = np.sqrt(self.squares / self.n / (self.n - 1))
+        return two_sided_p(self.mean / standard_error, self.n - 1)
+
+    def constant_mean_p(self) -> Array:
+        return self._quarters_differ_p(self.centred)
+
+    def constant_variance_p(self) -> Array:
+        return self._quarters_differ_p(abs(self.centred - self._quarters.spread(self._quarters.median(self.centred))))
+
+    def _quarters_differ_p(self, values: Array) -> Array:
         """The p-value of a one-way analysis of variance between each segment's consecutive quarters."""
         from scipy.special import fdtrc
 
-        quarter = self._quarter
-        cells = len(self.n) * QUARTERS
-        counts = np.bincount(quarter, minlength=cells)
-        means = np.bincount(quarter, values, cells) / counts
-        within = self.segments.sum(np.square(values - means.take(quarter))) / (self.n - QUARTERS)
-        apart = means - np.repeat(self.segments.sum(values) / self.n, QUARTERS)
-        between = (counts * apart**2).reshape(-1, QUARTERS).sum(axis=1) / (QUARTERS - 1)
+        quarters = self._quarters
+        means = quarters.sum(values) / quarters.lengths
+        within = self.segments.sum(np.square(values - quarters.spread(means))) / (self.n - QUARTERS)
+        apart = means - (self.segments.sum(values) / self.n).take(quarters.series)
+        between = np.bincount(quarters.series, quarters.lengths * apart**2) / (QUARTERS - 1)
         all_alike = self.segments.span(values) <= _CENTRING_ROUNDING * np.sqrt(self.squares / self.n)
         return np.where(all_alike, np.nan, fdtrc(QUARTERS - 1, self.n - QUARTERS, between / within))
 
-    def from_quarter_medians(self) -> Array:
-        """Each row's distance from the median of its quarter."""
-        frame = pl.DataFrame({"quarter": self._quarter, "value": self.centred}).set_sorted("quarter")
-        medians = frame.group_by("quarter", maintain_order=True).agg(pl.median("value"), pl.len())
-        return np.asarray(abs(self.centred - np.repeat(medians["value"].to_numpy(), medians["len"].to_numpy())))
-
     @cached_property
-    def _quarter(self) -> Array:
-        first = self.segments.spread(np.arange(len(self.n)) * QUARTERS)
-        return np.asarray(first + self.segments.positions * QUARTERS // self.segments.spread(self.n))
+    def _quarters(self) -> Segments:
+        """Their `series` are the segments that they are part of. A very short one has fewer than four."""
+        within = np.ceil(np.outer(self.n, np.arange(QUARTERS)) / QUARTERS).astype(np.intp)
+        starts = (self.segments.starts[:, None] + within).ravel()
+        has_rows = np.diff(starts, append=len(self.values)) > 0
+        return Segments(starts[has_rows], np.flatnonzero(has_rows) // QUARTERS, self.segments.times)
 
 
-def noise_of(data: Summary) -> tuple[Ordered, Noise]:
-    terms = [residual(data), data.target]
-    if "horizon" in data.roles.terms:
-        terms.append(data.roles["horizon"])
-    rows = in_order(data, *terms)
-    return rows, rows.segments.once(terms[0].key, lambda: Noise(rows, *data.values(*terms)))
+def untestable(noise: Noise, whose: str, fewest: int) -> list[tuple[Array, str]]:
+    """The segments that leave their slice undefined, with a sentence about `whose` fault that is."""
+    return [(where, f"{whose} {fault}") for where, fault in noise.obstacles(fewest)]
+
+
+def noise_of(data: Summary) -> Term:
+    """A batch's `Noise`, for the segments of `in_order`."""
+    return apply(Noise, in_order(data), residual(data), data.target, data.roles.terms.get("horizon"))

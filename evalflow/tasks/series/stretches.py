@@ -1,31 +1,57 @@
 """Cuts time into a few stretches, so that a chart shows means and never a single row."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from evalflow.engine.ordered import Ordered
+from evalflow.engine.ordered import Tally
+from evalflow.engine.series_states import TimeSums
 from evalflow.engine.terms import Array
 from evalflow.result.figures import Chart, Trace
 from evalflow.tasks.charts.binning import FEWEST_ROWS, rounded
+from evalflow.tasks.series.noise import Noise
 
 _MOST_STRETCHES = 120  # points that one chart can show
+
+
+def sums_at_each_time(tally: Tally, origin: float, *noises: Noise) -> TimeSums:
+    """The rows, their weight, their target, and each noise with its square about an `origin` near it."""
+    weights = tally.rows.weights
+
+    def weighted(values: Array) -> Array:
+        return values if weights is None else values * weights
+
+    def amounts() -> Iterator[Array | None]:
+        yield from (None, weights, weighted(noises[0].targets))
+        for noise in noises:
+            values = noise.values - origin if origin else noise.values
+            yield from (weighted(values), weighted(np.square(values)))
+
+    return tally.by_time(amounts())
 
 
 class Stretches:
     """Each holds the same number of distinct times (the last, fewer), and is drawn at its middle one."""
 
-    def __init__(self, rows: Ordered, time_column: str | None) -> None:
-        times, time_of_row = rows.segments.distinct_times
-        width = math.ceil(max(len(times) / _MOST_STRETCHES, FEWEST_ROWS * len(times) / len(time_of_row)))
-        self._stretch = time_of_row // width
-        self._weights = rows.weights
-        sizes = np.bincount(self._stretch)
-        self._shown = sizes >= FEWEST_ROWS
-        self._totals = np.bincount(self._stretch, self._weights)
+    def __init__(
+        self, by_time: TimeSums, origin: float, models: Sequence[str | None], series: int, time_column: str | None
+    ) -> None:
+        """`by_time` comes from `sums_at_each_time`, with a noise for each of the `models`."""
+        times = by_time.times
+        width = math.ceil(max(len(times) / _MOST_STRETCHES, FEWEST_ROWS * len(times) / by_time.sums[0].sum()))
         firsts = np.arange(0, len(times), width)
-        middles = times[(firsts + np.minimum(firsts + width, len(times)) - 1) // 2][self._shown]
+        sizes, weights, *totals = np.add.reduceat(by_time.sums, firsts, axis=1)
+        is_shown = sizes >= FEWEST_ROWS
+        self.observed, *moments = (each[is_shown] / weights[is_shown] for each in totals)
+        self.means: dict[str | None, Array] = {}
+        self.deviations: dict[str | None, Array] = {}
+        for model, mean, square in zip(models, moments[::2], moments[1::2], strict=True):
+            self.means[model] = origin + mean
+            self.deviations[model] = np.sqrt(np.maximum(square - mean**2, 0))
+
+        middles = times[(firsts + np.minimum(firsts + width, len(times)) - 1) // 2][is_shown]
         self._is_dated = times.dtype.kind == "M"
         self._axis = time_column or "row"
         self.times: list[Any]
@@ -34,16 +60,20 @@ class Stretches:
         else:
             first_row = 0 if time_column else 1  # readers count rows from 1
             self.times = (middles.astype(float) + first_row).tolist()
-        series = len(rows.segments.lengths)
         self._caption = f"Each point is the mean of about {np.median(sizes):,.0f} rows"
         self._caption += f", across the {series:,} series." if series > 1 else "."
+        if by_time.halvings[0]:
+            self._caption += f" They are those of one time in {2 ** int(by_time.halvings[0]):,}, picked at random."
 
-    def trace(self, name: str, model: str | None, values: Array, *, band: bool = False) -> Trace:
-        means = self._means(values)
-        trace = Trace(name=name, model=model, x=self.times, y=rounded(means[self._shown]))
-        if band:
-            spread = np.sqrt(self._means(np.square(values - means[self._stretch])))
-            trace.low, trace.high = (rounded((means + side * spread)[self._shown]) for side in (-1, 1))
+    def line(self, name: str, model: str | None, means: Array) -> Trace:
+        return Trace(name=name, model=model, x=self.times, y=rounded(means))
+
+    def band(self, name: str, model: str | None) -> Trace:
+        """The model's noise, and one standard deviation either side."""
+        means = self.means[model]
+        trace = self.line(name, model, means)
+        trace.low = rounded(means - self.deviations[model])
+        trace.high = rounded(means + self.deviations[model])
         return trace
 
     def chart(self, title: str, y_label: str, traces: list[Trace], remark: str = "") -> Chart:
@@ -55,6 +85,3 @@ class Stretches:
             x_scale="time" if self._is_dated else "number",
             traces=traces,
         )
-
-    def _means(self, values: Array) -> Array:
-        return np.bincount(self._stretch, values if self._weights is None else values * self._weights) / self._totals
