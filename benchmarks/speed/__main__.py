@@ -4,20 +4,19 @@ import json
 import math
 import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from benchmarks.loopback_cluster import RunningCluster
-from benchmarks.speed import drift, inputs, ranking, search, shapes, tags
+from benchmarks.speed import cluster, drift, inputs, ranking, search, shape_timing, tags
 from benchmarks.speed.job import File, Job
-from benchmarks.speed.timing import run_command, time_in_turns, time_once, write_config
+from benchmarks.speed.timing import run_command, time_in_turns, write_config
 from benchmarks.tables import print_table
 
 _BINARY_PEERS = ("binary_polars_ds", "binary_rapidstats", "binary_scikit_learn")
 # These need older versions of pandas or scikit-learn, and so an interpreter of their own.
 _KEPT_APART = ("evidently", "deepchecks", "nannyml")
+_ON_CLUSTER = ("B", "R", "B-100M", "R-100M")
 
 
 def _binary(file, rows, peers=()):
@@ -80,27 +79,8 @@ def run_job(name, job, folder, repeats, pythons):
         ]
 
 
-def on_cluster(folder):
-    from distributed import Client
-
-    with ExitStack() as stack:
-        cluster = RunningCluster(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        cluster.add_worker(), cluster.add_worker()
-        client = stack.enter_context(Client(cluster.address))
-        client.wait_for_workers(2)
-
-        def bytes_sent():
-            return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
-
-        for name, job in ((name, JOBS[name]) for name in ("B", "R", "B-100M", "R-100M")):
-            command = run_command(write_config(folder, name, job.write(folder), job.evaluation))
-            before = bytes_sent()
-            seconds = time_once([*command, "--scheduler", cluster.address]).seconds
-            yield [name, f"{seconds:.1f}", f"{(bytes_sent() - before) / job.files['rows'].rows:.1f}"]
-
-
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*JOBS, "shapes", "cluster"]))
+@click.argument("names", nargs=-1, type=click.Choice([*JOBS, "shapes", "growth", "cluster", "tasks"]))
 @click.option(
     "--folder", type=Path, default=Path(tempfile.gettempdir()) / "evalflow-benchmarks", help="Keeps the inputs."
 )
@@ -121,9 +101,13 @@ def main(names, folder, repeats, pythons):
             "Jobs", header, (row for each in jobs.items() for row in run_job(*each, folder, repeats, dict(pythons)))
         )
     if "shapes" in names:
-        shapes.print_timings(folder)
+        shape_timing.print_shapes(folder)
+    if "growth" in names:
+        shape_timing.print_growth(folder)
     if "cluster" in names:
-        print_table("On two workers", ["Job", "Seconds", "Bytes a row between workers"], on_cluster(folder))
+        cluster.print_times({name: JOBS[name] for name in _ON_CLUSTER}, folder)
+    if "tasks" in names:
+        cluster.print_tasks(folder)
 
 
 if __name__ == "__main__":

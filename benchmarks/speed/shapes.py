@@ -1,135 +1,183 @@
-"""Times awkward shapes of data at three sizes, through the command line and through Python."""
+"""Every task and feature, on awkward shapes of data."""
 
-import shutil
-import time
+from collections.abc import Callable
 from datetime import date
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-import evalflow
+from benchmarks.speed import drift, ranking, search, tags
 from benchmarks.speed.inputs import BINARY, MULTICLASS, REGRESSION, binary, multiclass, regression, text_column
-from benchmarks.speed.timing import run_command, time_once, write_config
-from benchmarks.tables import print_table
 
-SIZES = (10_000, 1_000_000, 10_000_000)
 _SCORES = pl.col("champion", "candidate")
 
 
-def _with(make, **columns):
+class Shape(NamedTuple):
+    make: Callable  # takes the number of rows and a random generator
+    evaluation: dict  # a key whose value is None is left out
+    others: Callable | None = None  # from the rows, the further datasets by name
+    saved_as: str = "parquet"  # or csv, jsonl, or a number of Parquet files
+    most_rows: int | None = None  # where a row holds so many numbers that more would not fit in memory
+
+
+def adding(make, **columns):
     """`columns` are functions of (rows, random)."""
     return lambda rows, random: make(rows, random).with_columns(
         **{name: each(rows, random) for name, each in columns.items()}
     )
 
 
-def _ids(rows, random):
+def text_ids(rows, random):
     return pl.format("order-{}", pl.Series(random.permutation(rows) + 10**9))
 
 
-def _counts(rows, random):
+def days(rows, random, count=365):
+    return pl.lit(date(2026, 1, 1)) + pl.duration(days=pl.Series(random.integers(0, count, rows)))
+
+
+def counts(rows, random):
     frame = regression(rows, random).with_columns(_SCORES.abs() / 30 + 0.1)
     return frame.with_columns(y=random.poisson(frame["candidate"].to_numpy()))
 
 
-def _labels(rows, random):
-    frame = pl.DataFrame({name: text_column("class", 1000, rows, random) for name in ("y", "champion", "candidate")})
+def labels(rows, random, classes=1000):
+    frame = pl.DataFrame({name: text_column("class", classes, rows, random) for name in ("y", "champion", "candidate")})
     right = {name: pl.Series(random.random(rows) < 0.7) for name in ("champion", "candidate")}
     return frame.with_columns(pl.when(each).then("y").otherwise(name).alias(name) for name, each in right.items())
 
 
-_panel = _with(regression, store=lambda rows, _: np.arange(rows) // 200, day=lambda rows, _: np.arange(rows) % 200)
-_dated = _with(
-    binary,
-    day=lambda rows, random: pl.lit(date(2026, 1, 1)) + pl.duration(days=pl.Series(random.integers(0, 365, rows))),
-)
-_ten = {
-    f"model_{index}": lambda rows, random: pl.col("champion") * 0.9 + random.random(rows) * 0.1 for index in range(10)
-}
+def panel(rows, random, length=200):
+    return regression(rows, random).with_columns(store=np.arange(rows) // length, day=np.arange(rows) % length)
+
+
+def with_models(count):
+    """The maker of rows, and the keys of the evaluation."""
+    scores = {
+        f"model_{index}": lambda rows, random: pl.col("champion") * 0.9 + random.random(rows) * 0.1
+        for index in range(count)
+    }
+    return adding(binary, **scores), BINARY | {"models": {name: name for name in scores}, "baseline": "model_0"}
+
+
+def answers(rows, random, samples=5):
+    question = np.arange(rows) // samples
+    ease = random.random(question[-1] + 1)[question]
+    frame = pl.DataFrame({"question": question, "sample": np.arange(rows) % samples})
+    for model in ("old", "new"):
+        correct = (random.random(rows) < ease).astype(np.int8)
+        frame = frame.with_columns(**{f"correct_{model}": correct, f"latency_{model}": random.lognormal(6, 1, rows)})
+    return frame
+
+
+def _long(rows, random):
+    wide = adding(binary, id=text_ids)(rows // 2, random)
+    return wide.unpivot(["champion", "candidate"], index=["id", "y", "region", "plan"], variable_name="model")
+
+
+def _backtest(rows, random):
+    """Series of 25 cutoffs a week apart, each with 8 horizons."""
+    position = np.arange(rows) % 200
+    cutoff = position // 8 * 7
+    frame = panel(rows, random).with_columns(cutoff=cutoff, day=cutoff + position % 8 + 1)
+    actual = pl.col("y").first().over("store", "day")
+    return frame.with_columns(y=actual).with_columns(low=pl.col("candidate") - 7, high=pl.col("candidate") + 7)
+
+
+def _half_as_reference(frame):
+    return {"reference": frame.tail(len(frame) // 2).reverse()}
+
+
+def _shuffled_model(frame):
+    return {"other": frame.select("id", "candidate").sample(fraction=1, shuffle=True, seed=0)}
+
+
+def _unlabelled(rows, random):
+    return adding(binary, day=partial(days, count=30))(rows, random)
+
+
+_weighted = adding(binary, w=lambda rows, random: random.lognormal(size=rows))
+_by_store = adding(binary, store=partial(text_column, "store", 2000))
+_policies = adding(counts, years=lambda rows, random: random.uniform(0.1, 1, rows))
+_WARNING = {"severity": "warn"}  # so that the command succeeds whatever the verdict
+GATED = {"gates": [{"metric": "roc_auc", "max_degradation": 0.01, "slices": "all", "mode": "lenient"} | _WARNING]}
+_FAIR = {"gates": [{"metric": "selection_rate", "min_ratio": 0.8, "slices": ["region"], "mode": "strict"} | _WARNING]}
 _JOINED = {"id": "id", "models": {"champion": "champion", "candidate": {"prediction": "candidate", "dataset": "other"}}}
-_FITTED = {"models": {"fit": {"fit": "ols", "features": ["champion", "candidate", "region"]}}, "baseline": None}
-_GATED = {
-    "gates": [{"metric": "roc_auc", "max_degradation": 0.01, "slices": "all", "mode": "lenient", "severity": "warn"}]
+_IN_ORDER = {"target": "y", "time": "day", "series": "store"}
+FORECAST = REGRESSION | _IN_ORDER | {"task": "forecast", "metrics": None, "slices": None}
+_INTERVAL = {"prediction": "candidate", "lower": "low", "upper": "high", "level": 0.8}
+_BACKTEST = FORECAST | {"cutoff": "cutoff", "models": {"champion": "champion", "candidate": _INTERVAL}}
+LABELS = REGRESSION | {"task": "multiclass", "metrics": None, "slices": None}
+_ESTIMATED = {"reference": "reference", "time": "day", "metrics": ["estimated.roc_auc", "estimated.accuracy"]}
+SCORES = {
+    "task": "scores",
+    "scores": {"correct": "higher", "latency": "lower"},
+    "id": ["question", "sample"],
+    "cluster": "question",
+    "models": {"old": "{score}_old", "new": "{score}_new"},
+    "baseline": "old",
+    "metrics": ["mean(of=correct)", "pass_at(of=correct, k=3)", "quantile(of=latency, q=0.95)"],
 }
-_ORDERED = {"target": "y", "time": "day", "series": "store"}
 
-# name: (maker of rows, evaluation, most rows)
+
+def fitted(task, form, features):
+    return {"task": task, "target": "y", "models": {"fit": {"fit": form, "features": features}}, "slices": ["plan"]}
+
+
+def _binary(make=binary, **keys):
+    return Shape(make, BINARY | keys)
+
+
 SHAPES = {
-    "binary": (binary, BINARY, None),
-    "CSV": (binary, BINARY, None),
-    "1,000 files": (binary, BINARY, None),
-    "weights": (_with(binary, w=lambda rows, random: random.lognormal(size=rows)), BINARY | {"weight": "w"}, None),
-    "text clusters": (
-        _with(binary, user=lambda rows, random: text_column("user", rows // 20, rows, random)),
-        BINARY | {"cluster": "user"},
-        None,
+    "binary": _binary(),
+    "default metrics": _binary(metrics=None),
+    "CSV": Shape(binary, BINARY, saved_as="csv"),
+    "JSON Lines": Shape(binary, BINARY, saved_as="jsonl"),
+    "1,000 files": Shape(binary, BINARY, saved_as="1000"),
+    "weights": _binary(_weighted, weight="w"),
+    "frequencies": _binary(adding(binary, n=lambda rows, random: random.geometric(0.2, rows)), frequency="n"),
+    "text ids": _binary(adding(binary, id=text_ids), id="id"),
+    "text clusters": _binary(
+        adding(binary, user=lambda rows, random: text_column("user", rows // 20, rows, random)), cluster="user"
     ),
-    "time, weekly slices": (_dated, BINARY | {"time": "day", "slices": [{"column": "day", "every": "1w"}]}, None),
-    "heavy ties": (lambda *args: binary(*args).with_columns(_SCORES.round(1)), BINARY, None),
-    "0.1% positives": (partial(binary, positives=0.001), BINARY, None),
-    "2,000 gated slices": (
-        _with(binary, store=partial(text_column, "store", 2000)),
-        BINARY | _GATED | {"slices": ["store"]},
-        None,
+    "time, weekly slices": _binary(adding(binary, day=days), time="day", slices=[{"column": "day", "every": "1w"}]),
+    "quantile slices": _binary(slices=[{"column": "candidate", "quantiles": 10}]),
+    "heavy ties": _binary(lambda *arguments: binary(*arguments).with_columns(_SCORES.round(1))),
+    "0.1% positives": _binary(partial(binary, positives=0.001)),
+    "2,000 gated slices": _binary(_by_store, slices=["store"], **GATED),
+    "10 models": Shape(*with_models(10)),
+    "join on text ids": Shape(adding(binary, id=text_ids), BINARY | _JOINED, _shuffled_model),
+    "long data": _binary(_long, id="id", long="model", models={"*": "value"}),
+    "calibration": _binary(metrics=["ece", "calibration_slope", "hosmer_lemeshow_p", "spiegelhalter_p"]),
+    "thresholds": _binary(metrics=["ks", "recall_at_fpr(fpr=0.01)", "cost(fp=1, fn=5)"]),
+    "lift and capture": _binary(metrics=["lift(top=0.1)", "capture_rate(top=0.2)", "jeffreys_p"]),
+    "threshold by rule": Shape(
+        binary, BINARY | {"threshold": {"recall": 0.8}, "reference": "reference"}, _half_as_reference
     ),
-    "10 models": (
-        _with(binary, **_ten),
-        BINARY | {"models": {name: name for name in _ten}, "baseline": "model_0"},
-        None,
+    "fairness": _binary(metrics=["selection_rate"], **_FAIR),
+    "examples": _binary(examples={"rows": 20, "show": ["region"]}),
+    "search": Shape(search.with_a_weak_slice, search.JOBS["W-two"].evaluation),
+    "estimates": Shape(_unlabelled, BINARY | _ESTIMATED, _half_as_reference),
+    "regression": Shape(regression, REGRESSION),
+    "median": Shape(regression, REGRESSION | {"metrics": ["median_absolute_error"]}),
+    "count": Shape(counts, REGRESSION | {"task": "count", "metrics": None}),
+    "pricing": Shape(_policies, REGRESSION | {"exposure": "years", "metrics": ["tweedie_deviance(power=1.5)", "gini"]}),
+    "forecast, series of 200": Shape(panel, FORECAST),
+    "backtest with intervals": Shape(_backtest, _BACKTEST),
+    "series of 200": Shape(panel, _IN_ORDER | {"task": "series"}),
+    "10 classes": Shape(partial(multiclass, classes=10), MULTICLASS | {"metrics": None}),
+    "1,000 classes, labels": Shape(labels, LABELS),
+    "1,000 classes, probabilities": Shape(partial(multiclass, classes=1000), MULTICLASS, most_rows=10**6),
+    "50 tags": Shape(tags.in_columns, tags.JOBS["L"].evaluation | {"metrics": None}, most_rows=10**6),
+    "scores": Shape(answers, SCORES),
+    "ranking, shuffled text ids": Shape(
+        partial(ranking.make, shuffled=True, text=True), ranking.EVALUATION | {"metrics": None}
     ),
-    "join on text ids": (_with(binary, id=_ids), BINARY | _JOINED, None),
-    "calibration": (
-        binary,
-        BINARY | {"metrics": ["ece", "calibration_slope", "hosmer_lemeshow_p", "spiegelhalter_p"]},
-        None,
+    "drift by day": Shape(
+        adding(drift.features, day=partial(days, count=60)), drift.EVALUATION | {"time": "day"}, _half_as_reference
     ),
-    "thresholds": (binary, BINARY | {"metrics": ["ks", "recall_at_fpr(fpr=0.01)", "cost(fp=1, fn=5)"]}, None),
-    "regression": (regression, REGRESSION, None),
-    "median": (regression, REGRESSION | {"metrics": ["median_absolute_error"]}, None),
-    "count": (_counts, REGRESSION | {"task": "count", "metrics": None}, None),
-    "forecast, series of 200": (
-        _panel,
-        REGRESSION | _ORDERED | {"task": "forecast", "metrics": None, "slices": []},
-        None,
-    ),
-    "series of 200": (_panel, _ORDERED | {"task": "series"}, None),
-    "1,000 classes, labels": (_labels, REGRESSION | {"task": "multiclass", "metrics": None, "slices": []}, None),
-    "1,000 classes, probabilities": (partial(multiclass, classes=1000), MULTICLASS, 10**6),
-    "cross-validated OLS": (regression, REGRESSION | _FITTED, None),
-    "path": (regression, {"task": "path", "models": {"m": {"paths": {"y": ["champion"], "candidate": ["y"]}}}}, None),
+    "cross-validated OLS": Shape(regression, fitted("regression", "ols", ["champion", "candidate", "region"])),
+    "cross-validated logistic": Shape(binary, fitted("binary", "logistic", ["champion", "candidate", "region"])),
+    "path": Shape(regression, {"task": "path", "models": {"m": {"paths": {"y": ["champion"], "candidate": ["y"]}}}}),
 }
-
-
-def time_shape(name, rows, folder):
-    """Seconds through the command line, from files to reports; and in Python, from frames to a result."""
-    make, evaluation, most = SHAPES[name]
-    if most and rows > most:
-        return "–"
-    evaluation = {key: value for key, value in evaluation.items() if value not in (None, [])}
-    frames = {"rows": make(rows, np.random.default_rng(7))}
-    if "id" in evaluation:
-        frames["other"] = frames["rows"].select("id", "candidate").sample(fraction=1, shuffle=True, seed=0)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    paths = {key: _save(frame, name, folder / key) for key, frame in frames.items()}
-    command_line = time_once(run_command(write_config(folder, "shape", paths, evaluation))).seconds
-    start = time.perf_counter()
-    evalflow.run({"evaluations": {"shape": {"dataset": "rows", **evaluation}}}, data=frames)
-    return f"{command_line:.2f} / {time.perf_counter() - start:.2f}"
-
-
-def _save(frame, shape, stem):
-    if shape == "1,000 files":
-        stem.mkdir()
-        for index, part in enumerate(frame.iter_slices(len(frame) // 1000)):
-            part.write_parquet(stem / f"{index:04}.parquet")
-        return stem
-    path = stem.with_suffix(".csv" if shape == "CSV" else ".parquet")
-    frame.write_csv(path) if shape == "CSV" else frame.write_parquet(path)
-    return path
-
-
-def print_timings(folder):
-    rows = ([name, *(time_shape(name, size, folder / "shape") for size in SIZES)] for name in SHAPES)
-    print_table("Seconds: command line / Python", ["Shape", *(f"{size:,} rows" for size in SIZES)], rows)

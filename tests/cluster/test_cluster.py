@@ -14,7 +14,9 @@ from polars.testing import assert_frame_equal
 
 import evalflow
 from benchmarks.speed import inputs
+from evalflow.data import distributed
 from evalflow.engine import cluster as engine
+from evalflow.engine import ranking
 from evalflow.engine.stretches import cut_runs
 from evalflow.errors import ConfigError, DataError
 
@@ -106,6 +108,19 @@ def test_no_rows_gather_on_the_client(client, rows, tmp_path, monkeypatch):
         sizes.append(len(pickle.dumps(gathered)))
         gathered.clear()
     assert 0 < sizes[1] - sizes[0] < 150_000  # less than a byte for each further row
+
+
+def test_many_parts_are_exchanged_in_rounds_with_the_same_result(client, rows, tmp_path, monkeypatch):
+    rows.head(4000).write_parquet(tmp_path / "rows.parquet")
+    config = config_of({"rows": tmp_path / "rows.parquet"}, inputs.BINARY | {"models": {"champion": "champion"}})
+    config["evaluations"]["e"].pop("baseline")
+    local = evalflow.run(config)
+    tasks, submit = [], engine.Cluster.map
+    monkeypatch.setattr(engine.Cluster, "map", lambda *each: tasks.extend(each[2]) or submit(*each))
+    monkeypatch.setattr(distributed, "_PART_ROWS", 200)
+    monkeypatch.setattr(ranking, "_sizes", lambda *_: (100, 1000))
+    assert_same(evalflow.run(config, client=client), local)
+    assert 20 * 10 < len(tasks) < 20 * 30  # the 20 parts by their 40 stretches would be 800
 
 
 def test_killing_a_worker_changes_nothing(cluster, client, rows, tmp_path, monkeypatch):
