@@ -62,8 +62,10 @@ def find_slices(wanted: Sequence[Slice], slices: Sequence[Slice]) -> Array:
     exact: dict[_SliceKey, int] = {}
     for index, each in enumerate(slices):
         exact.setdefault(frozenset(each.items()), index)
-    alike: dict[_SliceKey, int] = {}
-    for key, index in exact.items():
-        alike[spelled(key)] = -1 if spelled(key) in alike else index
     keys = [frozenset(each.items()) for each in wanted]
+    alike: dict[_SliceKey, int] = {}
+    if any(key not in exact for key in keys):
+        for key, index in exact.items():
+            spelling = spelled(key)
+            alike[spelling] = -1 if spelling in alike else index
     return np.array([exact[key] if key in exact else alike.get(spelled(key), -1) for key in keys], dtype=np.intp)

@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from evalflow.core.wording import slice_name
-from evalflow.data.slicing import Slicing, find_slice
+from evalflow.data.slicing import Slicing
 from evalflow.errors import ConfigError, listing
 from evalflow.gates.claims import Claim, change_claim, value_claim
 from evalflow.gates.degradation import Degradation, Difference
-from evalflow.gates.occasion import ConfigChange, Occasion
+from evalflow.gates.occasion import AFRESH, Occasion
 from evalflow.intervals.differences import Unpaired
 from evalflow.intervals.estimates import Estimate, Stated
 from evalflow.metrics.ids import MetricId
 from evalflow.metrics.measurements import Key, Measurements
 from evalflow.metrics.on_reference import OnReference
-from evalflow.result.records import CHANGES, KEEP_ALL_SLICES, BoundKind, Evaluation, Finding
+from evalflow.result.records import CHANGES, KEEP_ALL_SLICES, BoundKind, Finding
 from evalflow.spec.sections import GateSpec
 
 _RUN_NAMES = {"pinned": "the pinned run", "last_passed": "the last passed run"}
@@ -97,11 +95,9 @@ def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion)
         return
     columns = {frozenset(each.spec.names) for each in slicings if not any(part.every for part in each.spec.columns)}
     present = {frozenset(slice.items()) for each in slicings for slice in each.slices}
-    names = dict.fromkeys(
-        slice_name(each.slice)
-        for each in earlier.evaluation.metrics
-        if frozenset(each.slice) in columns and frozenset(each.slice.items()) not in present
-    )
+    names = [
+        slice_name(slice) for key, slice in earlier.slices.items() if key not in present and frozenset(slice) in columns
+    ]
     if names:
         message = (
             f"No row is left in {listing(names)}, which {_RUN_NAMES[gate.earlier_run]} had, so no gate judged "
@@ -110,46 +106,16 @@ def vanished_slices(gate: GateSpec, slicings: list[Slicing], occasion: Occasion)
         yield Finding("slices_vanished", message, prominent=True)
 
 
-def _changes_that_bear_on(key: Key, changes: list[ConfigChange]) -> list[str]:
-    model, metric, slicing = key
-    columns = (None, *slicing.spec.names, *metric.columns.values())
-    return list(dict.fromkeys(each.what for each in changes if each.model in (None, model) and each.column in columns))
-
-
 def _earlier(key: Key, gate: GateSpec, occasion: Occasion) -> Estimate | Stated:
     """No setting excuses a gate that gets an `Estimate` from here: it stands for a history that cannot serve."""
-    model, metric, slicing = key
+    _, _, slicing = key
     earlier = occasion.earlier.get(gate.earlier_run or "")
-    afresh = "`--new-baseline` starts the record afresh"
     if earlier is None:
-        return Estimate.lacking(len(slicing.slices), f"the history holds no such run to compare with; {afresh}")
-    if changed := _changes_that_bear_on(key, earlier.changes):
-        reason = f"the config's {listing(changed)} changed since, so the two runs measure different things; {afresh}"
-        return Estimate.lacking(len(slicing.slices), reason)
-    name = str(metric)
-    by_slice = {
-        frozenset(each.slice.items()): each
-        for each in earlier.evaluation.metrics
-        if each.model == model and each.metric == name
-    }
-    found = [by_slice.get(frozenset(slice.items())) for slice in slicing.slices]
-    if _was_summarised(key, earlier.evaluation):
-        named = find_slice(gate.slices.one, slicing.slices) if gate.slices.one else None
-        if named is None or found[named] is None:
-            reason = f"that run kept only some of these slices, as it had neither this gate nor {KEEP_ALL_SLICES}"
-            return Estimate.lacking(len(slicing.slices), f"{reason}; {afresh}")
-    value, low, high = (
-        np.array([each and getattr(each, field) for each in found], dtype=np.float64)
-        for field in ("value", "low", "high")
-    )
-    is_one_sided = np.isnan(low) != np.isnan(high)  # as a far quantile may be
-    low[is_one_sided & np.isnan(low)] = -np.inf
-    high[is_one_sided & np.isnan(high)] = np.inf
-    reasons = [each.undefined if each else f"that run did not measure it; {afresh}" for each in found]
-    return Stated(value, reasons, low, high, 1 - (earlier.evaluation.confidence or 0.95))
-
-
-def _was_summarised(key: Key, evaluation: Evaluation) -> bool:
-    model, metric, slicing = key
-    wanted = model, str(metric), set(slicing.spec.names)
-    return any((each.model, each.metric, set(each.columns)) == wanted for each in evaluation.summaries)
+        reason = "the history holds no such run to compare with"
+    elif changed := earlier.changes_that_bear_on(key):
+        reason = f"the config's {listing(changed)} changed since, so the two runs measure different things"
+    elif earlier.left_out_slices(key, gate.slices.one):
+        reason = f"that run kept only some of these slices, as it had neither this gate nor {KEEP_ALL_SLICES}"
+    else:
+        return earlier.values(key)
+    return Estimate.lacking(len(slicing.slices), f"{reason}; {AFRESH}")

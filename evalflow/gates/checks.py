@@ -207,8 +207,9 @@ class Checks:
         if not cannot_tell.any():
             return readings
         needed = times_the_rows_needed(
+            self.case.claims[position],
             lambda times: self._case_from(self.measured.with_more_rows(self.key, times)).claims[position],
-            self.case.claims[position].margin,
+            cannot_tell,
             rates.interval,
         )
         return [replace(each, times_needed=times) for each, times in zip(readings, needed.tolist(), strict=True)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -70,8 +70,10 @@ class Claim:
 
 
 def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
+    limits = cache(estimate.limits)  # the value and both its margins mostly ask for the same
+
     def margin_limits(alpha: float) -> Limits:
-        low, high = estimate.limits(alpha)
+        low, high = limits(alpha)
         return (low - bound, high - bound) if kind in FLOORS else (bound - high, bound - low)
 
     return Claim(
@@ -80,7 +82,7 @@ def value_claim(kind: BoundKind, bound: float, estimate: Uncertain) -> Claim:
         bound=np.full(len(estimate.value), bound),
         size=abs(estimate.value),
         unvarying=estimate.unvarying,
-        limits=estimate.limits,
+        limits=limits,
         margin_limits=margin_limits,
         slope=1.0 if kind in FLOORS else -1.0,
     )
@@ -92,12 +94,13 @@ def change_claim(kind: BoundKind, allowance: Allowance, degradation: Degradation
     # The bound is amount + share × |baseline|, of which one part is 0.
     amount = 0.0 if allowance.relative else allowance.amount
     share = allowance.amount if allowance.relative else 0.0
+    of_degradation = cache(degradation.limits)  # the value and both its margins mostly ask for the same
 
     def limits(alpha: float) -> Limits:
-        return with_sign(degradation.limits(alpha), sign)
+        return with_sign(of_degradation(alpha, 0.0), sign)
 
     def margin_limits(alpha: float) -> Limits:
-        low, high = degradation.limits(alpha, less_share=sign * share)
+        low, high = of_degradation(alpha, sign * share)
         return sign * amount - high, sign * amount - low
 
     size = np.maximum(abs(degradation.own), abs(degradation.baseline))

@@ -42,9 +42,11 @@ def group_table(comparison: GroupComparison) -> Iterator[Table]:
     low, high = disparity.limits_by_pair(disparity.simultaneous(comparison.rates.interval))
     columns = zip(numbers(disparity.values), numbers(comparison.by_group), low[:, base], high[:, base], strict=True)
     cells: dict[int, list[str | float | None]] = {at: [None, None, None, "left out"] for at in _left_out(comparison)}
+    remarks = {"beyond the bound": set(comparison.beyond_the_bound), "too small to judge": set(comparison.too_small)}
     for group, (value, compared, lowest, highest) in enumerate(columns):
         limits = None if np.isnan(lowest) else interval(lowest, highest, beside=comparison.bound)
-        cells[comparison.compared[group]] = [value, compared, limits, _remark(comparison, group)]
+        remark = ", ".join(words for words, groups in remarks.items() if group in groups)
+        cells[comparison.compared[group]] = [value, compared, limits, remark]
 
     what = "ratio" if comparison.is_ratio else "gap"
     yield Table(
@@ -61,11 +63,3 @@ def group_table(comparison: GroupComparison) -> Iterator[Table]:
 def _left_out(comparison: GroupComparison) -> list[int]:
     """The slices that have fewer rows than the gate asks for, or no value."""
     return sorted(set(range(len(comparison.case.slicing.slices))) - set(comparison.compared))
-
-
-def _remark(comparison: GroupComparison, group: int) -> str:
-    remarks = {
-        "beyond the bound": group in comparison.beyond_the_bound,
-        "too small to judge": group in comparison.too_small,
-    }
-    return ", ".join(remark for remark, holds in remarks.items() if holds)

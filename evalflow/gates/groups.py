@@ -118,7 +118,7 @@ class GroupComparison:
         if self.gate.mode == "lenient" and past_outliers and modes.is_in_doubt("lenient", reading):
             return self._without_outliers(reading, past_outliers)
         if self.gate.mode == "strict" and reading.is_inconclusive:
-            needed = times_the_rows_needed(self._with_more_rows, claim.margin, self.rates.interval)
+            needed = times_the_rows_needed(claim, self._with_more_rows, np.array([True]), self.rates.interval)
             return replace(reading, times_needed=needed.item())
         return reading
 

@@ -1,12 +1,12 @@
 """What a gate's settings make of its failures, what it is called, and what its kind cannot show."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent, slice_name
-from evalflow.data.slicing import find_slice
+from evalflow.data.slicing import find_slices
 from evalflow.errors import listing
 from evalflow.metrics.definition import Metric
 from evalflow.result.records import Finding, Verdict
@@ -34,10 +34,15 @@ def soften(verdicts: list[Verdict], gate: GateSpec, today: date) -> list[Verdict
 
 def _waive(verdicts: list[Verdict], waivers: list[Waiver], today: date) -> None:
     """A verdict without rows is about the gate itself, such as that it checked nothing, and cannot be waived."""
+    if not waivers:
+        return
     slices = [each.slice for each in verdicts]
-    placed = [(slices[at], each) for each in waivers if (at := find_slice(each.slice, slices)) is not None]
+    by_slice = defaultdict[frozenset[tuple[str, str | None]], list[Waiver]](list)
+    for at, listed in zip(find_slices([each.slice for each in waivers], slices).tolist(), waivers, strict=True):
+        if at >= 0:
+            by_slice[frozenset(slices[at].items())].append(listed)
     for verdict in (each for each in verdicts if each.status == "failed" and each.rows is not None):
-        own = [waiver for slice, waiver in placed if slice == verdict.slice]
+        own = by_slice.get(frozenset(verdict.slice.items()), [])
         if waiver := max(own, key=lambda each: each.until, default=None):
             if today <= waiver.until:
                 verdict.status = "waived"

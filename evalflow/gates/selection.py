@@ -50,9 +50,10 @@ class Selection:
     @cached_property
     def selected(self) -> str | None:
         """A failed gate on the baseline, or on the data, is no candidate's, and leaves none to ship."""
-        if not self._failing <= set(self.candidates):
+        if not self._failed_gates.keys() <= set(self.candidates):
             return None
-        return next((model for model in self._ranked if model in self.candidates and model not in self._failing), None)
+        passing = (model for model in self._ranked if model in self.candidates and model not in self._failed_gates)
+        return next(passing, None)
 
     def leaderboard(self, paired_with: Callable[[str], Measurements]) -> Leaderboard:
         """`paired_with` gives the measurements with another model in the place of the baseline."""
@@ -63,8 +64,13 @@ class Selection:
         return Leaderboard(str(self.metric), leader, standings)
 
     @cached_property
-    def _failing(self) -> set[str | None]:
-        return {verdict.model for verdict in self.verdicts if verdict.status == "failed"}
+    def _failed_gates(self) -> dict[str | None, dict[str, None]]:
+        """Their names in order, for each model that failed any."""
+        names: dict[str | None, dict[str, None]] = {}
+        for verdict in self.verdicts:
+            if verdict.status == "failed":
+                names.setdefault(verdict.model, {})[verdict.name] = None
+        return names
 
     @cached_property
     def _ranked(self) -> list[str]:
@@ -84,9 +90,7 @@ class Selection:
         return ((estimate and estimate.undefined[0]) or "the model has no such value").rstrip(".")
 
     def _standing(self, model: str, against_leader: Measurements | None) -> Standing:
-        failed = list(
-            dict.fromkeys(each.name for each in self.verdicts if each.model == model and each.status == "failed")
-        )
+        failed = list(self._failed_gates.get(model, ()))
         if against_leader is None or model not in self._ranked or model == against_leader.baseline:
             return Standing(model=model, failed_gates=failed)
         leader = against_leader.baseline

@@ -17,7 +17,7 @@ from evalflow.history.trends import Point
 from evalflow.reports.verdict import summarise
 from evalflow.result.figures import Figure
 from evalflow.result.records import ESTIMATED, Evaluation, RunRecord
-from evalflow.result.stored import dump, parse
+from evalflow.result.stored import dump_bytes, parse
 
 _COMPRESSION_LEVEL = 3  # the highest of zlib's fast levels
 _POINTS = "SELECT run, run_date, evaluation, metric, model, value, low, high, bounds FROM runs JOIN points USING (run)"
@@ -70,7 +70,8 @@ class History:
     def add(self, record: RunRecord, facts: RunFacts, *, replacing: int | None = None) -> int:
         """Keep a run, and return its number. Trends follow from the runs, and examples must not outlive reports."""
         evaluations = [replace(each, trends=[], examples=[]) for each in record.evaluations]
-        whole = dump(replace(record, evaluations=evaluations))
+        # Before the transaction, as other runs wait while it lasts.
+        whole = zlib.compress(dump_bytes(replace(record, evaluations=evaluations)), _COMPRESSION_LEVEL)
         day = record.provenance.run_date
         pinned = facts.pinned and record.status != "error"
         reason = reason_of(record)
@@ -82,9 +83,7 @@ class History:
                 "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING run",
                 (*row, json.dumps(facts.only), facts.folder),
             ).fetchone()
-            database.execute(
-                "INSERT INTO results VALUES (?, ?)", (run, zlib.compress(whole.encode(), _COMPRESSION_LEVEL))
-            )
+            database.execute("INSERT INTO results VALUES (?, ?)", (run, whole))
             database.execute(
                 "INSERT INTO origins VALUES (?, ?, ?)", (run, facts.config_file, json.dumps(facts.supplied))
             )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalflow.core.wording import number
 from evalflow.result.figures import Chart, Figure, Rule, Trace
-from evalflow.result.records import BETWEEN_SLICES, ESTIMATED, Evaluation, MetricValue
+from evalflow.result.records import BETWEEN_SLICES, ESTIMATED, Evaluation, MetricValue, Verdict
 from evalflow.spec.sections import EvaluationSpec
 
 # A report shows a window, so that neither its size nor a run's time grows with the history.
@@ -32,18 +32,28 @@ def followed(evaluation: Evaluation, spec: EvaluationSpec) -> list[tuple[MetricV
     """The values on the whole dataset with their bounds, those of gated metrics first."""
     gated = {verdict.metric for verdict in evaluation.gates}
     whole = sorted((each for each in evaluation.metrics if not each.slice), key=lambda each: each.metric not in gated)
-    return [(each, _bounds(each, evaluation, spec) if each.metric in gated else {}) for each in whole]
+    verdicts = defaultdict[tuple[str, str | None], list[Verdict]](list)
+    for verdict in evaluation.gates:
+        if not verdict.slice:
+            verdicts[verdict.metric, verdict.model].append(verdict)
+    return [
+        (each, _bounds(each, verdicts[each.metric, each.model], evaluation, spec) if each.metric in gated else {})
+        for each in whole
+    ]
 
 
-def _bounds(measured: MetricValue, evaluation: Evaluation, spec: EvaluationSpec) -> dict[str, float]:
+def _bounds(
+    measured: MetricValue, verdicts: list[Verdict], evaluation: Evaluation, spec: EvaluationSpec
+) -> dict[str, float]:
+    """`verdicts` are those on this value."""
     levels: list[tuple[str, float | None]] = []
     for gate in spec.gates:
         is_of_slices_only = gate.slices.slicings or gate.slices.one or gate.slices.found
         if gate.metric == measured.metric and not is_of_slices_only:
             levels += [(_label(kind, gate.severity), getattr(gate, kind)) for kind in ("min", "max")]
     info = evaluation.metric_info.get(measured.metric)
-    for verdict in evaluation.gates:
-        if verdict.slice or (verdict.metric, verdict.model) != (measured.metric, measured.model) or not verdict.kind:
+    for verdict in verdicts:
+        if not verdict.kind:
             continue
         if verdict.kind in ("min", "max"):  # also of gates on `class=*`, whose own id is no metric's
             levels.append((_label(verdict.kind, verdict.severity), verdict.bound))

@@ -138,7 +138,7 @@ class Paired:
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
 
-    @property
+    @cached_property
     def _unseen_variance(self) -> Array:
         """Down and up. What could raise the baseline would lower the difference."""
         return np.asarray(

@@ -98,15 +98,17 @@ def score_limits(value: Array, error: Array, step: Array, t: Array) -> Limits:
     variance = np.square(error / scale)
     step = step / scale
     net = np.clip(value / scale * step, -variance, variance)  # step² × (steps up − steps down)
-    limits = []
-    for side in (-1, 1):
-        # The arm depends on the variance at the limit, and that on the arm: iterate to the fixed point.
-        arm = t * np.sqrt(variance) + t**2 * step
-        for _ in range(_SCORE_ITERATIONS):
-            moved = side * arm * step
-            arm = t * np.sqrt((variance + np.sqrt(variance**2 + 4 * moved * (net + moved))) / 2)
-        limits.append(value + side * arm * scale)
-    return limits[0], limits[1]
+    side = np.array([-1.0, 1.0]).reshape(2, *[1] * np.broadcast(net, t).ndim)  # down and up at once
+    signed_step = side * step
+    quarter_of_square = np.square(variance) / 4
+    half_variance = variance / 2
+    # The arm depends on the variance at the limit, and that on the arm: iterate to the fixed point.
+    arm = t * np.sqrt(variance) + t**2 * step
+    for _ in range(_SCORE_ITERATIONS):
+        moved = signed_step * arm
+        arm = t * np.sqrt(half_variance + np.sqrt(quarter_of_square + moved * (net + moved)))
+    low, high = value + side * arm * scale
+    return low, high
 
 
 def natural_scale_limits(value: Array, arm: Array, start: float, end: float) -> Limits:

@@ -46,16 +46,16 @@ class Resampling:
         is_one_row = self.effective_rows * self.size_factor < _ONE_ROW
         return spread._replace(error=np.where(is_one_row | self.remarks.reads_extreme, np.nan, spread.error))
 
-    @property
+    @cached_property
     def rows(self) -> Array:
         return np.asarray(self.sampled_rows * self.size_factor)
 
-    @property
+    @cached_property
     def trials(self) -> Array:
         """That the formula says its value rests on; infinite if it does not say."""
         return np.asarray(np.broadcast_to(self.remarks.trials, self.rows.shape) * self.size_factor)
 
-    @property
+    @cached_property
     def one_row_effect(self) -> Array:
         """How far one more row could move a value that counts rows; otherwise 0."""
         return np.asarray(np.broadcast_to(self.remarks.one_row_effect, self.rows.shape) / self.size_factor)
@@ -65,7 +65,7 @@ class Resampling:
         """How far one more rare event could move a loss; otherwise 0."""
         return np.asarray(self.remarks.one_event_effect / self.size_factor)
 
-    @property
+    @cached_property
     def least_errors(self) -> Array:
         """Down and up: the standard errors that the formula knows of. It states them as arms of two."""
         arms = [np.broadcast_to(arm, self.rows.shape) for arm in self.remarks.least_arms]

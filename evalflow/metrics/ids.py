@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -36,11 +37,15 @@ class MetricId:
     given: tuple[tuple[Parameter, Any], ...] = ()
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         arguments = ", ".join(f"{parameter.name}={_spell(value)}" for parameter, value in self.given)
         return f"{self.metric.name}({arguments})" if arguments else self.metric.name
 
     def __hash__(self) -> int:
-        return hash(str(self))
+        return hash(self._text)
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -194,8 +194,9 @@ def _on_rows(sliced: Sliced) -> Iterator[Finding]:
         yield Finding("labels_unused", message, prominent=True)
     for slicing in (each for each in sliced.slicings if len(each.spec.columns) == 1):
         names = [name for slice in slicing.slices for name in slice.values() if name]
-        spelled = Counter(_roughly(name) for name in names)
-        if alike := [name for name in names if spelled[_roughly(name)] > 1]:
+        rough = list(map(_roughly, names))
+        counts = Counter(rough)
+        if alike := [name for name, roughly in zip(names, rough, strict=True) if counts[roughly] > 1]:
             message = (
                 f"The slices {listing(map(repr, alike))} by {slicing.spec.names[0]} are spelled almost alike, and are "
                 "judged apart."

@@ -1,6 +1,7 @@
 """Every metric by slice, and by fold."""
 
 import math
+from typing import NamedTuple
 
 from evalflow.core.columns import FOLD
 from evalflow.core.wording import slice_name
@@ -19,6 +20,14 @@ _MOST_CELLS = 20_000  # in all of an evaluation's slice tables, which keeps the 
 _FEWEST_SLICES = 5
 
 
+class _Chosen(NamedTuple):
+    """The slices that all tables of a slicing show, with the words for them."""
+
+    slices: list[Values]
+    title: str
+    note: str
+
+
 def slice_tables(slices: Slices) -> list[list[Grid]]:
     """For each slicing, as many tables as its metrics need."""
     slicings = [columns for columns in slices.records if FOLD not in columns]
@@ -33,7 +42,7 @@ def fold_tables(slices: Slices) -> list[tuple[Grid, Grid]]:
     return [
         (
             _over_folds(slices, columns, metrics),
-            _table(slices, columns, metrics, _MOST_CELLS)._replace(title="Each fold"),
+            _table(slices, columns, metrics, _choose(slices, columns, _MOST_CELLS))._replace(title="Each fold"),
         )
         for columns in slices.records
         if FOLD in columns
@@ -69,7 +78,8 @@ def _column_width(heading: str) -> int:
 
 
 def _tables(slices: Slices, columns: Columns, most_cells: int) -> list[Grid]:
-    *tables, last = (_table(slices, columns, metrics, most_cells) for metrics in _metrics_by_table(slices, columns))
+    chosen = _choose(slices, columns, most_cells)
+    *tables, last = (_table(slices, columns, metrics, chosen) for metrics in _metrics_by_table(slices, columns))
     if left_out := _metrics_worth_a_column(slices, columns)[_MOST_METRICS:]:
         last = last._replace(caption=f"{last.caption} results.json also holds {listing(left_out)}.".lstrip())
     if summaries := slices.summaries.get(columns):
@@ -77,38 +87,43 @@ def _tables(slices: Slices, columns: Columns, most_cells: int) -> list[Grid]:
     return [*tables, last]
 
 
-def _table(slices: Slices, columns: Columns, metrics: list[str], most_cells: int) -> Grid:
+def _choose(slices: Slices, columns: Columns, most_cells: int) -> _Chosen:
     found = slices.records[columns]
     room = max(most_cells // _cells_in_a_slice(slices, columns), _FEWEST_SLICES)
     shown = list(found)
-    notes = []
+    note = ""
     is_summarised = columns in slices.summaries
     if (len(found) > room or is_summarised) and (leading := slices.metrics([columns])[:1]):
-        shown = sorted(found, key=lambda values: _urgency(slices, found[values], leading[0]))
+        breached = slices.marked(columns, "failed", "warned", "waived")
+        shown.sort(key=lambda values: (values not in breached, _goodness(slices, found[values], leading[0])))
+        note = f"The {room:,} slices that failed a check, or where {leading[0]} is worst."
         if is_summarised:
-            notes.append("Slices that failed a check, that a gate names, or that are the worst or best in some metric.")
-        else:
-            notes.append(f"The {room:,} slices that failed a check, or where {leading[0]} is worst.")
-    shown = shown[:room]
-    records = [each for values in shown for each in found[values].values() if each.metric in metrics]
+            note = "Slices that failed a check, that a gate names, or that are the worst or best in some metric."
+    title = f"By {' and '.join(columns)}: {counted(slices.count(columns), 'slice')}"
+    if failed := len(slices.marked(columns, "failed")):
+        title += f", {failed:,} failed"
+    return _Chosen(shown[:room], title, note)
+
+
+def _table(slices: Slices, columns: Columns, metrics: list[str], chosen: _Chosen) -> Grid:
+    found = slices.records[columns]
+    records = [each for values in chosen.slices for each in found[values].values() if each.metric in metrics]
     digits = {metric: EvenDigits(each.value for each in records if each.metric == metric) for metric in metrics}
-    rows = [row for values in shown for row in _rows_of_slice(slices, columns, values, digits)]
+    rows = [row for values in chosen.slices for row in _rows_of_slice(slices, columns, values, digits)]
     marks = {cell.status for row in rows for cell in row} - {""}
-    failed = sum(any(slices.bounds.mark(each) == "failed" for each in found[values].values()) for values in found)
     return Grid(
-        f"By {' and '.join(columns)}: {counted(slices.count(columns), 'slice')}"
-        + (f", {failed:,} failed" if failed else ""),
-        " ".join(filter(None, [*notes, marks_explained(marks), why_undefined(records)])),
+        chosen.title,
+        " ".join(filter(None, [chosen.note, marks_explained(marks), why_undefined(records)])),
         _header(slices, metrics),
         rows,
-        (len(found) - len(shown)) * len(slices.models),
+        (len(found) - len(chosen.slices)) * len(slices.models),
     )
 
 
-def _urgency(slices: Slices, records: Records, metric: str) -> tuple[bool, float]:
-    is_breached = any(slices.bounds.mark(each) not in ("", "skipped") for each in records.values())
+def _goodness(slices: Slices, records: Records, metric: str) -> float:
+    """Of the last model. A slice without a value comes last."""
     record = records.get((metric, slices.models[-1]))
-    return not is_breached, -slices.badness(record) if record else math.inf
+    return -slices.badness(record) if record else math.inf
 
 
 def _over_folds(slices: Slices, columns: Columns, metrics: list[str]) -> Grid:

@@ -22,7 +22,7 @@ class Slices:
         self.evaluation = evaluation
         self.models = model_order(evaluation)
         self.short_names = shortened(evaluation.models, _LONGEST_MODEL)
-        self.bounds = Bounds(evaluation)
+        self.bounds = Bounds(evaluation, with_slices=True)
         self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
         for each in evaluation.metrics:
             self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
@@ -57,6 +57,12 @@ class Slices:
     def count(self, columns: Columns) -> int:
         """Of the slices that were measured, whether or not the result keeps them."""
         return self.summaries[columns][0].slices if columns in self.summaries else len(self.records[columns])
+
+    def marked(self, columns: Columns, *marks: str) -> set[Values]:
+        """The slices with a check of such a status."""
+        found = (dict(each) for each in self.bounds.slices_marked(*marks))
+        marked = {tuple(map(each.get, columns)) for each in found if each.keys() == set(columns)}
+        return marked & self.records[columns].keys()
 
     def on_reference(self, columns: Columns, values: Values) -> Records:
         """Empty unless a gate compared this slice with the reference's."""

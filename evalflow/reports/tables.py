@@ -60,14 +60,17 @@ def side_by_side(evaluation: Evaluation) -> list[Grid]:
     bounds = Bounds(evaluation)
     grids = list[Grid]()
     differences = {(each.metric, each.model): each for each in evaluation.comparisons if not each.slice}
+    on_reference = {(each.metric, each.model): each for each in evaluation.reference_metrics if not each.slice}
     scores = [each for each in whole if not is_of_fit(each.metric)]
     # What a fit has for each term is in its own tables.
     statistics = [each for each in whole if is_of_fit(each.metric) and "(" not in each.metric]
     for title, records in ("", scores), ("Fit statistics", statistics):
-        values = {(each.metric, each.model): each for each in records}
-        present = {each.model for each in records}
-        for models in _groups([model for model in model_order(evaluation) if model in present], evaluation):
-            grids.append(_compare(evaluation, models, values, differences, bounds)._replace(title=title))
+        by_model = defaultdict[str | None, list[int]](list)
+        for place, each in enumerate(records):
+            by_model[each.model].append(place)
+        for models in _groups([model for model in model_order(evaluation) if model in by_model], evaluation):
+            own = [records[place] for place in sorted(place for model in models for place in by_model[model])]
+            grids.append(_compare(evaluation, models, own, differences, on_reference, bounds)._replace(title=title))
     return grids
 
 
@@ -84,17 +87,17 @@ def _groups(models: list[str | None], evaluation: Evaluation) -> list[list[str |
 def _compare(
     evaluation: Evaluation,
     models: list[str | None],
-    values: dict[tuple[str, str | None], MetricValue],
+    own: list[MetricValue],
     differences: Mapping[tuple[str, str], Comparison],
+    on_reference: Mapping[tuple[str, str | None], MetricValue],
     bounds: Bounds,
 ) -> Grid:
     """A row for each metric; a column for each model, and one for each difference from the baseline."""
-    own = [each for each in values.values() if each.model in models]
+    values = {(each.metric, each.model): each for each in own}
     # A metric without any value is only named in the caption, unless a gate asks for it.
     worth_a_row = {each.metric for each in own if each.value is not None or bounds.mark(each)}
     metrics = list(dict.fromkeys(each.metric for each in own if each.metric in worth_a_row))
-    compared = {model for metric, model in differences if (metric, model) in values}
-    on_reference = {(each.metric, each.model): each for each in evaluation.reference_metrics if not each.slice}
+    compared = {model for metric, model in values if model and (metric, model) in differences}
     has_reference = bool(on_reference) and not all(map(is_of_fit, metrics))
     columns = [Cell("metric", kind="label")]
     rows = []
@@ -107,7 +110,7 @@ def _compare(
     for metric in metrics[:_MOST_METRICS]:
         info = evaluation.metric_info.get(metric, MetricInfo(""))
         row = [Cell(metric, direction(info), "label", info.meaning.replace("`", ""))]
-        digits = EvenDigits(each.value for each in own if each.metric == metric)
+        digits = EvenDigits(values[metric, model].value for model in models if (metric, model) in values)
         for model in models:
             record = values.get((metric, model))
             mark = bounds.mark(record, beside_difference=model in compared) if record else ""

@@ -13,8 +13,12 @@ _REMEDY = "Give a results.json that `evalflow run` wrote."
 
 
 def dump(record: RunRecord) -> str:
+    return dump_bytes(record).decode()
+
+
+def dump_bytes(record: RunRecord) -> bytes:
     """Strict JSON: a number that is not finite is null."""
-    return to_json(record, inf_nan_mode="null", fallback=lambda numpy_value: numpy_value.tolist()).decode()
+    return to_json(record, inf_nan_mode="null", fallback=lambda numpy_value: numpy_value.tolist())
 
 
 def parse(kind: type[Record], text: str | bytes, source: str) -> Record:
