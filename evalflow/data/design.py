@@ -75,7 +75,8 @@ def encode_design(roles: RoleColumns, spec: EvaluationSpec, schema: pl.Schema) -
     if EXPOSURE in design:
         _encode_exposure(roles, design[EXPOSURE])
     if spec.id and ID_HASH not in roles.columns:
-        roles.columns[ID_HASH] = stable_hash(column.values for column in id_inputs(spec))
+        hashed = stable_hash(column.values for column in id_inputs(spec))
+        roles.columns[ID_HASH] = pl.col(ID_HASH) if ID_HASH in schema else hashed  # the check of the ids leaves it
     for index, column in enumerate(period_inputs(spec)):
         # Where the target's column is cut, it may lie in another dataset. It is then no time of the prediction.
         if column.name in schema and schema[column.name].is_temporal():

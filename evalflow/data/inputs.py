@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from evalflow import sources
 from evalflow.core.columns import KEPT, model_of_rows
 from evalflow.core.workers import Threads
-from evalflow.data import joins
+from evalflow.data import ids, joins
 from evalflow.data.catalog import Catalog
 from evalflow.data.table import LazyTable
 from evalflow.result.records import Finding
@@ -64,11 +64,10 @@ class Opened:
     locate: Callable[[int], str]
     shared_key: pl.Expr | None = None  # what labels were looked up by, if several rows share one
     unused_labels: int = 0
-    is_joined: bool = False
     findings: tuple[Finding, ...] = ()
     unfiltered: LazyTable | None = None  # has the ids that the filter leaves out, where `table` has lost them
 
-    @property
+    @cached_property
     def kept(self) -> LazyTable:
         """The rows that pass the dataset's filter."""
         return self.table.filter(pl.col(KEPT)) if KEPT in self.table.schema else self.table
@@ -105,10 +104,10 @@ def _join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[
 
 
 def id_and_key_inputs(spec: EvaluationSpec, inputs: Iterable[Input]) -> list[Input]:
-    ids = [Input(column, "text") for column in (*spec.id, spec.long) if column]
+    found = [Input(column, "text") for column in (*spec.id, spec.long) if column]
     for dataset, key in _join_keys(spec, inputs).items():
-        ids += [Input(column, "text", side) for column in key for side in (None, dataset)]
-    return ids
+        found += [Input(column, "text", side) for column in key for side in (None, dataset)]
+    return found
 
 
 def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Input], catalog: Catalog) -> Opened:
@@ -124,28 +123,37 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Inp
     if spec.long:
         own = [*(each for each in inputs if not each.source), *(Input(column, "text") for column in key_columns)]
         main = open_long(spec, own, row_key, catalog, may_lack=spec.max_missing.prediction)
-        main = joins.with_plain_ids(main, key_columns)
     else:
         main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
-        main = joins.with_plain_ids(main, key_columns)
-        if spec.id:
-            joins.check_unique(main, spec.id)
+    main = ids.with_plain_ids(main, key_columns)
     table = main.kept
+    lacks_check = bool(spec.id) and not spec.long  # widening has checked the ids of `long` data
+    if lacks_check and spec.id not in keys.values():  # or else a join checks them on its way
+        hashes, tally = joins.identify(main, spec.id, catalog.scratch)
+        ids.check_unique(main, spec.id, tally)
+        table = table.beside(hashes)
+        lacks_check = False
     for name, key in keys.items():
-        other = joins.with_plain_ids(open_alone(name, wanted_of(name, key), catalog), key)
-        joins.check_unique(other, key)
+        other = ids.with_plain_ids(open_alone(name, wanted_of(name, key), catalog), key)
+        new_names = {each.wanted.alias: each.name for each in inputs if each.dataset == name}
+        checks_id = lacks_check and key == spec.id
+        joined = joins.join(main, other, key, new_names, catalog.scratch, with_hash=checks_id)
+        if checks_id:
+            ids.check_unique(main, key, joined.own)
+            lacks_check = False
+        ids.check_unique(other, key, joined.other)
         if name != target_dataset:
-            joins.check_matched(main, other, key, spec.max_missing.prediction, "prediction")
-            joins.check_matched(other, main, key, spec.max_missing.target, "target")
+            rows = max(joined.own.rows, joined.other.rows)
+            ids.check_matched(main, other, key, joined.own.unmatched, rows, spec.max_missing.prediction, "prediction")
+            ids.check_matched(other, main, key, joined.other.unmatched, rows, spec.max_missing.target, "target")
         elif key == spec.id:
-            main = replace(main, unused_labels=joins.unmatched(other, main, key)[0])
-        elif joins.repeated(main, key)[0]:
+            main = replace(main, unused_labels=joined.other.unmatched.ids)
+        elif joined.own.repeated.ids:
             parts = (Input(column, "text").values.cast(pl.String) for column in key)
             main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
-        new_names = {each.wanted.alias: each.name for each in inputs if each.dataset == name}
-        table = joins.attach(table, other, key, new_names)
+        table = table.beside(joined.columns)
     declared = [each.name for each in inputs if catalog.specs[each.source or spec.dataset].missing is not None]
-    return replace(main, table=replace(table, declared=frozenset(declared)), is_joined=bool(keys))
+    return replace(main, table=replace(table, declared=frozenset(declared)))
 
 
 def open_long(spec: EvaluationSpec, inputs: list[Input], key: list[Input], catalog: Catalog, may_lack: float) -> Opened:
@@ -155,7 +163,7 @@ def open_long(spec: EvaluationSpec, inputs: list[Input], key: list[Input], catal
     assert spec.long
     dataset = open_alone(spec.dataset, [Wanted(spec.long, "text"), *(each.wanted for each in (*key, *inputs))], catalog)
     if spec.id:
-        joins.check_present(dataset, spec.id, "Every row needs an id.")
+        ids.check_present(dataset, spec.id)
     wanted_key = [each.wanted for each in key]
     wide = long.widen(dataset, spec.long, wanted_key, inputs, catalog.scratch)
     if sources := list(dict.fromkeys(each.dataset for each in inputs if each.dataset)):

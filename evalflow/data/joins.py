@@ -1,227 +1,124 @@
-"""Checks ids, and joins datasets on them."""
+"""Joins two datasets on their ids, and tells ids apart, on one machine or on a cluster."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from evalflow.core.columns import ROW
-from evalflow.core.shares import exceeds
-from evalflow.core.workers import map_on_threads
+from evalflow.core.columns import ID_HASH, KEPT, ROW
+from evalflow.data import cluster_joins, id_hashes, matching
+from evalflow.data.hashing import stable_hash
+from evalflow.data.ids import aliases_of, as_read, comparable
+from evalflow.data.matching import Tally
 from evalflow.data.table import LazyTable
-from evalflow.engine.terms import Array
-from evalflow.errors import DataError, counted, listing
 from evalflow.sources.column import holds_text
-from evalflow.sources.dataset import Wanted
 
 if TYPE_CHECKING:
     from evalflow.data.inputs import Opened
 
-# Ids are checked a share of their hashes at a time, so that no check holds more than this many.
-_IDS_AT_ONCE = 20_000_000
-_EXAMPLES = 5
-_WHOLE_FLOAT = r"^-?(?:(?:0|[1-9]\d*)\.0|\d(?:\.\d+)?[eE]\+\d\d)$"
+
+class Identified(NamedTuple):
+    hashes: LazyTable  # ID_HASH, to stand beside the rows that pass the filter
+    tally: Tally
 
 
-def with_plain_ids(dataset: "Opened", key: list[str]) -> "Opened":
-    """Once an id has been a float, pandas writes it as 7.0 and R as 1e+05. For a join, these are 7 and 100000."""
-    aliases = [Wanted(column, "text").alias for column in dict.fromkeys(key)]
-    texts = [pl.col(alias).cast(pl.String) for alias in aliases if holds_text(dataset.table.schema[alias])]
-    if not texts:
-        return dataset
-    may_be_float = pl.any_horizontal(text.str.contains(_WHOLE_FLOAT) for text in texts)
-    (found,) = dataset.table.ask(lambda part: part.select(may_be_float.any()))
-    if not found.to_series().any():
-        return dataset
-    plain = [_as_whole_number(text) for text in texts]
-    return replace(dataset, table=dataset.table.pipe(lambda part: part.with_columns(plain)))
+class Joined(NamedTuple):
+    columns: LazyTable  # to stand beside the own rows that pass the filter
+    own: Tally
+    other: Tally
 
 
-def _as_whole_number(text: pl.Expr) -> pl.Expr:
-    number = text.cast(pl.Float64, strict=False)
-    is_exact = text.str.contains(_WHOLE_FLOAT) & (number % 1 == 0) & (number.abs() < 2**53)
-    return pl.when(is_exact).then(number.cast(pl.Int64, strict=False).cast(pl.String)).otherwise(text)
+def identify(dataset: "Opened", key: list[str], scratch: Path) -> Identified:
+    """The hash of each row's id, and which ids are blank or repeated."""
+    found = _identify(dataset, dataset.kept.select(*aliases_of(key)), None, key, scratch)
+    assert found
+    return found
 
 
-def check_present(dataset: "Opened", columns: list[str], rule: str) -> None:
-    """Every row that passes the filter needs a value in each of these columns."""
-    blank = pl.any_horizontal(each.is_null() for each in _ids(columns))
-    (blanks,) = dataset.kept.ask(lambda part: part.select(count=blank.sum(), first=pl.col(ROW).filter(blank).min()))
-    if count := blanks["count"].cast(pl.Int64).sum():
-        raise DataError(
-            f"Dataset {dataset.name!r}: {' and '.join(map(repr, columns))} is empty in {counted(int(count), 'row')}, "
-            f"first at {dataset.locate(blanks['first'].drop_nulls()[0])}. {rule}"
-        )
+def _identify(
+    dataset: "Opened", ids: LazyTable, twin: LazyTable | None, key: list[str], scratch: Path
+) -> Identified | None:
+    """None if the `twin` does not have the same `ids` in the same places of the same parts."""
+    if ids.workers.remote:
+        if twin and len(twin.parts) != len(ids.parts):
+            return None
+        found = cluster_joins.hash_ids(ids, twin.parts if twin else [None] * len(ids.parts), aliases_of(key))
+        if found is None:
+            return None
+        hashes, tally = found
+        may_repeat = cluster_joins.repeats_a_hash(hashes)
+    else:
+        of_twin = pl.concat(twin.parts) if twin else None
+        hashed = id_hashes.hash_ids(pl.concat(ids.parts), of_twin, aliases_of(key), scratch)
+        if hashed is None:
+            return None
+        hashes = replace(ids, parts=[hashed.hashes])
+        tally = Tally(hashed.rows, hashed.has_blanks)
+        may_repeat = id_hashes.repeats_a_hash(hashed.hashes, hashed.rows, scratch)
+    if may_repeat:
+        rows = dataset.kept.select(ROW, *as_read(key))
+        tally = _match(rows, rows.pipe(pl.LazyFrame.clear), tally.rows, scratch).own
+    return Identified(hashes, tally._replace(unmatched=matching.Found()))
 
 
-def check_unique(dataset: "Opened", key: list[str]) -> None:
-    """Every row that passes the filter needs an id of its own."""
-    name = " and ".join(map(repr, key))
-    check_present(dataset, key, "Every row needs an id.")
-    count, examples = repeated(dataset, key)
-    if count:
-        raise DataError(
-            f"Dataset {dataset.name!r}: {name} must identify one row, but {counted(count, 'id')} "
-            f"{'is' if count == 1 else 'are'} repeated: {examples}. Remove the repeats, or add a column to the id. "
-            "If each model has a row for it, name the models' column under `long`."
-        )
+def join(
+    own: "Opened", other: "Opened", key: list[str], columns: dict[str, str], scratch: Path, *, with_hash: bool
+) -> Joined:
+    """The other dataset's columns, renamed. They are null where it has no row, or its filter drops the row.
+
+    `with_hash` adds the column ID_HASH.
+    """
+    carried = [pl.col(old).alias(new) for old, new in columns.items()]
+    if joined := _side_by_side(own, other, key, carried, scratch, with_hash=with_hash):
+        return joined
+    is_remote = own.table.workers.remote
+    # Text and whole numbers keep their hash in the type that they are compared in.
+    types = [own.table.schema[alias] for alias in aliases_of(key)]
+    on_the_way = with_hash and not is_remote and all(holds_text(each) or each.is_integer() for each in types)
+    own_ids, other_ids = comparable(key, own.table.schema, other.table.schema)
+    tables = _with_left_out(own, own_ids), _with_left_out(other, [*other_ids, *carried])
+    found, own_tally, other_tally = _match(*tables, max(own.rows, other.rows), scratch, with_hash=on_the_way)
+    if is_remote:
+        found = cluster_joins.in_parts_of(own.kept, found)
+    if with_hash and not on_the_way:
+        found = found.beside(own.kept.select(stable_hash(as_read(key)).alias(ID_HASH)))
+    return Joined(found, own_tally, other_tally)
 
 
-def check_matched(dataset: "Opened", other: "Opened", key: list[str], allowed: float, lacking: str) -> None:
-    """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
-    count, examples = unmatched(dataset, other, key)
-    if count and exceeds(count, max(_kept_rows(dataset), _kept_rows(other)), allowed):
-        raise DataError(
-            f"{counted(count, 'id')} of dataset {dataset.name!r} {'is' if count == 1 else 'are'} unmatched in dataset "
-            f"{other.name!r}: {examples}. {_first_ids(other, key)}Add the missing rows, or allow them with "
-            f"`max_missing: {{{lacking}: ...}}`."
-        )
-
-
-def _kept_rows(dataset: "Opened") -> int:
-    (counts,) = dataset.kept.ask(lambda part: part.select(pl.len().cast(pl.Int64)))
-    return int(counts["len"].sum())
-
-
-def _first_ids(dataset: "Opened", key: list[str]) -> str:
-    """These show where two datasets spell their ids differently, as 7 and 007."""
-    (first,) = dataset.table.ask(lambda part: part.select(_ids(key)).head(3))
-    ids = ["/".join(map(str, row)) for row in first.head(3).rows()]
-    return f"The ids of {dataset.name!r} begin {listing(ids)}. " if ids else ""
-
-
-def repeated(dataset: "Opened", key: list[str]) -> tuple[int, str]:
-    """How many ids occur more than once among the rows that pass the filter, and examples."""
-    return _search(dataset, partial(_repeated, _ids(key)), dataset.kept.parts)
-
-
-def unmatched(dataset: "Opened", other: "Opened", key: list[str]) -> tuple[int, str]:
-    """How many ids that pass the dataset's filter are absent from the other, and examples."""
-    ids, other_ids = comparable(key, dataset.table.schema, other.table.schema)
-    return _search(
-        dataset, partial(_unmatched, ids, other_ids), dataset.kept.parts, (other.unfiltered or other.table).parts
-    )
-
-
-def _ids(key: list[str]) -> list[pl.Expr]:
-    return [pl.col(Wanted(column, "text").alias).alias(f"id:{column}") for column in key]
-
-
-def attach(table: LazyTable, other: "Opened", key: list[str], columns: dict[str, str]) -> LazyTable:
-    """Add the other dataset's columns, renamed. They are null where it has no row, or its filter drops the row."""
-    own_ids, other_ids = comparable(key, table.schema, other.table.schema)
-    if any(table.schema[Wanted(column, "text").alias] == pl.String for column in key):
-        # Joining on 128 bits of hash takes half the time of joining on text.
-        own_ids, other_ids = (
-            [pl.struct(ids).hash(seed).alias(f"id:{seed}") for seed in (1, 2)] for ids in (own_ids, other_ids)
-        )
-
-    def join(part: pl.LazyFrame, other_parts: list[pl.LazyFrame]) -> pl.LazyFrame:
-        right = pl.concat(other_parts).select(*other_ids, *(pl.col(old).alias(new) for old, new in columns.items()))
-        on = [each.meta.output_name() for each in own_ids]
-        return part.with_columns(own_ids).join(right, on=on, how="left", maintain_order="left").drop(on)
-
-    return table.pipe(join, other.kept.parts)
-
-
-def comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
-    """Ids of one type in every dataset: a CSV's text 7 is a Parquet file's integer 7."""
-    ids: list[list[pl.Expr]] = [[] for _ in schemas]
-    for column in key:
-        alias = Wanted(column, "text").alias
-        types = [schema[alias] for schema in schemas]
-        are_unlike = any(dtype != types[0] for dtype in types)
-        for of_schema, dtype in zip(ids, types, strict=True):
-            values = pl.col(alias)
-            if are_unlike and (common := _common_moment(types) or _common_integer(types)):
-                values = values.cast(common)
-            elif are_unlike:
-                values = values.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else values.cast(pl.String)
-            of_schema.append(values.alias(f"id:{column}"))
-    return ids
-
-
-def _common_integer(types: list[pl.DataType]) -> pl.Int64 | None:
-    return pl.Int64() if all(dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128) for dtype in types) else None
-
-
-def _common_moment(types: list[pl.DataType]) -> pl.Datetime | None:
-    """One type for dates and times of different precision or zone, unless only one of them has a zone."""
-    zoned = {bool(getattr(dtype, "time_zone", None)) for dtype in types}
-    if len(zoned) > 1 or not all(dtype in (pl.Date, pl.Datetime) for dtype in types):
+def _side_by_side(
+    own: "Opened", other: "Opened", key: list[str], carried: list[pl.Expr], scratch: Path, *, with_hash: bool
+) -> Joined | None:
+    """The join of datasets that have the same ids in the same order, so that no row need move; or else None."""
+    # Two filters may pick the same ids from one file. With only the own one, it is the whole files that may agree.
+    filters_later = KEPT in own.table.schema and KEPT not in other.table.schema
+    own_ids, other_ids = comparable(key, own.table.schema, other.table.schema)
+    compared = own.table if filters_later else own.kept
+    ids = compared.select(*aliases_of(key), *own_ids, *([KEPT] if filters_later else []))
+    identified = _identify(own, ids, other.kept.select(*other_ids), key, scratch)
+    if identified is None:
         return None
-    is_fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
-    return pl.Datetime("ns" if is_fine else "us", "UTC" if zoned.pop() else None)
+    hashes, tally = identified
+    found = other.kept.select(*carried)
+    if filters_later:
+        found = compared.select(KEPT).beside(found).pipe(matching.kept_rows)
+    # The other's ids need a look of their own if it has more of them, or to say where they are repeated.
+    of_other = identify(other, key, scratch).tally if filters_later or tally.repeated.ids else tally
+    return Joined(found.beside(hashes) if with_hash else found, tally, of_other)
 
 
-def _share(parts: list[pl.LazyFrame], ids: list[pl.Expr], index: int, shares: int) -> pl.LazyFrame:
-    """One of so many shares of the ids. Equal ids fall in the same share."""
-    frame = pl.concat(parts).select(ROW, *ids)
-    if shares == 1:
-        return frame
-    id_hash = pl.struct(pl.col("^id:.*$").cast(pl.String)).hash()
-    return frame.filter(id_hash % shares == index)
+def _match(own: LazyTable, other: LazyTable, rows: int, scratch: Path, *, with_hash: bool = False) -> Joined:
+    if own.workers.remote:
+        return Joined(*cluster_joins.match(own, other))
+    matched = matching.match(pl.concat(own.parts), pl.concat(other.parts), rows, scratch, with_hash=with_hash)
+    return Joined(replace(own, parts=[matched.columns]), matched.own, matched.other)
 
 
-def _repeated(ids: list[pl.Expr], index: int, shares: int, parts: list[pl.LazyFrame]) -> tuple[int, pl.DataFrame]:
-    frame = _share(parts, ids, index, shares)
-    hashes = _sorted_hashes(frame)
-    if (hashes[1:] != hashes[:-1]).all():
-        return 0, pl.DataFrame()
-    counts = frame.group_by(pl.exclude(ROW)).agg(pl.col(ROW).max(), times=pl.len())
-    return _found(counts.filter(pl.col("times") > 1).drop("times"))
-
-
-def _unmatched(
-    ids: list[pl.Expr],
-    other_ids: list[pl.Expr],
-    index: int,
-    shares: int,
-    parts: list[pl.LazyFrame],
-    others: list[pl.LazyFrame],
-) -> tuple[int, pl.DataFrame]:
-    own = _share(parts, ids, index, shares)
-    other = _share(others, other_ids, index, shares)
-    hashes, known = map_on_threads(_sorted_hashes, (own, other))
-    if _are_all_among(hashes, known):
-        return 0, pl.DataFrame()
-    return _found(own.join(other, on=[each.meta.output_name() for each in ids], how="anti"))
-
-
-def _are_all_among(hashes: Array, known: Array) -> bool:
-    """Both are sorted."""
-    if not len(known):
-        return False
-    if np.array_equal(hashes, known):
-        return True
-    nearest = known.take(known.searchsorted(hashes), mode="clip")
-    return bool((nearest == hashes).all())
-
-
-def _sorted_hashes(frame: pl.LazyFrame) -> Array:
-    """Comparing these settles the usual case, in which all is well, far sooner than grouping or joining text."""
-    hashes = frame.select(pl.struct(pl.exclude(ROW)).hash()).collect().to_series().to_numpy(writable=True)
-    hashes.sort()
-    return hashes
-
-
-def _found(rows: pl.LazyFrame) -> tuple[int, pl.DataFrame]:
-    found = rows.collect()
-    return len(found), found.bottom_k(_EXAMPLES, by=ROW)
-
-
-def _search(dataset: "Opened", find: "partial[tuple[int, pl.DataFrame]]", *parts: list[object]) -> tuple[int, str]:
-    """How many ids `find` objects to, and the first few with the place of the first."""
-    workers = dataset.table.workers
-    shares = dataset.rows // _IDS_AT_ONCE + 1
-    calls = [(index, shares, *parts) for index in range(shares)]
-    handles = workers.map(find, calls) if workers.remote else [find(*call) for call in calls]
-    results = [result for result in workers.gather(handles) if result[0]]
-    if not results:
-        return 0, ""
-    examples = pl.concat(found for _, found in results).sort(ROW).head(_EXAMPLES)
-    ids = ["/".join(map(str, row)) for row in examples.drop(ROW).rows()]
-    count = sum(count for count, _ in results)
-    return count, f"{listing(ids)}{', ...' if count > len(ids) else ''} (see {dataset.locate(examples[ROW][0])})"
+def _with_left_out(dataset: "Opened", columns: Sequence[pl.Expr]) -> LazyTable:
+    """All rows, with KEPT if a filter leaves some out."""
+    if dataset.unfiltered is None:
+        return dataset.table.select(ROW, *columns, *([KEPT] if KEPT in dataset.table.schema else []))
+    kept = dataset.table.select(ROW, *columns, pl.lit(True).alias(KEPT))
+    left_out = dataset.unfiltered.filter(~pl.col(KEPT)).select(ROW, *columns, KEPT)
+    return replace(kept, parts=[*kept.parts, *left_out.parts])

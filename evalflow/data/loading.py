@@ -16,7 +16,7 @@ from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.errors import DataError, NotArrivedError, plural
 from evalflow.spec.sections import EvaluationSpec
 
-# Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; a join or wide rows are not.
+# Up to these many bytes, columns are read once and kept. A plain scan is cheap to repeat; one of wide rows is not.
 _KEPT_IF_PLAIN = 64 << 20
 _KEPT_IF_COSTLY = 1 << 30
 _WIDE = 16  # columns
@@ -117,7 +117,7 @@ def _kept_if_small(opened: Opened, inputs: list[Input]) -> LazyTable:
     size = opened.rows * bytes_of_row(schema)
     read_by_themselves = {each.name for each in inputs if each.kind == "any"}
     read_together = [dtype for name, dtype in schema.items() if name not in read_by_themselves]
-    costly = len(read_together) > _WIDE or opened.is_joined or any(dtype.is_nested() for dtype in read_together)
+    costly = len(read_together) > _WIDE or any(dtype.is_nested() for dtype in read_together)
     if opened.table.workers.remote:
         size //= len(opened.table.parts)
     return opened.table.in_memory() if size <= (_KEPT_IF_COSTLY if costly else _KEPT_IF_PLAIN) else opened.table

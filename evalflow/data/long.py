@@ -15,8 +15,8 @@ import polars as pl
 
 from evalflow.core.columns import KEPT, ROW, model_of_rows, row_in
 from evalflow.core.shares import exceeds
-from evalflow.data import joins
 from evalflow.data.groups import CountedTable, map_groups
+from evalflow.data.ids import check_present
 from evalflow.data.labels import canonical, in_order, spellings
 from evalflow.data.varying import may_vary, varying_mark, without_varying
 from evalflow.engine.terms import Array
@@ -42,7 +42,7 @@ def find_models(dataset: "Opened", column: str, named: Collection[str]) -> dict[
     if values.dtype.is_float():
         values = values.fill_nan(None)
     if values.has_nulls():
-        joins.check_present(dataset, [column], "Every row of `long` data needs its model.")
+        check_present(dataset, [column], "Every row of `long` data needs its model.")
     if len(values) > MOST_MODELS:
         raise DataError(
             f"Dataset {dataset.name!r}: {column!r} has more than {MOST_MODELS:,} values, such as "

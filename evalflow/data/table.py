@@ -43,9 +43,17 @@ class LazyTable:
         answers = self.workers.gather(self.workers.map(_collect, [(part, queries) for part in self.parts]))
         return [pl.concat(of_query) for of_query in zip(*answers, strict=True)]
 
+    def beside(self, other: "LazyTable") -> "LazyTable":
+        """With the columns of a table whose parts have the same rows."""
+        return replace(self, parts=self.workers.map(_side_by_side, list(zip(self.parts, other.parts, strict=True))))
+
     def in_memory(self) -> "LazyTable":
         """Read now, so that later passes need not read again."""
         return self.pipe(lambda part: part.collect().lazy())
+
+
+def length_of(frame: pl.LazyFrame) -> int:
+    return int(frame.select(pl.len()).collect().item())
 
 
 def bytes_of_row(schema: pl.Schema) -> int:
@@ -64,6 +72,10 @@ def _bytes_of(dtype: pl.DataType) -> int:
 
 def _schema(part: pl.LazyFrame) -> pl.Schema:
     return part.collect_schema()
+
+
+def _side_by_side(*parts: pl.LazyFrame) -> pl.LazyFrame:
+    return pl.concat(parts, how="horizontal")
 
 
 def _collect(part: pl.LazyFrame, queries: tuple[Query, ...]) -> list[pl.DataFrame]:

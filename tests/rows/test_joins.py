@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import evalflow
-from evalflow.data import joins
+from evalflow.data import piles
 from evalflow.errors import DataError
 from tests import helpers
 from tests.helpers import value
@@ -15,10 +15,11 @@ TRUTH = {"id": [1, 2, 3], "y": [10, 20, 30]}
 JOINED = {"task": "regression", "id": "id", "models": {"m": {"prediction": "p", "dataset": "scored"}}}
 
 
-@pytest.fixture(params=[False, True], ids=["at once", "in shares"], autouse=True)
-def _ids_in_shares(request, monkeypatch):
+@pytest.fixture(params=[False, True], ids=["at once", "on disk"], autouse=True)
+def _piles_on_disk(request, monkeypatch):
     if request.param:
-        monkeypatch.setattr(joins, "_IDS_AT_ONCE", 2)
+        monkeypatch.setattr(piles, "PILE_BYTES", 40)
+        monkeypatch.setattr(piles, "MEMORY_BYTES", 0)
 
 
 def scored(ids):

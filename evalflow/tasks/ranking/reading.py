@@ -10,9 +10,9 @@ from itertools import accumulate
 import polars as pl
 
 from evalflow.core.columns import KEPT, ROW, model_of_rows
-from evalflow.data import joins
 from evalflow.data.catalog import Catalog
 from evalflow.data.groups import CountedTable, map_groups
+from evalflow.data.ids import comparable
 from evalflow.data.inputs import Input, Opened, open_alone, open_long
 from evalflow.data.table import LazyTable
 from evalflow.data.varying import without_varying
@@ -75,7 +75,7 @@ def open_queries(spec: RankingSpec, inputs: Sequence[Input], catalog: Catalog) -
 
 
 def _id_names(columns: Sequence[str]) -> list[str]:
-    """As `joins.comparable` gives them."""
+    """As `comparable` gives them."""
     return [f"id:{column}" for column in columns]
 
 
@@ -133,9 +133,9 @@ def _with_comparable_ids(
     spec: RankingSpec, sources: list[Contents], opened: list[Opened], first_rows: list[int]
 ) -> list[CountedTable]:
     schemas = {each.name: each.table.schema for each in opened}
-    queries = joins.comparable(spec.query, *schemas.values())
+    queries = comparable(spec.query, *schemas.values())
     with_items = [source.name for source in sources if source.item]
-    items = dict(zip(with_items, joins.comparable(spec.item, *(schemas[name] for name in with_items)), strict=True))
+    items = dict(zip(with_items, comparable(spec.item, *(schemas[name] for name in with_items)), strict=True))
     tables = []
     for source, dataset, query, first_row in zip(sources, opened, queries, first_rows, strict=False):
         selected = [pl.col(ROW) + first_row, *query, *items.get(source.name, ())]
