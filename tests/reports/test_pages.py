@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from evalflow.reports import render_html, render_markdown, write_reports
-from evalflow.result.figures import Arrow, Chart, Diagram, Forest, ForestRow, Rule, Trace
+from evalflow.result.figures import Arrow, Chart, Diagram, Forest, ForestRow, Rule, Table, Trace
 from tests.reports.records import check, every_figure, release, result_of
 
 COLOURS = "each => [getComputedStyle(each).backgroundColor, getComputedStyle(each).color]"
@@ -179,3 +179,34 @@ def test_no_heading_of_a_gate_ends_a_printed_page(page_of):
     pages = printed.partition("The checks of each gate")[2].split("\f")
     assert len(pages) > 6
     assert [len(re.findall(r"gate\d", page)) for page in pages] == [page.count("MARGIN") for page in pages]
+
+
+def test_a_phone_shows_the_bound_of_every_listed_check(page_of):
+    change = {"kind": "max_degradation", "low": -0.003255, "high": 0.01836, "rows": 3132}
+    checks = [check("passed", -0.007551, 0.01, slice={"distance": f"{place}000..2000"}, **change) for place in range(6)]
+    page = page_of(result_of(*checks), width=390)
+    page.locator(".gate summary").click()
+    bounds = [each.bounding_box() for each in page.locator(".listed td", has_text="worse by at most 0.01").all()]
+    assert len(bounds) == 6 and all(each["x"] + each["width"] < 390 and each["height"] < 50 for each in bounds)
+
+
+def test_a_table_says_so_if_it_has_more_columns_than_fit(page_of):
+    tables = [Table(title="t", columns=["a column"] * count, rows=[[1000.5] * count]) for count in (2, 12)]
+    narrow, wide = page_of(result_of(figures=tables), width=390).locator("figure .scroll").all()
+    hint = "each => getComputedStyle(each, '::before').visibility"
+    wide.page.wait_for_function(f"each => ({hint})(each) == 'visible'", arg=wide.element_handle())
+    assert narrow.evaluate(hint) == "hidden"
+
+
+def test_a_failed_slice_in_capitals_is_named_within_the_page(page_of):
+    rows = [ForestRow(label="HUB=GDANSK", value=1, failed=True)]
+    page = page_of(result_of(figures=[Forest(title="f", x_label="x", estimates=rows)]), width=390)
+    assert page.locator("text.end").bounding_box()["x"] >= page.locator("figure").bounding_box()["x"] - 1
+
+
+def test_a_phone_does_not_take_correlated_errors_for_correlated_variables(page_of):
+    arrows = [Arrow(source=a, target=b, value=0.5) for a, b in ("am", "bn", "my", "ny")]
+    arrows += [Arrow(source=a, target=b, value=0.25, two_headed=True) for a, b in ("ab", "mn")]
+    diagram = Diagram(title="d", variables=list("abmny"), arrows=arrows, errors=dict.fromkeys("mny", 0.7))
+    page = page_of(result_of(figures=[diagram]), width=390)
+    assert page.get_by_text("a ↔ b: 0.25; error of m ↔ error of n: 0.25").is_visible()

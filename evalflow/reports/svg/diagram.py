@@ -59,8 +59,10 @@ def _by_effect(diagram: Diagram, visibility: str) -> str:
             variables = [*(each.source for each in arrows), effect]
             part = Diagram(title=f"Causes of {effect}", variables=variables, arrows=arrows, errors=errors)
             drawings.append(_Drawing(part, _NARROW_GAP, _NARROW_LONGEST, box_slot=_NARROW_SLOT).svg()[0])
+    # A two-headed arrow at an effect joins its error term, as the whole diagram shows.
+    ends = {name: f"error of {safe(name)}" if name in diagram.errors else safe(name) for name in diagram.variables}
     correlations = [
-        f"{safe(each.source)} ↔ {safe(each.target)}: {_short(each.value)}" for each in diagram.arrows if each.two_headed
+        f"{ends[each.source]} ↔ {ends[each.target]}: {_short(each.value)}" for each in diagram.arrows if each.two_headed
     ]
     note = f'<p class="note">Correlations. {"; ".join(correlations)}.</p>' if correlations else ""
     return f'<div class="effects{visibility}">{"".join(drawings)}{note}</div>'

@@ -8,13 +8,25 @@ from evalflow.core.wording import interval, is_p_value
 from evalflow.reports.checks import as_drawn, is_floor
 from evalflow.reports.digits import EvenDigits, even_p
 from evalflow.reports.svg.axes import Axis, number_axis
-from evalflow.reports.svg.marks import CHARACTER, NO_DATA, at, finite, frame, label, legend, line, marker, title
-from evalflow.reports.text import shortened, visible
+from evalflow.reports.svg.marks import (
+    CHARACTER,
+    NO_DATA,
+    at,
+    finite,
+    frame,
+    label,
+    legend,
+    line,
+    marker,
+    text_width,
+    title,
+)
+from evalflow.reports.text import shortened
 from evalflow.result.figures import Forest, ForestRow
 from evalflow.result.records import Verdict
 
 _MOST_ROWS = 60
-_LONGEST_BESIDE = 20  # longer labels go above their marks
+_WIDEST_BESIDE = 135  # pixels; wider labels go above their marks
 _LONGEST_ABOVE = 44
 _ROW = 21  # pixels
 _LABEL = 13
@@ -31,8 +43,8 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
         text if finite(each.value) else each.remark or "undefined"
         for each, text in zip(estimates, _values(estimates, forest), strict=True)
     ]
-    longest = max(len(visible(name)) for name in names)
-    is_beside = longest <= _LONGEST_BESIDE
+    widest = max(map(text_width, names))
+    is_beside = widest <= _WIDEST_BESIDE
     # Rows that differ only in their model share a label.
     is_named = [True, *(a.label != b.label or a.model == b.model or bool(_sign(b)) for a, b in pairwise(estimates))]
     bottoms = list(accumulate(_ROW + (_LABEL if named and not is_beside else 0) for named in is_named))
@@ -51,7 +63,7 @@ def draw_forest(forest: Forest, styles: dict[str, int]) -> str:
             parts += [line(0, top, "100%", top, "grid"), label(name, 0, y - 9, f"halo {tone}", short=short[name])]
         parts += [label(value, "100%", y + 4, tone, dx=10), _row(each, value, axis, y, style)]
         keys[each.model or ""] = f'<g class="s{style}">{marker(style, "13", "6")}</g>'
-    left = longest * CHARACTER + 16 if is_beside else 8
+    left = widest + 14 if is_beside else 8
     right = max(map(len, values)) * CHARACTER + 14
     omitted = len(forest.estimates) - len(estimates)
     note = f'<p class="note">results.json holds {omitted:,} more.</p>' if omitted else ""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from html import escape
 from typing import TypeGuard
+from unicodedata import east_asian_width
 
 from evalflow.reports.text import clip, shortened, visible
 
@@ -11,6 +12,8 @@ STYLES = 9  # s1 to s9 in the style sheet; s0 is the baseline's
 _MARKERS = 5
 _LONGEST_IN_LEGEND = 48
 CHARACTER = 6.3  # pixels, on average
+_CAPITAL = 9.2  # pixels, in bold
+_IDEOGRAPH = 11
 NO_DATA = '<p class="note">There are no values to draw.</p>'
 
 
@@ -26,6 +29,17 @@ def finite(value: float | None) -> TypeGuard[float]:
 
 def safe(text: str, most: int = 200) -> str:
     return escape(clip(visible(text), most))
+
+
+def text_width(text: str) -> float:
+    """About how many pixels a label takes."""
+    return sum(_character_width(each) for each in visible(text))
+
+
+def _character_width(character: str) -> float:
+    if east_asian_width(character) in ("W", "F"):
+        return _IDEOGRAPH
+    return _CAPITAL if character.isupper() or character in "mw=<>%" else CHARACTER
 
 
 def title(text: str) -> str:

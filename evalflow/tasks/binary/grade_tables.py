@@ -23,7 +23,7 @@ from evalflow.tasks.charts.binning import FEWEST_ROWS
 _BANDS = 10
 _SECTION = "Score bands and grades"
 _HOW_TO_READ = "The riskiest comes first. Capture is the share of all positives down to that line."
-_ON_TESTS = " A small p-value says that the predicted rate is too low."
+_ON_TESTS = " A small p-value says that the predicted rate is too low, and one near 1 that it is too high."
 _ON_BANDS = " The bands are of about equal size, and equal scores stay together."
 _ON_CLUSTERS = " The rows are clustered, so there are p-values only for a declared grade or by slice."
 
