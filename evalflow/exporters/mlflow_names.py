@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from evalflow.result.records import Comparison, Evaluation, MetricValue, RunRecord
 
-_MOST_SLICE_RECORDS = 2_000  # of one evaluation; with more, MLflow's pages crawl, and results.json has them all
+_MOST_SLICE_RECORDS = 2_000  # of one evaluation; with more, MLflow's pages crawl
 _LONGEST_NAME = 230  # MLflow allows 250, and a suffix follows
 _LONGEST_TAG = 5_000
 _PLAIN = re.compile(r"[\w-]+([ .][\w-]+)*")
@@ -50,7 +50,8 @@ def tags_of(result: RunRecord) -> dict[str, str]:
 
 def _exported(evaluation: Evaluation) -> Iterator[MetricValue | Comparison]:
     records: list[MetricValue | Comparison] = [*evaluation.metrics, *evaluation.comparisons]
-    with_slices = sum(bool(each.slice) for each in records) <= _MOST_SLICE_RECORDS
+    # The slices that stand beside a summary are mostly extremes, and others in each run.
+    with_slices = not evaluation.summaries and sum(bool(each.slice) for each in records) <= _MOST_SLICE_RECORDS
     return (each for each in records if with_slices or not each.slice)
 
 

@@ -52,14 +52,14 @@ def _gain_from_shift(case: Case, claim: Claim, index: int) -> float:
     if not (claim.compares and isinstance(case.own, Estimate) and isinstance(case.reference, Estimate)):
         return 0.0
     parts = (case.own.change_at_one_rate, claim.slope), (case.reference.change_at_one_rate, claim.baseline_slope)
-    return -sum(float((change * slope)[index]) for change, slope in parts if change is not None)
+    return -sum(_times_slope(change, slope, index) for change, slope in parts if change is not None)
 
 
 def _gain_from_ties(case: Case, claim: Claim, index: int) -> float:
     """How much of the margin would go."""
 
     def change(of: IfTiesShared | None, slope: Array | float) -> float:
-        return float((of.change * slope)[index]) if of else 0.0
+        return _times_slope(of.change, slope, index) if of else 0.0
 
     own = case.own.if_ties_shared if isinstance(case.own, Estimate) else None
     if not claim.compares:  # the value is what the threshold gives, so it stands unless the rule is broken
@@ -69,3 +69,8 @@ def _gain_from_ties(case: Case, claim: Claim, index: int) -> float:
     if isinstance(case.reference, Stated):  # an earlier run's ties are not known; slight ones are taken to be alike
         return -change(own, claim.slope) if own and own.is_far else 0.0
     return 0.0  # the reference dataset has the same threshold
+
+
+def _times_slope(change: Array, slope: Array | float, index: int) -> float:
+    """In one slice. Multiplying the whole arrays for each would take the square of their number."""
+    return float(change[index] * (slope[index] if isinstance(slope, np.ndarray) and slope.ndim else slope))

@@ -31,7 +31,7 @@ class Counterpart:
         found = find_slices(wanted, self.slicing.slices)
         return np.where(self.slicing.rows[found] > 0, found, -1)
 
-    @property
+    @cached_property
     def is_absent(self) -> Array:
         return self.positions < 0
 

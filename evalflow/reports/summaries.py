@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from evalflow.core.wording import is_p_value
 from evalflow.reports.digits import EvenDigits
 from evalflow.reports.tables import Cell, Grid
 from evalflow.result.records import KEEP_ALL_SLICES, SliceSummary
@@ -13,13 +14,15 @@ _FIGURES = {"lowest": "minimum", "5%": "p05", "median": "median", "95%": "p95", 
 def summary_table(summaries: list[SliceSummary], short_names: Mapping[str, str]) -> Grid:
     """Of one slicing."""
     places = {metric: place for place, metric in enumerate(dict.fromkeys(each.metric for each in summaries))}
-    shown = sorted(summaries, key=lambda each: places[each.metric])[:_MOST_ROWS]
+    # The difference of two p-values means nothing.
+    telling = [each for each in summaries if not (each.baseline and is_p_value(each.metric))]
+    shown = sorted(telling, key=lambda each: places[each.metric])[:_MOST_ROWS]
     caption = f"Over all {summaries[0].slices:,} slices, each counted once."
     if any(each.better is not None for each in shown):
         caption += " Better and worse count the slices however small their difference, so chance decides many."
     caption += f" The result keeps only some of these slices, unless the evaluation says {KEEP_ALL_SLICES.strip('`')}."
     header = [Cell("metric", kind="label"), *map(Cell, _FIGURES)]
-    return Grid("", caption, header, [_row(each, short_names) for each in shown], len(summaries) - len(shown))
+    return Grid("", caption, header, [_row(each, short_names) for each in shown], len(telling) - len(shown))
 
 
 def _row(summary: SliceSummary, short_names: Mapping[str, str]) -> list[Cell]:
@@ -29,4 +32,4 @@ def _row(summary: SliceSummary, short_names: Mapping[str, str]) -> list[Cell]:
     figures = [getattr(summary, name) for name in _FIGURES.values()]
     digits = EvenDigits(figures)
     cells = [Cell("–" if each is None else digits.number(each)) for each in figures]
-    return [Cell(summary.metric, models, "label", remark), *cells]
+    return [Cell(f"{summary.metric}: {models}" if models else summary.metric, remark, "label"), *cells]

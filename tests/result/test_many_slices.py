@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import evalflow
+from evalflow.exporters.mlflow_names import metrics_of
 from evalflow.pipeline import keeping
 from evalflow.reports import render_all
 from evalflow.reports.terminal import render_terminal
@@ -215,3 +216,9 @@ class TestAgainstTheHistory:
         assert "kept only some" in nightly(2, gates=gates).gates["message"][0]
         assert nightly(1, gates=gates).evaluations[0].summaries
         assert nightly(2, gates=gates).gates["status"].to_list() == ["passed"]
+
+
+def test_mlflow_gets_no_slices_that_were_picked_for_being_extreme():
+    names = metrics_of(run())
+    assert "e/new/mase" in names
+    assert not any("store:" in name for name in names)
