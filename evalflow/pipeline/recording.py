@@ -87,7 +87,7 @@ def _add_slices(evaluation: Evaluation, measured: Measured) -> None:
         if len(positions[each]) < len(each.value)
     ]
     evaluation.findings += [regression.finding] if regression else []
-    evaluation.findings += on_summaries(evaluation.summaries)
+    evaluation.findings += on_summaries(evaluation)
 
 
 def _records(values: list[Values], positions: Iterable[Array]) -> list[MetricValue]:

@@ -8,7 +8,7 @@ import numpy as np
 from evalflow.errors import listing
 from evalflow.pipeline.by_slice import Differences, Values
 from evalflow.result.numbers import numbers
-from evalflow.result.records import KEEP_ALL_SLICES, Finding, MetricInfo, SliceSummary
+from evalflow.result.records import KEEP_ALL_SLICES, Evaluation, Finding, MetricInfo, SliceSummary
 
 _QUANTILES = {"minimum": 0, "p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "maximum": 1}
 
@@ -37,12 +37,16 @@ def summary_of(measure: Values | Differences, info: MetricInfo, kept: int) -> Sl
     return replace(summary, better=int((worse_by < 0).sum()), worse=int((worse_by > 0).sum()))
 
 
-def on_summaries(summaries: list[SliceSummary]) -> Iterator[Finding]:
+def on_summaries(evaluation: Evaluation) -> Iterator[Finding]:
+    summaries = evaluation.summaries
     for columns, slices in {tuple(each.columns): each.slices for each in summaries}.items():
         metrics = dict.fromkeys(each.metric for each in summaries if tuple(each.columns) == columns)
         message = (
             f"All {slices:,} slices by {' and '.join(columns)} were measured. Of {listing(metrics)}, the result keeps "
-            f"a summary, the worst and the best slices, and any that a gate names or finds beyond its bound. "
-            f"{KEEP_ALL_SLICES} keeps them all."
+            "a summary, the worst and the best slices, and any that a gate names or finds beyond its bound."
         )
+        p_values = [each.p_value for each in evaluation.comparisons if tuple(each.slice) == columns]
+        if evaluation.confidence and p_values and all(each is None for each in p_values):
+            message += " They have no intervals, so none was tested for a regression."
+        message += f" {KEEP_ALL_SLICES} gives them all in full."
         yield Finding("slices_summarised", message)

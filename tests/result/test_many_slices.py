@@ -8,7 +8,7 @@ import pytest
 
 import evalflow
 from evalflow.exporters.mlflow_names import metrics_of
-from evalflow.pipeline import keeping
+from evalflow.pipeline import keeping, measuring
 from evalflow.reports import render_all
 from evalflow.reports.terminal import render_terminal
 from tests.helpers import findings
@@ -222,3 +222,9 @@ def test_mlflow_gets_no_slices_that_were_picked_for_being_extreme():
     names = metrics_of(run())
     assert "e/new/mase" in names
     assert not any("store:" in name for name in names)
+
+
+def test_series_without_intervals_are_said_to_be_untested(monkeypatch):
+    assert "regression" not in findings(run().evaluations[0])["slices_summarised"].message
+    monkeypatch.setattr(measuring, "MOST_UNLISTED", 100)
+    assert "none was tested for a regression" in findings(run().evaluations[0])["slices_summarised"].message
