@@ -16,9 +16,7 @@ from evalflow.pipeline.planning import EvaluationPlan
 from evalflow.result.records import Evaluation, MetricInfo, Slice
 from evalflow.spec.sections import SlicingSpec
 
-MOST_LISTED = (
-    10_000  # slices, up to which one that the config lists is kept whole; its default metrics then take some 50 MB
-)
+MOST_LISTED = 10_000  # slices, up to which a listed slicing is kept whole: some 40 MB for two models
 _WORST = 20  # of each model and metric: as many as a forest plot shows
 _FEW = 5  # of the best, and of those without a value
 _SHARED_EXTREMES = 100  # about so many of all these keep every metric, so that the size is not quadratic in the metrics
