@@ -13,7 +13,8 @@ def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.Dat
     After a panic, as on a damaged file, `collect_batches` just stops, and the rows so far would pass for the whole.
     So one marked row is put at the end, and has to arrive.
     """
-    marked = pl.concat([frame, pl.LazyFrame({_END: [True]})], how="diagonal")
+    # In parallel, Polars would hold on to far more rows than the reader has asked for.
+    marked = pl.concat([frame, pl.LazyFrame({_END: [True]})], how="diagonal", parallel=False)
     has_ended = False
     for batch in marked.collect_batches(chunk_size=rows):
         has_ended = batch.height > 0 and batch[_END][-1] is True

@@ -1,10 +1,9 @@
 """Opens a dataset on a cluster, so that each worker reads its own part and no rows pass through the client."""
 
-import hashlib
 import math
 from bisect import bisect_right
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from operator import getitem
 from pathlib import Path
@@ -14,20 +13,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from evalflow import sources
-from evalflow.core.columns import ROW
 from evalflow.data.catalog import Catalog
 from evalflow.data.inputs import Opened
 from evalflow.data.table import LazyTable
 from evalflow.engine.cluster import Cluster
-from evalflow.errors import DataError
 from evalflow.result.records import DatasetInfo
-from evalflow.sources.column import SAMPLED_ROWS, holds_text
-from evalflow.sources.dataset import Dataset, Wanted
+from evalflow.sources.assembly import Assembly
+from evalflow.sources.dataset import Wanted
 from evalflow.sources.expressions import has_windows
-from evalflow.sources.files import Files, shown
-from evalflow.sources.numbers import marks_shown
-from evalflow.sources.scans import field_at
-from evalflow.sources.table import SourceTable
+from evalflow.sources.files import Files, fingerprint
+from evalflow.sources.source_rows import SourceRows, Step, after
+from evalflow.sources.table import Request, SourceTable
 from evalflow.spec.sections import DatasetSpec
 
 _PART_ROWS = 4_000_000  # at most, so that a part fits in the memory of one thread
@@ -39,7 +35,8 @@ def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> tuple[
     frame = catalog.frames.get(name)
     cluster = Cluster(catalog.client)
     if frame is None and not sources.is_scanned_lazily(spec):
-        return _open_by_files(name, spec, wanted, cluster)
+        with sources.reading(name, spec):
+            return _open_by_files(name, spec, wanted, cluster)
     dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
     count = max(cluster.threads, math.ceil(dataset.rows / _PART_ROWS))
     count = min(count, max(dataset.rows, 1))  # no part is empty, unless the dataset is
@@ -55,108 +52,118 @@ def _even_spans(length: int, count: int) -> list[tuple[int, int]]:
     return list(pairwise(length * index // count for index in range(count + 1)))
 
 
-@dataclass(frozen=True)
-class _Share:
-    """What one worker parses."""
+class _Parsed(NamedTuple):
+    """A share of the files, as it stays on its worker."""
 
-    name: str
-    spec: DatasetSpec
-    wanted: list[Wanted]
-    files: Files | None  # a query has none
-
-    def open(self) -> tuple[Dataset, SourceTable]:
-        return sources.open_with_cells(self.name, self.spec, self.wanted, scratch=Path(gettempdir()), files=self.files)
-
-    def locate(self, row: int) -> str:
-        return self.open()[0].locate(row)
+    cells: pl.DataFrame
+    locate: Callable[[int], str]
 
 
 class _Facts(NamedTuple):
-    """What the client learns of a share. Its rows stay on the worker."""
+    """What the client learns of a share."""
 
-    info: DatasetInfo
     schema: pl.Schema
-    has_decimal_commas: bool
+    rows: int
+    fingerprint: str  # of a query
+    separator: str | None
+    sample: Sequence[str]
+    totalled: Sequence[range]
+
+    @property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(name for name, dtype in self.schema.items() if dtype.is_float())
 
 
 def _open_by_files(
     name: str, spec: DatasetSpec, wanted: list[Wanted], cluster: Cluster
 ) -> tuple[Opened, Callable[[], DatasetInfo]]:
-    """Text cannot be entered in the middle, so workers share it out by whole files."""
+    """Text cannot be entered in the middle, so workers parse whole files. How to read the cells is decided here."""
+    assembly = Assembly(name, spec, wanted)
+    files = None if spec.database is not None else sources.watched_files(name, spec)
     most = 1 if has_windows(spec) else _TEXT_PARTS_PER_THREAD * cluster.threads  # a window needs all the rows
-    shares = [_Share(name, spec, wanted, files) for files in _share_out(name, spec, most)]
-    parsed, facts = _parse_all(shares, cluster)
-    if spec.decimal is None and len({each.has_decimal_commas for each in facts}) > 1:
-        # By itself, a share that has only cells like 1.250 would take the point for a decimal mark.
-        with_commas = spec.model_copy(update={"decimal": ","})
-        shares = [
-            share if each.has_decimal_commas else replace(share, spec=with_commas)
-            for share, each in zip(shares, facts, strict=True)
-        ]
-        parsed, facts = _parse_all(shares, cluster)
-    _refuse_unlike(shares, facts)
-    infos = [each.info for each in facts]
-    starts = [0, *accumulate(info.rows for info in infos)]
-    filled = [(each, start) for each, start, info in zip(parsed, starts, infos, strict=False) if info.rows]
+    request = Request(name, spec, assembly.needs, Path())
+    parsed, facts = _parse_all(request, _share_out(files, most), cluster)
+    starts = [0, *accumulate(each.rows for each in facts)]
+    filled = [(share, start) for share, start, each in zip(parsed, starts, facts, strict=False) if each.rows]
+    schema = facts[0].schema  # the first file settles the types
+    parts = cluster.map(_numbered, [(*each, schema, assembly.numbering) for each in filled or [(parsed[0], 0)]])
 
     def locate(row: int) -> str:
-        part = bisect_right(starts, row) - 1
-        return str(cluster.gather(cluster.map(_Share.locate, [(shares[part], row - starts[part])]))[0])
+        share = bisect_right(starts, row) - 1
+        return str(cluster.gather(cluster.map(_locate, [(parsed[share], row - starts[share])]))[0])
 
-    def describe() -> DatasetInfo:
-        if len(infos) == 1:
-            return infos[0]
-        digest = hashlib.sha256(" ".join(info.fingerprint for info in infos).encode()).hexdigest()
-        fingerprint = f"sha256-of-{len(infos)}-parts:{digest}"
-        return replace(infos[0], rows=starts[-1], fingerprint=fingerprint, files=sum(info.files for info in infos))
+    def on_workers(steps: Sequence[Step]) -> pl.DataFrame:
+        answers: list[pl.DataFrame] = cluster.gather(cluster.map(_computed, [(part, steps) for part in parts]))
+        return pl.concat(answers)
 
-    parts = cluster.map(_numbered, filled or [(parsed[0], 0)])
-    return Opened(name, LazyTable(parts, cluster, is_text=True), starts[-1], locate), describe
+    table = SourceTable(
+        pl.LazyFrame(schema=schema),
+        starts[-1],
+        locate,
+        lambda: fingerprint(files.paths, spec) if files else facts[0].fingerprint,
+        is_text=True,
+        separator=facts[0].separator,
+        sample=_sample_of(facts, files),
+        totalled=[
+            range(start + file.start, start + file.stop)
+            for each, start in zip(facts, starts, strict=False)
+            for file in each.totalled
+        ],
+    )
+    rows, _ = assembly.build(SourceRows(assembly.numbering(table.frame, 0), on_workers), table)
+    read = LazyTable(cluster.map(_assembled, [(part, rows.steps) for part in parts]), cluster, is_text=True)
+    return Opened(name, read, table.rows, locate), sources.describer(name, spec, table, files)
 
 
-def _share_out(name: str, spec: DatasetSpec, most: int) -> list[Files | None]:
-    if spec.database is not None:
+def _share_out(files: Files | None, most: int) -> list[Files | None]:
+    if files is None:
         return [None]
-    files = sources.watched_files(name, spec)
     spans = _even_spans(len(files.paths), min(len(files.paths), most))
     return [Files(files.paths[start:stop], files.format) for start, stop in spans]
 
 
-def _parse_all(shares: list[_Share], cluster: Cluster) -> tuple[list[Any], list[_Facts]]:
-    parsed = cluster.map(_parse, [(share,) for share in shares])
-    return parsed, cluster.gather(cluster.map(getitem, [(each, 1) for each in parsed]))
+def _parse_all(request: Request, shares: list[Files | None], cluster: Cluster) -> tuple[list[Any], list[_Facts]]:
+    parsed = cluster.map(_parse, [(request, share) for share in shares])
+    facts: list[_Facts] = cluster.gather(cluster.map(getitem, [(each, 1) for each in parsed]))
+    if len({each.numbers for each in facts}) > 1:
+        # Some share has more than plain numbers. By itself, one with cells like 1.250 took the point for decimal.
+        return _parse_all(replace(request, parses_numbers=False), shares, cluster)
+    return parsed, facts
 
 
-def _parse(share: _Share) -> tuple[pl.DataFrame, _Facts]:
-    dataset, cells = share.open()
-    frame = dataset.frame.collect()
-    labels = {want.column for want in share.wanted if not frame.schema[want.alias].is_numeric()}
-    return frame, _Facts(dataset.describe(), frame.schema, _has_decimal_commas(cells, labels))
+def _parse(request: Request, files: Files | None) -> tuple[_Parsed, _Facts]:
+    table = sources.read_share(replace(request, scratch=Path(gettempdir())), files)
+    cells = table.frame.collect()
+    of_query = "" if files else table.fingerprint()
+    facts = _Facts(cells.schema, table.rows, of_query, table.separator, table.sample, table.totalled)
+    return _Parsed(cells, table.locate), facts
 
 
-def _has_decimal_commas(cells: SourceTable, labels: set[str]) -> bool:
-    for column, dtype in cells.frame.collect_schema().items():
-        if column not in labels and holds_text(dtype):
-            text = cells.frame.select(cell=field_at((column,)).cast(pl.String))
-            marked = text.filter(pl.col("cell").str.contains(r",\d|\.\d{3}\.")).head(SAMPLED_ROWS)
-            if "," in marks_shown(marked.collect()["cell"]):
-                return True
-    return False
+def _sample_of(facts: list[_Facts], files: Files | None) -> Sequence[str]:
+    """As its reader takes it on one machine: from every workbook, from the first CSV file, or from the first rows."""
+    file_format = files.format if files else None
+    if file_format == "excel":
+        return [cell for each in facts for cell in each.sample]
+    return next((each.sample for each in facts if each.rows or file_format == "csv"), ())
 
 
-def _refuse_unlike(shares: list[_Share], facts: list[_Facts]) -> None:
-    filled = [
-        (shown(share.files.paths[0]), each.schema)
-        for share, each in zip(shares, facts, strict=True)
-        if share.files and each.info.rows
-    ]
-    for (one, types), (other, other_types) in pairwise(filled):
-        if unlike := [alias for alias in types if types[alias] != other_types[alias]]:
-            raise DataError(
-                f"Dataset {shares[0].name!r}: column {unlike[0].partition(':')[2]!r} holds {types[unlike[0]]} in {one} "
-                f"but {other_types[unlike[0]]} in {other}. Save the files alike, or as Parquet."
-            )
+def _numbered(
+    parsed: tuple[_Parsed, _Facts],
+    first_row: int,
+    schema: pl.Schema,
+    numbering: Callable[[pl.LazyFrame, int], pl.LazyFrame],
+) -> pl.LazyFrame:
+    alike = pl.DataFrame([column.cast(schema[column.name]) for column in parsed[0].cells])
+    return numbering(alike.lazy(), first_row)
 
 
-def _numbered(parsed: tuple[pl.DataFrame, _Facts], first_row: int) -> pl.LazyFrame:
-    return parsed[0].lazy().with_columns(pl.col(ROW) + first_row)
+def _locate(parsed: tuple[_Parsed, _Facts], row: int) -> str:
+    return parsed[0].locate(row)
+
+
+def _computed(part: pl.LazyFrame, steps: Sequence[Step]) -> pl.DataFrame:
+    return after(part, steps).collect()
+
+
+def _assembled(part: pl.LazyFrame, steps: Sequence[Step]) -> pl.LazyFrame:
+    return _computed(part, steps).lazy()

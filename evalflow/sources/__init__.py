@@ -1,7 +1,8 @@
 """Opens a dataset, wherever it is kept and however it was saved, as clean typed columns."""
 
 import importlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -16,17 +17,19 @@ from evalflow.sources.dataset import Dataset, Wanted
 from evalflow.sources.failures import reading, source_of
 from evalflow.sources.files import Files, find_files
 from evalflow.sources.snapshot import one_version_of_each
+from evalflow.sources.source_rows import SourceRows
 from evalflow.sources.staging import keep
 from evalflow.sources.table import Request, SourceTable, matches
 from evalflow.spec.sections import DatasetSpec
 
 __all__ = [
     "column_names",
+    "describer",
     "is_scanned_lazily",
     "one_version_of_each",
     "open_dataset",
-    "open_with_cells",
     "read_cells",
+    "read_share",
     "reading",
     "watched_files",
 ]
@@ -75,47 +78,50 @@ def open_dataset(
     name: str, spec: DatasetSpec, wanted: Collection[Wanted], *, scratch: Path, frame: object = None
 ) -> Dataset:
     """Typed sources stay lazy. Text is parsed here, once, into memory or into nameless files under `scratch`."""
-    return open_with_cells(name, spec, wanted, scratch=scratch, frame=frame)[0]
-
-
-def open_with_cells(
-    name: str,
-    spec: DatasetSpec,
-    wanted: Collection[Wanted],
-    *,
-    scratch: Path,
-    frame: object = None,
-    files: Files | None = None,
-) -> tuple[Dataset, SourceTable]:
-    """The dataset, and its cells as the source has them. `files` are those to read, if not all of the dataset's."""
     if frame is not None:
         spec = spec.model_copy(update={"path": [], "database": None})
     assembly = Assembly(name, spec, wanted)
-    if files is None and frame is None and spec.database is None:
+    files = None
+    if frame is None and spec.database is None:
         with reading(name, spec):
             files = _files(name, spec)
         if files.format not in _TEXT_READERS:
             snapshot.current().watched[name] = spec
 
-    def refuse_changes() -> None:
-        if files and files.format in _TEXT_READERS:
-            snapshot.refuse_changes(name, spec, files)
-
-    with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+    with _unchanged(name, spec, files), reading(name, spec):
         table = _read(Request(name, spec, assembly.needs, scratch), frame, files)
-        columns, is_computed = assembly.build(table)
+        assembled, is_computed = assembly.build(SourceRows(assembly.numbering(table.frame, 0)), table)
+        columns = assembled.frame
         if table.is_text and is_computed and (wanted or spec.filter):
             columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
+    return Dataset(name, columns, table.rows, table.locate, describer(name, spec, table, files), table.is_text)
+
+
+def _unchanged(name: str, spec: DatasetSpec, files: Files | None) -> AbstractContextManager[None]:
+    """Text is done with once it is parsed, so it is checked here. Other files are watched until the run ends."""
+    if files and files.format in _TEXT_READERS:
+        return snapshot.checked_afterwards(lambda: snapshot.refuse_changes(name, spec, files))
+    return nullcontext()
+
+
+def describer(name: str, spec: DatasetSpec, table: SourceTable, files: Files | None) -> Callable[[], DatasetInfo]:
+    """A fingerprint takes time, so it is made when it is asked for."""
     rows = table.rows
     fingerprint = table.fingerprint  # `describe` must not keep the table's cells alive
     file_count = len(files.paths) if files and files.format != "delta" else 0
 
     def describe() -> DatasetInfo:
-        with snapshot.checked_afterwards(refuse_changes), reading(name, spec):
+        with _unchanged(name, spec, files), reading(name, spec):
             source = source_of(spec)
             return DatasetInfo(name=name, source=source, rows=rows, fingerprint=fingerprint(), files=file_count)
 
-    return Dataset(name, columns, rows, table.locate, describe, table.is_text), table
+    return describe
+
+
+def read_share(request: Request, files: Files | None) -> SourceTable:
+    """The cells of some of a dataset's files, or of its query."""
+    with reading(request.name, request.spec):
+        return _read(request, None, files)
 
 
 def read_cells(name: str, spec: DatasetSpec, columns: Collection[str], *, scratch: Path) -> SourceTable:

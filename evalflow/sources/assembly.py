@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,6 +16,7 @@ from evalflow.sources.dataset import Kind, Wanted
 from evalflow.sources.label_lists import as_labels
 from evalflow.sources.numbers import to_number
 from evalflow.sources.scored_classes import as_scored_classes
+from evalflow.sources.source_rows import SourceRows, after
 from evalflow.sources.table import SourceTable
 from evalflow.spec.sections import DatasetSpec
 
@@ -82,81 +84,89 @@ class Assembly:
         inputs = {column: self._key(column, "text", derived) for column in expression.inputs}
         self._steps[key] = _Step(key, expression, inputs)
 
-    def build(self, table: SourceTable) -> tuple[pl.LazyFrame, bool]:
+    @property
+    def numbering(self) -> Callable[[pl.LazyFrame, int], pl.LazyFrame]:
+        """Makes the source's rows, from the one with that number on, ready for `build`."""
+        return partial(_numbered, self._sources)
+
+    def build(self, rows: SourceRows, table: SourceTable) -> tuple[SourceRows, bool]:
         """The dataset's columns, and whether any of them has to be computed."""
-        frame = table.frame.rename(self._sources).with_row_index(ROW)
-        frame = frame.select(pl.col(ROW).cast(pl.Int64), *self._sources.values())
-        # For each column, the rows whose cells decide how it is read. They come from the earliest frame that has the
+        # For each column, the rows whose cells decide how it is read. They come from the earliest step that has the
         # column and the filter, since later steps only add to the cost.
-        judged = dict.fromkeys(self._sources.values(), frame)
+        judged = dict.fromkeys(self._sources.values(), rows)
 
         def columns(keys: Mapping[str, str]) -> dict[str, Column]:
-            # A schema takes as long as the frame is wide, so each frame is asked once.
-            frames = {id(judged[key]): judged[key] for key in keys.values()}
-            schemas = {identity: each.collect_schema() for identity, each in frames.items()}
             return {
-                name: Column(name, key, schemas[id(judged[key])][key], judged[key], table, self._spec)
+                name: Column(name, key, judged[key].schema[key], judged[key], table, self._spec)
                 for name, key in keys.items()
             }
 
         if self._spec.missing:
-            frame = frame.with_columns(
+            rows = rows.with_columns(
                 **{each.key: convert.without_missing(each) for each in columns(self._sources).values()}
             )
-            judged = dict.fromkeys(judged, frame)
+            judged = dict.fromkeys(judged, rows)
         for step in self._steps.values():
             inputs = list(columns(step.inputs).values())
             if step.key == KEPT:
-                frame = _with_filter(frame, step.expression, inputs)
-                judged = dict.fromkeys(judged, _kept(frame))
+                rows = _with_filter(rows, step.expression, inputs)
+                judged = dict.fromkeys(judged, _kept(rows))
             else:
-                frame = _with_column(frame, step, inputs)
-                judged[step.key] = _kept(frame)
+                rows = _with_column(rows, step, inputs)
+                judged[step.key] = _kept(rows)
         wanted = columns(self._keys)
         typed = {want.alias: _CONVERSIONS[want.kind](wanted[want.column]) for want in self._wanted}
-        _refuse_totals(frame, _kept(frame), list(wanted.values()), table)
+        _refuse_totals(rows, list(wanted.values()), table)
         is_plain = all(cells.meta.is_column() for cells in typed.values())
         is_computed = bool(self._steps or self._spec.missing) or not is_plain
-        return frame.select(ROW, *([KEPT] if KEPT in self._steps else []), **typed), is_computed
+        return rows.select(ROW, *([KEPT] if KEPT in self._steps else []), **typed), is_computed
 
 
-def _with_filter(frame: pl.LazyFrame, condition: "Expression", inputs: list[Column]) -> pl.LazyFrame:
-    frame = condition.add_to(frame, inputs, KEPT, "truth")
-    if frame.collect_schema()[KEPT] != pl.Boolean:
+def _numbered(keys: Mapping[str, str], frame: pl.LazyFrame, first_row: int) -> pl.LazyFrame:
+    row = pl.col(ROW).cast(pl.Int64)
+    return frame.rename(keys).with_row_index(ROW).select(row + first_row if first_row else row, *keys.values())
+
+
+def _with_filter(rows: SourceRows, condition: "Expression", inputs: list[Column]) -> SourceRows:
+    rows = condition.add_to(rows, inputs, KEPT, "truth")
+    if rows.schema[KEPT] != pl.Boolean:
         raise ConfigError(f"{condition.label} must be a condition, such as `age > 30` or `region = 'north'`.")
-    return frame.with_columns(pl.col(KEPT).fill_null(False))
+    return rows.with_columns(**{KEPT: pl.col(KEPT).fill_null(False)})
 
 
-def _with_column(frame: pl.LazyFrame, step: _Step, inputs: list[Column]) -> pl.LazyFrame:
-    kept = _kept(frame)
-    if kept is frame or not step.expression.has_window:
-        return step.expression.add_to(frame, inputs, step.key)
-    # A window must not see the rows that are left out, but those rows keep their places in the frame.
-    values = step.expression.add_to(kept, inputs, step.key).drop(set(frame.collect_schema()) - {ROW})
-    return frame.join(values, on=ROW, how="left", maintain_order="left")
+def _with_column(rows: SourceRows, step: _Step, inputs: list[Column]) -> SourceRows:
+    if KEPT not in rows.schema or not step.expression.has_window:
+        return step.expression.add_to(rows, inputs, step.key)
+    # A window must not see the rows that are left out, but those rows keep their places.
+    window = step.expression.add_to(_kept(rows), inputs, step.key).steps[len(rows.steps) :]
+    earlier = set(rows.schema) - {ROW}
+    return rows.then(
+        lambda frame: frame.join(after(frame, window).drop(earlier), on=ROW, how="left", maintain_order="left")
+    )
 
 
-def _kept(frame: pl.LazyFrame) -> pl.LazyFrame:
-    return frame.filter(KEPT) if KEPT in frame.collect_schema() else frame
+def _kept(rows: SourceRows) -> SourceRows:
+    return rows.filter(pl.col(KEPT)) if KEPT in rows.schema else rows
 
 
-def _refuse_totals(frame: pl.LazyFrame, kept: pl.LazyFrame, columns: list[Column], table: SourceTable) -> None:
+def _refuse_totals(rows: SourceRows, columns: list[Column], table: SourceTable) -> None:
     """A last row that says Total and adds up the rows above it would be scored as one more case."""
-    for rows in table.totalled:
-        if len(rows) < 3 or kept.filter(pl.col(ROW) == rows[-1]).collect().is_empty():
+    for file in table.totalled:
+        if len(file) < 3 or _kept(rows).filter(pl.col(ROW) == file[-1]).head(1).is_empty():
             continue
+        of_file = rows.filter(pl.col(ROW).is_between(file.start, file[-1]))  # a file lies in one part
         for column in columns:
             if column.dtype.is_nested() or column.dtype.is_temporal():
                 continue
             for mark in (".", ","):
                 number = column.cells if column.dtype.is_numeric() else to_number(column.text, mark)
                 last = number.last()
-                others = number.head(len(rows) - 1)
+                others = number.head(len(file) - 1)
                 is_sum = last.is_close(others.sum(), rel_tol=_TOTALS_TOLERANCE)
                 is_mean = last.is_close(others.mean(), rel_tol=_TOTALS_TOLERANCE)
                 varies = others.n_unique() > 1
-                if frame.slice(rows.start, len(rows)).select((is_sum | is_mean) & varies).collect().item():
+                if of_file.select((is_sum | is_mean) & varies).of_each_part().to_series().any():
                     raise DataError(
-                        f"{table.locate(rows[-1])} is a row of totals, not a case. "
+                        f"{table.locate(file[-1])} is a row of totals, not a case. "
                         "Remove it, or leave it out with the dataset's `filter`."
                     )

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -42,25 +43,25 @@ def _holds_lists_of_one(column: Column) -> bool:
     if not (isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float()):
         return False
     lengths = column.cells.cast(pl.List(pl.Float64)).list.len()
-    return bool(column.rows.select((lengths == 1).all()).collect().item())
+    return not column.any(lengths != 1)
 
 
 def _numbers(column: Column, mark: Mark) -> pl.Expr | None:
     """The column as numbers, in the quickest way that reads all of it."""
     readings = (numbers.plain(column.text, mark), numbers.to_number(column.text, mark))
-    return next((number for number in readings if not column.ask(column.is_unread(number).any())), None)
+    return next((number for number in readings if not column.any(column.is_unread(number))), None)
 
 
 def _not_numbers(column: Column, mark: Mark) -> Exception:
     is_unread = column.is_unread(numbers.to_number(column.text, mark))
     is_mixed = is_unread & numbers.to_number(column.text, _OTHER_MARK[mark]).is_not_null()
-    if column.ask(is_mixed.any()):
+    if column.any(is_mixed):
         return column.refuse(
             is_mixed,
             f"is not a number where the decimal mark is {mark!r}. Use one mark in the column, and see `decimal`.",
         )
     remedy = "Mend the cell, or leave its row out with `filter`."
-    if not column.ask(numbers.to_number(column.text, mark).is_not_null().any()):
+    if not column.any(numbers.to_number(column.text, mark).is_not_null()):
         remedy = "Name another column, or derive numbers under the dataset's `columns`, as in `won: result = 'win'`."
     return column.refuse(is_unread, f"is not a number. {remedy}")
 
@@ -73,20 +74,19 @@ def _decimal_mark(column: Column) -> Mark:
     shown = numbers.marks_shown(sample[:100])
     if len(shown) == 1:
         return "," if "," in shown else "."
-    if not column.ask(column.text.str.contains("[.,]").any()):
+    if not column.any(column.text.str.contains("[.,]")):
         return "."
     point = numbers.to_number(column.text, ".")
     comma = numbers.to_number(column.text, ",")
-    marked = column.values.filter(column.text.str.contains("[.,]")).select(point=point, comma=comma, text=column.text)
-    # How many cells can be read with one mark only, and a cell that the two marks read differently.
-    points, commas, doubtful = marked.select(
-        (pl.col("point").is_not_null() & pl.col("comma").is_null()).sum(),
-        (pl.col("comma").is_not_null() & pl.col("point").is_null()).sum(),
-        pl.col("text").filter(pl.col("point") != pl.col("comma")).first(),
-    ).collect().row(0)  # fmt: skip
-    if points or commas or doubtful is None:
+    marked = replace(column, rows=column.rows.filter(column.text.str.contains("[.,]")))
+    # How many cells can be read with one mark only.
+    points, commas = marked.count(point.is_not_null() & comma.is_null(), comma.is_not_null() & point.is_null())
+    if points or commas:
         return "," if commas > points else "."
-    written = "," if "," in doubtful else "."
+    doubtful = marked.rows.filter(point != comma).select(column.text).head(1)
+    if doubtful.is_empty():
+        return "."
+    written = "," if "," in doubtful.item() else "."
     if mark := numbers.settle_mark(written, column.table.separator, numbers.marks_shown(column.table.sample)):
         return mark
     raise column.refuse(
@@ -105,14 +105,14 @@ def as_text(column: Column) -> pl.Expr:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise column.wrong_type("one label or number in each row")
     if column.dtype == pl.Int128:  # as whole-number arithmetic gives
-        is_narrow = not column.ask(column.is_unread(column.cells.cast(pl.Int64, strict=False)).any())
+        is_narrow = not column.any(column.is_unread(column.cells.cast(pl.Int64, strict=False)))
         return column.cells.cast(pl.Int64, strict=False) if is_narrow else column.text
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone and column.spec.timezone:
         return column.cells.dt.convert_time_zone(column.spec.timezone)
     if not column.table.is_text or not holds_text(column.dtype):
         return column.cells
     # Padding, no-break spaces and accents saved apart from their letters do not make another value.
-    if not column.ask(column.text.str.contains(r"^$|^\s|\s$|[\xa0\x00\p{M}\u1100-\u11ff]").any()):
+    if not column.any(column.text.str.contains(r"^$|^\s|\s$|[\xa0\x00\p{M}\u1100-\u11ff]")):
         return column.cells
     text = column.text.str.replace_all("\xa0", " ").str.replace_all("\0", "").str.strip_chars().str.normalize("NFC")
     return text.replace("", None).cast(column.dtype)
@@ -127,7 +127,7 @@ def as_label(column: Column) -> pl.Expr:
     if first and all(re.match(numbers.WRAPPED, cell) for cell in first):
         return numbers.unwrapped(text.cast(pl.String))
     are_numbers = column.spec.missing is None and first - {"."} and all(map(numbers.is_plain_number, first - {"."}))
-    if are_numbers and ("." in first or column.ask((column.cells == ".").any())):
+    if are_numbers and ("." in first or column.any(column.cells == ".")):
         return pl.when(text != ".").then(text)
     return text
 
@@ -145,7 +145,7 @@ def starts_as_numbers(column: Column) -> bool:
 
 
 def holds_codes(column: Column) -> bool:
-    return bool(column.ask(numbers.is_code(column.text).any()))
+    return column.any(numbers.is_code(column.text))
 
 
 def as_number_if_numeric(column: Column, *, refuses_damage: bool = True) -> pl.Expr | None:
@@ -160,10 +160,10 @@ def as_number_if_numeric(column: Column, *, refuses_damage: bool = True) -> pl.E
         return number
     # Scores with a few damaged cells are still scores. As labels, each would be a class of its own.
     number = numbers.in_either_style(column.text)
-    if refuses_damage and column.ask(
-        (number.is_not_null().sum() > column.is_unread(number).sum()) & (number % 1 != 0).any()
-    ):
-        raise _not_numbers(column, mark)
+    if refuses_damage:
+        read, unread, fractions = column.count(number.is_not_null(), column.is_unread(number), number % 1 != 0)
+        if read > unread and fractions:
+            raise _not_numbers(column, mark)
     return None
 
 
@@ -187,7 +187,7 @@ def as_vector(column: Column) -> pl.Expr:
     dtype = column.dtype
     if is_spark_vector(dtype):
         is_sparse = column.cells.struct.field("type") == 0
-        if column.rows.select(is_sparse.any()).collect().item():
+        if column.any(is_sparse):
             raise column.refuse(is_sparse, "is a sparse vector. Save it as a list, with Spark's `vector_to_array`.")
         return column.cells.struct.field("values")
     if isinstance(dtype, pl.List | pl.Array):

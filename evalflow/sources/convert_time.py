@@ -61,11 +61,11 @@ def _as_steps(column: Column) -> pl.Expr | None:
     if not holds_text(dtype) or any(map(dates.looks_like_date, column.sample()[:5])):
         return None
     whole = column.text.cast(pl.Int64, strict=False)
-    return as_number_if_numeric(column) if column.ask(column.is_unread(whole).any()) else whole
+    return as_number_if_numeric(column) if column.any(column.is_unread(whole)) else whole
 
 
 def _as_days_if_whole(column: Column, time: pl.Expr) -> pl.Expr:
-    if column.dtype.is_temporal() or column.ask((time != time.dt.truncate("1d")).any()):
+    if column.dtype.is_temporal() or column.any(time != time.dt.truncate("1d")):
         return time
     return time.dt.date()
 
@@ -84,7 +84,7 @@ def _as_given(column: Column) -> Times:
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return Times(cells.dt.replace_time_zone(None), _in_utc(cells))
     if dtype in (pl.Date, pl.Datetime):
-        has_instants = utc_key(column.key) in column.rows.collect_schema()
+        has_instants = utc_key(column.key) in column.rows.schema
         return Times(cells, pl.col(utc_key(column.key)) if has_instants else None)
     if column.spec.date_format and follows_date_format(column):
         return _in_named_format(column, column.spec.date_format)
@@ -110,16 +110,16 @@ def _in_iso_format(column: Column, example: str) -> Times | None:
     else:
         times = Times(dates.with_format(text, spelling))
     is_unread = column.is_unread(times.clock if times.utc is None else times.utc)
-    return None if column.ask(is_unread.any()) else times
+    return None if column.any(is_unread) else times
 
 
 def _with_offsets(column: Column, clock: pl.Expr) -> Times:
     """Each cell has its own offset, since that changes when the clocks do."""
     offset = dates.offset_of(column.text)
-    if not column.ask(offset.is_not_null().any()):
+    if not column.any(offset.is_not_null()):
         return Times(clock)
     lacks_offset = clock.is_not_null() & offset.is_null()
-    if not column.spec.timezone and column.ask(lacks_offset.any() & (offset != pl.duration(minutes=0)).any()):
+    if not column.spec.timezone and column.any(lacks_offset) and column.any(offset != pl.duration(minutes=0)):
         raise column.refuse(
             lacks_offset, "has no offset from UTC, but other cells have. Add it, or set `timezone` on the dataset."
         )
@@ -132,7 +132,7 @@ def _in_named_format(column: Column, spelling: str) -> Times:
     try:
         with warnings.catch_warnings(action="ignore"):
             named = dates.with_format(text, spelling.replace(".%f", "%.f"))
-            column.values.head(1).select(named).collect()
+            column.values.head(1).select(named)
     except (ValueError, pl.exceptions.ComputeError) as error:
         raise ConfigError(f"`date_format: {spelling}` is not a usable format: {cause(error, column.spec)}.") from None
     # A workbook's real dates, and other columns of the same dataset, come in ISO form whatever the format says.

@@ -40,10 +40,10 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
 
 def read(request: Request, paths: list[str]) -> SourceTable:
     try:
-        return _Reader(request, parses_numbers=True).read(paths)
+        return _Reader(request).read(paths)
     except NotPlainNumbersError:
         # How numbers are written is decided for a whole column, so it all has to be read as text.
-        return _Reader(request, parses_numbers=False).read(paths)
+        return _Reader(replace(request, parses_numbers=False)).read(paths)
 
 
 def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -78,9 +78,8 @@ def _last_even_line_end(block: bytes) -> int:
 class _Reader:
     """The first file settles the type that each column is parsed as."""
 
-    def __init__(self, request: Request, *, parses_numbers: bool) -> None:
+    def __init__(self, request: Request) -> None:
         self._request = request
-        self._parses_numbers = parses_numbers
         self._layouts: list[Layout] = []
         self._dtypes: dict[str, pl.DataType] = {}
 
@@ -137,11 +136,12 @@ class _Reader:
 
     def _choose_dtypes(self, layout: Layout, positions: dict[str, int]) -> dict[str, pl.DataType]:
         cells = list(chain.from_iterable(layout.sample))
-        parses_numbers = self._parses_numbers and takes_points_as_decimal(self._request.spec, layout.separator, cells)
+        request = self._request
+        parses_numbers = request.parses_numbers and takes_points_as_decimal(request.spec, layout.separator, cells)
         dtypes: dict[int, pl.DataType] = {}
         kinds_at: dict[int, set[str]] = defaultdict(set)
         for column, at in positions.items():
-            kinds_at[at].update(self._request.columns[column])
+            kinds_at[at].update(request.columns[column])
         for at, kinds in kinds_at.items():
             sample = [row[at] for row in layout.sample if at < len(row)]
             if parses_numbers and sample and kinds <= {"number", *_IF_NUMERIC} and all(map(is_plain_number, sample)):

@@ -10,6 +10,7 @@ from evalflow.sources import sql_tree
 from evalflow.sources.column import Column
 from evalflow.sources.convert_time import utc_key
 from evalflow.sources.failures import cause
+from evalflow.sources.source_rows import SourceRows
 from evalflow.sources.sql_types import Reading
 from evalflow.sources.sql_writer import Writer
 from evalflow.spec.sections import DatasetSpec
@@ -38,10 +39,10 @@ class Expression:
             raise ConfigError(f"{label} is not a SQL expression: {cause(error, spec)}.") from None
 
     def add_to(
-        self, frame: pl.LazyFrame, columns: Sequence[Column], key: str, reading: Reading | None = None
-    ) -> pl.LazyFrame:
-        """The frame with the expression's values under `key`. Times that have a zone bring their instants along."""
-        writer = Writer(frame, columns, self.spec)
+        self, rows: SourceRows, columns: Sequence[Column], key: str, reading: Reading | None = None
+    ) -> SourceRows:
+        """The rows with the expression's values under `key`. Times that have a zone bring their instants along."""
+        writer = Writer(rows, columns, self.spec)
         if self.tree.form == "column" and columns[0].dtype.is_numeric():
             reading = reading or "stored"
         try:
@@ -51,7 +52,7 @@ class Expression:
                 results[utc_key(key)] = writer.steps.cells(writer.write(self.tree, "utc"))
         except (pl.exceptions.PolarsError, ValueError, RecursionError) as error:
             raise ConfigError(f"{self.label} cannot be computed: {self._explained(error)}.") from None
-        return writer.steps.frame.with_columns(**results).select(*frame.collect_schema(), *results)
+        return writer.steps.rows.with_columns(**results).select(*rows.schema, *results)
 
     def _explained(self, error: Exception) -> str:
         if isinstance(error, RecursionError):

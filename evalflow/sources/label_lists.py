@@ -53,15 +53,15 @@ def _from_text(column: Column) -> pl.Expr:
     text = column.text.str.strip_chars()
     text = pl.when(~text.is_in(sorted(_missing_spellings(column)))).then(text)
     is_plain_list = text.str.contains(_LIST) & ~text.str.contains(rf"np\.|{_SPACED_NUMBERS}")
-    if column.ask(is_plain_list.all() & text.is_not_null().any()):
+    if not column.any(~is_plain_list) and column.any(text.is_not_null()):
         return _items(column, text)
 
     lists = _in_brackets(text)
     is_list = lists.str.contains(_LIST)
-    if column.spec.list_separator and not column.ask((is_list & (lists != "[]")).any()):
+    if column.spec.list_separator and not column.any(is_list & (lists != "[]")):
         return _separated(column, text.replace("[]", ""), column.spec.list_separator)
     is_unread = ~is_list & (text != "") & ~text.str.contains(_WORD)
-    if column.ask(is_unread.any()):
+    if column.any(is_unread):
         raise column.refuse(is_unread, _why_unread(column, is_list | text.str.contains(r"^[\[{]")))
     return _items(column, lists.replace("", None))
 
@@ -72,7 +72,7 @@ def _missing_spellings(column: Column) -> frozenset[str]:
 
 
 def _why_unread(column: Column, is_bracketed: pl.Expr) -> str:
-    if column.ask(is_bracketed.any()):
+    if column.any(is_bracketed):
         return 'is not a list of labels, such as ["a", "b"]. Mend the cell, or save the column as JSON or Parquet.'
     return (
         'may be one label or several. Say on the dataset what separates them, as in `list_separator: "|"`; or write '
@@ -90,14 +90,14 @@ def _in_brackets(text: pl.Expr) -> pl.Expr:
 def _separated(column: Column, text: pl.Expr, separator: str) -> pl.Expr:
     """Joining no labels gives an empty cell, so in a CSV file that is an empty list."""
     has_another = text.str.contains("[|;,]")
-    if column.ask(has_another.any() & ~text.str.contains(separator, literal=True).any()):
+    if column.any(has_another) and not column.any(text.str.contains(separator, literal=True)):
         raise column.refuse(
             has_another,
             f"may be several labels, and no cell of the column has the `list_separator` {separator!r}. Use one "
             'separator in all columns, or write lists, such as ["a", "b"].',
         )
     if column.table.separator is not None:
-        if column.spec.missing and column.ask(column.cells.is_null().any()):
+        if column.spec.missing and column.any(column.cells.is_null()):
             raise column.refuse(
                 column.cells.is_null(),
                 "is an empty list or a missing value, which cannot be told apart with both `list_separator` and "
@@ -112,7 +112,7 @@ def _items(column: Column, lists: pl.Expr) -> pl.Expr:
     """From well-formed text. Labels are few however many the rows, so each distinct one is decoded once."""
     written = lists.str.extract_all(f"(?s){_ITEM}")
     distinct = column.values.select(written.explode().drop_nulls().unique().head(_MOST_DISTINCT + 1))
-    items = distinct.collect().to_series().to_list()
+    items = distinct.of_each_part().to_series().unique().to_list()
     if len(items) > _MOST_DISTINCT:
         raise column.refuse(
             lists.is_not_null(),
@@ -130,7 +130,7 @@ def _refuse_doubtful(column: Column, lists: pl.Expr, written: pl.Expr, bare: lis
         problem = "was shortened when it was printed, and has lost labels. Save the column as JSON or Parquet."
         raise column.refuse(written.list.contains(min(shortened)), problem)
     joined = [item for item in bare if re.search(r"[\s|;]", item)]
-    if joined and not column.ask(lists.str.contains(",", literal=True).any()):
+    if joined and not column.any(lists.str.contains(",", literal=True)):
         problem = 'may be one label or several. Write lists with quotes or commas, such as ["a", "b"].'
         raise column.refuse(written.list.contains(min(joined)), problem)
 

@@ -5,15 +5,16 @@ import re
 import polars as pl
 
 from evalflow.core.columns import KEPT
+from evalflow.sources.source_rows import SourceRows
 
 _NAME_OR_NUMBER = re.compile(r'"[^"]*"|-?[\d.e]+')
 
 
 class SqlSteps:
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self.frame = frame
+    def __init__(self, rows: SourceRows) -> None:
+        self.rows = rows
         # Each step is tried on an empty row first. That gives its type, and finds a faulty expression at once.
-        self._example = pl.DataFrame(schema=frame.collect_schema()).clear(1)
+        self._example = pl.DataFrame(schema=rows.schema).clear(1)
 
     @property
     def is_filtered(self) -> bool:
@@ -28,7 +29,7 @@ class SqlSteps:
         name = self._next_name()
         query = f'SELECT *, ({sql}) AS "{name}" FROM self'
         self._example = self._example.lazy().sql(query).collect()
-        self.frame = self.frame.sql(query)
+        self.rows = self.rows.then(lambda frame: frame.sql(query))
         return pl.col(name), self._example.schema[name]
 
     def cells(self, sql: str) -> pl.Expr:
@@ -40,7 +41,7 @@ class SqlSteps:
             return f'"{cells.meta.output_name()}"'
         name = self._next_name()
         self._example = self._example.with_columns(cells.alias(name))
-        self.frame = self.frame.with_columns(cells.alias(name))
+        self.rows = self.rows.with_columns(**{name: cells})
         return f'"{name}"'
 
     def _next_name(self) -> str:

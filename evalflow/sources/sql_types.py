@@ -101,7 +101,7 @@ def _as_number(column: Column) -> pl.Expr:
     if all(cell.lstrip("+-").isdigit() or missing.spells_missing(cell) for cell in column.sample()):
         for dtype in (pl.Int64, pl.Int128):
             whole = column.text.str.strip_chars().cast(dtype, strict=False)
-            if not column.ask(column.is_unread(whole).any()):
+            if not column.any(column.is_unread(whole)):
                 return whole
     return convert.as_number(column).fill_nan(None)
 
@@ -149,7 +149,8 @@ def refuse_other_spellings(column: Column, quoted_numbers: list[str]) -> None:
     labels = _as_labels(column)
     number = numbers.in_either_style(column.text)
     sought = [float(quoted) for quoted in quoted_numbers]
-    equal_cells = column.values.filter(number.is_in(sought)).select(label=labels, number=number).unique().collect()
+    equal = column.values.filter(number.is_in(sought)).select(label=labels, number=number)
+    equal_cells = equal.then(pl.LazyFrame.unique).of_each_part()
     for quoted in quoted_numbers:
         spellings = equal_cells.filter(pl.col("number") == float(quoted))["label"].to_list()
         if as_label(quoted) in spellings:

@@ -19,6 +19,7 @@ from evalflow.core.columns import KEPT
 from evalflow.errors import DataError
 from evalflow.sources import arithmetic, sql_functions, sql_times, sql_types
 from evalflow.sources.column import Column
+from evalflow.sources.source_rows import SourceRows
 from evalflow.sources.sql_functions import ARGUMENTS, CHOICES, CUTTING_FUNCTIONS, NOW, QUANTIFIERS, REAL_FUNCTIONS
 from evalflow.sources.sql_inference import TypeInference
 from evalflow.sources.sql_steps import SqlSteps
@@ -33,14 +34,14 @@ _WHOLE_DAYS = re.compile(r"INTERVAL([\s\d'-]+(YEAR|QUARTER|MONTH|WEEK|DAY)S?)+'?
 
 
 class Writer:
-    def __init__(self, frame: pl.LazyFrame, columns: Iterable[Column], spec: DatasetSpec) -> None:
+    def __init__(self, rows: SourceRows, columns: Iterable[Column], spec: DatasetSpec) -> None:
         self._columns = {column.name: column for column in columns}
         self._spec = spec
         self._guards = _EVERY_ROW
         self._passes = {_EVERY_ROW: "TRUE"}  # SQL for whether a row passes these guards
         self._written: dict[tuple[SqlNode, Reading | None, Guards], str] = {}
         self._whole_column = cache(self._read_whole_column)
-        self.steps = SqlSteps(frame)
+        self.steps = SqlSteps(rows)
         self.types = TypeInference(self._columns, spec, self._computed_dtype)
 
     def write(self, node: SqlNode, reading: Reading | None = None) -> str:
@@ -123,7 +124,7 @@ class Writer:
         # Readable cells stay in even where they are not needed, since they show the decimal mark or the date order.
         column = self._columns[name]
         is_judged = self._is_needed() | sql_types.is_readable(column, reading)
-        rows = self.steps.frame.filter(KEPT) if self.steps.is_filtered else self.steps.frame
+        rows = self.steps.rows.filter(pl.col(KEPT)) if self.steps.is_filtered else self.steps.rows
         return self.steps.named(sql_types.read(replace(column, rows=rows.filter(is_judged)), reading))
 
     def _quoted(self, node: SqlNode, reading: Reading | None) -> str:

@@ -78,7 +78,7 @@ class RowStore:
             return pl.concat(self._held, rechunk=is_fragmented).lazy()
         if self._held:
             self._spill()
-        return pl.concat(self._on_disk)
+        return pl.concat(self._on_disk, parallel=False)
 
 
 def size_in_memory(frame: pl.DataFrame) -> float:

@@ -25,6 +25,7 @@ class Request:
     # The source's columns as the config spells them, with the kinds that each is needed as.
     columns: Mapping[str, Collection[Kind]]
     scratch: Path
+    parses_numbers: bool = True  # a CSV file's plain numbers may be parsed as they are read
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from evalflow.sources.dates import looks_like_date
 from evalflow.sources.label_lists import as_labels
 from evalflow.sources.numbers import is_plain_number
 from evalflow.sources.scored_classes import as_scored_classes
+from evalflow.sources.source_rows import SourceRows
 from evalflow.spec.sections import DatasetSpec
 
 _SAMPLED_ROWS = 50_000  # ample for a guess, and quick
@@ -76,12 +77,14 @@ def survey(spec: DatasetSpec, scratch: Path) -> Survey:
             )
             if spec.missing:
                 cells = cells.with_columns(
-                    convert.without_missing(Column(name, _CELLS, schema[key], cells, table, spec)).alias(_CELLS)
+                    convert.without_missing(Column(name, _CELLS, schema[key], SourceRows(cells), table, spec)).alias(
+                        _CELLS
+                    )
                 )
             found.cells[name] = cells
             try:
                 values = _typed(
-                    Column(name, _CELLS, schema[key], cells, table, spec),
+                    Column(name, _CELLS, schema[key], SourceRows(cells), table, spec),
                     None if whole is None or spec.missing else whole[key],
                 )
             except DataError as error:
@@ -113,7 +116,7 @@ def _typed(column: Column, at_hand: pl.Series | None) -> pl.Series:
         numbers = at_hand.cast(pl.Float64, strict=False)
         if numbers.null_count() == at_hand.null_count() and all(map(is_plain_number, at_hand.drop_nulls().head(20))):
             return numbers.fill_nan(None)
-    values = column.rows.select(_reading(column)).collect().to_series()
+    values = column.rows.select(_reading(column)).of_each_part().to_series()
     return values.fill_nan(None) if values.dtype.is_float() else values
 
 
