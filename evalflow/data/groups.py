@@ -79,14 +79,14 @@ def in_parts_of_whole_groups(counted: CountedTable, key: Sequence[str]) -> LazyT
 
 
 def portions_of_whole_groups(
-    frame: pl.LazyFrame, key: Sequence[str], rows: int, scratch: Path
+    frame: pl.LazyFrame, key: Sequence[str], rows: int, scratch: Path, *, are_known_together: bool
 ) -> Iterator[pl.DataFrame]:
     """For a pass that keeps nothing by row, and so needs no order. The frame has about so many `rows`."""
     size = rows * bytes_of_row(frame.collect_schema())
     count = _portion_count(size)
     if count == 1:
         return iter([frame.collect()])
-    if adjacent.stand_together(frame, key):
+    if are_known_together or adjacent.stand_together(frame, key):
         return adjacent.portions(frame, key, size // count)
     destination = adjacent.hash_of(key, _SEED_OF_PORTIONS) % count
     return shuffling.map_portions(itemgetter(0), [frame], destination, count, size // count, scratch)

@@ -1,5 +1,6 @@
 """Finds the slices of each slicing, names them, and numbers every row's slice."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time
 from itertools import pairwise
@@ -15,6 +16,7 @@ from evalflow.data.quantile_bins import QuantileBins, find_quantile_bins
 from evalflow.data.rows import Rows, counted_rows, frequency_among
 from evalflow.data.slicing import FOLDS, Slicing
 from evalflow.errors import ConfigError, DataError
+from evalflow.result.records import Slice
 from evalflow.spec.sections import EvaluationSpec, SliceColumn, SlicingSpec
 
 MAX_SLICES = 50_000  # in one slicing
@@ -147,8 +149,8 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
         if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).all():
             raise DataError(f"Column {part.column!r} has a date outside the years 1 to 9999. Mend it or filter it out.")
         levels = _in_order(column.drop_nulls().unique())
-        level = key.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
-        of_slice = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.Int64)
+        level = _position_among(key, levels)
+        of_slice = pl.select(_position_among(pl.lit(column), levels)).to_series()
         names.append(np.array([*_names(part, levels, quantiles), None], dtype=object)[of_slice.to_numpy()])
         if index:  # number the combinations that occur
             position = position * (len(levels) + 1) + of_slice
@@ -165,10 +167,14 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
         name: found[name].to_numpy()[order] if name in found else np.zeros(len(order), np.int64)
         for name in ("rows", "dropped", "no_target", "no_prediction")
     }
+    slices: list[Slice] = [{} for _ in order]
+    for name, values in zip(spec.names, names, strict=True):
+        for slice, value in zip(slices, values[order].tolist(), strict=True):
+            slice[name] = value
     copies = 1 if FOLD in spec.names else rows.copies
     return Slicing(
         spec=spec,
-        slices=[{column: values[index] for column, values in zip(spec.names, names, strict=True)} for index in order],
+        slices=slices,
         code=code,
         rows=(counts.pop("rows") - counts["dropped"]) // copies,
         times={name: found.select(f"first {name}", f"last {name}").to_numpy()[order] for name in rows.time_columns},
@@ -176,6 +182,15 @@ def _slicing(spec: SlicingSpec, keys: list[pl.Expr], found: pl.DataFrame, rows: 
         unit=rows.unit,
         **counts,
     )
+
+
+def _position_among(key: pl.Expr, levels: pl.Series) -> pl.Expr:
+    """A missing value comes after them. Consecutive whole numbers, as ids often are, need no look-up."""
+    count = len(levels)
+    if count and levels.dtype.is_signed_integer() and levels[-1] - levels[0] == count - 1 and abs(levels[0]) < 2**62:
+        position = key.cast(pl.Int64, strict=False) - int(levels[0])
+        return pl.when(position.is_between(0, count - 1)).then(position).otherwise(count)
+    return key.replace_strict(levels, range(count), default=count, return_dtype=pl.Int64)
 
 
 def _in_order(levels: pl.Series) -> pl.Series:
@@ -195,6 +210,8 @@ def _names(part: SliceColumn, values: pl.Series, quantiles: Quantiles) -> list[s
         edges = [canonical(edge) for edge in part.bins]
         bins = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
         return [bins[level] for level in levels]
+    if values.dtype.is_integer():
+        return list(map(str, levels))
     if values.dtype.is_numeric():
         return spellings(values)
     if all(isinstance(level, datetime) and level.time() == time() for level in levels):
@@ -210,7 +227,8 @@ def _name(level: object) -> str:
 
 def _refuse_same_names(slicings: list[Slicing]) -> None:
     seen: dict[frozenset[tuple[str, str | None]], Slicing] = {}
-    for slicing in slicings:
+    uses = Counter(frozenset(each.spec.names) for each in slicings)
+    for slicing in (each for each in slicings if uses[frozenset(each.spec.names)] > 1):
         for slice in slicing.slices:
             if None not in slice.values() and seen.setdefault(frozenset(slice.items()), slicing) is not slicing:
                 raise ConfigError(

@@ -123,8 +123,8 @@ class Tally:
     def by_time(self, amounts: Iterable[Array | None]) -> TimeSums:
         """None counts the rows."""
         slices, times, cell_of_row = self._cells
-        sums = np.array([np.bincount(cell_of_row, each) for each in amounts], dtype=np.float64)
-        return TimeSums(slices, times, sums, halvings=np.zeros(self._size, np.int8)).within_limit()
+        sums = (np.bincount(cell_of_row, each) for each in amounts)
+        return TimeSums.of(slices, times, sums, halvings=np.zeros(self._size, np.int8))
 
     @cached_property
     def _slots(self) -> Array:

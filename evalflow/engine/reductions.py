@@ -107,16 +107,19 @@ class CentralMoments:
         origin = np.full(self.shape[0], np.nan)
         origin[code] = value  # any one value of each slice will do
         offset = value - origin.take(code)
+        in_slots = Sums(self.slot, None, self.shape[0] * self.shape[1])
         power = weight
-        sums = [np.bincount(slot, weight, self.shape[0] * self.shape[1])]
+        sums = [in_slots.reduce(slot, weight)]
         for _ in range(self.order):
             power = offset if power is None else power * offset
-            sums.append(np.bincount(slot, power, len(sums[0])))
+            sums.append(in_slots.reduce(slot, power))
         return PowerSums(origin, np.array(sums, dtype=np.float64).reshape(-1, *self.shape))
 
     def merge(self, first: PowerSums, second: PowerSums) -> PowerSums:
+        present = np.flatnonzero(second.sums[0].any(axis=1))  # of many slices, a batch may have few
         origin = np.where(np.isnan(first.origin), second.origin, first.origin)
-        return PowerSums(origin, first.sums + second.about(origin))
+        first.sums[:, present] += PowerSums(second.origin[present], second.sums[:, present]).about(origin[present])
+        return PowerSums(origin, first.sums)
 
 
 def shift_powers(sums: Array, by: Array) -> Array:

@@ -4,13 +4,12 @@ A *segment* is the rows of one series within one slice. A lag never leaves its s
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from evalflow.engine.sorting import sort_by_key, starts_of_groups, to_keys
+from evalflow.engine.sorting import sort_by_key, starts_of_groups, to_keys, to_scores
 from evalflow.engine.terms import Array
 
 _MOST_CELLS_FOR_A_ROW = 4  # of a table of segments by steps; an emptier one would waste too much memory
@@ -35,15 +34,16 @@ class TimePoints(NamedTuple):
     segments: "Segments"  # the same segments, with a row for each time point
     starts: Array
     lengths: Array
+    of_row: Array  # each row's time point
 
     def sum(self, values: Array) -> Array:
-        return np.add.reduceat(values, self.starts)
+        return np.bincount(self.of_row, values)  # on such short runs, far quicker than reduceat
 
     def mean(self, values: Array) -> Array:
         return np.asarray(self.sum(values) / self.lengths)
 
     def spread(self, of_points: Array) -> Array:
-        return np.repeat(of_points, self.lengths)
+        return of_points.take(self.of_row)
 
 
 class Segments:
@@ -101,16 +101,20 @@ class Segments:
     def distinct_times(self) -> tuple[Array, Array]:
         """The distinct times of all segments, and each row's place among them."""
         keys = as_integers(self.times)
-        is_one_series = len(self.starts) == 1
-        distinct = keys[starts_of_groups(keys)] if is_one_series else pl.Series(keys).unique().sort().to_numpy()
-        # Most series have every time from their first on, which spares a search for each row.
+        # Most series have only times that the longest has, and all of those from their first on.
+        longest = self.lengths.argmax()
+        distinct = keys[self.starts[longest] :][: self.lengths[longest]]
+        distinct = distinct[starts_of_groups(distinct)]
         places = self.positions + self.spread(distinct.searchsorted(keys[self.starts]))
         np.minimum(places, len(distinct) - 1, out=places)
         astray = np.flatnonzero(distinct.take(places) != keys)
-        places[astray] = distinct.searchsorted(keys[astray])
-        times = np.empty(len(distinct), self.times.dtype)
-        times[places] = self.times
-        return times, places
+        if len(astray):
+            of_all = np.sort(np.concatenate([distinct, keys[astray]]))
+            of_all = of_all[starts_of_groups(of_all)]
+            places = of_all.searchsorted(distinct).take(places)
+            places[astray] = of_all.searchsorted(keys[astray])
+            distinct = of_all
+        return _as_times(distinct, self.times.dtype), places
 
     @cached_property
     def time_points(self) -> TimePoints:
@@ -118,7 +122,7 @@ class Segments:
         is_first[self.starts] = True
         starts = np.flatnonzero(is_first)
         segments = Segments(starts.searchsorted(self.starts), self.series, self.times[starts])
-        return TimePoints(segments, starts, np.diff(starts, append=len(is_first)))
+        return TimePoints(segments, starts, np.diff(starts, append=len(is_first)), np.cumsum(is_first) - 1)
 
     @cached_property
     def positions(self) -> Array:
@@ -213,6 +217,11 @@ def as_integers(times: Array) -> Array:
     if times.dtype.kind in "Mm":  # NumPy's dates and durations
         return times.view(np.int64)
     return to_keys(-times) if times.dtype.kind == "f" else times.astype(np.int64, copy=False)
+
+
+def _as_times(integers: Array, dtype: np.dtype[Any]) -> Array:
+    """The reverse of `as_integers`."""
+    return (0 - to_scores(integers) if dtype.kind == "f" else integers).astype(dtype)
 
 
 def _are_in_order(series: Array, times: Array, starts: Array) -> bool:

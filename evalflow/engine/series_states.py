@@ -1,5 +1,6 @@
 """What is left of some whole series once they are reduced. Each state merges with that of other series."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from evalflow.core.fibonacci_hashing import FIBONACCI_FACTOR
 from evalflow.engine.segments import as_integers
-from evalflow.engine.sorting import starts_of_groups
+from evalflow.engine.sorting import sort_by_key, starts_of_groups
 from evalflow.engine.terms import Array, Term
 
 _MOST_TIMES = 1 << 20  # over all slices; each takes about 50 bytes
@@ -17,7 +18,7 @@ _HASH_BITS = 53  # as many as a float holds
 
 class State(Protocol):
     def merged(self, other: Self) -> Self:
-        """May reuse either."""
+        """May change this one, and share parts of the other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Records:
     """A short record for each of some things, such as series. The first column tells them apart."""
 
     batches: list[dict[str, Array]]
-    most: int | None = None  # if there are more, those with the lowest first column are kept
+    most: int | None = None  # if there are more, those with the lowest first column are kept, each once
     _count: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -86,12 +87,11 @@ class Records:
     def columns(self) -> dict[str, Array]:
         """In the order of the first column, so that it does not matter how the series came."""
         columns = {name: np.concatenate([batch[name] for batch in self.batches]) for name in self.batches[0]}
-        first = next(iter(columns.values()))
-        if self.most is None:
-            order = np.argsort(first, kind="stable")
-        else:
-            order = np.unique(first, return_index=True)[1][: self.most]
-        return {name: values[order] for name, values in columns.items()}
+        first = as_integers(next(iter(columns.values())))
+        first, order = sort_by_key([first, np.arange(len(first))])
+        if self.most is not None:
+            order = order[starts_of_groups(first)[: self.most]]
+        return {name: values.take(order, axis=0) for name, values in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -108,37 +108,46 @@ class TimeSums:
     halvings: Array  # by slice: how often its sample was halved
     waiting: tuple["TimeSums", ...] = ()  # further batches; adding each at once would copy the sums each time
 
+    @classmethod
+    def of(cls, slices: Array, times: Array, amounts: Iterable[Array], halvings: Array) -> "TimeSums":
+        """From each amount at every distinct slice and time. The sample is halved at least as often as given."""
+        most = max(_MOST_TIMES // len(halvings), _FEWEST_TIMES)
+        kept = np.arange(len(times))
+        if halvings.any() or len(times) > most:
+            chance = _chance_of(times)
+            while True:
+                kept = kept[chance[kept] < (0.5**halvings)[slices[kept]]]
+                is_overfull = np.bincount(slices[kept], minlength=len(halvings)) > most
+                if not is_overfull.any():
+                    break
+                halvings = halvings + is_overfull
+        return cls(slices[kept], times[kept], np.array([each[kept] for each in amounts], np.float64), halvings)
+
     def merged(self, other: "TimeSums") -> "TimeSums":
+        if not other.waiting and self._has_times_of(other):
+            self.sums[:] += other.sums
+            return self
         joined = replace(self, waiting=(*self.waiting, replace(other, waiting=()), *other.waiting))
         has_doubled = sum(len(each.times) for each in joined.waiting) >= len(self.times)
         return joined.added_up() if has_doubled else joined
 
     def added_up(self) -> "TimeSums":
+        if not self.waiting:
+            return self
         batches = [self, *self.waiting]
-        halvings = np.max([each.halvings for each in batches], axis=0)
-        batches = [each._halved(halvings) for each in batches]
         slices = np.concatenate([each.slices for each in batches])
         times = np.concatenate([each.times for each in batches])
-        if not len(times):
-            return batches[0]
         order = np.lexsort((as_integers(times), slices))
-        starts = starts_of_groups(slices[order], times[order])
-        sums = np.add.reduceat(np.hstack([each.sums for each in batches]).take(order, axis=1), starts, axis=1)
-        return TimeSums(slices[order[starts]], times[order[starts]], sums, halvings).within_limit()
+        firsts = starts_of_groups(slices[order], times[order])
+        cell = np.empty(len(order), np.intp)
+        cell[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(order)))
+        amounts = (np.bincount(cell, each) for each in np.hstack([each.sums for each in batches]))
+        halvings = np.max([each.halvings for each in batches], axis=0)
+        return TimeSums.of(slices[order[firsts]], times[order[firsts]], amounts, halvings)
 
-    def within_limit(self) -> "TimeSums":
-        size = len(self.halvings)
-        most = max(_MOST_TIMES // size, _FEWEST_TIMES)
-        kept = self
-        while (is_overfull := np.bincount(kept.slices, minlength=size) > most).any():
-            kept = kept._halved(kept.halvings + is_overfull)
-        return kept
-
-    def _halved(self, halvings: Array) -> "TimeSums":
-        if not halvings.any():
-            return TimeSums(self.slices, self.times, self.sums, halvings)
-        is_kept = _chance_of(self.times) < (0.5**halvings).take(self.slices)
-        return TimeSums(self.slices[is_kept], self.times[is_kept], self.sums[:, is_kept], halvings)
+    def _has_times_of(self, other: "TimeSums") -> bool:
+        pairs = (self.times, other.times), (self.slices, other.slices), (self.halvings, other.halvings)
+        return all(np.array_equal(*pair) for pair in pairs)
 
 
 def _chance_of(times: Array) -> Array:

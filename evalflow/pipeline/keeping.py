@@ -11,8 +11,9 @@ from evalflow.data.slicing import Slicing, find_slices
 from evalflow.engine.terms import Array
 from evalflow.metrics.ids import MetricId
 from evalflow.pipeline.by_slice import Differences, Values
-from evalflow.pipeline.measuring import MOST_UNLISTED, Measured
+from evalflow.pipeline.measuring import Measured
 from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.slicing import MOST_UNLISTED
 from evalflow.result.records import Evaluation, MetricInfo, Slice
 from evalflow.spec.sections import SlicingSpec
 

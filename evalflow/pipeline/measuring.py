@@ -1,7 +1,7 @@
 """Runs every metric's formula for every model and slicing, in as few passes as they allow."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,6 @@ from evalflow.result.records import Flips
 from evalflow.tasks.comparing import Compared
 from evalflow.tasks.diagnosis import Diagnosis
 
-MOST_UNLISTED = 1_000  # slices, up to which any slicing is kept whole
 MAX_VALUES = 1_500_000  # of metrics and their differences, over the slices that the config asks for
 
 
@@ -55,8 +54,6 @@ def measure(sliced: Sliced, metrics: Mapping[MetricId, bool], scratch: Path, *, 
     plan = sliced.plan
     confidence = plan.spec.intervals.confidence
     summariser = open_summariser(sliced, scratch, partial(plan.progress, f"{plan.name}: measuring"))
-    if sliced.series and _series_are_only_summed_up(sliced):
-        summariser = replace(summariser, resampled=summariser.resampled | {sliced.series: []})
     measured = Measurements(
         whole=sliced.whole,
         baseline=plan.spec.baseline,
@@ -115,21 +112,8 @@ def expand(asked: MetricId, sliced: Sliced) -> list[MetricId]:
 
 def slicings_for(metric: MetricId, sliced: Sliced) -> list[Slicing]:
     """The series are sliced by themselves only for metrics that depend on order, unless the config asks."""
-    by_series = metric.metric.by_series or _series_are_asked_for(sliced)
+    by_series = metric.metric.by_series or sliced.series_are_asked_for
     return [each for each in sliced.slicings if each is not sliced.series or by_series]
-
-
-def _series_are_asked_for(sliced: Sliced) -> bool:
-    if (series := sliced.series) is None:
-        return False
-    is_gated = any(series in sliced.gated_slicings(gate) for gate in sliced.plan.spec.gates)
-    return is_gated or series.spec in sliced.plan.spec.slices
-
-
-def _series_are_only_summed_up(sliced: Sliced) -> bool:
-    """Then their intervals, which would be most of the work, are not computed."""
-    are_many = sliced.series is not None and len(sliced.series.slices) > MOST_UNLISTED
-    return are_many and sliced.plan.spec.keep_slices != "all" and not _series_are_asked_for(sliced)
 
 
 def keep_estimates(
@@ -187,7 +171,7 @@ def _positives_jobs(sliced: Sliced, summariser: Summariser) -> dict[Slicing, Cal
 
 def _refuse_too_many_values(sliced: Sliced, metrics: int) -> None:
     """Each value takes about a kilobyte until the reports are written."""
-    slicings = [each for each in sliced.slicings if each is not sliced.series or _series_are_asked_for(sliced)]
+    slicings = [each for each in sliced.slicings if each is not sliced.series or sliced.series_are_asked_for]
     slices = sum(len(each.slices) for each in slicings)
     models = len(sliced.plan.models)
     differences = models - 1 if sliced.plan.spec.baseline else 0

@@ -205,4 +205,6 @@ def _on_rows(sliced: Sliced) -> Iterator[Finding]:
 
 
 def _roughly(name: str) -> str:
+    if name.isascii() and name.isdigit():  # as thousands of ids may be
+        return name
     return canonical(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")

@@ -15,6 +15,8 @@ from evalflow.pipeline.predicting import Predicted
 from evalflow.pipeline.reference import blaming_reference
 from evalflow.spec.sections import GateSpec, SlicingSpec
 
+MOST_UNLISTED = 1_000  # slices, up to which the result keeps all of a slicing that the config does not list
+
 
 @dataclass(frozen=True)
 class Sliced(Predicted):
@@ -28,6 +30,19 @@ class Sliced(Predicted):
     @property
     def whole(self) -> Slicing:
         return self.slicings[0]
+
+    @property
+    def series_are_asked_for(self) -> bool:
+        """Whether the config slices by them, or gates them."""
+        if self.series is None:
+            return False
+        is_gated = any(self.series in self.gated_slicings(gate) for gate in self.plan.spec.gates)
+        return is_gated or self.series.spec in self.plan.spec.slices
+
+    def is_only_summed_up(self, slicing: Slicing) -> bool:
+        """Thousands of series that no one asked for. Their intervals would be most of the work, so they get none."""
+        are_many_series = slicing is self.series and len(slicing.slices) > MOST_UNLISTED
+        return are_many_series and self.plan.spec.keep_slices != "all" and not self.series_are_asked_for
 
     def gated_slicings(self, gate: GateSpec) -> list[Slicing | None]:
         """None stands for folds where there are none."""

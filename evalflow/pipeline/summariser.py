@@ -80,6 +80,9 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
             code, None, 1, slicing.rows, weight, frequency, copies=slicing.copies, is_found=FOUND in slicing.spec.names
         )
         resampled[slicing] = []
+        has_intervals = intervals.enabled and not sliced.is_only_summed_up(slicing)
+        if not (has_intervals or rows.cluster_name):
+            continue
         for plan in plans:
             bucket, count, time_layout = plan.of(slicing, code, classes)
             resampled[slicing].append(
@@ -87,7 +90,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
             )
         if rows.cluster_name:  # that kind of bucket comes first
             plain[slicing] = replace(plain[slicing], by_cluster=resampled[slicing][0])
-        if not intervals.enabled:
+        if not has_intervals:
             resampled[slicing] = []
     _share_whole(list(resampled.values()))
 
@@ -98,7 +101,7 @@ def open_summariser(sliced: Sliced, scratch: Path, progress: Callable[[float], N
         codes = [each.code.key for each in plain.values() if each.code is not ONE_SLICE]
         table = with_cluster_totals(table, rows, codes, scratch)
     width = classes if any("class_scores" in roles.terms for roles in sliced.roles.values()) else rows.width
-    whole_series = cache(partial(in_whole_series, table, rows.stored, scratch))
+    whole_series = cache(partial(in_whole_series, sliced, table, scratch))
     source = Source(table.parts, rows.stored, width, table.workers, scratch, progress, whole_series=whole_series)
     return Summariser(ReductionStore(source), sliced.roles, plain, resampled)
 
@@ -115,7 +118,7 @@ def _share_whole(by_slicing: list[list[Grouping]]) -> None:
     """Spares the whole dataset, which comes first, a count of its own where a slicing has the same buckets."""
     of_whole, *of_others = by_slicing
     for kind, whole in enumerate(of_whole):
-        for finer in (each[kind] for each in of_others):
+        for finer in (each[kind] for each in of_others if each):
             if whole.unit != "time" and (finer.buckets, finer.copies) == (whole.buckets, whole.copies):
                 of_whole[kind] = replace(whole, finer=finer)
                 break

@@ -21,15 +21,34 @@ def series_of_row(sliced: Sliced) -> pl.Expr:
     """Its position among the series; or a hash, where they are too many to be listed."""
     if sliced.series:
         return sliced.series.code
-    keys = [slice_input(part).name for part in sliced.plan.by_series.columns]
+    keys = _keys(sliced)
     return hash_of(keys).reinterpret(signed=True) if keys else pl.col(ROW) * 0
 
 
-def in_whole_series(table: LazyTable, rows: int, scratch: Path) -> tuple[list[Any], Reader]:
+def in_whole_series(sliced: Sliced, table: LazyTable, scratch: Path) -> tuple[list[Any], Reader]:
+    """`table` has the complete rows, with `series_of_row` as SERIES."""
+    rows = sliced.rows.stored
     parts = in_parts_of_whole_groups(CountedTable(table, rows), [SERIES]).parts
-    return parts, partial(_read, rows // len(parts), None if table.workers.remote else scratch)
+    on_this_machine = None if table.workers.remote else scratch
+    return parts, partial(_read, rows // len(parts), on_this_machine, _are_known_together(sliced))
 
 
-def _read(rows: int, scratch: Path | None, part: pl.LazyFrame, _batch_rows: int) -> Iterator[pl.DataFrame]:
+def _keys(sliced: Sliced) -> list[str]:
+    return [slice_input(part).name for part in sliced.plan.by_series.columns]
+
+
+def _are_known_together(sliced: Sliced) -> bool:
+    """There are as many runs of rows as series. That is far quicker to tell than each row's series is to look up."""
+    if not sliced.series or len(sliced.rows.everything.parts) > 1:
+        return False
+    starts_a_run = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in _keys(sliced))
+    (changes,) = sliced.rows.everything.ask(lambda part: part.select(starts_a_run.slice(1).sum()))
+    return bool(changes.item() == len(sliced.series.slices) - 1)
+
+
+def _read(
+    rows: int, scratch: Path | None, are_known_together: bool, part: pl.LazyFrame, _batch_rows: int
+) -> Iterator[pl.DataFrame]:
     """A worker of a cluster has a temporary folder of its own."""
-    return portions_of_whole_groups(part, [SERIES], rows, scratch or Path(gettempdir()))
+    scratch = scratch or Path(gettempdir())
+    return portions_of_whole_groups(part, [SERIES], rows, scratch, are_known_together=are_known_together)

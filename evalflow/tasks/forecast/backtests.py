@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import ALSO_CLUSTER, PERIOD, ROW, TIME
+from evalflow.data.adjacent import hash_of
 from evalflow.data.checks import Check, finite, is_absent, present
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.hashing import stable_hash
@@ -96,18 +97,18 @@ def with_horizons(rows: Rows, spec: EvaluationSpec, scratch: Path) -> Rows:
     survey = _survey(rows, key, times, scratch)
     _refuse_repeats(survey, rows, spec)
     _refuse_uneven_times(survey, rows, spec)
-    grids = choose_grids(survey.drop(key), is_dated=times.is_dated)
-    series = stable_hash(map(pl.col, key)) if key else pl.col(ROW) * 0
+    grids = choose_grids(survey, times)
+    series = hash_of(key) if key else pl.col(ROW) * 0
     counter = StepCounter(grids, times, series, survey.select(series).to_series())
 
     columns = {HORIZON: counter.horizon, BY_CLOCK: counter.by_clock, _STRIDE: pl.lit(_usual_stride(survey, grids))}
     if grids.has_closed_times.any():
         columns |= {BY_CALENDAR: counter.by_calendar, STEP_SECONDS: counter.step / 1e6}
-    is_short = np.median(survey["span"] / survey["longest lead"]) < _FEWEST_LENGTHS
+    is_short = np.median(survey["span"] / survey["longest_lead"]) < _FEWEST_LENGTHS
     if is_short:
         columns[f"{PERIOD} of cutoffs"] = pl.col(_CUTOFF)
     if is_short and len(survey) >= _FEWEST_SERIES:
-        columns[ALSO_CLUSTER] = series
+        columns[ALSO_CLUSTER] = stable_hash(map(pl.col, key))
     for_slices = {Input(HORIZON, kind).name: pl.col(HORIZON) for kind in get_args(Kind)}
     for_slices[Input(HORIZON, "number").name] = pl.col(HORIZON).cast(pl.Float64)
     method = (
@@ -127,7 +128,7 @@ def _usual_stride(survey: pl.DataFrame, grids: Grids) -> float:
     cutoffs = survey["windows"].to_numpy()
     if not (has_several := cutoffs > 1).any():
         return np.inf
-    steps = survey["span of cutoffs"].to_numpy() / grids.step
+    steps = survey["span_of_cutoffs"].to_numpy() / grids.step
     return float(np.median(steps[has_several] / (cutoffs[has_several] - 1)))
 
 
@@ -160,7 +161,7 @@ def _refuse_repeats(survey: pl.DataFrame, rows: Rows, spec: EvaluationSpec) -> N
 
 
 def _refuse_uneven_times(survey: pl.DataFrame, rows: Rows, spec: EvaluationSpec) -> None:
-    if uneven := survey.filter("has no step")[ROW].to_list():
+    if uneven := survey.filter("has_no_step")[ROW].to_list():
         raise DataError(
             f"Column {spec.time!r} has no even steps in the series that begins at {rows.locate(uneven[0])}, so a "
             "horizon cannot be counted. Number the times and the cutoffs 1, 2, 3 and so on."

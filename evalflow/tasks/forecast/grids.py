@@ -1,8 +1,12 @@
-"""Chooses each series' *grid*: the length of its time steps, and which times of the week are no steps at all."""
+"""Chooses each series' *grid*: the length of its time steps, and which times of the week are no steps at all.
+
+docs/forecasts.md lists the rules under Horizons.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,18 +14,19 @@ import polars as pl
 from evalflow.core.microseconds import DAY, HOUR, WEEK
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
-from evalflow.tasks.forecast.times import FIRST_MONDAY, MONTH, TimeScale
+from evalflow.tasks.forecast.closed_times import closes_at_night, open_days
+from evalflow.tasks.forecast.survey import Spacing, Week
+from evalflow.tasks.forecast.times import FIRST_MONDAY, MONTH, BacktestTimes, TimeScale
 
 _ENOUGH_FOR_A_STEP = 4  # distinct times; of fewer, gaps can well leave only every second one
-_ENOUGH_FOR_A_WEEK = 13  # distinct days; of so many random ones, one sample in 80 has no Saturday or Sunday
-_SHORTEST_NIGHT = 4 * HOUR  # less is a gap
-_FEWEST_OPEN = 4  # steps in a day, for the rest of it to be a night
-_WEEKEND = 0b1100000
-_CLOSED_DAYS = {  # by the set of one or two neighbouring weekdays: the first day after them, and their number
-    sum(1 << (first + day) % 7 for day in range(count)): ((first + count) % 7, count)
-    for first in range(7)
-    for count in (1, 2)
-}
+
+
+class _Steps(NamedTuple):
+    """The first fields of `Grids`."""
+
+    scale: Array
+    length: Array
+    is_exact: Array
 
 
 @dataclass(frozen=True)
@@ -42,96 +47,94 @@ class Grids:
 
     def describe(self, *, is_dated: bool) -> str:
         """The steps in words, the most common first."""
-        kinds = zip(self.scale, self.step, self.open_days, self.open_in_a_day < self.steps_in_a_day, strict=True)
+        has_nights = self.open_in_a_day < self.steps_in_a_day
+        kinds = pl.DataFrame({"scale": self.scale, "step": self.step, "days": self.open_days, "nights": has_nights})
         words = Counter[str]()
-        for (scale, step, open_days, has_nights), count in Counter(kinds).items():
-            length = _duration(scale, step) if is_dated else f"{step:g}"
-            days = f" on {open_days} days of the week" if open_days < 7 else ""
-            words[f"{length}{days}{' but not at night' if has_nights else ''}"] += count
+        for scale, step, days, nights, count in kinds.group_by(pl.all(), maintain_order=True).len().rows():
+            text = _duration(scale, step) if is_dated else f"{step:g}"
+            if days < 7:
+                text += f" on {days} days of the week"
+            if nights:
+                text += " but not at night"
+            words[text] += count
         return listing((text for text, _ in words.most_common()), most=3)
 
 
-def choose_grids(survey: pl.DataFrame, *, is_dated: bool) -> Grids:
+def choose_grids(survey: pl.DataFrame, times: BacktestTimes) -> Grids:
     """`survey` has the rows of `survey_series` for all series."""
-    found = {column.name: column.to_numpy() for column in survey}
-    scale, step, is_exact = _with_borrowed_steps(*_own_steps(found, is_dated), found["times"])
-    ones = np.ones(len(step), np.int64)
-    if not is_dated:
-        return Grids(scale, step, is_exact, 0 * ones, ones, ones, 7 * ones)
-
-    divides_a_day = is_exact & (DAY % step == 0)
-    steps_in_a_day = np.where(divides_a_day, DAY // step, 1).astype(np.int64)
-    first_day, closed_days = _closed_days(found, step, steps_in_a_day) * divides_a_day
-    open_in_a_day = np.where(divides_a_day & _has_nights(found, step), found["times of day"], steps_in_a_day)
-    has_nights = open_in_a_day < steps_in_a_day
-    is_closed = has_nights | (closed_days > 0)
-    return Grids(
-        scale=np.where(is_closed, TimeScale.CLOCK, scale),
-        step=step,
-        is_exact=is_exact,
-        opens_at=FIRST_MONDAY + first_day * DAY + np.where(has_nights, found["opens"], 0),
-        steps_in_a_day=np.where(is_closed, steps_in_a_day, 1),
-        open_in_a_day=np.where(is_closed, open_in_a_day, 1),
-        open_days=7 - closed_days,
-    )
+    spacing = Spacing.of(survey, times.scales)
+    steps = _own_steps(spacing, is_dated=times.is_dated)
+    steps = _with_borrowed_steps(steps, spacing.times)
+    return _with_closed_times(steps, Week.of(survey)) if times.is_dated else _always_open(steps)
 
 
-def _own_steps(found: dict[str, Array], is_dated: bool) -> tuple[Array, Array, Array]:
-    """Each series' scale, the longest step that fits its times there, and whether that fits exactly."""
-    scale = np.full(len(found["times"]), TimeScale.ELAPSED)
-    if is_dated:
-        # A lone time has only its lead to go by.
-        elapsed, clock, months = (
-            np.where(found["times"] > 1, found[f"step {at}"], found[f"lead {at}"]) for at in TimeScale
-        )
-        scale[(clock > elapsed) | (clock % DAY == 0)] = TimeScale.CLOCK
-        scale[(months > 0) & (months % MONTH == 0)] = TimeScale.MONTHS
-    scales = list(TimeScale) if is_dated else [TimeScale.ELAPSED]
-    step, lead = (np.choose(scale, [found[f"{name} {at}"] for at in scales]) for name in ("step", "lead"))
-    is_exact = np.isnan(found["usual step"]) | (scale == TimeScale.MONTHS)
+def _own_steps(spacing: Spacing, *, is_dated: bool) -> _Steps:
+    """The longest step that fits a series' times; or its usual one, where they are a little off."""
+    scale = _scale_of_dates(spacing) if is_dated else np.full(len(spacing.times), TimeScale.ELAPSED)
+    step = np.choose(scale, spacing.step)
+    lead = np.choose(scale, spacing.lead)
 
     # Windows of one row show only how often the model was run, so their cutoffs count as times too. But a forecast
     # that is made during a day, or a month, does not shorten those steps.
     whole_unit = np.where(scale == TimeScale.MONTHS, MONTH, DAY) if is_dated else 1
-    joins = (found["windows"] == found["rows"]) & (lead % whole_unit == 0)
-    step = np.where(joins, np.gcd(step, lead.astype(np.int64)), step)
-    step = np.where(is_exact, np.where(step > 0, step, lead), found["usual step"])
-    return np.where(is_exact, scale, TimeScale.ELAPSED), step, is_exact
+    cutoffs_count = (spacing.windows == spacing.rows) & (lead % whole_unit == 0)
+    step = np.where(cutoffs_count, np.gcd(step, lead.astype(np.int64)), step)
+    step = np.where(step > 0, step, lead)  # a lone time has only its lead to go by
+
+    is_exact = np.isnan(spacing.usual_step) | (scale == TimeScale.MONTHS)
+    return _Steps(
+        scale=np.where(is_exact, scale, TimeScale.ELAPSED),
+        length=np.where(is_exact, step, spacing.usual_step),
+        is_exact=is_exact,
+    )
 
 
-def _with_borrowed_steps(scale: Array, step: Array, is_exact: Array, times: Array) -> tuple[Array, Array, Array]:
+def _scale_of_dates(spacing: Spacing) -> Array:
+    """Whole months if they fit; or else the clock, if it gives whole days or a longer step than elapsed time does."""
+
+    def step_on(scale: TimeScale) -> Array:
+        return np.where(spacing.times > 1, spacing.step[scale], spacing.lead[scale])
+
+    in_months = step_on(TimeScale.MONTHS)
+    on_clock = step_on(TimeScale.CLOCK)
+    fits_months = (in_months > 0) & (in_months % MONTH == 0)
+    fits_clock = (on_clock % DAY == 0) | (on_clock > step_on(TimeScale.ELAPSED))
+    return np.select([fits_months, fits_clock], [TimeScale.MONTHS, TimeScale.CLOCK], default=TimeScale.ELAPSED)
+
+
+def _with_borrowed_steps(steps: _Steps, times: Array) -> _Steps:
     """A series with very few times takes the shorter step of the longest series, unless its own is a usual one."""
-    longest = np.lexsort((step, -times))[0]
-    is_usual = (times > 1) & ((scale == TimeScale.MONTHS) | np.isin(step, [HOUR, DAY, WEEK]))
-    borrows = (times < min(_ENOUGH_FOR_A_STEP, times[longest])) & ~is_usual & (step > step[longest])
-    scale, step, is_exact = (np.where(borrows, each[longest], each) for each in (scale, step, is_exact))
-    return scale, step, is_exact
+    longest = np.lexsort((steps.length, -times))[0]  # of equally long ones, that with the shortest step
+    has_few_times = times < min(_ENOUGH_FOR_A_STEP, times[longest])
+    is_usual = (times > 1) & ((steps.scale == TimeScale.MONTHS) | np.isin(steps.length, [HOUR, DAY, WEEK]))
+    borrows = has_few_times & ~is_usual & (steps.length > steps.length[longest])
+    return _Steps(*(np.where(borrows, field[longest], field) for field in steps))
 
 
-def _closed_days(found: dict[str, Array], step: Array, steps_in_a_day: Array) -> Array:
-    """By series, as two rows: the first open weekday, and the number of closed ones.
-
-    A weekday is closed if windows pass over it and it never has a row. With weekly cutoffs, that is also how a horizon
-    looks that was left out, so only a weekend is then taken for closed.
-    """
-    absent = found["weekdays within windows"] & ~found["weekdays"]
-    has_enough = found["times"] >= _ENOUGH_FOR_A_WEEK * np.minimum(steps_in_a_day, found["times of day"])
-    has_weekend_rows = found["weekdays"] & _WEEKEND > 0
-    others_have = np.isin(step, step[has_weekend_rows])
-    lacks_weekend = ~has_weekend_rows & (absent & _WEEKEND > 0) & (has_enough | (absent == _WEEKEND) | ~others_have)
-    closed = np.where(lacks_weekend, _WEEKEND, absent * (has_enough & (found["weekdays of cutoffs"] > 1)))
-    by_set = np.array([_CLOSED_DAYS.get(days, (0, 0)) for days in range(1 << 7)])
-    return np.asarray(by_set[closed].T)
+def _always_open(steps: _Steps) -> Grids:
+    ones = np.ones(len(steps.length), np.int64)
+    return Grids(*steps, opens_at=0 * ones, steps_in_a_day=ones, open_in_a_day=ones, open_days=7 * ones)
 
 
-def _has_nights(found: dict[str, Array], step: Array) -> Array:
-    """Whether times and cutoffs keep to one unbroken part of the day, and windows pass over the rest."""
-    opens = found["opens"]
-    closes = found["closes"]
-    is_unbroken = (found["times of day"] - 1) * step == closes - opens
-    holds_cutoffs = (found["earliest cutoff of day"] >= opens) & (found["latest cutoff of day"] <= closes)
-    is_night = (DAY - (closes - opens) - step >= _SHORTEST_NIGHT) & (found["times of day"] >= _FEWEST_OPEN)
-    return np.asarray(is_unbroken & holds_cutoffs & is_night & (found["weekdays within windows"] > 0))
+def _with_closed_times(steps: _Steps, week: Week) -> Grids:
+    """Only a series whose steps divide a day can be closed, and its steps then follow the clock."""
+    divides_a_day = steps.is_exact & (DAY % steps.length == 0)
+    steps_in_a_day = np.where(divides_a_day, DAY // steps.length, 1).astype(np.int64)
+
+    days = open_days(week, steps.length, steps_in_a_day)
+    has_closed_days = divides_a_day & (days.number < 7)
+    has_nights = divides_a_day & closes_at_night(week, steps.length)
+    is_closed = has_closed_days | has_nights
+    steps_in_a_day = np.where(is_closed, steps_in_a_day, 1)
+    return Grids(
+        scale=np.where(is_closed, TimeScale.CLOCK, steps.scale),
+        step=steps.length,
+        is_exact=steps.is_exact,
+        opens_at=FIRST_MONDAY + np.where(has_closed_days, days.first * DAY, 0) + np.where(has_nights, week.opens, 0),
+        steps_in_a_day=steps_in_a_day,
+        open_in_a_day=np.where(has_nights, week.times_of_day, steps_in_a_day),
+        open_days=np.where(has_closed_days, days.number, 7),
+    )
 
 
 def _duration(scale: int, step: float) -> str:

@@ -100,11 +100,13 @@ def _of_whole_series(rows: Ordered, whole: Ordered, of_points: Scale) -> Scale:
     """In a backtest, a series has one scale for all its slices, so that horizons can be compared."""
     assert of_points.relative_move is not None
     points = whole.segments.time_points
-    series = rows.segments.series
-    own = rows.segments.time_points
+    if rows is whole:
+        return of_points._replace(relative_move=points.spread(of_points.relative_move / points.lengths))
 
     # A slice may lack some times. Their influence goes to its next one, or else to its last.
-    point_of_row = whole.segments.restore(points.spread(np.arange(len(points.starts))))
+    series = rows.segments.series
+    own = rows.segments.time_points
+    point_of_row = whole.segments.restore(points.of_row)
     point = rows.segments.arrange(point_of_row)[own.starts]
     first_point = points.segments.starts[series]
     point[own.segments.starts + own.segments.lengths - 1] = first_point + points.segments.lengths[series] - 1

@@ -1,6 +1,7 @@
 """What each series of a backtest shows of its own times. It takes whole series, and gives a row for each."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,8 +19,48 @@ _EVERY_DAY = 0b1111111  # a set of weekdays has a bit for each, from Monday up
 _MOST_STEPS_APART = 4
 
 
+class Spacing(NamedTuple):
+    """How far apart each series' times are. Arrays have a value for each series."""
+
+    rows: Array
+    windows: Array  # its distinct cutoffs
+    times: Array  # its distinct times
+    step: list[Array]  # on each scale: the longest that fits all its times exactly; 0 for a lone time
+    lead: list[Array]  # on each scale: the shortest from a cutoff to its row
+    usual_step: Array  # where its times are a little off their steps; otherwise NaN
+
+    @classmethod
+    def of(cls, survey: pl.DataFrame, scales: list[TimeScale]) -> "Spacing":
+        return cls(
+            rows=survey["rows"].to_numpy(),
+            windows=survey["windows"].to_numpy(),
+            times=survey["times"].to_numpy(),
+            step=[survey[f"step {scale}"].to_numpy() for scale in scales],
+            lead=[survey[f"lead {scale}"].to_numpy() for scale in scales],
+            usual_step=survey["usual_step"].to_numpy(),
+        )
+
+
+class Week(NamedTuple):
+    """When in the week and the day each dated series has its rows. Times of day are from midnight."""
+
+    times: Array  # its distinct times
+    weekdays: Array  # the set of those that have a row
+    weekdays_within_windows: Array  # the set of those after a cutoff, up to its row
+    cutoff_weekdays: Array  # on how many its cutoffs fall
+    times_of_day: Array  # how many it has
+    opens: Array  # the earliest of them
+    closes: Array  # the latest
+    earliest_cutoff_of_day: Array
+    latest_cutoff_of_day: Array
+
+    @classmethod
+    def of(cls, survey: pl.DataFrame) -> "Week":
+        return cls(*(survey[name].to_numpy() for name in cls._fields))
+
+
 def survey_series(rows: pl.DataFrame, key: Sequence[str], columns: BacktestTimes) -> pl.DataFrame:
-    """The columns are those that grids.py reads. ROW is each series' first.
+    """A row for each series, with its key, the ROW of its first, and what `Spacing` and `Week` are made of.
 
     Series mostly share their times and cutoffs, so only one of each such kind is looked at.
     """
@@ -39,8 +80,8 @@ def _survey(rows: pl.DataFrame, columns: BacktestTimes) -> pl.DataFrame:
         "rows": pl.len(),
         "repeats": pl.len() - _hash_of_pair(columns).n_unique(),
         "windows": columns.cutoff.n_unique(),
-        "span of cutoffs": columns.cutoff.max() - columns.cutoff.min(),
-        "longest lead": columns.lead(TimeScale.ELAPSED).max(),
+        "span_of_cutoffs": columns.cutoff.max() - columns.cutoff.min(),
+        "longest_lead": columns.lead(TimeScale.ELAPSED).max(),
         **{f"lead {scale}": columns.lead(scale).min() for scale in columns.scales},
         **(_of_the_week(columns) if columns.is_dated else {}),
     }
@@ -62,13 +103,13 @@ def _of_the_week(columns: BacktestTimes) -> dict[str, pl.Expr]:
     ahead = (two.pow((day - cutoff_day).clip(0, 7)) - 1) * two.pow((cutoff_day + 1) % 7)
     return {
         "weekdays": two.pow(day % 7).bitwise_or(),
-        "weekdays within windows": ((ahead | (ahead // (_EVERY_DAY + 1))) & _EVERY_DAY).bitwise_or(),
-        "weekdays of cutoffs": two.pow(cutoff_day % 7).bitwise_or().bitwise_count_ones(),
-        "times of day": (columns.time_clock % DAY).n_unique(),
+        "weekdays_within_windows": ((ahead | (ahead // (_EVERY_DAY + 1))) & _EVERY_DAY).bitwise_or(),
+        "cutoff_weekdays": two.pow(cutoff_day % 7).bitwise_or().bitwise_count_ones(),
+        "times_of_day": (columns.time_clock % DAY).n_unique(),
         "opens": (columns.time_clock % DAY).min(),
         "closes": (columns.time_clock % DAY).max(),
-        "earliest cutoff of day": (columns.cutoff_clock % DAY).min(),
-        "latest cutoff of day": (columns.cutoff_clock % DAY).max(),
+        "earliest_cutoff_of_day": (columns.cutoff_clock % DAY).min(),
+        "latest_cutoff_of_day": (columns.cutoff_clock % DAY).max(),
     }
 
 
@@ -95,8 +136,8 @@ def _of_distinct_times(rows: pl.DataFrame, columns: BacktestTimes) -> dict[str, 
     has_fractions = np.logical_or.reduceat(apart % 1 > 0, starts)
     in_doubt = (lengths > 1) & (has_fractions | (shortest > _MOST_STEPS_APART * divisor))
 
-    found["usual step"] = np.full(len(starts), np.nan)
-    found["has no step"] = np.zeros(len(starts), dtype=bool)
+    found["usual_step"] = np.full(len(starts), np.nan)
+    found["has_no_step"] = np.zeros(len(starts), dtype=bool)
     if in_doubt.any():
         chosen = np.repeat(in_doubt, lengths)
         segments = Segments.of_series(series[chosen], times[chosen])
@@ -104,6 +145,6 @@ def _of_distinct_times(rows: pl.DataFrame, columns: BacktestTimes) -> dict[str, 
         # Months and shifted holidays make each step a little too long or too short, but not their mean.
         is_one_step = np.round(apart[chosen] / segments.spread(steps.step)) == 1
         steps.step = segments.sum(apart[chosen] * is_one_step) / segments.sum(is_one_step.astype(np.intp))
-        found["usual step"][in_doubt] = np.where(steps.is_irregular, np.nan, steps.step)
-        found["has no step"][in_doubt] = steps.is_irregular & has_fractions[in_doubt]
+        found["usual_step"][in_doubt] = np.where(steps.is_irregular, np.nan, steps.step)
+        found["has_no_step"][in_doubt] = steps.is_irregular & has_fractions[in_doubt]
     return found

@@ -22,7 +22,7 @@ from evalflow.tasks.forecast.naive import STEP_ROLES
 from evalflow.tasks.regression.defaults import with_probabilistic
 from evalflow.tasks.regression.task import Regression
 from evalflow.tasks.series import metrics as of_order
-from evalflow.tasks.series.task import Series
+from evalflow.tasks.series.task import Series, on_too_many_series
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
@@ -96,8 +96,8 @@ class Forecast(Series):
         """As a forecast, as a series unless it is a backtest, and as a regression."""
         from evalflow.tasks.forecast.diagnostics import diagnose
 
-        as_series = [] if cutoff_of(whole.spec) else [super().diagnose]
-        return diagnose_together(whole, diagnose, *as_series, super(Series, self).diagnose)
+        as_series = on_too_many_series if cutoff_of(whole.spec) else super().diagnose
+        return diagnose_together(whole, diagnose, as_series, super(Series, self).diagnose)
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.forecast.hints import hints

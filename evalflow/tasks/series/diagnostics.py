@@ -38,15 +38,13 @@ class _Tested(NamedTuple):
     charted_lengths: Array  # of those that have autocorrelations to draw
     p_values: Array  # of Ljung-Box; NaN where it cannot be had
     autocorrelations: Array  # by lag, for the charted series, or for a sample of very many
-    lengths_in_sample: Array
 
     @classmethod
     def of(cls, of_all: Records, of_charted: Records) -> "_Tested":
         found = of_all.columns()
-        charted = of_charted.columns()
         lengths = found["length"][found["is charted"]]
         p_values = chi_square_p(found["statistic"], LAGS)
-        return cls(found["series"], found["row"], lengths, p_values, charted["acf"].T, charted["length"])
+        return cls(found["series"], found["row"], lengths, p_values, of_charted.columns()["acf"].T)
 
 
 _ByModel = dict[str | None, _Tested]
@@ -104,7 +102,7 @@ def _autocorrelations_of_each(noise: Noise, series: Array, lags: int) -> Records
     table = np.full((len(noise.n), max(lags, 0)), np.nan)
     for lag in range(1, min(lags + 1, noise.n.max())):
         table[:, lag - 1] = noise.acf(lag)
-    columns = {"series": noise.segments.first(series), "length": noise.n, "acf": table}
+    columns = {"series": noise.segments.first(series), "acf": table}
     is_charted = noise.testable(_FEWEST_FOR_CHART)
     return Records([{name: values[is_charted] for name, values in columns.items()}], _MOST_CHARTED_SERIES)
 
@@ -151,12 +149,12 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> 
         Trace(name="white noise", mark="reference", x=x, y=rounded(0 * limit), low=rounded(-limit), high=rounded(limit))
     ]
     for model, each in charted.items():
-        table = each.autocorrelations[: len(lags), each.lengths_in_sample > len(lags)]
-        table = table[:, ~np.isnan(table).any(axis=0)]  # gaps may leave a lag with no rows
+        table = each.autocorrelations[: len(lags)]
+        table = np.compress(~np.isnan(table).any(axis=0), table, axis=1)  # a series may have no pairs at some lag
         if table.size:
             trace = Trace(name=model or "series", model=model, mark="bars", x=x, y=rounded(table.mean(axis=1)))
             if several:
-                trace.low, trace.high = map(rounded, np.quantile(table, [0.1, 0.9], axis=1))
+                trace.low, trace.high = map(rounded, np.quantile(np.sort(table), [0.1, 0.9], axis=1))
             traces.append(trace)
     caption = f"White noise of {length:,} rows stays within the band at {percent(confidence)} of lags."
     if several:

@@ -48,6 +48,7 @@ class Noise:
         self.squares = segments.sum(np.square(self.centred))
         self.pairs = rows.pair_count  # of a lag: n − lag where no row is absent
         self._products = LaggedProducts(segments, self.centred, rows.step_numbers)
+        self._ljung_box: dict[int, Array] = {}  # by lags; several metrics and charts read it
 
     def obstacles(self, fewest: int) -> Iterator[tuple[Array, str]]:
         """Which segments cannot be tested, and why."""
@@ -75,7 +76,9 @@ class Noise:
 
     def ljung_box(self, lags: int) -> Array:
         """Ljung and Box (1978)."""
-        return np.asarray(self.n * (self.n + 2.0) * sum(self._squared_scores(k) for k in self._up_to(lags)))
+        if lags not in self._ljung_box:
+            self._ljung_box[lags] = self.n * (self.n + 2.0) * sum(self._squared_scores(k) for k in self._up_to(lags))
+        return self._ljung_box[lags]
 
     def box_pierce(self, lags: int) -> Array:
         """Box and Pierce (1970)."""

@@ -56,7 +56,7 @@ def _tested_series(tally: Tally, noise: Noise, series: Array, lags: int) -> Reco
         "slice": tally.slices,
         "bucket": tally.first_buckets,
         "weight": tally.rows.series_weights,
-        "statistic": np.broadcast_to(noise.ljung_box(lags), len(noise.n)),
+        "statistic": noise.ljung_box(lags),
     }
     is_tested = noise.testable(lags + 1)
     return Records([{name: values[is_tested] for name, values in columns.items()}])

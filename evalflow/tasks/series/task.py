@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, ClassVar
 
+from evalflow.data import slices
 from evalflow.data.inputs import ColumnLister, Input
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
@@ -13,6 +14,7 @@ from evalflow.engine.roles import Roles
 from evalflow.errors import ConfigError
 from evalflow.metrics.definition import Metric
 from evalflow.metrics.ids import MetricId
+from evalflow.result.records import Finding
 from evalflow.spec.models import ModelSpec
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
@@ -80,7 +82,7 @@ class Series(Regression):
     def diagnose(self, whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         from evalflow.tasks.series.diagnostics import diagnose
 
-        return diagnose(whole)
+        return on_too_many_series(whole) + diagnose(whole)
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.hints import Guess, Hints, Plan
@@ -90,6 +92,16 @@ class Series(Regression):
         keys = [Guess("time", found.time.name, "it orders the rows")] if found.time else []
         plan = Plan(keys=keys, has_own_layout=True)
         return Hints(reason="there is one column of numbers and no prediction", specificity=2, plan=lambda: plan)
+
+
+def on_too_many_series(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+    if whole.series or not whole.spec.series or "order" not in whole.measured:
+        return Diagnosis()
+    message = (
+        f"There are more than {slices.MAX_SLICES:,} series, so none has values of its own. All count in the metrics "
+        "over series, such as `white_noise_share`. To see single ones, pick them with the dataset's `filter`."
+    )
+    return Diagnosis(findings=[Finding("too_many_series", message)])
 
 
 def series_keys(spec: EvaluationSpec) -> list[Input]:
