@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import cluster, drift, inputs, ranking, search, shape_timing, tags
+from benchmarks.speed import cluster, drift, forecast, inputs, ranking, search, shape_timing, tags
 from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, write_config
 from benchmarks.tables import print_table
@@ -39,6 +39,7 @@ JOBS = {
         tolerance=1e-5,  # scikit-learn works in float32 here, and breaks top-k ties its own way
     ),
     "S": _binary("binary-12K.csv", 12_000, ("small_evidently",)),
+    **forecast.JOBS,
     **ranking.JOBS,
     **tags.JOBS,
     **search.JOBS,
