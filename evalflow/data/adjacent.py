@@ -1,6 +1,7 @@
 """Rows whose groups already stand together. They need only be cut between groups, which moves next to nothing."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,9 @@ def hash_of(key: Sequence[str], seed: int = 0) -> pl.Expr:
     is_coded = pl.selectors.categorical() | pl.selectors.enum()
     hashes = []
     for column in map(pl.selectors.by_name, key):  # of each pair, one selects nothing
-        hashes += [(column - is_coded).hash(seed), (column & is_coded).cast(pl.String).hash(seed)]
-    return pl.reduce(lambda so_far, following: so_far.hash(seed) ^ following, hashes).alias("hash")
+        hashes.append(pl.coalesce((column - is_coded).hash(seed), (column & is_coded).cast(pl.String).hash(seed)))
+    # Polars' own reduce does not stream, so it would hold every row.
+    return reduce(lambda so_far, following: so_far.hash(seed) ^ following, hashes).alias("hash")
 
 
 def stand_together(frame: pl.LazyFrame, key: Sequence[str]) -> bool:
