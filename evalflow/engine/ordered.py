@@ -38,7 +38,12 @@ class Ordered:
         return cls(segments, None if weights is None else segments.arrange(weights), timed=timed)
 
     def cut(self, slices: Array) -> "Ordered":
-        segments = self.segments.cut(slices)
+        return self._with(self.segments.cut(slices))
+
+    def among(self, are_chosen: Array) -> "Ordered":
+        return self if are_chosen.all() else self._with(self.segments.among(are_chosen))
+
+    def _with(self, segments: Segments) -> "Ordered":
         if segments is self.segments:
             return self
         weights = None if self.weights is None else segments.arrange(self.segments.restore(self.weights))
@@ -123,7 +128,8 @@ class Tally:
     def by_time(self, amounts: Iterable[Array | None]) -> TimeSums:
         """None counts the rows."""
         slices, times, cell_of_row = self._cells
-        sums = (np.bincount(cell_of_row, each) for each in amounts)
+        counts = np.bincount(cell_of_row)
+        sums = (counts if each is None else np.bincount(cell_of_row, each) for each in amounts)
         return TimeSums.of(slices, times, sums, halvings=np.zeros(self._size, np.int8))
 
     @cached_property

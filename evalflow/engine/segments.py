@@ -81,6 +81,13 @@ class Segments:
         in_batch = order if self._order is None else self._order.take(order)
         return Segments(starts, series[starts], self.times.take(order), in_batch)
 
+    def among(self, are_chosen: Array) -> "Segments":
+        """Only some of them, and at least one."""
+        rows = np.flatnonzero(self.spread(are_chosen))
+        lengths = self.lengths[are_chosen]
+        in_batch = rows if self._order is None else self._order.take(rows)
+        return Segments(np.cumsum(lengths) - lengths, self.series[are_chosen], self.times.take(rows), in_batch)
+
     def arrange(self, values: Array) -> Array:
         """From the batch's order to that of the segments."""
         return values if self._order is None else values.take(self._order)

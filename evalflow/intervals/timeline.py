@@ -54,12 +54,11 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     lengths = np.maximum(_share_before(last, 1.0, *sampled) - starts, 1e-15)
     splits_time_points = timeline.time_points_between(first, last) < _FEWEST_TIME_POINTS
 
-    chance = apply(to_uniform, random)
     within_time_point: Term | float = 0.5
     if splits_time_points.any():
-        within_time_point = apply(np.where, apply(np.take, splits_time_points, code), chance, 0.5)
-    position = apply(_share_before, timeline.term, within_time_point, *sampled)
-    bucket = apply(_bucket, position, chance, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
+        within_time_point = apply(np.where, apply(np.take, splits_time_points, code), apply(to_uniform, random), 0.5)
+    position = apply(_share_before_rows, timeline.term, within_time_point, *sampled)
+    bucket = apply(_bucket, position, random, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
 
     # Which time point each bucket lies in, by its middle.
     middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
@@ -82,8 +81,23 @@ def _share_before(time: Array, within_time_point: Array | float, times: Array, s
     return np.asarray((np.cumsum(shares) - shares).take(positions) + shares.take(positions) * within)
 
 
-def _bucket(position: Array, chance: Array, code: Array, starts: Array, lengths: Array, count: int) -> Array:
+def _share_before_rows(time: Array, within_time_point: Array | float, *sampled: Array) -> Array:
+    """Where times are whole numbers in a short range, as days are, each is worked out once."""
+    first = time.min(initial=np.inf)
+    span = time.max(initial=-np.inf) - first
+    if isinstance(within_time_point, float) and 0 <= span < len(time) / 2:
+        elapsed = time - first
+        places: Array = elapsed.astype(np.intp)
+        if (places == elapsed).all():
+            return np.take(_share_before(first + np.arange(span + 1), within_time_point, *sampled), places)
+    return _share_before(time, within_time_point, *sampled)
+
+
+def _bucket(position: Array, random: Array, code: Array, starts: Array, lengths: Array, count: int) -> Array:
     """Rows with no time, and those of a slice that is a single time point, are dealt out at random."""
-    share = (position - starts.take(code)) / lengths.take(code)
-    share = np.where(np.isnan(share), chance, share)
-    return np.asarray(np.clip(share * count, 0, count - 1).astype(np.intp))
+    own_slice = code if len(starts) > 1 else 0
+    share = (position - starts.take(own_slice)) / lengths.take(own_slice)
+    undated = np.flatnonzero(np.isnan(share))
+    share[undated] = to_uniform(random[undated])
+    share *= count
+    return np.asarray(np.clip(share, 0, count - 1, out=share).astype(np.intp))

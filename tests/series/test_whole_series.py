@@ -1,14 +1,18 @@
 """Series are measured a batch at a time. However the rows lie and however many series there are, none is cut."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
 from statsmodels.stats.diagnostic import acorr_ljungbox
+from statsmodels.tsa.stattools import acf
 
 from evalflow.data import adjacent, groups, shuffling, slices
 from evalflow.engine import ordered, series_states
 from evalflow.errors import ConfigError, DataError
 from evalflow.pipeline import slicing
+from evalflow.tasks.series import diagnostics
 from tests.helpers import evaluate, record, value
 from tests.series.test_backtests import CALENDARS, backtest
 
@@ -194,3 +198,23 @@ def test_a_sample_of_many_times_is_the_same_in_any_portions(monkeypatch, in_port
     assert chart.traces[0].y == pytest.approx([means[day] for day in chart.traces[0].x], rel=1e-3)
     in_portions()
     assert_same(evaluate(rows, **evaluation), expected)
+
+
+def test_autocorrelations_of_many_series_are_drawn_from_a_sample(monkeypatch, in_portions):
+    monkeypatch.setattr(diagnostics, "_MOST_CHARTED_SERIES", 2)
+    rows = stores(gaps=0)
+    in_portions()
+    found = evaluate(rows, task="series", time="t", series="store", metrics=[SHARE])
+    chart = next(each for each in found.figures if each.title == "Autocorrelation")
+    bars = chart.traces[1].y
+    of_each = [acf(one["y"], nlags=len(bars))[1:] for one in rows.partition_by("store")]
+    assert "a random sample of the series" in chart.caption
+    assert any(np.allclose(bars, (one + other) / 2, atol=1e-3) for one, other in product(of_each, of_each))
+
+
+@pytest.mark.parametrize(("metric", "is_drawn"), [("mae", False), ("mase", True)])
+def test_an_enormous_series_is_not_held_for_its_charts_alone(monkeypatch, in_portions, metric, is_drawn):
+    monkeypatch.setattr(diagnostics, "_LONGEST_FOR_CHARTS", 50)
+    lengths = in_portions()
+    found = evaluate(stores(), **FORECAST | {"metrics": [metric]})
+    assert ("Residuals over time" in [each.title for each in found.figures]) == bool(lengths) == is_drawn

@@ -7,12 +7,16 @@ import numpy as np
 
 from evalflow.core.columns import ROW, SERIES, TARGET
 from evalflow.core.wording import percent, slice_name
-from evalflow.engine.ordered import Tally, over_series, sums_by_slice, tally_of
+from evalflow.data import slices
+from evalflow.data.hashing import mix, to_uniform
+from evalflow.engine.ordered import Ordered, Tally, in_order, over_series, sums_by_slice, tally_of
+from evalflow.engine.segments import Segments
 from evalflow.engine.series_states import Records, SliceSums
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term
+from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import counted, listing
 from evalflow.intervals.distributions import chi_square_p, critical
+from evalflow.metrics.formulas import residual
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
@@ -24,10 +28,15 @@ from evalflow.tasks.series.stretches import Stretches, sums_at_each_time
 
 _MOST_LAGS = 40  # bars that one chart can show
 _FEWEST_FOR_CHART = 4  # rows of a series; fewer give hardly a lag to draw
-_MOST_CHARTED_SERIES = 50_000  # each keeps an autocorrelation for every lag
+_MOST_CHARTED_SERIES = 5_000  # more would move no bar visibly
 _LONGEST_FOR_CHARTS = 20_000_000  # rows of a series; a longer one is held in memory only if a metric needs that
 _P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
 _EXAMPLES = 3
+
+
+class _Sizes(NamedTuple):
+    series: int
+    longest: int  # in rows
 
 
 class _Tested(NamedTuple):
@@ -53,15 +62,16 @@ _ByModel = dict[str | None, _Tested]
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     if whole.spec.models and not (whole := of_point_predictions(whole)).plain:
         return Diagnosis()
-    longest = int(whole.series.rows.max()) if whole.series else whole.rows.count  # or else a bound on that
-    is_known = bool(whole.series) or not whole.spec.series
-    if is_known and longest > _LONGEST_FOR_CHARTS and "order" not in whole.measured:
+    known = _known_sizes(whole)
+    if known and known.longest > _LONGEST_FOR_CHARTS and "order" not in whole.measured:
         return Diagnosis()
+    series, longest = known or (slices.MAX_SLICES, whole.rows.count)  # at least so many, and at most so long
     data = next(iter(whole.plain.values()))
     origin = 0.0 if whole.spec.models else float(whole.rows.ranges[TARGET][0])  # residuals lie near 0
     by_time = over_series(data, sums_at_each_time, tally_of(data), origin, *map(noise_of, whole.plain.values()))
     counts = sums_by_slice(data, _count_series_and_gaps)
-    records = {model: _ask_for_records(each, _lags_for(longest)) for model, each in whole.plain.items()}
+    share = _MOST_CHARTED_SERIES / series
+    records = {model: _ask_for_records(each, _lags_for(longest), share) for model, each in whole.plain.items()}
     data.wait()
     assert by_time and counts
 
@@ -69,6 +79,13 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     stretches = Stretches(by_time.added_up(), origin, list(tested), int(counts["series"][0]), whole.spec.time)
     figures: list[Figure] = [*_over_time(whole, stretches), *_autocorrelations(whole, tested), *_p_values(tested)]
     return Diagnosis(figures, [*_on_order(whole, int(counts["gaps"][0])), *_on_untestable(whole, tested)])
+
+
+def _known_sizes(whole: WholeDataset[EvaluationSpec]) -> _Sizes | None:
+    """None where the series are too many to have been counted."""
+    if whole.series:
+        return _Sizes(len(whole.series.slices), int(whole.series.rows.max()))
+    return None if whole.spec.series else _Sizes(1, whole.rows.count)
 
 
 # What is kept of each batch
@@ -79,11 +96,24 @@ def _count_series_and_gaps(tally: Tally) -> SliceSums:
     return tally.sums(series=tally.by_slice(), gaps=np.array([gaps]))
 
 
-def _ask_for_records(data: Summary, lags: int) -> tuple[Records | None, Records | None]:
+def _ask_for_records(data: Summary, lags: int, share: float) -> tuple[Records | None, Records | None]:
+    """Of all series, and of a random `share` of them."""
+    sampled = noise_of(data)
+    if share < 1:
+        sampled = apply(_noise_of_sample, in_order(data), residual(data), data.target, Term(SERIES), share)
     return (
         over_series(data, _ljung_box_of_each, noise_of(data), Term(SERIES), Term(ROW)),
-        over_series(data, _autocorrelations_of_each, noise_of(data), Term(SERIES), lags),
+        over_series(data, _autocorrelations_of_each, sampled, Term(SERIES), lags),
     )
+
+
+def _noise_of_sample(rows: Ordered, values: Array, targets: Array, series: Array, share: float) -> Noise | None:
+    are_chosen = to_uniform(_hash_of_each(rows.segments, series)) < share
+    return Noise(rows.among(are_chosen), values, targets) if are_chosen.any() else None
+
+
+def _hash_of_each(segments: Segments, series: Array) -> Array:
+    return mix(segments.first(series).view(np.uint64))
 
 
 def _ljung_box_of_each(noise: Noise, series: Array, rows: Array) -> Records:
@@ -97,12 +127,14 @@ def _ljung_box_of_each(noise: Noise, series: Array, rows: Array) -> Records:
     return Records([columns])
 
 
-def _autocorrelations_of_each(noise: Noise, series: Array, lags: int) -> Records:
-    """Very many series are told apart by a hash, so the lowest are a random sample."""
-    table = np.full((len(noise.n), max(lags, 0)), np.nan)
-    for lag in range(1, min(lags + 1, noise.n.max())):
-        table[:, lag - 1] = noise.acf(lag)
-    columns = {"series": noise.segments.first(series), "acf": table}
+def _autocorrelations_of_each(noise: Noise | None, series: Array, lags: int) -> Records:
+    """If the sample is still too large, the lowest hashes are kept."""
+    if noise is None:
+        return Records([{"hash": np.empty(0, np.uint64), "acf": np.empty((0, lags))}], _MOST_CHARTED_SERIES)
+    table = np.full((len(noise.n), lags), np.nan)
+    reached = min(lags, noise.n.max() - 1)
+    table[:, :reached] = noise.autocorrelations(range(1, reached + 1)).T
+    columns = {"hash": _hash_of_each(noise.segments, series), "acf": table}
     is_charted = noise.testable(_FEWEST_FOR_CHART)
     return Records([{name: values[is_charted] for name, values in columns.items()}], _MOST_CHARTED_SERIES)
 
@@ -154,12 +186,12 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> 
         if table.size:
             trace = Trace(name=model or "series", model=model, mark="bars", x=x, y=rounded(table.mean(axis=1)))
             if several:
-                trace.low, trace.high = map(rounded, np.quantile(np.sort(table), [0.1, 0.9], axis=1))
+                trace.low, trace.high = map(rounded, np.quantile(table, [0.1, 0.9], axis=1))
             traces.append(trace)
     caption = f"White noise of {length:,} rows stays within the band at {percent(confidence)} of lags."
     if several:
-        is_sampled = any(len(each.charted_lengths) > _MOST_CHARTED_SERIES for each in charted.values())
-        which = f"a random {_MOST_CHARTED_SERIES:,} of the series" if is_sampled else "the series"
+        is_sampled = any(each.autocorrelations.shape[1] < len(each.charted_lengths) for each in charted.values())
+        which = "a random sample of the series" if is_sampled else "the series"
         caption += f" Bars are means over {which}, and whiskers hold the middle 80% of them."
     yield Chart(
         title="Autocorrelation" + ("" if None in tested else " of the residuals"),

@@ -41,10 +41,10 @@ class Noise:
         self._constant = segments.span(values) <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values))
         # The mean is taken about each segment's first value, so that a large level costs no digits.
         origins = values[segments.starts]
-        offsets = values - segments.spread(origins)
-        shift = segments.sum(offsets) / self.n
+        self.centred = values - segments.spread(origins)
+        shift = segments.sum(self.centred) / self.n
+        self.centred -= segments.spread(shift)
         self.mean = origins + shift
-        self.centred = offsets - segments.spread(shift)
         self.squares = segments.sum(np.square(self.centred))
         self.pairs = rows.pair_count  # of a lag: n − lag where no row is absent
         self._products = LaggedProducts(segments, self.centred, rows.step_numbers)
@@ -62,27 +62,36 @@ class Noise:
     def testable(self, fewest: int) -> Array:
         return np.asarray(~np.any([where for where, _ in self.obstacles(fewest)], axis=0))
 
-    def _share_at(self, lag: int) -> Array:
-        """The lagged products, as a share of the sum of squares."""
-        return np.where(self.pairs(lag) > 0, self._products.at(lag) / self.squares, np.nan)
+    def _at_lags(self, lags: range) -> tuple[Array, Array]:
+        """By lag and segment: the lagged products as a share of the sum of squares, and their number."""
+        shape = len(lags), len(self.n)
+        products = np.reshape([self._products.at(lag) for lag in lags], shape)
+        pairs = np.reshape([self.pairs(lag) for lag in lags], shape)
+        return np.where(pairs > 0, products / self.squares, np.nan), pairs
+
+    def autocorrelations(self, lags: range) -> Array:
+        """By lag and segment. Pairs that a gap breaks are made up for as in R's `acf(na.action = na.pass)`."""
+        shares, pairs = self._at_lags(lags)
+        return np.asarray(np.clip(shares * (self.n / (pairs + _as_column(lags))), -1, 1))
 
     def acf(self, lag: int) -> Array:
-        """Pairs that a gap breaks are made up for as in R's `acf(na.action = na.pass)`."""
-        return np.asarray(np.clip(self._share_at(lag) * (self.n / (self.pairs(lag) + lag)), -1, 1))
+        return np.asarray(self.autocorrelations(range(lag, lag + 1))[0])
 
-    def _squared_scores(self, lag: int) -> Array:
+    def _squared_scores(self, lags: range) -> Array:
         """acf² / (n − lag); with gaps, each lag counts for the pairs that it has (Stoffer and Toloi, 1992)."""
-        return np.asarray(self._share_at(lag) ** 2 / self.pairs(lag))
+        shares, pairs = self._at_lags(lags)
+        return np.asarray(shares**2 / pairs)
 
     def ljung_box(self, lags: int) -> Array:
         """Ljung and Box (1978)."""
         if lags not in self._ljung_box:
-            self._ljung_box[lags] = self.n * (self.n + 2.0) * sum(self._squared_scores(k) for k in self._up_to(lags))
+            self._ljung_box[lags] = self.n * (self.n + 2.0) * self._squared_scores(self._up_to(lags)).sum(axis=0)
         return self._ljung_box[lags]
 
     def box_pierce(self, lags: int) -> Array:
         """Box and Pierce (1970)."""
-        return np.asarray(self.n * sum(self._squared_scores(k) * (self.n - k) for k in self._up_to(lags)))
+        tested = self._up_to(lags)
+        return np.asarray(self.n * (self._squared_scores(tested) * (self.n - _as_column(tested))).sum(axis=0))
 
     def _up_to(self, lags: int) -> range:
         return range(1, lags + 1 if lags < self.n.max() else 0)  # no work where no segment is long enough
@@ -121,6 +130,10 @@ class Noise:
         starts = (self.segments.starts[:, None] + within).ravel()
         has_rows = np.diff(starts, append=len(self.values)) > 0
         return Segments(starts[has_rows], np.flatnonzero(has_rows) // QUARTERS, self.segments.times)
+
+
+def _as_column(lags: range) -> Array:
+    return np.array(lags)[:, None]
 
 
 def untestable(noise: Noise, whose: str, fewest: int) -> list[tuple[Array, str]]:

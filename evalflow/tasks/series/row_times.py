@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import ROW, TIME
-from evalflow.data.adjacent import hash_of
+from evalflow.data.adjacent import hash_of, stand_together
 from evalflow.data.checks import Check
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.inputs import Input
@@ -30,6 +30,8 @@ def refuse_repeated_times(rows: Rows, time: Input, keys: dict[str, Input], scrat
     """`keys` tell the series apart, and are by the names of their role columns."""
     moment = [*keys, TIME]
     table = CountedTable(rows.everything.select(ROW, *moment), rows.count + rows.dropped)
+    if not rows.everything.workers.remote and _are_in_order(pl.concat(table.table.parts), list(keys)):
+        return
     repeats = map_groups(partial(_repeated_rows, moment), list(keys) or [TIME], [table], scratch)
     names = (pl.lit(f"{key.column}=") + pl.col(role).cast(pl.String).fill_null("null") for role, key in keys.items())
     check = Check(
@@ -42,6 +44,15 @@ def refuse_repeated_times(rows: Rows, time: Input, keys: dict[str, Input], scrat
     )
     if message := check.explain(repeats, rows.locate):
         raise DataError(message)
+
+
+def _are_in_order(rows: pl.LazyFrame, keys: list[str]) -> bool:
+    """Most files have each series together and in time order, which shows at a glance that no time is repeated."""
+    if keys and not stand_together(rows, keys):
+        return False
+    in_same_series = (pl.col(key).eq_missing(pl.col(key).shift()) for key in keys)
+    fails_to_rise = pl.all_horizontal(pl.col(TIME) <= pl.col(TIME).shift(), *in_same_series)
+    return not rows.select(fails_to_rise.any()).collect().item()
 
 
 def _repeated_rows(moment: list[str], rows: pl.DataFrame) -> pl.DataFrame:
