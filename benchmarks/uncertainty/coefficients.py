@@ -234,7 +234,7 @@ def path_tests(_, rows, errors):
 
     full = fit(["x", "z0"])
     tests = path_values.p_value(full, "x", "y"), path_values.chi2_p(fit(["z0"]))
-    return path_values.coefficient(full, "x", "y"), *tests, np.isfinite(full.error_df["direct"]).any()
+    return path_values.coefficient(full, "x", "y"), *tests, full.has_robust_effects
 
 
 def pass_rates(world, runs, errors=None):

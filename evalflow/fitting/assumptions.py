@@ -5,15 +5,18 @@ on one side. So it looks only for the failures that would let a gate pass, and h
 omnibus test such as Breusch and Pagan's.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from evalflow.fitting.basis import NEGLIGIBLE, row_blocks
+from evalflow.fitting import blocks
+from evalflow.fitting.clustered import Clustered
+from evalflow.fitting.collinearity import NEGLIGIBLE
 from evalflow.fitting.fits import skewed_upper_tail
-from evalflow.fitting.sample import Floats, Indices
-from evalflow.fitting.sandwich import EXACT_FIT, EstimatingEquations, by_cluster
+from evalflow.fitting.regressors import Regressors
+from evalflow.fitting.sample import Floats
+from evalflow.fitting.sandwich import EXACT_FIT, EstimatingEquations
 from evalflow.intervals.distributions import chi_square_p
 
 # benchmarks/uncertainty/coefficients.py simulates how often a true 0 passes with these two levels.
@@ -21,15 +24,20 @@ from evalflow.intervals.distributions import chi_square_p
 FALSE_ALARMS = 0.1
 # The terms share the false alarms, but only down to this level: many terms must not hide one term's failure.
 _LOWEST_LEVEL = 0.01
+# One rejection decides, so the tests stop after the first batch of terms that has one.
+_TERMS_AT_ONCE = 256
 
 
 def any_rejects(p_values: Floats, *, first_is_intercept: bool = False) -> bool:
+    return bool((p_values < _levels(len(p_values), first_is_intercept)).any())
+
+
+def _levels(tests: int, first_is_intercept: bool) -> Floats:
     """The intercept's error seldom fails alone, so its test takes the least share of the false alarms."""
-    tests = len(p_values) - 1 if first_is_intercept else len(p_values)
-    levels = np.full(len(p_values), FALSE_ALARMS / max(tests, 1))  # Bonferroni's
+    levels = np.full(tests, FALSE_ALARMS / max(tests - first_is_intercept, 1))  # Bonferroni's
     if first_is_intercept:
         levels[0] = 0
-    return bool((p_values < np.maximum(levels, _LOWEST_LEVEL)).any())
+    return np.asarray(np.maximum(levels, _LOWEST_LEVEL))
 
 
 def excess_p(cumulants: Floats, rows: int) -> Floats:
@@ -42,92 +50,114 @@ def excess_p(cumulants: Floats, rows: int) -> Floats:
     return p_values
 
 
-class _RowBlock(NamedTuple):
-    """Some rows of a fit without weights."""
+def _some_term_rejects(equations: EstimatingEquations, cumulants_of: Callable[[slice], Floats], tests: int) -> bool:
+    """`cumulants_of` takes a slice of the terms. The false alarms are shared among so many tests, the terms' first."""
+    rows, terms = equations.matrix.shape
+    levels = _levels(tests, first_is_intercept=True)
+    batches = blocks.slices(terms, _TERMS_AT_ONCE)
+    return any((excess_p(cumulants_of(some), rows) < levels[some]).any() for some in batches)
 
-    at: slice
-    shares: Floats  # each row's share of each term's classical variance
-    df: Floats  # each row's share of the residual degrees of freedom: 1 − leverage
+
+def _power_sums(weights: Floats, factors: tuple[Floats, Floats, Floats]) -> Floats:
+    """For each row of weights, Σ weight × first factor, Σ weight² × second factor and Σ weight³ × third factor."""
+    first = weights @ factors[0]
+    powers = np.square(weights)
+    second = powers @ factors[1]
+    powers *= weights
+    return np.array([first, second, powers @ factors[2]])
 
 
-def _blocks_of(equations: EstimatingEquations) -> Iterator[_RowBlock]:
-    inverse = np.linalg.inv(equations.information)
-    variances = equations.term_variances(inverse)
-    for at in row_blocks(equations.basis):
-        influence = equations.basis[at] @ inverse
-        leverage = np.einsum("ij,ij->i", influence, equations.basis[at]) * equations.precision[at]
-        shares = np.square(influence @ equations.to_terms.T) * equations.precision[at, None] / variances
-        yield _RowBlock(at, shares, 1 - leverage)
+def _chi_square_factors(squares: Floats, df: Floats) -> tuple[Floats, Floats, Floats]:
+    """The value, the variance and the third cumulant of square / df − 1, if the square is a chi-square on that df."""
+    per_df = 1 / np.where(df < EXACT_FIT, np.inf, df)
+    return (squares - df) * per_df, 2 * per_df, 8 * np.square(per_df)
 
 
 def sum_of_squares(weights: Floats, squares: Floats, df: Floats) -> Floats:
-    """Σ weight × (square / df − 1) for each column of weights, with its second and third cumulant. Batches add up.
-
-    Each square is taken as a chi-square on its `df` degrees of freedom.
-    """
-    scaled = weights / np.where(df < EXACT_FIT, np.inf, df)[:, None]
-    squared = np.square(scaled)
-    return np.array([(squares - df) @ scaled, 2 * df @ squared, 8 * df @ (squared * scaled)])
+    """Σ weight × (square / df − 1) for each row of weights, with its second and third cumulant. Batches add up."""
+    return _power_sums(weights, _chi_square_factors(squares, df))
 
 
 def has_unequal_variance(equations: EstimatingEquations, dispersion: float) -> bool:
-    """For least squares: whether the rows that decide some coefficient vary more than the others do."""
-    rows, terms = equations.basis.shape
-    cumulants = np.zeros((3, terms))
-    for block in _blocks_of(equations):
-        beyond_pooled = block.shares - block.df[:, None] / (rows - terms)
-        cumulants += sum_of_squares(beyond_pooled, np.square(equations.residual[block.at]) / dispersion, block.df)
-    return any_rejects(excess_p(cumulants, rows), first_is_intercept=True)
+    """For least squares without weights: whether the rows that decide some coefficient vary more than the others do."""
+    rows, terms = equations.matrix.shape
+    row_df = equations.row_df
+
+    def of_block(some: slice, at: slice) -> Floats:
+        factors = _chi_square_factors(np.square(equations.residual[at]) / dispersion, row_df[at])
+        pooled = row_df[at] / (rows - terms)
+        sums = []
+        for _, shares in equations.influences(at, some):
+            shares *= shares  # each row's share of each term's classical variance
+            shares -= pooled
+            sums.append(_power_sums(shares, factors))
+        return np.hstack(sums)
+
+    return _some_term_rejects(equations, lambda some: equations.summed(partial(of_block, some)), terms)
 
 
 def is_overdispersed(equations: EstimatingEquations) -> bool:
     """For Poisson's counts, by Dean and Lawless's (1989) statistic: over all rows, and over those of each term."""
-    rows, terms = equations.basis.shape
+    rows, terms = equations.matrix.shape
     if rows == terms:
         return False
-    cumulants = np.zeros((3, terms + 1))
-    for block in _blocks_of(equations):
-        residual = equations.residual[block.at]
-        mean = equations.precision[block.at]
-        weights = np.column_stack([block.shares, block.df / (rows - terms)])
-        cumulants += sum_of_squares(weights, residual * (residual - 1) / mean, block.df)
-        cumulants[2] += 4 / mean @ (np.square(weights) * weights)  # small counts are more skewed than a normal variable
-    return any_rejects(excess_p(cumulants, rows), first_is_intercept=True)
+    row_df = equations.row_df
+    mean = equations.precision
+
+    def factors_of(at: slice) -> tuple[Floats, Floats, Floats]:
+        residual = equations.residual[at]
+        value, variance, third_cumulant = _chi_square_factors(residual * (residual - 1) / mean[at], row_df[at])
+        return value, variance, third_cumulant + 4 / mean[at]  # small counts are more skewed than a normal variable
+
+    def of_block(some: slice, at: slice) -> Floats:
+        factors = factors_of(at)
+        return np.hstack(
+            [_power_sums(np.square(each) * mean[at], factors) for _, each in equations.influences(at, some)]
+        )
+
+    overall = equations.summed(lambda at: _power_sums(row_df[None, at] / (rows - terms), factors_of(at)))
+    if excess_p(overall, rows)[0] < _levels(terms + 1, first_is_intercept=True)[-1]:
+        return True
+    return _some_term_rejects(equations, lambda some: equations.summed(partial(of_block, some)), terms + 1)
 
 
-def misses_probabilities(equations: EstimatingEquations, probability: Floats) -> bool:
+def misses_probabilities(equations: EstimatingEquations, matrix: Regressors, probability: Floats) -> bool:
     """For a logistic fit, whose variance can be wrong only where its probabilities are.
 
     A squared residual less its variance is (1 − 2p) times the residual, so the statistic is linear in the residuals.
     The fit forces the part of it that lies along the terms to be zero, so that part is taken out first.
     """
-    terms = equations.basis.shape[1]
+    variance = equations.precision
     variance_slope = 1 - 2 * probability  # the derivative of p(1 − p)
-    products = np.zeros((terms, terms))
-    for block in _blocks_of(equations):
-        products += equations.basis[block.at].T @ (block.shares * variance_slope[block.at, None])
-    along_terms = np.linalg.solve(equations.information, products)
 
-    cumulants = np.zeros((3, terms))
-    for block in _blocks_of(equations):
-        variance = equations.precision[block.at]
-        weights = (
-            block.shares * (variance_slope[block.at] / variance)[:, None] - equations.basis[block.at] @ along_terms
-        )
-        squared = np.square(weights)
-        third_cumulant = variance * variance_slope[block.at]
-        cumulants += np.array(
-            [equations.residual[block.at] @ weights, variance @ squared, third_cumulant @ (squared * weights)]
-        )
-    return any_rejects(excess_p(cumulants, len(probability)), first_is_intercept=True)
+    def products(some: slice, at: slice) -> Floats:
+        factor = variance[at] * variance_slope[at]
+        return np.vstack([matrix[at].totals(np.square(each) * factor) for _, each in equations.influences(at, some)])
+
+    def cumulants_of(some: slice) -> Floats:
+        along_terms = equations.information.solve(equations.summed(partial(products, some)))
+
+        def of_block(at: slice) -> Floats:
+            factors = equations.residual[at], variance[at], variance[at] * variance_slope[at]
+            sums = []
+            for terms, weights in equations.influences(at, some):
+                weights *= weights
+                weights *= variance_slope[at]
+                weights -= matrix[at].times(along_terms[terms.start - some.start : terms.stop - some.start])
+                sums.append(_power_sums(weights, factors))
+            return np.hstack(sums)
+
+        return equations.summed(of_block)
+
+    return _some_term_rejects(equations, cumulants_of, matrix.shape[1])
 
 
-def groups_differ_more(equations: EstimatingEquations, group: Indices, covariance: Floats) -> bool:
+def groups_differ_more(groups: Clustered, covariance: Floats) -> bool:
     """For a multilevel fit: whether some coefficient varies between the groups more than its error allows."""
-    plain = by_cluster(equations, group, jackknife=False)
-    jackknife = by_cluster(equations, group, jackknife=True)
+    term_variances = groups.equations.basis.term_variances
+    plain = groups.plain
     # CR1 errs low about as far as CR3 errs high.
-    observed = np.sqrt(equations.term_variances(plain.covariance) * equations.term_variances(jackknife.covariance))
-    ratio = observed / equations.term_variances(covariance)
+    observed = np.sqrt(term_variances(plain.covariance) * term_variances(groups.jackknife.covariance))
+    ratio = observed / term_variances(covariance)
     p_values = np.where(plain.unreliable, 1.0, chi_square_p(ratio * plain.design_df, plain.design_df))
     return any_rejects(p_values, first_is_intercept=True)

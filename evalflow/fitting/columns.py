@@ -140,10 +140,12 @@ class Columns:
             self._refuse(wanted, is_text, "holds text among its numbers", remedy)
 
     def _numbers(self, wanted: Wanted, *, allow_missing: bool = False) -> Floats:
-        values = pl.col(wanted.alias).cast(pl.Float64)
-        broken = values.is_infinite() if allow_missing else ~values.is_finite().fill_null(False)
-        self._refuse(wanted, broken, "has no finite value")
-        return self.frame[wanted.alias].cast(pl.Float64).to_numpy()
+        numbers = self.frame[wanted.alias].cast(pl.Float64).to_numpy()
+        if not np.isfinite(numbers).all():
+            values = pl.col(wanted.alias).cast(pl.Float64)
+            broken = values.is_infinite() if allow_missing else ~values.is_finite().fill_null(False)
+            self._refuse(wanted, broken, "has no finite value")
+        return numbers
 
     def _exposure(self, name: str) -> Floats:
         wanted = Wanted(name, "number")

@@ -38,7 +38,7 @@ class NormalFamily:
         return linear_predictor
 
     def variance(self, mean: Floats) -> Floats:
-        return np.ones(len(mean))
+        return np.broadcast_to(1.0, len(mean))
 
     def unit_deviance(self, target: Floats, linear_predictor: Floats) -> Floats:
         return np.square(target - linear_predictor)

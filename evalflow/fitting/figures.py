@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalflow.fitting.fits import RESIDUAL, LogisticFit, MultilevelFit, PoissonFit, RegressionFit
-from evalflow.fitting.values import Lookup
+from evalflow.fitting.fits import INTERCEPT, RESIDUAL, LogisticFit, MultilevelFit, PoissonFit, RegressionFit
+from evalflow.fitting.values import MOST_LISTED, FitValues
 from evalflow.result.figures import Figure, Forest, ForestRow, Table
 
-MOST_PLOTTED_TERMS = 40  # about a screen; the table lists all
+MOST_PLOTTED_TERMS = 40  # about a screen
 _RATIOS: dict[type, str] = {LogisticFit: "odds_ratio", PoissonFit: "rate_ratio"}
 
 
-def regression_figures(model: str, fit: RegressionFit, values: Lookup) -> list[Figure]:
-    figures = list(_figures(model, fit, values))
+def regression_figures(model: str, fit: RegressionFit, values: FitValues, listed: list[str]) -> list[Figure]:
+    """Of the terms that are not `listed`, only the clearest are shown."""
+    figures = list(_figures(model, fit, values, listed))
     for figure in figures:
         figure.section = f"Fit of {model}"
     return figures
@@ -24,15 +25,18 @@ def interval_headings(confidence: float) -> list[str]:
     return [f"{100 * (1 - confidence) / 2:.3g}%", f"{100 * (1 + confidence) / 2:.4g}%"]
 
 
-def _figures(model: str, fit: RegressionFit, values: Lookup) -> Iterator[Figure]:
-    yield _coefficient_table(fit, values)
+def _figures(model: str, fit: RegressionFit, values: FitValues, listed: list[str]) -> Iterator[Figure]:
+    clearest_first = sorted(fit.terms[1:], key=lambda term: -abs(values.number("statistic", term) or 0))
+    always = set(listed)
+    others = [term for term in clearest_first if term not in always]
+    yield _coefficient_table(fit, values, {*listed, *others[:MOST_PLOTTED_TERMS]})
     if isinstance(fit, MultilevelFit):
         yield _variance_table(fit)
     if len(fit.terms) > 1:
-        yield _coefficient_plot(model, fit, values)
+        yield _coefficient_plot(model, fit, values, set(clearest_first[:MOST_PLOTTED_TERMS]))
 
 
-def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
+def _coefficient_table(fit: RegressionFit, values: FitValues, shown: set[str]) -> Table:
     statistic = "z" if np.isinf(fit.df).all() else "t"
     by_heading = {"std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
     if ratio := _RATIOS.get(type(fit)):
@@ -42,6 +46,11 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
         caption += (
             " The standard error and t are the model's own. The interval and p use a robust error, which is larger."
         )
+    if hidden := len(fit.terms) - len(shown):
+        caption += (
+            f" Of the features with over {MOST_LISTED} terms, these are the {MOST_PLOTTED_TERMS} clearest terms; "
+            f"{hidden:,} more are left out."
+        )
     return Table(
         title="Coefficients",
         caption=caption,
@@ -50,9 +59,13 @@ def _coefficient_table(fit: RegressionFit, values: Lookup) -> Table:
             [
                 term,
                 *values.with_interval("coefficient", term),
-                *(values.number(name, term) for name in by_heading.values()),
+                *(
+                    None if (name, term) == ("vif", INTERCEPT) else values.number(name, term)
+                    for name in by_heading.values()
+                ),
             ]
             for term in fit.terms
+            if term in shown
         ],
     )
 
@@ -74,10 +87,8 @@ def _variance_table(fit: MultilevelFit) -> Table:
     )
 
 
-def _coefficient_plot(model: str, fit: RegressionFit, values: Lookup) -> Forest:
+def _coefficient_plot(model: str, fit: RegressionFit, values: FitValues, clearest: set[str]) -> Forest:
     terms = fit.terms[1:]
-    clearest_first = sorted(terms, key=lambda term: -abs(values.number("statistic", term) or 0))
-    clearest = set(clearest_first[:MOST_PLOTTED_TERMS])
     shown = [(term, values("coefficient", term)) for term in terms if term in clearest]
     caption = "Each coefficient in its own term's units, with its confidence interval; the intercept is left out."
     if len(shown) < len(terms):

@@ -1,12 +1,17 @@
 """What the formula of a `fit.` metric receives and returns. Every run imports this, so it stays light."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalflow.intervals import distributions
+
+if TYPE_CHECKING:
+    from evalflow.fitting.regressors import Regressors
 
 Array = NDArray[np.float64]
 
@@ -116,12 +121,17 @@ class RegressionFit(Fit):
     def clustered(self) -> bool:
         return self.clusters > 0
 
+    @cached_property
+    def position(self) -> dict[str, int]:
+        """Of each term."""
+        return {term: at for at, term in reversed(list(enumerate(self.terms)))}
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearFit(RegressionFit):
     """OLS, logistic or Poisson."""
 
-    basis: Array  # the design matrix, made orthonormal
+    basis: "Regressors"  # the design matrix, made orthonormal
     deviance: float
     null_deviance: float
     variance: Array  # of each row's target, as the family has it; 1 for OLS
@@ -170,10 +180,10 @@ class PathFit(Fit):
     """A path diagram. It is here, and not with its task, so that plugins find every kind of fit in one module."""
 
     variables: list[str]
-    # By quantity: an estimate, its standard error and its degrees of freedom for each pair of variables, as [to, from].
-    estimates: dict[str, Array]
-    errors: dict[str, Array]
-    error_df: dict[str, Array]
+    estimates: dict[str, Array]  # by quantity, for each pair of variables, as [to, from]
+    # A quantity's standard error and its degrees of freedom, given the positions `to` and `from`.
+    uncertainty: Callable[[str, int, int], tuple[float, float]]
+    has_robust_effects: bool  # not only the errors of standardized values and covariances are widened
     widened_for: str | None  # what the data show against the normal theory: the code of a finding
     chi2_scale: float  # Satorra and Bentler's; 1 unless the data show the need
     observed: Array  # the sample's correlations
@@ -185,7 +195,5 @@ class PathFit(Fit):
 
     def read(self, quantity: str, source: str, target: str) -> Inferred:
         at = (self.variables.index(target), self.variables.index(source))
-        value = float(self.estimates[quantity][at])
-        std_error = float(self.errors[quantity][at])
-        df = float(self.error_df[quantity][at])
-        return wald(value, std_error, self.confidence, df)
+        std_error, df = self.uncertainty(quantity, *at)
+        return wald(float(self.estimates[quantity][at]), std_error, self.confidence, df)

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from evalflow.errors import DataError
-from evalflow.fitting.sample import Factor, Indices
+from evalflow.fitting.sample import Factor, Indices, rows_by_code
 
 
 class Fold(NamedTuple):
     name: str
     test: Indices
     train: Callable[[], Indices]  # made on demand: there may be as many folds as rows
+    repeat: int = 0
+    is_forward: bool = False  # it trains on the earlier rows, and not on all the others
 
 
 def random_folds(
@@ -29,19 +31,21 @@ def random_folds(
     The folds of later repeats carry on the numbering.
     """
     # A unit is what is dealt: a row, or a cluster.
-    unit = np.arange(rows) if cluster is None else cluster.dense()
-    units = int(unit.max()) + 1
+    unit = None if cluster is None else cluster.dense()
+    units = rows if unit is None else int(unit.max()) + 1
     _refuse_too_few(units, count, count, "rows" if cluster is None else "clusters")
-    strata = np.zeros(units, dtype=np.intp) if classes is None else _rarest_class(classes, unit, units)
+    strata = None if classes is None else _rarest_class(classes, unit, units)
     generator = np.random.default_rng(seed)
     folds: list[Fold] = []
-    for _ in range(repeats):
+    for repeat in range(repeats):
         shuffled = generator.permutation(units)
-        by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
-        fold_of_unit = np.empty(units, dtype=np.intp)
-        fold_of_unit[by_stratum] = np.arange(units) % count
+        if strata is not None:
+            shuffled = shuffled[rows_by_code(strata[shuffled])]
+        fold_of_unit = np.empty(units, dtype=np.min_scalar_type(count))
+        for fold in range(count):
+            fold_of_unit[shuffled[fold::count]] = fold
         names = [str(len(folds) + fold + 1) for fold in range(count)]
-        folds += column_folds(Factor(fold_of_unit[unit], names))
+        folds += _each_in_turn(fold_of_unit if unit is None else fold_of_unit[unit], names, repeat)
     return folds
 
 
@@ -49,10 +53,12 @@ def column_folds(column: Factor) -> list[Fold]:
     """Each level is held out in turn."""
     if len(column.levels) < 2:
         raise DataError("The column that `cross_validation` names holds one value, so no rows are left to train on.")
-    return [
-        Fold(level, np.flatnonzero(column.codes == code), partial(_other_than, column.codes, code))
-        for code, level in enumerate(column.levels)
-    ]
+    return _each_in_turn(column.codes, column.levels)
+
+
+def _each_in_turn(codes: Indices, names: list[str], repeat: int = 0) -> list[Fold]:
+    held_out = np.split(rows_by_code(codes), np.cumsum(np.bincount(codes))[:-1])
+    return [Fold(name, held_out[code], partial(_other_than, codes, code), repeat) for code, name in enumerate(names)]
 
 
 def forward_folds(time: np.ndarray, count: int) -> list[Fold]:
@@ -62,7 +68,10 @@ def forward_folds(time: np.ndarray, count: int) -> list[Fold]:
     size = len(times) // (count + 1)
     first_scored = len(times) - count * size
     block = (time_index - first_scored) // size  # negative for the times that only train
-    return [Fold(str(fold + 1), np.flatnonzero(block == fold), partial(_before, block, fold)) for fold in range(count)]
+    return [
+        Fold(str(fold + 1), np.flatnonzero(block == fold), partial(_before, block, fold), is_forward=True)
+        for fold in range(count)
+    ]
 
 
 def _other_than(codes: Indices, code: int) -> Indices:
@@ -73,12 +82,14 @@ def _before(block: Indices, fold: int) -> Indices:
     return np.flatnonzero(block < fold)
 
 
-def _rarest_class(classes: Indices, unit: Indices, units: int) -> Indices:
+def _rarest_class(classes: Indices, unit: Indices | None, units: int) -> Indices:
     """A cluster counts as the rarest class in it, which spreads that class over the folds."""
     commonest_first = np.argsort(-np.bincount(classes), kind="stable")
-    rarity = np.argsort(commonest_first)
-    strata = np.zeros(units, dtype=np.intp)
-    np.maximum.at(strata, unit, rarity[classes])
+    rarity = np.argsort(commonest_first).astype(np.min_scalar_type(len(commonest_first)))[classes]
+    if unit is None:
+        return rarity
+    strata = np.zeros(units, dtype=rarity.dtype)
+    np.maximum.at(strata, unit, rarity)
     return strata
 
 

@@ -2,25 +2,29 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from evalflow.errors import listing
-from evalflow.fitting import assumptions, families
-from evalflow.fitting.basis import involved, null_space
+from evalflow.fitting import assumptions, blocks, families
+from evalflow.fitting.arrowhead import Arrowhead
+from evalflow.fitting.collinearity import NEGLIGIBLE, involved
 from evalflow.fitting.fits import FitFailure, LogisticFit, PoissonFit, are_whole
 from evalflow.fitting.linear import Linear, newton_step
+from evalflow.fitting.regressors import Regressors
 from evalflow.fitting.sample import Floats, Sample
 
 MOST_ITERATIONS = 100
-# Steps are on the orthonormal basis, so their sizes do not depend on the features' units.
+# A step's size is how far it moves a level or a column of the basis, so it does not depend on the features' units.
 # Newton's method squares the error at each step, so the result of a step this small is exact to about 1e-10.
 _LAST_STEP = 1e-5
 # A step this small is taken without checking the deviance, which would cost a pass over the rows.
 _SAFE_STEP = 0.1
 # A fit to this many of the rows is a cheap start that saves about half of the passes over all of them.
 _ROWS_FOR_A_START = 30_000
+_ROWS_FOR_A_TERM = 100  # of that fit, at least
 # That start pays for itself only if it reads at most one row in this many.
 _LEAST_STRIDE = 4
 # A mean this near to the edge of its range is taken to be on its way there.
@@ -32,28 +36,46 @@ class _GlmLikelihood:
     """The likelihood of some rows, as a function of the coefficients on the basis."""
 
     family: families.Family
-    matrix: Floats
+    matrix: Regressors
     target: Floats
     weight: Floats
-    offset: Floats | float
+    offset: Floats
 
-    def mean(self, solution: Floats) -> Floats:
-        return self.family.mean(self.matrix @ solution + self.offset)
+    def linear_predictor(self, solution: Floats, at: slice = slice(None)) -> Floats:
+        return self.matrix[at].times(solution) + self.offset[at]
 
     def deviance(self, solution: Floats) -> float:
-        return float(self.weight @ self.family.unit_deviance(self.target, self.matrix @ solution + self.offset))
+        def of_block(at: slice) -> float:
+            return blocks.dot(
+                self.weight[at], self.family.unit_deviance(self.target[at], self.linear_predictor(solution, at))
+            )
+
+        return blocks.summed(of_block, self.matrix.blocks)
+
+    def size(self, step: Floats) -> float:
+        levels = self.matrix.levels
+        return float(np.abs(np.append(step[:levels] * self.matrix.scale, step[levels:])).max())
 
     def step_from(self, solution: Floats) -> Floats:
         """Newton's step, halved until it lowers the deviance, so that an outlying row cannot make it overshoot."""
-        mean = self.mean(solution)
-        score = self.matrix.T @ (self.weight * (self.target - mean))
-        information = (self.matrix.T * (self.weight * self.family.variance(mean))) @ self.matrix
+
+        def derivatives(at: slice) -> tuple[Floats, Arrowhead]:
+            rows = self.matrix[at]
+            mean = self.family.mean(self.linear_predictor(solution, at))
+            score = rows.totals(self.weight[at] * (self.target[at] - mean))
+            return score, rows.gram(self.weight[at] * self.family.variance(mean))
+
+        parts = blocks.each(derivatives, self.matrix.blocks)
+        score, information = next(parts)
+        for more_score, more_information in parts:
+            score += more_score
+            information += more_information
         step = newton_step(score, information)
-        if np.abs(step).max() <= _SAFE_STEP:
+        if self.size(step) <= _SAFE_STEP:
             return step
         deviance = self.deviance(solution)
         # `not <=` also holds for NaN, which an overflow gives.
-        while np.abs(step).max() > _SAFE_STEP and not self.deviance(solution + step) <= deviance:
+        while _SAFE_STEP < self.size(step) < np.inf and not self.deviance(solution + step) <= deviance:
             step /= 2
         return step
 
@@ -63,58 +85,74 @@ class Glm(Linear):
         """Which targets the mean can approach but never reach."""
         raise NotImplementedError
 
+    @cached_property
+    def _linear_predictor(self) -> Floats:
+        return self._likelihood().linear_predictor(self.solution)
+
     def _solve(self) -> Floats:
         all_rows = self._likelihood()
-        stride = len(self.sample) // _ROWS_FOR_A_START
+        start = self._means_of_levels()
+        stride = len(self.sample) // max(_ROWS_FOR_A_START, _ROWS_FOR_A_TERM * len(start))
         if stride >= _LEAST_STRIDE:
             with suppress(FitFailure):  # some of the rows can be separated although all of them are not
-                start = self._maximise(self._likelihood(stride), self._null_solution())
-                return self._maximise(all_rows, start)
-        return self._maximise(all_rows, self._null_solution())
+                return self._maximise(all_rows, self._maximise(self._likelihood(stride), start))
+        return self._maximise(all_rows, start)
+
+    def _means_of_levels(self) -> Floats:
+        """A start. Each level gets one more row, an average one, which keeps its mean inside the range."""
+        exposure = self.weights if self.sample.exposure is None else self._weighted(self.sample.exposure)
+        totals = self.matrix.by_level(self._weighted(self.sample.target)) + self._null_rate * exposure.mean()
+        return self.basis.constant(self.family.link(totals / (self.matrix.by_level(exposure) + exposure.mean())))
 
     def _likelihood(self, stride: int = 1) -> _GlmLikelihood:
         """Of one row in every `stride`."""
-        return _GlmLikelihood(
-            self.family,
-            matrix=np.asfortranarray(self.matrix[::stride]),
-            target=self.sample.target[::stride],
-            weight=self._weights[::stride],
-            offset=0.0 if self.sample.exposure is None else np.log(self.sample.exposure[::stride]),
-        )
+        rows = slice(None) if stride == 1 else np.arange(0, len(self.sample), stride)
+        target = self.sample.target[rows]
+        exposure = self.sample.exposure
+        offset = blocks.constant(0.0, len(target)) if exposure is None else np.log(exposure[rows])
+        return _GlmLikelihood(self.family, self.matrix[rows], target, self.weights[rows], offset)
 
     def _maximise(self, likelihood: _GlmLikelihood, solution: Floats) -> Floats:
-        target = likelihood.target
-        if np.ptp(target) == 0 and self._is_at_edge(target).all():
-            raise FitFailure("separation", "separation: every row has the same outcome")
+        self._refuse_one_outcome(likelihood)
         converged = False
         for _ in range(MOST_ITERATIONS):
             step = likelihood.step_from(solution)
             solution = solution + step
-            converged = np.abs(step).max() < _LAST_STEP
+            converged = likelihood.size(step) < _LAST_STEP
             if converged:
                 break
-        self._refuse_separation(likelihood, solution)
+        target = likelihood.target
+        is_near = np.abs(target - self.family.mean(likelihood.linear_predictor(solution))) < _CERTAIN
+        self._refuse_separation(likelihood.matrix, self._is_at_edge(target) & is_near)
         if not converged:
             raise FitFailure("non_convergence", f"non-convergence: no solution after {MOST_ITERATIONS} iterations")
         return solution
 
-    def _refuse_separation(self, likelihood: _GlmLikelihood, solution: Floats) -> None:
+    def _refuse_one_outcome(self, likelihood: _GlmLikelihood) -> None:
+        """Of all rows, or of a level's. That is the commonest separation, and it takes no fit to see it."""
+        target = likelihood.target
+        matrix = likelihood.matrix
+        if np.ptp(target) == 0 and self._is_at_edge(target).all():
+            raise FitFailure("separation", "separation: every row has the same outcome")
+        means = matrix.by_level(target) / matrix.sizes()
+        is_certain = self._is_at_edge(means) & np.isin(means, (0, 1))
+        if is_certain.any():
+            self._refuse_separation(matrix, is_certain[matrix.level])
+
+    def _refuse_separation(self, matrix: Regressors, certain: np.ndarray) -> None:
         """The likelihood has no maximum if some direction moves only rows that are already predicted with certainty.
 
         That is complete or quasi-complete separation (Albert and Anderson, 1984).
         """
-        target = likelihood.target
-        certain = self._is_at_edge(target) & (np.abs(target - likelihood.mean(solution)) < _CERTAIN)
         if not certain.any():
             return
-        uncertain_rows = likelihood.matrix[~certain]
-        directions = null_space(uncertain_rows.T @ uncertain_rows / len(target))
-        if directions.size:
-            on_standardized_terms = self.basis.rotation @ directions * self.basis.spread[:, None]
-            culprits = listing(involved(on_standardized_terms[1:], self.design.terms[1:]), most=8)
+        directions = matrix.gram(~certain / len(matrix)).null_space(NEGLIGIBLE)
+        if len(directions):
+            on_standardized_terms = self.basis.to_terms(directions) * self.basis.spread
+            culprits = listing(involved(on_standardized_terms[:, 1:], self.design.terms[1:]), most=8)
             raise FitFailure(
                 "separation",
-                f"separation: the outcome of {certain.sum():,} of {len(target):,} rows follows from {culprits}",
+                f"separation: the outcome of {certain.sum():,} of {len(matrix):,} rows follows from {culprits}",
             )
 
 
@@ -133,7 +171,7 @@ class Logistic(Glm):
         return -self._deviance / 2
 
     def _failed_assumption(self) -> str | None:
-        return "misfit" if assumptions.misses_probabilities(self._equations, self.fitted) else None
+        return "misfit" if assumptions.misses_probabilities(self._equations, self.matrix, self.fitted) else None
 
 
 class Poisson(Glm):
@@ -153,7 +191,9 @@ class Poisson(Glm):
     @property
     def _cautious_dispersion(self) -> float:
         """As for quasi-Poisson errors, since a small group can lack the large counts that would show its spread."""
-        squares = self._weights @ np.square(self.sample.target - self.fitted)
-        dispersion = float(squares / (self._weights @ self.fitted)) * len(self.sample) / max(self._residual_weight, 1)
+        squares = self._weighted(np.square(self.residual)).sum()
+        dispersion = (
+            float(squares / self._weighted(self.fitted).sum()) * len(self.sample) / max(self._residual_weight, 1)
+        )
         # A target that is no count has no natural scale, so its dispersion may be below 1.
         return max(dispersion, 1.0) if are_whole(self.sample.target) or not dispersion else dispersion

@@ -28,6 +28,7 @@ class FitRequest:
     rows: Rows  # to be scored
     training: Rows | None  # of another dataset, in the same encoding, where the config names one
     metrics: Sequence[Metric]  # the task's; those that use a fit are stated for each model
+    named: Sequence[MetricId]  # in the config; an argument may be `*`
     gates: Sequence[Gated]
     progress: Callable[[str, float | None], None]
 
@@ -47,8 +48,9 @@ class FitValue:
 
 @dataclass(kw_only=True)
 class Fitted:
-    # ROW, FOLD (unless there are no folds), and a `model_column` for each output. A row appears once for each repeat,
-    # and not at all if no fold scores it. None where the models predict nothing.
+    # ROW, FOLD (unless there are no folds), and a `model_column` for each output. The rows are in their order. Each
+    # appears once for each repeat, and not at all if no fold scores it.
+    # None where the models predict nothing.
     predictions: pl.DataFrame | None = None
     repeats: int = 1
     classes: tuple[str, ...] = ()  # the rows' own, then any that only a training dataset holds

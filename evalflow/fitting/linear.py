@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from evalflow.fitting import blocks
+from evalflow.fitting.arrowhead import Arrowhead
 from evalflow.fitting.basis import Basis
+from evalflow.fitting.clustered import Clustered
 from evalflow.fitting.design import Design
 from evalflow.fitting.families import Family
 from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit
 from evalflow.fitting.forms import RegressionModel
+from evalflow.fitting.regressors import Regressors
 from evalflow.fitting.sample import Floats, Sample
 from evalflow.fitting.sandwich import EstimatingEquations
 from evalflow.fitting.standard_errors import RobustErrors, StandardErrors
@@ -33,27 +37,25 @@ class Linear:
         self.sample = sample
         self.confidence = confidence
         self.weight = sample.relative_weight
-        matrix = design.matrix(sample)
-        self.basis = Basis.of(matrix, design.terms, self.weight)
-        self.matrix = self.basis.project(matrix)
+        self.weights = blocks.constant(1.0, len(sample)) if self.weight is None else self.weight
+        self.basis, self.matrix = Basis.of(design, sample, self.weight)
         with np.errstate(all="ignore"):
             self.solution = self._solve()
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
-        matrix = self.basis.project(self.design.matrix(sample))
+        matrix = self.basis.project(sample)
         return {"prediction": self._mean(matrix, None if sample.predicts_rate else sample.exposure)}
 
     def describe(self) -> LinearFit:
         target = self.sample.target
-        weight = self._weights
-        to_terms = self.basis.to_terms
+        squared_weights = len(target) if self.weight is None else blocks.dot(self.weight, self.weight)
         with np.errstate(all="ignore"):
             return self.result(
                 rows=len(target),
                 confidence=self.confidence,
                 terms=self.design.terms,
-                coefficients=to_terms @ self.solution,
-                covariance=to_terms @ self.errors.covariance @ to_terms.T,
+                coefficients=self.basis.to_terms(self.solution),
+                covariance=self.basis.term_covariance(self.errors.covariance),
                 df=self.errors.df,
                 no_error=self.errors.missing,
                 inflation=self.basis.inflation,
@@ -66,11 +68,11 @@ class Linear:
                 widened=self.errors.widened_for is not None,
                 robust=self.errors.method != CLASSICAL,
                 residual_weight=self._residual_weight,
-                null_weight=float(len(target) - weight @ weight / len(target)),
+                null_weight=len(target) - squared_weights / len(target),
                 basis=self.matrix,
                 variance=self.family.variance(self.fitted),
                 deviance=self._deviance,
-                null_deviance=float(weight @ self.family.unit_deviance(target, self.family.link(self._null_mean()))),
+                null_deviance=self._deviance_of(self._null_predictor),
                 parameters=len(self.solution) + (self.result is OlsFit),  # its variance is one too
                 log_likelihood=self._log_likelihood(),
             )
@@ -78,6 +80,14 @@ class Linear:
     @cached_property
     def fitted(self) -> Floats:
         return self._mean(self.matrix, self.sample.exposure)
+
+    @cached_property
+    def residual(self) -> Floats:
+        return blocks.joined(lambda at: self.sample.target[at] - self.fitted[at], self.matrix.blocks)
+
+    @property
+    def has_robust_textbook_errors(self) -> bool:
+        return self.sample.cluster is not None or self.weight is not None or self.spec.errors == "hc3"
 
     @cached_property
     def errors(self) -> StandardErrors:
@@ -93,32 +103,40 @@ class Linear:
         """Reported only where the rows have no weights."""
         raise NotImplementedError
 
-    @cached_property
+    @property
     def _linear_predictor(self) -> Floats:
-        offset = 0.0 if self.sample.exposure is None else np.log(self.sample.exposure)
-        return np.asarray(self.matrix @ self.solution + offset)
+        raise NotImplementedError
 
     @cached_property
     def _deviance(self) -> float:
-        return float(self._weights @ self.family.unit_deviance(self.sample.target, self._linear_predictor))
+        return self._deviance_of(self._linear_predictor)
+
+    def _deviance_of(self, linear_predictor: Floats) -> float:
+        def of_block(at: slice) -> float:
+            return float(
+                self._weighted(self.family.unit_deviance(self.sample.target[at], linear_predictor[at]), at).sum()
+            )
+
+        return blocks.summed(of_block, self.matrix.blocks)
 
     def _classical_errors(self) -> StandardErrors:
-        return StandardErrors(self._dispersion * np.linalg.inv(self._information), self._term_df, CLASSICAL)
+        return StandardErrors(self._dispersion * self._information.inverse, self._term_df, CLASSICAL)
 
     def _textbook_errors(self) -> StandardErrors:
         """R's, for the weights, the clusters and the kind of error that the config names."""
-        if self.sample.cluster is not None:
-            return self._robust.clustered(self.sample.cluster.dense(), jackknife=self.spec.errors == "hc3")
-        if self.weight is not None or self.spec.errors == "hc3":
-            return self._robust.hc3()
-        return self._classical_errors()
+        if self._clusters:
+            return self._robust.clustered(self._clusters, jackknife=self.spec.errors == "hc3")
+        return self._robust.hc3() if self.has_robust_textbook_errors else self._classical_errors()
+
+    @cached_property
+    def _clusters(self) -> Clustered | None:
+        return None if self.sample.cluster is None else Clustered(self._equations, self.sample.cluster.dense())
 
     def _errors_as_needed(self) -> StandardErrors:
-        cluster = None if self.sample.cluster is None else self.sample.cluster.dense()
-        if self.sample.times and (in_time := self._robust.for_times(self.sample.times, cluster)):
+        if self.sample.times and (in_time := self._robust.for_times(self.sample.times, self._clusters)):
             return in_time
-        if cluster is not None:
-            return self._robust.for_clusters(cluster)
+        if self._clusters:
+            return self._robust.for_clusters(self._clusters)
         if self.weight is not None:
             return self._robust.for_weights()
         if failed := self._failed_assumption():
@@ -131,19 +149,19 @@ class Linear:
 
     @cached_property
     def _robust(self) -> RobustErrors:
-        floor = self._cautious_dispersion * self._equations.expected_covariance()
+        floor = self._cautious_dispersion * self._equations.expected_covariance
         return RobustErrors(self._equations, self.design.terms, floor, self._term_df)
 
     @cached_property
     def _equations(self) -> EstimatingEquations:
         precision = self._precision
         return EstimatingEquations(
-            basis=self.matrix,
-            residual=self._weights * (self.sample.target - self.fitted),
+            basis=self.basis,
+            matrix=self.matrix,
+            residual=self._weighted(self.residual),
             precision=precision,
             variance=precision if self.weight is None else precision * self.weight,
             information=self._information,
-            to_terms=self.basis.to_terms,
         )
 
     @cached_property
@@ -151,20 +169,19 @@ class Linear:
         """n − Σ weight × leverage, which times the dispersion is the expected sum of the weighted squared residuals."""
         if self.weight is None:
             return len(self.sample) - len(self.solution)
-        return float(len(self.sample) - np.trace(self._information @ self._equations.expected_covariance()))
+        return len(self.sample) - blocks.dot(self.weight, 1 - self._equations.row_df)
 
-    @property
-    def _weights(self) -> Floats:
-        return np.ones(len(self.sample)) if self.weight is None else self.weight
-
-    @property
-    def _precision(self) -> Floats:
-        """Each row's weight in the information: the working weights of iteratively reweighted least squares."""
-        return np.asarray(self._weights * self.family.variance(self.fitted))
+    def _weighted(self, values: Floats, at: slice = slice(None)) -> Floats:
+        return values if self.weight is None else values * self.weight[at]
 
     @cached_property
-    def _information(self) -> Floats:
-        return (self.matrix.T * self._precision) @ self.matrix
+    def _precision(self) -> Floats:
+        """Each row's weight in the information: the working weights of iteratively reweighted least squares."""
+        return self._weighted(self.family.variance(self.fitted))
+
+    @cached_property
+    def _information(self) -> Arrowhead:
+        return self.matrix.gram(self._precision)
 
     @property
     def _dispersion(self) -> float:
@@ -187,26 +204,25 @@ class Linear:
         """The terms that can have no standard error of any kind, and why."""
         return {}
 
-    def _mean(self, matrix: Floats, exposure: Floats | None = None) -> Floats:
-        with np.errstate(all="ignore"):
-            mean = self.family.mean(matrix @ self.solution)
+    def _mean(self, matrix: Regressors, exposure: Floats | None = None) -> Floats:
+        mean = blocks.joined(lambda at: self.family.mean(matrix[at].times(self.solution)), matrix.blocks)
         return mean if exposure is None else mean * exposure
 
-    def _null_mean(self) -> Floats:
-        """The fitted values of the null model, which has only the intercept and the exposure."""
-        exposure = np.ones(len(self.sample)) if self.sample.exposure is None else self.sample.exposure
-        return np.asarray(exposure * (self._weights @ self.sample.target) / (self._weights @ exposure))
+    @cached_property
+    def _null_rate(self) -> float:
+        """The mean for each unit of exposure in the null model, which has only the intercept."""
+        exposure = len(self.sample) if self.sample.exposure is None else self._weighted(self.sample.exposure).sum()
+        return float(self._weighted(self.sample.target).sum() / exposure)
 
-    def _null_solution(self) -> Floats:
-        first_exposure = 1.0 if self.sample.exposure is None else self.sample.exposure[0]
-        null_rate = self._null_mean()[:1] / first_exposure
-        solution = np.zeros(self.matrix.shape[1])
-        solution[:1] = self.family.link(null_rate)
-        return solution
+    @property
+    def _null_predictor(self) -> Floats:
+        if self.sample.exposure is None:
+            return blocks.constant(self.family.link(np.array([self._null_rate]))[0], len(self.sample))
+        return self.family.link(self._null_rate * self.sample.exposure)
 
 
-def newton_step(score: Floats, information: Floats) -> Floats:
-    """`score` is the log-likelihood's gradient. Under separation the information is singular, hence `lstsq`."""
-    if not (np.isfinite(information).all() and np.isfinite(score).all()):
+def newton_step(score: Floats, information: Arrowhead) -> Floats:
+    """`score` is the log-likelihood's gradient. Under separation the information is singular."""
+    if not (information.is_finite and np.isfinite(score).all()):
         raise FitFailure("non_convergence", "non-convergence: the likelihood overflows")
-    return np.asarray(np.linalg.lstsq(information, score, rcond=1e-15)[0])
+    return information.solve_if_singular(score, negligible=1e-15)

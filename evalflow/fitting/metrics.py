@@ -4,10 +4,13 @@ A formula is reported for each fit of the class that its first argument is annot
 """
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from evalflow.fitting import blocks
 from evalflow.fitting.fits import (
     Array,
     Fit,
@@ -54,10 +57,23 @@ def fit_metric(*, undefined: str = "", interval: bool = False, **facts: Any) -> 
     return declare
 
 
+def _once_for_each_fit(compute: Callable[[LinearFit], float]) -> Callable[[LinearFit], float]:
+    """For a costly statistic that its p-value needs again."""
+    known = WeakKeyDictionary[LinearFit, float]()
+
+    @wraps(compute)
+    def remembering(fit: LinearFit) -> float:
+        if fit not in known:
+            known[fit] = compute(fit)
+        return known[fit]
+
+    return remembering
+
+
 @fit_metric(interval=True)
 def coefficient(fit: RegressionFit, term: Term) -> Inferred:
     """The term's coefficient, with its Wald confidence interval."""
-    at = fit.terms.index(term)
+    at = fit.position[term]
     if term in fit.no_error:
         return Inferred(fit.coefficients[at])
     return wald(fit.coefficients[at], _error(fit, term), fit.confidence, fit.df[at])
@@ -70,20 +86,20 @@ def std_error(fit: RegressionFit, term: Term) -> float:
     For a multilevel fit it is the model's own, as in lme4, also where the interval and the p-value use a robust one.
     """
     if isinstance(fit, MultilevelFit):
-        return float(np.sqrt(np.diag(fit.model_covariance)[fit.terms.index(term)]))
+        return float(np.sqrt(np.diag(fit.model_covariance)[fit.position[term]]))
     return _error(fit, term)
 
 
 @fit_metric(undefined="the term has no standard error")
 def statistic(fit: RegressionFit, term: Term) -> float:
     """The coefficient over its standard error: t or z."""
-    return float(fit.coefficients[fit.terms.index(term)] / std_error(fit, term))
+    return float(fit.coefficients[fit.position[term]] / std_error(fit, term))
 
 
 @fit_metric(range=SHARE, undefined="the term has no standard error")
 def p_value(fit: RegressionFit, term: Term) -> float:
     """The two-sided p-value for a coefficient of zero."""
-    at = fit.terms.index(term)
+    at = fit.position[term]
     return two_sided_p(fit.coefficients[at] / _error(fit, term), fit.df[at])
 
 
@@ -102,7 +118,7 @@ def rate_ratio(fit: PoissonFit, term: Term) -> Inferred:
 @fit_metric(better="lower", range=(1, None))
 def vif(fit: RegressionFit, term: Predictor) -> float:
     """The variance inflation factor: 1 / (1 − R²), for the regression of this term on the others."""
-    return max(float(fit.inflation[fit.terms.index(term)]), 1.0)
+    return max(float(fit.inflation[fit.position[term]]), 1.0)
 
 
 @fit_metric(better="higher", range=SHARE, undefined="the target is constant")
@@ -140,11 +156,7 @@ def f_p(fit: OlsFit) -> float:
 @fit_metric(range=POSITIVE, undefined=_DEPENDENT)
 def breusch_pagan(fit: OlsFit) -> float:
     """Koenker's studentized Breusch-Pagan statistic: n R², for the squared residuals on the model's terms."""
-    squares = np.square(_plain_residuals(fit))
-    if len(fit.terms) == 1 or squares.std() <= _ROUNDING * squares.mean():
-        raise Undefined("the model has no features, or its residuals are all of one size")
-    explained = fit.basis.T @ (squares - squares.mean())
-    return float(explained @ np.linalg.solve(fit.basis.T @ fit.basis, explained) / squares.var())
+    return _breusch_pagan(fit)
 
 
 @fit_metric(range=SHARE, undefined=_DEPENDENT)
@@ -156,11 +168,13 @@ def breusch_pagan_p(fit: OlsFit) -> float:
 @fit_metric(range=SHARE, undefined=_DEPENDENT)
 def jarque_bera_p(fit: OlsFit) -> float:
     """The p-value of the Jarque-Bera test on the fit's residuals. A small one says that they are not normal."""
-    residuals = _plain_residuals(fit)
-    scaled = residuals / residuals.std()
-    squares = scaled * scaled
-    skewness = squares @ scaled / fit.rows
-    excess_kurtosis = squares @ squares / fit.rows - 3
+
+    def power_sums(residuals: Array, _: slice) -> Array:
+        squares = np.square(residuals)
+        return np.array([blocks.dot(squares, residuals), blocks.dot(squares, squares)])
+
+    skewness, kurtosis = _sum_over_plain_residuals(fit, power_sums) / fit.rows
+    excess_kurtosis = kurtosis - 3
     return chi_square_p(fit.rows / 6 * (skewness**2 + excess_kurtosis**2 / 4), 2)
 
 
@@ -254,8 +268,7 @@ def pearson_chi2_p(fit: PoissonFit) -> float:
     df = fit.df_residual
     # A small count adds residual / mean to the statistic. The fit forces the part of that sum which lies along the
     # terms to be zero, so only the residuals of 1 / mean on the terms add to the variance.
-    information = (fit.basis.T * fit.fitted) @ fit.basis
-    along_terms = fit.basis @ np.linalg.solve(information, fit.basis.sum(axis=0))
+    along_terms = fit.basis.times(fit.basis.gram(fit.fitted).solve(fit.basis.totals(np.ones(fit.rows))))
     beyond_terms = 1 / fit.fitted - along_terms
     extra_variance = fit.fitted @ np.square(beyond_terms)
     if fit.textbook or df < 1 or extra_variance < _NEGLIGIBLE_VARIANCE * 2 * df:
@@ -267,7 +280,7 @@ def pearson_chi2_p(fit: PoissonFit) -> float:
 def _error(fit: RegressionFit, term: str) -> float:
     if term in fit.no_error:
         raise Undefined(fit.no_error[term])
-    return float(np.sqrt(np.diag(fit.covariance)[fit.terms.index(term)]))
+    return float(np.sqrt(np.diag(fit.covariance)[fit.position[term]]))
 
 
 def _residual_weight(fit: LinearFit) -> float:
@@ -276,6 +289,20 @@ def _residual_weight(fit: LinearFit) -> float:
     return fit.residual_weight
 
 
+@_once_for_each_fit
+def _breusch_pagan(fit: LinearFit) -> float:
+    def sums(residuals: Array, at: slice) -> Array:
+        excess = np.square(residuals) - 1
+        return np.append(blocks.dot(excess, excess), fit.basis[at].totals(excess))
+
+    means = _sum_over_plain_residuals(fit, sums) / fit.rows
+    variance, explained = means[0], means[1:]
+    if len(fit.terms) == 1 or variance <= _ROUNDING**2:
+        raise Undefined("the model has no features, or its residuals are all of one size")
+    return float(fit.rows * (explained @ explained) / variance)  # the basis is orthonormal
+
+
+@_once_for_each_fit
 def _wald_f(fit: LinearFit) -> float:
     if len(fit.terms) == 1:
         raise Undefined("the model has no features")
@@ -315,7 +342,9 @@ def _refuse_dependent(fit: RegressionFit) -> None:
         raise Undefined("this test does not hold for weighted or clustered rows, or rows correlated in time")
 
 
-def _plain_residuals(fit: OlsFit) -> Array:
+def _sum_over_plain_residuals(fit: LinearFit, function: Callable[[Array, slice], Array]) -> Array:
+    """The function takes a block of the residuals, scaled to a mean square of 1, and the slice of their rows."""
     _refuse_dependent(fit)
     log_likelihood(fit)  # undefined for a perfect fit, whose residuals are only rounding
-    return fit.target - fit.fitted
+    spread = np.sqrt(fit.deviance / fit.rows)
+    return blocks.summed(lambda at: function((fit.target[at] - fit.fitted[at]) / spread, at), fit.basis.blocks)

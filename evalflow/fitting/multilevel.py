@@ -8,13 +8,15 @@ import numpy as np
 from evalflow.errors import counted
 from evalflow.fitting import assumptions
 from evalflow.fitting.basis import Basis
+from evalflow.fitting.clustered import Clustered
 from evalflow.fitting.design import Design
 from evalflow.fitting.fits import PERFECT_FIT, FitFailure, MultilevelFit
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.reml import Likelihood
-from evalflow.fitting.sample import Floats, Indices, Sample
-from evalflow.fitting.sandwich import EstimatingEquations, cross_products
+from evalflow.fitting.sample import Floats, Sample
+from evalflow.fitting.sandwich import EstimatingEquations
 from evalflow.fitting.standard_errors import RobustErrors, StandardErrors, widest
+from evalflow.fitting.whitened import Whitened
 
 
 class Multilevel:
@@ -29,26 +31,25 @@ class Multilevel:
         self.design = design
         self.sample = sample
         self.confidence = confidence
-        self.random_design = Design.for_regression(spec.random_slopes, sample)
+        self.random_design = Design.for_regression(spec.random_slopes, sample, absorb=False)
         self.groups = sample.group.present()
         self._refuse_too_few_rows()
 
-        fixed = design.matrix(sample)
-        self.basis = Basis.of(fixed, design.terms)
-        fixed = self.basis.project(fixed)
-        random = self.random_design.matrix(sample)
-        self.random_basis = Basis.of(random, self.random_design.terms)
-        random = self.random_basis.project(random)
+        self.group = sample.group.dense()
+        self.basis, self.fixed = Basis.of(design, sample)
+        self.random_basis, random = Basis.of(self.random_design, sample)
+        self.random = random.dense()
 
         # Fitting what least squares leaves over keeps the cross-products free of cancellation.
-        start = fixed.T @ sample.target / len(sample)
-        left_over = sample.target - fixed @ start
+        mean = sample.target.mean()
+        start = self.basis.constant(mean) + self.fixed.totals(sample.target - mean) / len(sample)
+        left_over = sample.target - self.fixed.times(start)
         if left_over.std() <= PERFECT_FIT * np.abs(sample.target).max():
             raise FitFailure("singular_fit", "singular fit: the features leave no variance to explain")
-        self.likelihood = Likelihood.of(fixed, random, left_over, sample.group.dense())
+        self.likelihood = Likelihood.of(self.fixed, self.random, left_over, self.group)
         self.theta = self.likelihood.maximise()
         self.profile = self.likelihood.profile(self.theta)
-        self.solution = start + self.profile.coefficients
+        self.solution = start + self.likelihood.span @ self.profile.coefficients
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
         """A group that was seen in training adds its own effects; a new one gets the population's prediction."""
@@ -56,23 +57,22 @@ class Multilevel:
         # A new group has the position -1, which reads the row of zeros that is added at the end.
         by_group = np.pad(self.profile.group_effects, ((0, 1), (0, 0)))
         effects = by_group[sample.group.positions_in(self.groups)]
-        random = self.random_basis.project(self.random_design.matrix(sample))
-        return {"prediction": self._fixed_part(sample) + np.einsum("ij,ij->i", random, effects)}
+        of_group = np.einsum("ji,ij->i", self.random_basis.project(sample).dense(), effects)
+        return {"prediction": self.basis.project(sample).times(self.solution) + of_group}
 
     def describe(self) -> MultilevelFit:
-        to_terms = self.basis.to_terms
         variance = self.profile.residual_variance
         root = self.likelihood.root(self.theta) * np.sqrt(variance)
-        random_root = self.random_basis.to_terms @ root
+        random_root = self.random_basis.to_terms(root.T).T
         unrestricted = replace(self.likelihood, restricted=False)
         unrestricted_theta = unrestricted.search([self.theta])
         return MultilevelFit(
             rows=len(self.sample),
             confidence=self.confidence,
             terms=self.design.terms,
-            coefficients=to_terms @ self.solution,
-            covariance=to_terms @ self.errors.covariance @ to_terms.T,
-            model_covariance=to_terms @ self.profile.covariance @ to_terms.T,
+            coefficients=self.basis.to_terms(self.solution),
+            covariance=self.basis.term_covariance(self.errors.covariance),
+            model_covariance=self.basis.term_covariance(self._covariance),
             df=self.errors.df,
             no_error=self.errors.missing,
             clusters=self.errors.clusters,
@@ -84,70 +84,61 @@ class Multilevel:
             fitted=self.predict(self.sample)["prediction"],
             parameters=len(self.solution) + len(self.theta) + 1,
             # The restricted likelihood depends on the units of the terms, which the basis changed.
-            log_likelihood=float(np.linalg.slogdet(to_terms)[1] - self.profile.deviance / 2),
+            log_likelihood=float(self.basis.log_determinant - self.profile.deviance / 2),
             unrestricted_log_likelihood=-unrestricted.profile(unrestricted_theta).deviance / 2,
             groups=len(self.groups),
             random_terms=self.random_design.terms,
             random_covariance=random_root @ random_root.T,
             residual_variance=variance,
-            fixed_variance=float(self._fixed_part(self.sample).var(ddof=1)),
+            fixed_variance=float(self.fixed.times(self.solution).var(ddof=1)),
             group_variance=float(np.square(root).sum()),  # the mean of zᵀGz, since the basis is orthonormal
         )
 
     @cached_property
     def errors(self) -> StandardErrors:
-        assert self.sample.group is not None
         own = StandardErrors(
-            self.profile.covariance, self._satterthwaite(), "the model's own, on Satterthwaite's degrees of freedom"
+            self._covariance, self._satterthwaite(), "the model's own, on Satterthwaite's degrees of freedom"
         )
         if self.spec.errors:
             return own
         with np.errstate(all="ignore"):
-            return self._widened(own, self.sample.group.dense())
+            return self._widened(own)
 
-    def _widened(self, own: StandardErrors, group: Indices) -> StandardErrors:
-        equations = self._whitened_equations(group)
+    @cached_property
+    def _covariance(self) -> Floats:
+        return self.likelihood.covariance(self.profile)
+
+    def _widened(self, own: StandardErrors) -> StandardErrors:
+        equations = self._whitened_equations()
+        groups = Clustered(equations, self.group)
         robust = RobustErrors(equations, self.design.terms, own.covariance, own.df)
-        needed = [robust.for_times(self.sample.times, group, "groups")]
-        if not needed[0] and assumptions.groups_differ_more(equations, group, own.covariance):
-            needed.append(robust.widened_by_cluster(group, "group_differences", "groups"))
+        needed = [robust.for_times(self.sample.times, groups, "groups")]
+        if not needed[0] and assumptions.groups_differ_more(groups, own.covariance):
+            needed.append(robust.widened_by_cluster(groups, "group_differences", "groups"))
         if assumptions.has_unequal_variance(equations, self.profile.residual_variance):
             needed.append(robust.widened_by_row("heteroscedasticity"))
         return widest(needed) or own
 
-    def _whitened_equations(self, group: Indices) -> EstimatingEquations:
-        """The fit as least squares, on rows that would be independent if the model were right.
-
-        A group's covariance is I + AAᵀ. Its inverse root is I − A f(AᵀA) Aᵀ, with f(λ) = 1 / (1 + λ + √(1 + λ)).
-        """
-        fixed = self.basis.project(self.design.matrix(self.sample))
-        data = np.column_stack([fixed, self.sample.target - fixed @ self.solution])
-        loadings = self.random_basis.project(self.random_design.matrix(self.sample)) @ self.likelihood.root(self.theta)
-        values, vectors = np.linalg.eigh(cross_products(group, loadings, loadings))
-        shrink = (vectors / (1 + values + np.sqrt(1 + values))[:, None, :]) @ vectors.transpose(0, 2, 1)
-        shared = shrink @ cross_products(group, loadings, data)
-        for effect, loading in enumerate(loadings.T):
-            data -= loading[:, None] * shared[group, effect]
-        basis = data[:, :-1]
-        ones = np.ones(len(basis))
+    def _whitened_equations(self) -> EstimatingEquations:
+        matrix = Whitened.of(self.fixed, self.group, self.likelihood.root(self.theta).T @ self.random)
+        ones = np.ones(len(self.sample))
         return EstimatingEquations(
-            basis=basis,
-            residual=data[:, -1],
+            basis=self.basis,
+            matrix=matrix,
+            residual=matrix.whiten(self.sample.target - self.fixed.times(self.solution)),
             precision=ones,
             variance=ones,
-            information=basis.T @ basis,
-            to_terms=self.basis.to_terms,
+            information=matrix.gram(None),
         )
-
-    def _fixed_part(self, sample: Sample) -> Floats:
-        return self.basis.project(self.design.matrix(sample)) @ self.solution
 
     def _satterthwaite(self) -> Floats:
         """Each coefficient's degrees of freedom, from the uncertainty of its own variance (Satterthwaite, 1946)."""
-        hessian, covariance_gradient = self.likelihood.derivatives(self.theta)
-        to_terms = self.basis.to_terms
-        variances = np.diag(to_terms @ self.profile.covariance @ to_terms.T)
-        log_gradient = np.diagonal(to_terms @ covariance_gradient @ to_terms.T, axis1=1, axis2=2) / variances
+        likelihood = self.likelihood
+        hessian = likelihood.hessian(self.theta)
+        gradient = likelihood.derivatives(
+            self.theta, lambda each: self.basis.term_variances(likelihood.covariance(each))
+        )
+        log_gradient = gradient / self.basis.term_variances(self._covariance)
         # 1 / df is half the variance of the log of a coefficient's variance, which has two sources.
         from_theta = (log_gradient * np.linalg.solve(hessian, log_gradient)).sum(axis=0)
         from_residual_variance = 1 / self.likelihood.df

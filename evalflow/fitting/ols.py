@@ -4,11 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from evalflow.fitting import assumptions
+from evalflow.fitting import assumptions, blocks
+from evalflow.fitting.arrowhead import Arrowhead
+from evalflow.fitting.clustered import Clustered
 from evalflow.fitting.families import NormalFamily
 from evalflow.fitting.fits import PERFECT_FIT, FitFailure, OlsFit
 from evalflow.fitting.linear import Linear, newton_step
-from evalflow.fitting.sample import Floats, Sample
+from evalflow.fitting.regressors import Regressors
+from evalflow.fitting.sample import Factor, Floats, Indices, Sample
+from evalflow.fitting.sandwich import EstimatingEquations, hc3_covariance
 from evalflow.intervals.distributions import critical
 
 
@@ -17,31 +21,47 @@ class Ols(Linear):
     result = OlsFit
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
-        """With a prediction interval, which allows for the residual spread and for the coefficients' errors."""
-        matrix = self.basis.project(self.design.matrix(sample))
-        mean = self._mean(matrix)
-        variance = self._dispersion + np.einsum("ij,ij->i", matrix @ self._textbook_errors().covariance, matrix)
-        half_width = critical(1 - self.confidence, self._df) * np.sqrt(variance)
-        return {"prediction": mean, "lower": mean - half_width, "upper": mean + half_width}
+        if self.has_robust_textbook_errors:
+            covariance = self.robust_covariance(self._equations, self.sample.cluster)
+        else:
+            covariance = self._information.inverse_part * self._dispersion
+        matrix = self.basis.project(sample)
+        rows = np.arange(len(sample))
+        return with_interval(matrix, rows, self.solution, covariance, self._dispersion, self._df, self.confidence)
+
+    def robust_covariance(self, equations: EstimatingEquations, cluster: Factor | None) -> Arrowhead:
+        """The textbook's, as far as a prediction needs it."""
+        if cluster is None:
+            covariance = hc3_covariance(equations)
+        else:
+            covariance = Clustered(equations, cluster.dense()).covariance(jackknife=self.spec.errors == "hc3")
+        return Arrowhead.within(covariance, self.matrix.levels)
 
     def _solve(self) -> Floats:
         if self._df < 1:
             raise FitFailure("collinearity", f"too few rows: {len(self.sample):,} for as many terms")
-        # Starting from the mean keeps a large mean from costing precision.
-        start = self._null_solution()
-        score = self.matrix.T @ (self._weights * (self.sample.target - start[0]))
-        return start + newton_step(score, self._information)
+
+        def score(at: slice) -> Floats:
+            # Starting from the mean keeps a large mean from costing precision.
+            return self.matrix[at].totals(self._weighted(self.sample.target[at] - self._null_rate, at))
+
+        step = newton_step(blocks.summed(score, self.matrix.blocks), self._information)
+        return self.basis.constant(self._null_rate) + step
 
     def _failed_assumption(self) -> str | None:
         return "heteroscedasticity" if assumptions.has_unequal_variance(self._equations, self._dispersion) else None
 
-    @property
+    @cached_property
     def _precision(self) -> Floats:
-        return self._weights
+        return self.weights
 
     @cached_property
-    def _information(self) -> Floats:
-        return self.matrix.T @ self.matrix if self.weight is None else super()._information
+    def _information(self) -> Arrowhead:
+        return self.matrix.gram(self.weight)
+
+    @property
+    def _linear_predictor(self) -> Floats:
+        return self.fitted
 
     @property
     def _dispersion(self) -> float:
@@ -51,9 +71,10 @@ class Ols(Linear):
     def _df(self) -> float:
         return len(self.sample) - len(self.design.products)
 
-    @property
+    @cached_property
     def _is_perfect(self) -> bool:
-        return bool(np.sqrt(self._dispersion) <= PERFECT_FIT * np.abs(self.sample.target).max())
+        target = self.sample.target
+        return bool(np.sqrt(self._dispersion) <= PERFECT_FIT * max(target.max(), -target.min()))
 
     def _lacking_errors(self) -> dict[str, str]:
         return dict.fromkeys(self.design.terms, "the fit is perfect: no residuals are left") if self._is_perfect else {}
@@ -61,3 +82,27 @@ class Ols(Linear):
     def _log_likelihood(self) -> float:
         rows = len(self.sample)
         return np.inf if self._is_perfect else float(-rows / 2 * (np.log(2 * np.pi * self._deviance / rows) + 1))
+
+
+def with_interval(
+    matrix: Regressors,
+    rows: Indices,
+    solution: Floats,
+    covariance: Arrowhead,
+    dispersion: float,
+    df: float,
+    confidence: float,
+) -> dict[str, Floats]:
+    """Predictions for these rows, with an interval that allows for the residual spread and the coefficients' errors."""
+    t = critical(1 - confidence, df)
+    mean, lower, upper = np.empty((3, len(rows)))
+
+    def predict_block(at: slice) -> None:
+        block = matrix[rows[at]]
+        mean[at] = block.times(solution)
+        half_width = t * np.sqrt(dispersion + block.quadratic(covariance))
+        np.subtract(mean[at], half_width, out=lower[at])
+        np.add(mean[at], half_width, out=upper[at])
+
+    list(blocks.each(predict_block, matrix.blocks_of(len(rows))))
+    return {"prediction": mean, "lower": lower, "upper": upper}

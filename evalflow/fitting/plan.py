@@ -1,5 +1,7 @@
 """Chooses an evaluation's folds, and says in words what was done."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,17 +25,21 @@ class FoldPlan:
     """With no folds, one fit to `training` scores every row."""
 
     training: Columns
-    folds: list[Fold]
+    draw: Callable[[], list[Fold]] | None  # gives the same folds each time
     description: str
     repeats: int = 1
     leaks: list[Finding] = field(default_factory=list)  # how training has seen the rows that are scored
+
+    @property
+    def folds(self) -> list[Fold]:
+        return self.draw() if self.draw else []
 
 
 def plan_folds(scored: Columns, spec: EvaluationSpec, training: Rows | None) -> FoldPlan:
     options = spec.cross_validation
     if not options.enabled:
         warning = "The fitted models are scored in-sample, on the rows that they were fitted to, which flatters them."
-        return FoldPlan(scored, [], "Fitted models are scored in-sample.", leaks=[_leak("in_sample", warning)])
+        return FoldPlan(scored, None, "Fitted models are scored in-sample.", leaks=[_leak("in_sample", warning)])
     if training:
         return _on_other_rows(scored, training, spec)
     if options.column:
@@ -56,7 +62,7 @@ def _forward_in_time(scored: Columns, time: np.ndarray, spec: EvaluationSpec) ->
         f"each of {len(folds)} blocks is predicted from all earlier rows{own_clusters}. "
         f"The first {counted(unscored, 'row')} only train, and no model is scored on them."
     )
-    return FoldPlan(scored, folds, description)
+    return FoldPlan(scored, lambda: folds, description)
 
 
 def _on_other_rows(scored: Columns, rows: Rows, spec: EvaluationSpec) -> FoldPlan:
@@ -67,7 +73,7 @@ def _on_other_rows(scored: Columns, rows: Rows, spec: EvaluationSpec) -> FoldPla
         warning = f"{shared:,} of the scored rows are also in the dataset {name}, so the fitted models have seen them."
         leaks.append(_leak("training_overlap", warning))
     description = f"Fitted models are trained on the dataset {name}, and their fit. values come from there."
-    return FoldPlan(training, [], description, leaks=leaks)
+    return FoldPlan(training, None, description, leaks=leaks)
 
 
 def _overlap(training: Columns, scored: Columns) -> int:
@@ -86,14 +92,18 @@ def _overlap(training: Columns, scored: Columns) -> int:
 def _at_random(scored: Columns, spec: EvaluationSpec) -> FoldPlan:
     options = spec.cross_validation
     classes = scored.target.astype(np.intp) if scored.rows.classes else None
-    folds = random_folds(
-        len(scored.target),
+    # A shuffle can use only one thread, so it runs beside the first fit.
+    thread = ThreadPoolExecutor(1)
+    folds = thread.submit(
+        random_folds,
+        len(scored.frame),
         options.folds,
         repeats=options.repeats,
         seed=options.seed,
         classes=classes,
         cluster=scored.cluster,
     )
+    thread.shutdown(wait=False)
     parts = [f"Cross-validation uses {options.folds} random folds (seed {options.seed})"]
     if classes is not None:
         parts.append("stratified by class")
@@ -101,7 +111,7 @@ def _at_random(scored: Columns, spec: EvaluationSpec) -> FoldPlan:
         parts.append(f"with each {scored.rows.cluster_name} kept whole")
     if options.repeats > 1:
         parts.append(f"drawn {options.repeats} times and numbered on")
-    return FoldPlan(scored, folds, ", ".join(parts) + ".", options.repeats)
+    return FoldPlan(scored, folds.result, ", ".join(parts) + ".", options.repeats)
 
 
 def _by_column(scored: Columns, name: str) -> FoldPlan:
@@ -115,6 +125,5 @@ def _by_column(scored: Columns, name: str) -> FoldPlan:
                 f"The folds of {name} split {counted(split, 'cluster')}, so training sees rows like the scored ones."
             )
             leaks.append(_leak("split_clusters", warning))
-    return FoldPlan(
-        scored, column_folds(column), f"Cross-validation holds out each value of {name} in turn.", leaks=leaks
-    )
+    folds = column_folds(column)
+    return FoldPlan(scored, lambda: folds, f"Cross-validation holds out each value of {name} in turn.", leaks=leaks)

@@ -8,7 +8,7 @@ from evalflow.errors import listing
 from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit, RegressionFit
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.standard_errors import StandardErrors
-from evalflow.fitting.values import Lookup
+from evalflow.fitting.values import FitValues
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 
@@ -62,6 +62,10 @@ def on_method(name: str, model: RegressionModel, fit: RegressionFit, errors: Sta
     return f"{name} is fitted by {weighted}{estimation}. Its standard errors are {_described(errors)}."
 
 
+def on_unlisted(name: str, subjects: str) -> str:
+    return f"For {subjects}, the results hold only those values of {name} that a gate or `metrics` names."
+
+
 def _described(errors: StandardErrors) -> str:
     if not errors.widened_for:
         return errors.method
@@ -69,7 +73,7 @@ def _described(errors: StandardErrors) -> str:
 
 
 def on_fit(
-    name: str, fit: RegressionFit, errors: StandardErrors, values: Lookup, times: Iterable[np.ndarray]
+    name: str, fit: RegressionFit, errors: StandardErrors, values: FitValues, times: Iterable[np.ndarray]
 ) -> Iterator[Finding]:
     if inflated := [term for term, vif in zip(fit.terms, fit.inflation, strict=True) if vif > HIGH_VIF]:
         yield Finding(
@@ -89,7 +93,7 @@ def on_widening(name: str, cause: str) -> Finding:
     return Finding(cause, f"{name}: {CAUSES[cause]}. Its intervals and tests allow for that.", name)
 
 
-def _ignored_failures(fit: RegressionFit, values: Lookup, times: Iterable[np.ndarray]) -> Iterator[str]:
+def _ignored_failures(fit: RegressionFit, values: FitValues, times: Iterable[np.ndarray]) -> Iterator[str]:
     """What is plainly wrong with the errors that the config asks for."""
     if any(_is_serially_correlated(fit, time) for time in times):
         yield "serial_residuals"
@@ -100,7 +104,7 @@ def _ignored_failures(fit: RegressionFit, values: Lookup, times: Iterable[np.nda
             yield "heteroscedasticity"
 
 
-def _rejects(values: Lookup, test: str) -> bool:
+def _rejects(values: FitValues, test: str) -> bool:
     p_value = values.number(test)
     return p_value is not None and p_value < _WARNING_LEVEL
 

@@ -4,6 +4,7 @@ This is lme4's formulation (Bates, Mächler, Bolker and Walker, 2015). statsmode
 slopes it can report convergence far from the maximum, and it passes over every group in Python at each step.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ import numpy as np
 from scipy import optimize
 
 from evalflow.fitting.fits import FitFailure
+from evalflow.fitting.regressors import Regressors
 from evalflow.fitting.sample import Floats, Indices
-from evalflow.fitting.sandwich import cross_products
+from evalflow.fitting.whitened import cross_products, totals_by_group
 
 # The likelihood of a small sample can have several maxima.
 _STARTS = (1.0, 0.15, 8.0)
@@ -23,10 +25,13 @@ _LAST_STEP = 1e-6  # as a share of theta
 _SINGULAR = 1e-4  # the limit of lme4's isSingular
 # As a share of theta. Near the cube root of the rounding error, where central differences are most exact.
 _DIFFERENCE_STEP = 1e-5
+# Up to so many groups for each fixed effect, one eigendecomposition costs less than the solves of a search.
+_GROUPS_WORTH_ROTATING = 4
+_NO_INFORMATION = 1e-10  # as a share of the rows of the largest group
 
 
 class Profile(NamedTuple):
-    """The best fixed effects and residual variance, for given random effects."""
+    """The best fixed effects, within the likelihood's span, and residual variance, for given random effects."""
 
     deviance: float
     gradient: Floats
@@ -42,23 +47,46 @@ class Likelihood:
 
     X is the design matrix of the fixed effects, Z that of the random ones, and y the target. With Λ for the root, a
     group's rows have the covariance V = I + ZΛΛᵀZᵀ, times the residual variance.
+
+    X is orthonormal. Only so many of its directions as there are random effects can meet Z. Along the others the fit is
+    least squares, whatever theta is, so they are only counted.
     """
 
     rows: int
+    fixed_effects: int
+    span: Floats  # the directions of X that are kept, as columns
     total: Floats  # [X y]ᵀ [X y]
     zz: Floats  # ZᵀZ, by group
     zd: Floats  # Zᵀ [X y], by group
     restricted: bool = True
 
     @classmethod
-    def of(cls, fixed: Floats, random: Floats, target: Floats, group: Indices) -> "Likelihood":
-        data = np.column_stack([fixed, target])
-        return cls(len(data), data.T @ data, cross_products(group, random, random), cross_products(group, random, data))
+    def of(cls, fixed: Regressors, random: Floats, target: Floats, group: Indices) -> "Likelihood":
+        """`random` is effects × rows. The target is what least squares on X leaves over."""
+        rows, columns = fixed.shape
+        zx = totals_by_group(fixed, group, random)
+        groups, effects, _ = zx.shape
+        span = np.eye(columns)
+        if groups * effects < columns:
+            span, triangle = np.linalg.qr(zx.reshape(-1, columns).T)
+            zx = triangle.T.reshape(groups, effects, -1)
+        total = rows * np.eye(span.shape[1] + 1)
+        total[-1, :-1] = total[:-1, -1] = fixed.totals(target) @ span
+        total[-1, -1] = target @ target
+        zd = np.concatenate([zx, cross_products(group, random, target[None])], axis=2)
+        return cls(rows, columns, span, total, cross_products(group, random, random), zd)
 
     @property
     def df(self) -> int:
-        fixed_effects = len(self.total) - 1
-        return self.rows - fixed_effects if self.restricted else self.rows
+        return self.rows - self.fixed_effects if self.restricted else self.rows
+
+    def covariance(self, profile: Profile) -> Floats:
+        """Of all the fixed effects."""
+        of_least_squares = profile.residual_variance / self.rows
+        excess = profile.covariance - of_least_squares * np.eye(len(profile.covariance))
+        covariance = self.span @ excess @ self.span.T
+        covariance[np.diag_indices_from(covariance)] += of_least_squares
+        return np.asarray(covariance)
 
     def root(self, theta: Floats) -> Floats:
         root = np.zeros(self.zz.shape[1:])
@@ -84,18 +112,24 @@ class Likelihood:
         residual = weighted_zd @ to_residual
         by_covariance = (self.zz - self.zz @ shrink @ self.zz).sum(axis=0) - residual.T @ residual / variance
         if self.restricted:
-            deviance -= np.linalg.slogdet(inverse)[1]
-            by_covariance -= np.tensordot(weighted_zd[..., :-1] @ inverse, weighted_zd[..., :-1], axes=((0, 2), (0, 2)))
+            deviance += (self.fixed_effects - len(inverse)) * np.log(self.rows) - np.linalg.slogdet(inverse)[1]
+            zx = weighted_zd[..., :-1]
+            by_covariance -= np.tensordot(np.tensordot(zx, inverse, axes=1), zx, axes=((0, 2), (0, 2)))
         gradient = (2 * by_covariance @ root)[np.tril_indices_from(root)]
         return Profile(deviance, gradient, coefficients, variance * inverse, variance, effects @ to_residual)
 
-    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The deviance's Hessian, and the gradient of the coefficients' covariance, by central differences."""
+    def derivatives(self, theta: Floats, of: Callable[[Profile], Floats]) -> Floats:
+        """By each element of theta, stacked; from central differences."""
         size = _DIFFERENCE_STEP * max(np.abs(theta).max(), 1e-2)
-        pairs = [(self.profile(theta + step), self.profile(theta - step)) for step in size * np.eye(len(theta))]
-        hessian = np.array([up.gradient - down.gradient for up, down in pairs]) / (2 * size)
-        covariance_gradient = np.array([up.covariance - down.covariance for up, down in pairs]) / (2 * size)
-        return (hessian + hessian.T) / 2, covariance_gradient
+        steps = size * np.eye(len(theta))
+        return np.array([of(self.profile(theta + step)) - of(self.profile(theta - step)) for step in steps]) / (
+            2 * size
+        )
+
+    def hessian(self, theta: Floats) -> Floats:
+        """The deviance's."""
+        hessian = self.derivatives(theta, lambda profile: profile.gradient)
+        return (hessian + hessian.T) / 2
 
     def search(self, starts: list[Floats]) -> Floats:
         """The lowest deviance that BFGS finds from any of the starts."""
@@ -115,9 +149,27 @@ class Likelihood:
         identity = np.eye(self.zz.shape[1])[np.tril_indices(self.zz.shape[1])]
         with np.errstate(all="ignore"):
             try:
-                return self._polish(self.search([size * identity for size in _STARTS]))
+                simplest = self._simplest()
+                return simplest._polish(simplest.search([size * identity for size in _STARTS]))
             except np.linalg.LinAlgError:
                 raise _no_maximum() from None
+
+    def _simplest(self) -> "Likelihood":
+        """With the same restricted deviance. For a random intercept alone, that can be one without fixed effects.
+
+        It is the likelihood of what X leaves of y and Z. The eigenvectors of that Z's cross-products take the place of
+        the groups, since they are orthogonal too.
+        """
+        groups, effects, columns = self.zd.shape
+        if effects > 1 or groups > _GROUPS_WORTH_ROTATING * (columns - 1):
+            return self
+        zx = self.zd[:, 0, :-1]
+        xy = self.total[-1, :-1]
+        sizes, vectors = np.linalg.eigh(np.diag(self.zz[:, 0, 0]) - zx @ zx.T / self.rows)
+        zy = (self.zd[:, 0, -1] - zx @ xy / self.rows) @ vectors
+        zz, zd = np.where(sizes > _NO_INFORMATION * self.zz.max(), [sizes, zy], 0)[..., None, None]
+        total = self.total[-1:, -1:] - xy @ xy / self.rows
+        return Likelihood(self.rows, self.fixed_effects, self.span[:, :0], total, zz, zd)
 
     def _polish(self, theta: Floats) -> Floats:
         for _ in range(_NEWTON_STEPS):
@@ -125,7 +177,7 @@ class Likelihood:
                 raise FitFailure(
                     "singular_fit", "singular fit: a random effect has no variance, or two are perfectly correlated"
                 )
-            hessian, _ = self.derivatives(theta)
+            hessian = self.hessian(theta)
             gradient = self.profile(theta).gradient
             np.linalg.cholesky(hessian)  # raises unless this is a maximum
             step = np.linalg.solve(hessian, gradient)

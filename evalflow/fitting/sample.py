@@ -26,8 +26,7 @@ class Factor:
             names = names.str.strip_suffix(".0")
         table = pl.DataFrame({"value": distinct, "name": names, "number": names.cast(pl.Float64, strict=False)})
         table = table.sort("name" if table["number"].has_nulls() else ["number", "name"])
-        codes = column.replace_strict(table["value"], pl.int_range(table.height, eager=True), return_dtype=pl.Int64)
-        return cls(codes.to_numpy(), table["name"].to_list())
+        return cls(_positions(column, table["value"]), table["name"].to_list())
 
     def __getitem__(self, rows: Indices) -> "Factor":
         return Factor(self.codes[rows], self.levels)
@@ -38,12 +37,34 @@ class Factor:
 
     def positions_in(self, levels: list[str]) -> Indices:
         """Each row's position among other levels, or -1 where its level is not one of them."""
+        if levels == self.levels:
+            return self.codes
         position = {level: index for index, level in enumerate(levels)}
         return np.array([position.get(level, -1) for level in self.levels], dtype=np.intp)[self.codes]
 
     def dense(self) -> Indices:
         """Codes without gaps."""
         return self.positions_in(self.present())
+
+
+def _positions(column: pl.Series, values: pl.Series) -> Indices:
+    """Of each cell among the distinct values. Text has quicker ways than a general lookup."""
+    if column.dtype == pl.String:
+        return column.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
+    if column.dtype == pl.Categorical:
+        codes = values.to_physical().to_numpy()
+        position = np.empty(codes.max() + 1, dtype=np.intp)
+        position[codes] = range(len(codes))
+        return position[column.to_physical().to_numpy()]
+    return column.replace_strict(values, pl.int_range(len(values), eager=True), return_dtype=pl.Int64).to_numpy()
+
+
+def rows_by_code(codes: Indices) -> Indices:
+    """The rows, sorted by their code, and in their own order within one."""
+    if (narrowest := np.min_scalar_type(codes.max())).itemsize <= 2:
+        return np.argsort(codes.astype(narrowest, copy=False), kind="stable")  # by counting
+    # Sorting numbers is several times as fast as finding their order.
+    return np.sort(codes.astype(np.intp) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
 Feature = Floats | Factor

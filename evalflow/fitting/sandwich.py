@@ -1,41 +1,85 @@
-"""Robust covariances of coefficients, on an orthonormal basis.
+"""A fit's estimating equations, and the robust covariance of its coefficients where its rows are independent.
 
-HC3 is MacKinnon and White's (1985). CR1 and CR3 are as in MacKinnon, Nielsen and Webb (2023).
+Covariances are on an orthonormal basis. HC3 is MacKinnon and White's (1985).
 """
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.fitting.sample import Floats, Indices
+from evalflow.fitting import blocks
+from evalflow.fitting.arrowhead import Arrowhead
+from evalflow.fitting.basis import Basis
+from evalflow.fitting.regressors import Matrix, Multiplier
+from evalflow.fitting.sample import Floats
 
-# An error estimated from fewer clusters than this is no estimate: with a cluster's own indicator it is about zero.
-FEWEST_CLUSTERS = 3
 # A leverage this near to 1 is 1, but for rounding.
 EXACT_FIT = 1e-9
 # The samples that mislead are those that lack the long tail, so they understate the skewness. With this allowance, a
 # one-sided test at 2.5% on 50 lognormal rows rejects under 5% of the time (benchmarks/uncertainty/coefficients.py).
 _UNSEEN_SKEW = 1.5
-_NUMBERS_AT_ONCE = 4_000_000  # 32 MB of the clusters' information matrices
+_FEWEST_BLOCK_ROWS = 8192
+_ALL = slice(None)
 
 
-class EstimatingEquations(NamedTuple):
-    """A fit's estimating equations: Σ basis × residual = 0, whose derivative is Σ basis × basis × precision."""
+@dataclass(frozen=True, kw_only=True)
+class EstimatingEquations:
+    """Σ row × residual = 0 over the rows of the matrix, whose derivative is Σ row × rowᵀ × precision."""
 
-    basis: Floats
+    basis: Basis
+    matrix: Matrix
     residual: Floats  # times the row's weight
     precision: Floats  # the row's weight times the family's variance
     variance: Floats  # of each `residual`, if the model is right and its dispersion is 1
-    information: Floats
-    to_terms: Floats  # turns coefficients on the basis into coefficients on the terms
+    information: Arrowhead
 
-    def term_variances(self, covariance: np.ndarray) -> Floats:
-        return np.asarray(((self.to_terms @ covariance) * self.to_terms).sum(axis=1))
+    @cached_property
+    def row_df(self) -> Floats:
+        """Each row's share of the residual degrees of freedom: 1 − leverage."""
+        leverage = self.matrix.distances(self.information)
+        leverage *= self.precision
+        return np.subtract(1, leverage, out=leverage)
 
+    @cached_property
+    def term_errors(self) -> Floats:
+        """The classical ones, at a dispersion of 1."""
+        return np.sqrt(self.basis.term_variances(self.information.inverse))
+
+    @cached_property
+    def influence(self) -> Multiplier:
+        """How far a residual of 1 in each row moves each term, in units of `term_errors`."""
+        by_term = self.basis.to_terms(self.information.inverse).T
+        return self.matrix.multiplier(np.divide(by_term, self.term_errors[:, None], order="C"))
+
+    def summed(self, function: Callable[[slice], Floats]) -> Floats:
+        """Over blocks of rows, for a function that reads their influences."""
+        rows, terms = self.matrix.shape
+        _ = self.influence  # made once, before the threads ask for it
+        return blocks.summed(function, blocks.row_blocks(rows, terms, fewest=max(_FEWEST_BLOCK_ROWS, 2 * terms)))
+
+    def influences(self, at: slice, terms: slice = _ALL) -> Iterator[tuple[slice, Floats]]:
+        """Terms × rows, for as many terms at a time as fit the cache."""
+        first, last, _ = terms.indices(self.matrix.shape[1])
+        for part in blocks.slices(last - first, blocks.BLOCK_CELLS // (at.stop - at.start)):
+            some = slice(first + part.start, first + part.stop)
+            yield some, self.influence(some, at)
+
+    def sandwich(self, variances: Floats) -> Floats:
+        """The coefficients' covariance, for independent residuals with these variances."""
+        return self.information.solve(self.information.solve(self.matrix.gram(variances).dense()).T)
+
+    @cached_property
     def expected_covariance(self) -> Floats:
-        """For independent rows with a dispersion of 1. Without weights, it is the inverse of the information."""
-        inverse = np.linalg.inv(self.information)
-        return np.asarray(inverse @ ((self.basis.T * self.variance) @ self.basis) @ inverse)
+        """For independent rows with a dispersion of 1."""
+        return self.information.inverse if self.variance is self.precision else self.sandwich(self.variance)
+
+    @property
+    def left_out_residual(self) -> Floats:
+        """What each residual would be without its row. A row that the model fits exactly, whatever its value, has 0."""
+        return self.residual / np.where(self.row_df < EXACT_FIT, np.inf, self.row_df)
 
 
 class Sandwich(NamedTuple):
@@ -47,100 +91,65 @@ class Sandwich(NamedTuple):
     df: Floats  # fewer still, where a few large residuals make up the error
 
 
+def hc3_covariance(equations: EstimatingEquations) -> Floats:
+    return equations.sandwich(np.square(equations.left_out_residual))
+
+
 def by_row(equations: EstimatingEquations) -> Sandwich:
-    """HC3. A row that the model fits exactly, whatever its value, says nothing of the terms that it moves."""
-    influence = equations.basis @ np.linalg.inv(equations.information)
-    leverage = np.einsum("ij,ij->i", influence, equations.basis) * equations.precision
-    residual_df = 1 - leverage
-    exact = residual_df < EXACT_FIT
-    shares = _as_shares(np.square(influence @ equations.to_terms.T) * equations.variance[:, None])
-    influence *= (equations.residual / np.where(exact, np.inf, residual_df))[:, None]
-    design_df = _design_df(shares)
-    on_terms = influence @ equations.to_terms.T
-    return Sandwich(
-        covariance=influence.T @ influence,
-        unreliable=shares[exact].sum(axis=0) > EXACT_FIT,
-        design_df=design_df,
-        df=np.fmin.reduce([design_df, _observed_df(on_terms), _df_for_skewness(on_terms)]),
-    )
+    """HC3. A row that the model fits exactly says nothing of the terms that it moves."""
+    left_out = equations.left_out_residual
+    left_out /= np.abs(left_out).max()  # so that no power overflows
 
+    def power_sums(at: slice) -> Floats:
+        variance = equations.variance[at]
+        residual = left_out[at]
+        squared = np.square(residual)
+        for_squares = np.array([variance, variance * (equations.row_df[at] < EXACT_FIT), squared])
+        for_cubes = squared * residual
+        for_fourths = np.square([variance, squared])
+        sums = []
+        for _, influence in equations.influences(at):
+            squares = np.square(influence)
+            of_squares = for_squares @ squares.T
+            influence *= squares
+            squares *= squares
+            sums.append(np.vstack([of_squares, influence @ for_cubes, for_fourths @ squares.T]))
+        return np.hstack(sums)
 
-def by_cluster(equations: EstimatingEquations, cluster: Indices, *, jackknife: bool) -> Sandwich:
-    """CR1, as Stata and R's sandwich have it for linear models; or CR3, which leaves out each cluster in turn."""
-    rows, terms = equations.basis.shape
-    inverse = np.linalg.inv(equations.information)
-    totals = totals_by(cluster, equations.basis * equations.residual[:, None])
-    count = len(totals)
-    if jackknife:
-        shifts = _shifts_without(equations, cluster, totals)
-        correction = (count - 1) / count
-    else:
-        shifts = totals @ inverse
-        correction = count / max(count - 1, 1) * (rows - 1) / max(rows - terms, 1)
-    row_variances = np.square(equations.basis @ (equations.to_terms @ inverse).T) * equations.variance[:, None]
-    design_df = _design_df(_as_shares(totals_by(cluster, row_variances)))
+    expected, of_exact_rows, squares, cubes, expected_squares, fourths = equations.summed(power_sums)
+    by_design = design_df(expected, expected_squares)
     return Sandwich(
-        covariance=correction * shifts.T @ shifts,
-        unreliable=design_df < FEWEST_CLUSTERS - 1 - 1e-9,  # less a margin for rounding
-        design_df=design_df,
-        df=np.fmin(design_df, _observed_df(shifts @ equations.to_terms.T)),
+        covariance=hc3_covariance(equations),
+        unreliable=of_exact_rows / expected > EXACT_FIT,
+        design_df=by_design,
+        df=np.fmin.reduce([by_design, observed_df(squares, fourths), _df_for_skewness(cubes / squares**1.5)]),
     )
 
 
 def at_least(covariance: Floats, floor: Floats) -> Floats:
     """Raises the covariance to the floor in each direction where it is lower. The floor is positive definite."""
-    root = np.linalg.cholesky(floor)
-    whiten = np.linalg.inv(root)
-    ratios, directions = np.linalg.eigh(whiten @ covariance @ whiten.T)
-    directions = root @ directions
-    return np.asarray((directions * np.maximum(ratios, 1)) @ directions.T)
+    from scipy import linalg
+
+    ratios, vectors = linalg.eigh(covariance, floor, check_finite=False)
+    too_low = np.searchsorted(ratios, 1)
+    shortfall = floor @ vectors[:, :too_low] * np.sqrt(1 - ratios[:too_low])
+    return np.asarray(covariance + shortfall @ shortfall.T)
 
 
-def _as_shares(variances: Floats) -> Floats:
-    return np.asarray(variances / variances.sum(axis=0))
+def design_df(variances: Floats, squared_variances: Floats) -> Floats:
+    """The effective number of units, less one (Carter, Schnepel and Steigerwald, 2017), from sums over the units."""
+    return np.asarray(np.square(variances) / squared_variances - 1)
 
 
-def _design_df(shares: Floats) -> Floats:
-    """The effective number of units, less one (Carter, Schnepel and Steigerwald, 2017)."""
-    return np.asarray(1 / np.square(shares).sum(axis=0) - 1)
-
-
-def _observed_df(influence: Floats) -> Floats:
+def observed_df(squares: Floats, fourths: Floats) -> Floats:
     """Satterthwaite's, with each unit's squared variance estimated by a third of its influence's fourth power."""
-    return np.asarray(3 / np.square(_as_shares(np.square(influence))).sum(axis=0) - 1)
+    return np.asarray(3 * np.square(squares) / fourths - 1)
 
 
-def _df_for_skewness(influence: Floats) -> Floats:
+def _df_for_skewness(skewness: Floats) -> Floats:
     """The df whose t is as far beyond z as the longer tail of a skewed estimate's statistic is, at 95%.
 
     That tail is longer by (2z² + 1) / 6 times the skewness (Johnson, 1978), and Student's by z(z² + 1) / 4 over the df.
     """
-    scaled = influence / np.linalg.norm(influence, axis=0)
-    skewness = _UNSEEN_SKEW * np.abs((np.square(scaled) * scaled).sum(axis=0))
     z = 1.96
-    return np.asarray(z * (z**2 + 1) / 4 / ((2 * z**2 + 1) / 6 * skewness))
-
-
-def totals_by(cluster: Indices, matrix: Floats) -> Floats:
-    return np.column_stack([np.bincount(cluster, column) for column in matrix.T])
-
-
-def _shifts_without(equations: EstimatingEquations, cluster: Indices, totals: Floats) -> Floats:
-    """How far the coefficients move when each cluster is left out."""
-    terms = equations.basis.shape[1]
-    # The ridge keeps a direction that only one cluster informs from being singular; its total is zero there.
-    information = equations.information + np.eye(terms) * 1e-12 * np.trace(equations.information)
-    step = max(_NUMBERS_AT_ONCE // terms**2, 1)
-    shifts = np.empty_like(totals)
-    for first in range(0, len(totals), step):
-        rows = (cluster >= first) & (cluster < first + step)
-        own = cross_products(
-            cluster[rows] - first, equations.basis[rows] * equations.precision[rows, None], equations.basis[rows]
-        )
-        shifts[first : first + step] = np.linalg.solve(information - own, totals[first : first + step, :, None])[..., 0]
-    return shifts
-
-
-def cross_products(group: Indices, left: Floats, right: Floats) -> Floats:
-    """leftᵀ right over the rows of each group, stacked."""
-    return np.stack([totals_by(group, right * column[:, None]) for column in left.T], axis=1)
+    return np.asarray(z * (z**2 + 1) / 4 / ((2 * z**2 + 1) / 6 * _UNSEEN_SKEW * np.abs(skewness)))

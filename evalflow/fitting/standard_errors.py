@@ -13,6 +13,7 @@ from itertools import compress
 import numpy as np
 
 from evalflow.fitting import sandwich, serial
+from evalflow.fitting.clustered import FEWEST_CLUSTERS, Clustered
 from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import EstimatingEquations, Sandwich
 
@@ -47,17 +48,22 @@ class RobustErrors:
     def hc3(self) -> StandardErrors:
         return self._of_rows(sandwich.by_row(self.equations))
 
-    def clustered(self, cluster: Indices, *, jackknife: bool) -> StandardErrors:
-        robust = sandwich.by_cluster(self.equations, cluster, jackknife=jackknife)
-        return self._of_clusters(robust, cluster, "clusters", jackknife)
+    def clustered(self, clusters: Clustered, *, jackknife: bool, noun: str = "clusters") -> StandardErrors:
+        robust = clusters.jackknife if jackknife else clusters.plain
+        return StandardErrors(
+            covariance=robust.covariance,
+            df=np.full(len(self.terms), clusters.count - 1.0),
+            method=f"robust over {clusters.count:,} {noun} ({'CR3' if jackknife else 'CR1'})",
+            missing=self._missing(robust, f"it rests on fewer than {FEWEST_CLUSTERS} {noun}, in effect"),
+            clusters=clusters.count,
+        )
 
     def widened_by_row(self, cause: str) -> StandardErrors:
         robust = sandwich.by_row(self.equations)
         return self._widened(self._of_rows(robust), robust, cause)
 
-    def widened_by_cluster(self, cluster: Indices, cause: str, noun: str = "clusters") -> StandardErrors:
-        robust = sandwich.by_cluster(self.equations, cluster, jackknife=True)
-        return self._widened(self._of_clusters(robust, cluster, noun, jackknife=True), robust, cause)
+    def widened_by_cluster(self, clusters: Clustered, cause: str, noun: str = "clusters") -> StandardErrors:
+        return self._widened(self.clustered(clusters, jackknife=True, noun=noun), clusters.jackknife, cause)
 
     def for_weights(self) -> StandardErrors:
         """HC3, widened if a term rests on few rows."""
@@ -68,32 +74,34 @@ class RobustErrors:
             return self._widened(plain, robust, "few_rows")
         return plain
 
-    def for_clusters(self, cluster: Indices) -> StandardErrors:
+    def for_clusters(self, clusters: Clustered) -> StandardErrors:
         """CR1, which is right only if the clusters count about equally for each term. Otherwise CR3, widened."""
-        plain = self.clustered(cluster, jackknife=False)
-        robust = sandwich.by_cluster(self.equations, cluster, jackknife=True)
+        plain = self.clustered(clusters, jackknife=False)
+        robust = clusters.jackknife
         has_fewer_df = 1 / robust.design_df - 1 / plain.df > _DF_TOLERANCE
-        ratio = self.equations.term_variances(robust.covariance) / self.equations.term_variances(plain.covariance)
+        term_variances = self.equations.basis.term_variances
+        ratio = term_variances(robust.covariance) / term_variances(plain.covariance)
         is_too_small = has_fewer_df | (ratio > _VARIANCE_TOLERANCE)
         if not (is_too_small & ~robust.unreliable).any():
             return plain
-        return self._widened(self._of_clusters(robust, cluster, "clusters", jackknife=True), robust, "uneven_clusters")
+        return self.widened_by_cluster(clusters, "uneven_clusters")
 
     def for_times(
-        self, times: Iterable[np.ndarray], cluster: Indices | None, noun: str = "clusters"
+        self, times: Iterable[np.ndarray], clusters: Clustered | None, noun: str = "clusters"
     ) -> StandardErrors | None:
         """None unless rows that are near in time are correlated, beyond what sharing a cluster explains."""
-        cuts = (serial.time_blocks(self.equations, time, cluster) for time in times)
-        return widest(self._in_blocks(blocks, cluster, noun) for blocks in cuts if blocks is not None)
+        cuts = (serial.time_blocks(self.equations, time, clusters.cluster if clusters else None) for time in times)
+        return widest(self._in_blocks(blocks, clusters, noun) for blocks in cuts if blocks is not None)
 
-    def _in_blocks(self, blocks: Indices, cluster: Indices | None, noun: str) -> StandardErrors:
-        by_time = self.widened_by_cluster(blocks, "serial_residuals", "blocks of time")
+    def _in_blocks(self, blocks: Indices, clusters: Clustered | None, noun: str) -> StandardErrors:
+        by_time = self.widened_by_cluster(Clustered(self.equations, blocks), "serial_residuals", "blocks of time")
         by_time = replace(by_time, time_blocks=by_time.clusters)
-        if cluster is None:
+        if clusters is None:
             return by_time
         # Two-way clustering (Cameron, Gelbach and Miller, 2011): rows that share both must not be counted twice.
-        by_cluster = self.widened_by_cluster(cluster, "serial_residuals", noun)
-        by_both = self.widened_by_cluster(serial.cells(blocks, cluster), "serial_residuals")
+        by_cluster = self.widened_by_cluster(clusters, "serial_residuals", noun)
+        cells = Clustered(self.equations, serial.cells(blocks, clusters.cluster))
+        by_both = self.widened_by_cluster(cells, "serial_residuals")
         either = _wider_of(by_time, by_cluster)
         two_way = by_time.covariance + by_cluster.covariance - by_both.covariance
         return replace(either, covariance=sandwich.at_least(two_way, either.covariance))
@@ -101,16 +109,6 @@ class RobustErrors:
     def _of_rows(self, robust: Sandwich) -> StandardErrors:
         missing = self._missing(robust, "one row alone determines it, so it has no robust error")
         return StandardErrors(robust.covariance, self.df, "robust by row (HC3)", missing)
-
-    def _of_clusters(self, robust: Sandwich, cluster: Indices, noun: str, jackknife: bool) -> StandardErrors:
-        count = int(cluster.max()) + 1
-        return StandardErrors(
-            covariance=robust.covariance,
-            df=np.full(len(self.terms), count - 1.0),
-            method=f"robust over {count:,} {noun} ({'CR3' if jackknife else 'CR1'})",
-            missing=self._missing(robust, f"it rests on fewer than {sandwich.FEWEST_CLUSTERS} {noun}, in effect"),
-            clusters=count,
-        )
 
     def _missing(self, robust: Sandwich, why: str) -> dict[str, str]:
         return dict.fromkeys(compress(self.terms, robust.unreliable), why)

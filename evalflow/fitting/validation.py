@@ -1,12 +1,13 @@
 """Fits an evaluation's regressions and estimators, and gathers their out-of-fold predictions."""
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import polars as pl
 
-from evalflow.core.columns import FOLD, ROW, model_column
+from evalflow.core.columns import ROW, model_column
 from evalflow.errors import DataError
 from evalflow.fitting import remarks, unsound_gates
 from evalflow.fitting.columns import Columns
@@ -14,25 +15,24 @@ from evalflow.fitting.design import Design
 from evalflow.fitting.estimator import Estimator
 from evalflow.fitting.figures import regression_figures
 from evalflow.fitting.fits import RESIDUAL, FitFailure
+from evalflow.fitting.fold_sums import FoldSums
 from evalflow.fitting.folds import Fold
 from evalflow.fitting.forms import EstimatorModel, FeatureModel, MultilevelModel, RegressionModel
 from evalflow.fitting.glm import Logistic, Poisson
+from evalflow.fitting.held_out import HeldOut
 from evalflow.fitting.interface import FitRequest, Fitted
 from evalflow.fitting.linear import Linear
-from evalflow.fitting.multilevel import Multilevel
 from evalflow.fitting.ols import Ols
 from evalflow.fitting.plan import plan_folds
 from evalflow.fitting.sample import Factor, Floats, Sample
-from evalflow.fitting.values import Lookup, fit_values
+from evalflow.fitting.values import MOST_LISTED, FitValues, Subjects
 from evalflow.result.records import Finding
 
+if TYPE_CHECKING:
+    from evalflow.fitting.multilevel import Multilevel
+
 _MOST_WARNINGS = 3  # of one estimator; more would bury the other findings
-_REGRESSIONS: dict[str, type[Linear] | type[Multilevel]] = {
-    "ols": Ols,
-    "logistic": Logistic,
-    "poisson": Poisson,
-    "multilevel": Multilevel,
-}
+_LINEAR: dict[str, type[Linear]] = {"ols": Ols, "logistic": Logistic, "poisson": Poisson}
 
 
 class TrainedModel(Protocol):
@@ -46,7 +46,7 @@ def cross_validate(request: FitRequest) -> Fitted:
     for name, model in request.spec.models.items():
         if isinstance(model, FeatureModel):
             validation.add(name, model)
-    return validation.fitted
+    return validation.finish()
 
 
 class _Validation:
@@ -57,15 +57,19 @@ class _Validation:
         self.scored = Columns(request.rows, spec)
         self.plan = plan_folds(self.scored, spec, request.training)
         unsound_gates.refuse_leaks(request, self.plan.leaks)
+        self.predictions: dict[str, Floats] = {}
         self.fitted = Fitted(
-            predictions=self._scored_rows(),
             repeats=self.plan.repeats,
             # A class that only the training rows hold can still be predicted.
             classes=max(request.rows.classes, self.plan.training.rows.classes, key=len),
             in_sample=not spec.cross_validation.enabled,
             findings=list(self.plan.leaks),
-            method=[self.plan.description, *remarks.on_validation(spec, bool(self.plan.folds))],
+            method=[self.plan.description, *remarks.on_validation(spec, self.plan.draw is not None)],
         )
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        return HeldOut(self.plan.folds, len(self.scored.frame), self.plan.repeats)
 
     def add(self, name: str, model: FeatureModel) -> None:
         self.request.progress(f"Fitting {name}", None)
@@ -84,37 +88,49 @@ class _Validation:
             self.fitted.undefined[name] = str(failure)
             self.fitted.findings.append(remarks.on_failure(name, failure))
             return
-        assert self.fitted.predictions is not None
-        columns = [pl.Series(model_column(name, role), values) for role, values in predicted.items()]
-        self.fitted.predictions = self.fitted.predictions.hstack(columns)
+        self.predictions |= {model_column(name, role): values for role, values in predicted.items()}
+
+    def finish(self) -> Fitted:
+        columns = [
+            *self.held_out.labels(self.scored.frame[ROW]),
+            *map(pl.Series, self.predictions, self.predictions.values()),
+        ]
+        predictions = pl.DataFrame(columns)
+        self.fitted.predictions = predictions.sort(ROW, maintain_order=True) if self.request.spec.id else predictions
+        return self.fitted
 
     def _regression(self, name: str, model: RegressionModel, training: Sample, scored: Sample) -> dict[str, Floats]:
-        kind = _REGRESSIONS[model.fit]
+        kind = _kind_of(model)
         design = Design.for_regression(model.features, training)
-        random_slopes = model.random_slopes if isinstance(model, MultilevelModel) else []
-        components = [*Design.for_regression(random_slopes, training).terms, RESIDUAL]
-        named = {"term": design.terms, "predictor": design.terms[1:], "component": components}
-        subjects = {scope: [(term,) for term in terms] for scope, terms in named.items()}
-        metrics = self.request.metrics
+        components = [RESIDUAL]
+        if isinstance(model, MultilevelModel):
+            components[:0] = Design.for_regression(model.random_slopes, training, absorb=False).terms
+        listed = design.terms_of_features_up_to(MOST_LISTED)
+        subjects = _subjects(design.terms, components), _subjects(listed, components)
         self.fitted.n_features[name] = len(design.terms) - 1
+        try:
+            on_all_rows = kind(model, design, training, self.confidence)
+            fit = on_all_rows.describe()
+        except FitFailure as failure:
+            self.fitted.values[name] = FitValues(self.request, kind.result, failure).stated(*subjects)
+            raise
+        if isinstance(model, MultilevelModel) and (cause := on_all_rows.errors.widened_for):
+            unsound_gates.refuse_own_errors(self.request, name, remarks.CAUSES[cause])
+        values = FitValues(self.request, kind.result, fit)
+        self.fitted.values[name] = values.stated(*subjects)
+        self.fitted.figures += regression_figures(name, fit, values, listed)
+        self.fitted.method.append(remarks.on_method(name, model, fit, on_all_rows.errors))
+        if len(listed) < len(design.terms):
+            self.fitted.method.append(remarks.on_unlisted(name, f"the terms of a feature that has over {MOST_LISTED}"))
+        self.fitted.findings += remarks.on_fit(name, fit, on_all_rows.errors, values, training.times)
+        if not self.plan.folds:
+            return on_all_rows.predict(scored)
 
-        def train(sample: Sample) -> Linear | Multilevel:
+        def train(sample: Sample) -> TrainedModel:
             return kind(model, Design.for_regression(model.features, sample), sample, self.confidence)
 
-        try:
-            on_all_rows = train(training)
-        except FitFailure as failure:
-            self.fitted.values[name] = fit_values(metrics, kind.result, failure, subjects)
-            raise
-        fit = on_all_rows.describe()
-        if isinstance(on_all_rows, Multilevel) and (cause := on_all_rows.errors.widened_for):
-            unsound_gates.refuse_own_errors(self.request, name, remarks.CAUSES[cause])
-        self.fitted.values[name] = fit_values(metrics, kind.result, fit, subjects)
-        values = Lookup(self.fitted.values[name])
-        self.fitted.figures += regression_figures(name, fit, values)
-        self.fitted.method.append(remarks.on_method(name, model, fit, on_all_rows.errors))
-        self.fitted.findings += remarks.on_fit(name, fit, on_all_rows.errors, values, training.times)
-        return self._out_of_fold(name, train, scored) if self.plan.folds else on_all_rows.predict(scored)
+        sums = FoldSums(on_all_rows, self.plan.folds) if isinstance(on_all_rows, Ols) else None
+        return self._out_of_fold(name, train, scored, sums)
 
     def _estimator(self, name: str, model: EstimatorModel, training: Sample, scored: Sample) -> dict[str, Floats]:
         seed = self.request.spec.cross_validation.seed
@@ -131,22 +147,28 @@ class _Validation:
         ]
         return predicted
 
-    def _out_of_fold(self, name: str, train: Callable[[Sample], TrainedModel], sample: Sample) -> dict[str, Floats]:
-        parts = []
-        for done, fold in enumerate(self.plan.folds):
-            self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
-            parts.append(_predict_fold(fold, train, sample))
-        return {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
+    def _out_of_fold(
+        self, name: str, train: Callable[[Sample], TrainedModel], sample: Sample, sums: FoldSums | None = None
+    ) -> dict[str, Floats]:
+        def by_fold() -> Iterator[dict[str, Floats]]:
+            for done, fold in enumerate(self.plan.folds):
+                self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
+                yield (sums and sums.predict(fold)) or _predict_fold(fold, train, sample)
 
-    def _scored_rows(self) -> pl.DataFrame:
-        rows = self.scored.frame.select(ROW)
-        folds = self.plan.folds
-        if not folds:
-            return rows
-        fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        names = pl.Series(FOLD, [fold.name for fold in folds]).gather(fold_of_row)
-        held_out = np.concatenate([fold.test for fold in folds])
-        return rows[held_out].hstack([names])
+        return self.held_out.gather(by_fold())
+
+
+def _kind_of(model: RegressionModel) -> "type[Linear] | type[Multilevel]":
+    if not isinstance(model, MultilevelModel):
+        return _LINEAR[model.fit]
+    from evalflow.fitting.multilevel import Multilevel  # its optimiser is slow to import
+
+    return Multilevel
+
+
+def _subjects(terms: list[str], components: list[str]) -> Subjects:
+    named = {"term": terms, "predictor": terms[1:], "component": components}
+    return {scope: [(term,) for term in each] for scope, each in named.items()}
 
 
 def _predict_fold(fold: Fold, train: Callable[[Sample], TrainedModel], sample: Sample) -> dict[str, Floats]:

@@ -1,27 +1,70 @@
 """Applies every `fit.` formula to a fit, once for each of its terms, arrows or pairs."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from evalflow.errors import PluginError
 from evalflow.fitting.fits import Fit, FitFailure, Inferred, Undefined
-from evalflow.fitting.interface import FitValue
+from evalflow.fitting.interface import FitRequest, FitValue
 from evalflow.metrics.definition import REQUIRED, Metric
-from evalflow.metrics.ids import MetricId
+from evalflow.metrics.ids import EVERY, MetricId
 
 # By the annotation of a formula's first parameter after the fit, the arguments to report it for.
 Subjects = Mapping[str, Sequence[tuple[str, ...]]]
 
 
-def fit_values(metrics: Iterable[Metric], kind: type[Fit], fit: Fit | FitFailure, subjects: Subjects) -> list[FitValue]:
-    """A failed fit has the same ids as a good one, all undefined, so that every gate on them fails by name."""
-    return [
-        _evaluate(MetricId(metric, tuple(zip(metric.own_parameters, arguments, strict=False))), fit)
-        for metric in metrics
-        if metric.uses == "fit" and applies(metric, kind)
-        for arguments in _arguments(metric, subjects)
-    ]
+# Of more terms or pairs than this, a result holds only those that the config names.
+MOST_LISTED = 500
+
+
+class FitValues:
+    """A model's values. Each is worked out when the result or a table first asks for it."""
+
+    def __init__(self, request: FitRequest, kind: type[Fit], fit: Fit | FitFailure) -> None:
+        self._fit = fit
+        self._named = request.named
+        self._metrics = {each.name: each for each in request.metrics if each.uses == "fit" and applies(each, kind)}
+        self._known: dict[tuple[str, ...], FitValue] = {}
+
+    def stated(self, subjects: Subjects, listed: Subjects) -> list[FitValue]:
+        """For the `listed` subjects, and those of the others that the config names.
+
+        A failed fit has the same ids as a good one, all undefined, so that every gate on them fails by name.
+        """
+        values = []
+        for name, metric in self._metrics.items():
+            always = set(_arguments(metric, listed))
+            patterns = {tuple(each.arguments.values()) for each in self._named if each.metric.name == name}
+            values += [
+                self._value(name, *arguments)
+                for arguments in _arguments(metric, subjects)
+                if arguments in always or (patterns and _is_named(arguments, patterns))
+            ]
+        return values
+
+    def __call__(self, name: str, *arguments: str) -> FitValue:
+        return self._value(f"fit.{name}", *arguments)
+
+    def number(self, name: str, *arguments: str) -> float | None:
+        """None also for a value that this fit does not have."""
+        return self(name, *arguments).value if f"fit.{name}" in self._metrics else None
+
+    def with_interval(self, *key: str) -> list[float | None]:
+        return [self(*key).value, self(*key).low, self(*key).high]
+
+    def _value(self, name: str, *arguments: str) -> FitValue:
+        if (name, *arguments) not in self._known:
+            metric = self._metrics[name]
+            id = MetricId(metric, tuple(zip(metric.own_parameters, arguments, strict=False)))
+            self._known[name, *arguments] = _evaluate(id, self._fit)
+        return self._known[name, *arguments]
+
+
+def _is_named(arguments: tuple[str, ...], patterns: set[tuple[object, ...]]) -> bool:
+    """Each argument may be named by itself, or by `*`."""
+    return not patterns.isdisjoint(itertools.product(*((argument, EVERY) for argument in arguments)))
 
 
 def applies(metric: Metric, kind: type[Fit]) -> bool:
@@ -54,21 +97,3 @@ def _evaluate(id: MetricId, fit: Fit | FitFailure) -> FitValue:
     if low is None or high is None or not math.isfinite(high - low):
         return FitValue(id, float(value))
     return FitValue(id, float(value), float(low), float(high), None, std_error, df)
-
-
-class Lookup:
-    """A model's values by name and arguments, for its tables."""
-
-    def __init__(self, values: Iterable[FitValue]) -> None:
-        self._values = {
-            (each.id.metric.name.removeprefix("fit."), *each.id.arguments.values()): each for each in values
-        }
-
-    def __call__(self, *key: str) -> FitValue:
-        return self._values[key]
-
-    def number(self, *key: str) -> float | None:
-        return self._values[key].value if key in self._values else None
-
-    def with_interval(self, *key: str) -> list[float | None]:
-        return [self(*key).value, self(*key).low, self(*key).high]

@@ -8,9 +8,11 @@ import polars as pl
 from evalflow.core.columns import EXPOSURE, NO_PREDICTION, NO_TARGET, ROW, SERIES, TIME
 from evalflow.data.inputs import Input
 from evalflow.data.rows import Rows
+from evalflow.data.slices import slice_input
 from evalflow.engine.roles import NotApplicableError, NoTargetError, Roles
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError
+from evalflow.fitting.forms import FeatureModel, wanted_for_fitting
 from evalflow.fitting.interface import FitRequest, Fitted, Gated
 from evalflow.pipeline.loading import LoadedRows
 from evalflow.pipeline.planning import EvaluationPlan
@@ -29,6 +31,8 @@ class Predicted:
 
 def predict(loaded: LoadedRows) -> Predicted:
     plan = loaded.plan
+    if any(isinstance(model, FeatureModel) for model in plan.spec.models.values()):
+        loaded = replace(loaded, rows=_in_memory(loaded.rows, plan))
     fitted = plan.task.fit(_fit_request(loaded)) if plan.spec.fits_models else Fitted()
     rows = _with_predictions(loaded.rows, fitted)
     roles = {
@@ -41,6 +45,15 @@ def predict(loaded: LoadedRows) -> Predicted:
     return Predicted(plan, rows, fitted, roles, reference)
 
 
+def _in_memory(rows: Rows, plan: EvaluationPlan) -> Rows:
+    """The fits and every later stage need the rows, so they are read once. Levels take less room and time as codes."""
+    names = {each.alias for each in wanted_for_fitting(plan.spec)}
+    names |= {slice_input(part).name for slicing in plan.slicings for part in slicing.columns}
+    levels = [name for name, dtype in rows.everything.schema.items() if name in names and dtype == pl.String]
+    coded = rows.everything.pipe(lambda part: part.cast(dict.fromkeys(levels, pl.Categorical)))
+    return replace(rows, everything=coded.in_memory())
+
+
 def _fit_request(loaded: LoadedRows) -> FitRequest:
     plan = loaded.plan
     gates = [
@@ -51,6 +64,7 @@ def _fit_request(loaded: LoadedRows) -> FitRequest:
         rows=loaded.rows,
         training=loaded.training,
         metrics=plan.registry.for_task(plan.spec.task),
+        named=list(plan.metrics),
         gates=[] if plan.is_reference else gates,  # the reference may well be the training data
         progress=plan.progress,
     )

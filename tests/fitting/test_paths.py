@@ -144,3 +144,28 @@ def test_collinear_variables_fail_the_gate():
     evaluation = analyse(MODELS["path"], data, gates=[{"metric": "fit.rmsea", "max": 10}])
     assert evaluation.status == "failed"
     assert "collinearity" in evaluation.gates[0].message
+
+
+def test_a_large_model_states_its_arrows_and_the_effects_that_the_config_names():
+    chain = np.cumsum(np.random.default_rng(0).normal(size=(400, 40)), axis=1)
+    data = pl.DataFrame(chain, schema=[f"v{index}" for index in range(40)])
+    model = {"paths": {f"v{to}": [f"v{to - 1}"] for to in range(1, 40)}, "errors": "classical"}
+    evaluation = analyse(model, data, gates=[{"metric": "fit.total_effect(from=v0, to=*)", "min": -100}])
+    found = values(evaluation)
+    # Along a chain the effect is the product of the slopes, which are independent.
+    fits = [np.polyfit(chain[:, to - 1], chain[:, to], 1, cov=True) for to in range(1, 40)]
+    slopes, variances = np.array([(each[0], covariance[0, 0] * 398 / 400) for each, covariance in fits]).T
+    effect = found["fit.total_effect(from=v0, to=v39)"]
+    assert effect.value == pytest.approx(slopes.prod())
+    assert effect.high - effect.value == pytest.approx(1.959964 * slopes.prod() * np.sqrt(variances @ slopes**-2))
+    assert len(evaluation.gates) == 39
+    assert sum(id.startswith("fit.coefficient") for id in found) == 39
+    assert sum("effect" in id or "implied" in id for id in found) == 39
+    assert max(len(getattr(figure, "rows", [])) for figure in evaluation.figures) == 100
+
+
+def test_variables_too_alike_for_robust_errors_fail_by_name():
+    x, z, noise = np.random.default_rng(3).normal(size=(3, 900))
+    data = pl.DataFrame({"x": x, "near": x + 1e-5 * z, "y": x + noise * np.exp(x)})
+    coefficient = values(analyse({"paths": {"y": ["x", "near"]}}, data))["fit.coefficient(from=x, to=y)"]
+    assert coefficient.low is not None or "collinearity" in coefficient.undefined

@@ -13,9 +13,9 @@ from evalflow.errors import ConfigError
 from evalflow.fitting.columns import unusable
 from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.interface import FitRequest, Fitted
-from evalflow.fitting.remarks import CAUSES, on_failure, on_widening
+from evalflow.fitting.remarks import CAUSES, on_failure, on_unlisted, on_widening
 from evalflow.fitting.sample import Floats
-from evalflow.fitting.values import Lookup, Subjects, fit_values
+from evalflow.fitting.values import MOST_LISTED, FitValues, Subjects
 from evalflow.result.records import Comparison, Finding
 from evalflow.sources.dataset import Wanted
 from evalflow.tasks.path.estimate import fit_paths
@@ -43,24 +43,31 @@ def analyse_paths(request: FitRequest) -> Fitted:
     variables = list(dict.fromkeys(name for structure in structures.values() for name in structure.variables))
     _refuse_saturated(request, {name for name, structure in structures.items() if not structure.df})
     moments = _read_moments(rows, variables)
-    metrics = request.metrics
     fitted = Fitted(method=[_METHOD])
     diagrams: dict[str, FittedDiagram] = {}
     for name, structure in structures.items():
         own = moments.select([variables.index(variable) for variable in structure.variables])
         batches = None if models[name].errors else partial(_batches, rows, structure.variables)
+        subjects = _subjects(structure)
+        # The config names each arrow and each covariance itself.
+        unlisted = {scope for scope in ("ancestor", "variable") if len(subjects[scope]) > MOST_LISTED}
+        listed = {scope: each for scope, each in subjects.items() if scope not in unlisted}
         try:
             fit = fit_paths(structure, own, spec.intervals.confidence, batches)
         except FitFailure as failure:
-            fitted.values[name] = fit_values(metrics, PathFit, failure, _subjects(structure))
+            fitted.values[name] = FitValues(request, PathFit, failure).stated(subjects, listed)
             fitted.findings.append(on_failure(name, failure))
             continue
         diagrams[name] = FittedDiagram(structure, fit)
-        fitted.values[name] = fit_values(metrics, PathFit, fit, _subjects(structure))
+        values = FitValues(request, PathFit, fit)
+        fitted.values[name] = values.stated(subjects, listed)
         fitted.method.append(_on_errors(name, fit))
+        if unlisted:
+            what = "effects and implied correlations" if "ancestor" in unlisted else "implied correlations"
+            fitted.method.append(on_unlisted(name, f"{what}, of which there are over {MOST_LISTED}"))
         if fit.widened_for:
             fitted.findings.append(on_widening(name, fit.widened_for))
-        fitted.figures += path_figures(name, structure, fit, Lookup(fitted.values[name]))
+        fitted.figures += path_figures(name, structure, fit, values)
         if fit.df == 0:
             message = f"{name} is saturated: it fits any data perfectly, so its fit indices say nothing."
             fitted.findings.append(Finding("saturated", message, name, prominent=name != spec.baseline))
@@ -98,7 +105,7 @@ def _subjects(structure: Structure) -> Subjects:
 def _on_errors(name: str, fit: PathFit) -> str:
     if not fit.widened_for:
         return f"The standard errors and tests of {name} are classical, and take the error terms as normal."
-    which = "" if np.isfinite(fit.error_df["direct"]).any() else "the standardized values and covariances of "
+    which = "" if fit.has_robust_effects else "the standardized values and covariances of "
     scaled = f" Its chi-square is divided by {fit.chi2_scale:.3g} for tests." if fit.chi2_scale > 1 else ""
     return f"The standard errors of {which}{name} are robust (HC3), since {CAUSES[fit.widened_for]}.{scaled}"
 

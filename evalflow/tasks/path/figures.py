@@ -1,5 +1,6 @@
 """The diagram and the tables of one path model."""
 
+import heapq
 import itertools
 
 import numpy as np
@@ -7,16 +8,19 @@ import numpy as np
 from evalflow.errors import counted
 from evalflow.fitting.figures import interval_headings
 from evalflow.fitting.fits import PathFit, two_sided_p
-from evalflow.fitting.values import Lookup
+from evalflow.fitting.values import MOST_LISTED, FitValues
 from evalflow.result.figures import Arrow, Diagram, Figure, Table
 from evalflow.result.records import Comparison
-from evalflow.tasks.path.structure import Structure
+from evalflow.tasks.path.structure import Pair, Structure
 from evalflow.tasks.path.tracing import tracer
 
 MOST_CHAINS = 20  # for each pair of variables
+# Of a model with too many pairs to list, the tables show so many.
+_PAIRS_SHOWN = 100
+_PAIRS_TRACED = 10
 
 
-def path_figures(model: str, structure: Structure, fit: PathFit, values: Lookup) -> list[Figure]:
+def path_figures(model: str, structure: Structure, fit: PathFit, values: FitValues) -> list[Figure]:
     tables = [
         _paths(structure, fit, values),
         _effects(structure, fit, values),
@@ -48,7 +52,7 @@ def likelihood_ratio_table(tests: list[Comparison], df: dict[str, int]) -> Table
     )
 
 
-def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
+def _diagram(structure: Structure, fit: PathFit, values: FitValues) -> Diagram:
     arrows = [
         Arrow(
             source=pair[0],
@@ -77,8 +81,8 @@ def _diagram(structure: Structure, fit: PathFit, values: Lookup) -> Diagram:
     )
 
 
-def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
-    statistic = "z" if np.isinf(fit.error_df["direct"]).all() else "t"
+def _paths(structure: Structure, fit: PathFit, values: FitValues) -> Table:
+    statistic = "t" if fit.has_robust_effects else "z"
     by_heading = {"std. error": "std_error", statistic: "statistic", "p": "p_value", "standardized": "standardized"}
     return Table(
         title="Path coefficients",
@@ -95,10 +99,15 @@ def _paths(structure: Structure, fit: PathFit, values: Lookup) -> Table:
     )
 
 
-def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
+def _effects(structure: Structure, fit: PathFit, values: FitValues) -> Table:
+    pairs = structure.reachable()
+    caption = "In the variables' own units. The interval is that of the indirect effect."
+    if len(pairs) > MOST_LISTED:
+        caption += f" These are the {_PAIRS_SHOWN} largest standardized totals of {len(pairs):,}."
+        pairs = _largest(pairs, fit.estimates["standardized_total"], _PAIRS_SHOWN)
     return Table(
         title="Direct, indirect and total effects",
-        caption="In the variables' own units. The interval is that of the indirect effect.",
+        caption=caption,
         columns=["effect", "direct", "indirect", *interval_headings(fit.confidence), "total", "standardized total"],
         rows=[
             [
@@ -108,12 +117,12 @@ def _effects(structure: Structure, fit: PathFit, values: Lookup) -> Table:
                 values.number("total_effect", *pair),
                 values.number("standardized_total_effect", *pair),
             ]
-            for pair in structure.named(structure.reachable())
+            for pair in structure.named(pairs)
         ],
     )
 
 
-def _explained(structure: Structure, values: Lookup) -> Table:
+def _explained(structure: Structure, values: FitValues) -> Table:
     return Table(
         title="Explained variance",
         columns=["variable", "R²", "residual variance"],
@@ -123,24 +132,40 @@ def _explained(structure: Structure, values: Lookup) -> Table:
     )
 
 
+def _largest(pairs: list[Pair], values: np.ndarray, count: int) -> list[Pair]:
+    return heapq.nlargest(count, pairs, key=lambda pair: abs(values[pair]))
+
+
+def _worst_fitted(fit: PathFit, count: int) -> tuple[list[Pair], str]:
+    """Every pair of variables, unless they are too many; and what the caption must say about that."""
+    pairs = list(itertools.combinations(range(len(fit.variables)), 2))
+    if 2 * len(pairs) <= MOST_LISTED:  # the results hold each in both orders
+        return pairs, ""
+    remark = f" Of {len(pairs):,} pairs, these {count} have the largest difference between observed and implied."
+    return _largest(pairs, fit.observed - fit.estimates["correlation"], count), remark
+
+
 def _correlations(fit: PathFit) -> Table:
     implied = fit.estimates["correlation"]
+    pairs, remark = _worst_fitted(fit, _PAIRS_SHOWN)
+    names = fit.variables
     return Table(
         title="Observed and implied correlations",
-        caption="A large difference points to a missing path.",
+        caption=f"A large difference points to a missing path.{remark}",
         columns=["between", "and", "observed", "implied", "difference"],
         rows=[
-            [one, other, *map(_shown, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
-            for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2)
+            [names[i], names[j], *map(_shown, (fit.observed[i, j], implied[i, j], fit.observed[i, j] - implied[i, j]))]
+            for i, j in pairs
         ],
     )
 
 
 def _chains(structure: Structure, fit: PathFit) -> Table:
     between = tracer(structure, fit, MOST_CHAINS)
+    pairs, remark = _worst_fitted(fit, _PAIRS_TRACED)
     rows: list[list[str | int | float | None]] = []
-    for (i, one), (j, other) in itertools.combinations(enumerate(fit.variables), 2):
-        pair = f"{one}, {other}"
+    for i, j in pairs:
+        pair = f"{fit.variables[i]}, {fit.variables[j]}"
         strongest, number, total = between(i, j)
         rows += [[pair, " ".join(chain.steps), _shown(chain.product), None] for chain in strongest]
         if number > len(strongest):
@@ -152,7 +177,7 @@ def _chains(structure: Structure, fit: PathFit) -> Table:
         title="Wright's tracing rules",
         caption="Each chain goes back along arrows, over at most one two-headed arrow, then forward. The products of a "
         "pair's chains add up to its implied correlation, which stands beside the last of them. "
-        "A two-headed arrow at an error brings that error's path with it.",
+        f"A two-headed arrow at an error brings that error's path with it.{remark}",
         columns=["pair", "chain", "product", "implied correlation"],
         rows=rows,
     )

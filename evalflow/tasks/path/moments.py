@@ -35,3 +35,11 @@ class Moments:
     def covariance(self) -> Floats:
         """The maximum likelihood estimate, which divides by n."""
         return self.products / self.rows
+
+    @property
+    def spread(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def correlation(self) -> Floats:
+        return self.covariance / np.outer(self.spread, self.spread)

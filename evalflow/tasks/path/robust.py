@@ -1,17 +1,22 @@
 """Whether a path model's errors are normal and of one variance, and the covariance of its estimates if they are not.
 
-The rows are read in batches: once for each test, and once more if the sandwich is needed.
+The rows are read in batches: once for the tests, and once more if the sandwich is needed.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from evalflow.core.workers import map_on_threads
+from evalflow.fitting import blocks
 from evalflow.fitting.assumptions import FALSE_ALARMS, any_rejects, excess_p, sum_of_squares
 from evalflow.fitting.fits import skewed_upper_tail
 from evalflow.fitting.sample import Floats
-from evalflow.fitting.sandwich import EXACT_FIT, at_least
+from evalflow.fitting.sandwich import EXACT_FIT, at_least, design_df, observed_df
+from evalflow.tasks.path.moments import Moments
 from evalflow.tasks.path.structure import Structure
 
 # Each call reads the rows again, with the variables in the structure's order.
@@ -19,8 +24,7 @@ Batches = Callable[[], Iterable[Floats]]
 
 # Below this, the z tests of maximum likelihood reject more than 6% of the time at a level of 5%, even on normal data.
 FEW_ROWS = 60
-_CELLS_AT_ONCE = 1 << 18  # 2 MB of scores, which fit the processor's cache
-_FEWEST_BLOCK_ROWS = 256  # with fewer, Python's own time would outweigh the arithmetic
+_FEWEST_BLOCK_ROWS = 4096  # each equation takes several steps of Python for a block
 
 
 class Widened(NamedTuple):
@@ -42,13 +46,14 @@ class _Equation(NamedTuple):
 
 
 class Residuals:
-    """A fitted model's errors, row by row. `batches` gives standardized rows."""
+    """A fitted model's errors, row by row. A block holds some standardized rows, as variables × rows."""
 
-    def __init__(self, structure: Structure, parameters: Floats, observed: Floats, rows: int, batches: Batches) -> None:
+    def __init__(self, structure: Structure, parameters: Floats, moments: Moments, batches: Batches) -> None:
         self.structure = structure
-        self.rows = rows
+        self.moments = moments
+        self.rows = moments.rows
         self.batches = batches
-        self.observed = observed
+        observed = moments.correlation
         direct, errors = structure.matrices(parameters)
         self.to_errors = np.eye(len(direct)) - direct
         self.error_precision = np.linalg.inv(errors)
@@ -60,13 +65,13 @@ class Residuals:
 
     def widened(self, covariance: Floats) -> Widened | None:
         """None if the data show nothing against the normal theory, whose covariance is given."""
-        chi2_scale, is_inflated = self._chi2_scale(covariance)
-        has_unequal_variance, has_long_tails = self._tests()
-        if has_unequal_variance or is_inflated:
+        cumulants, fourth_powers, distances = self._sum_over_rows(lambda block: self._test_sums(block, covariance))
+        chi2_scale, is_inflated = self._chi2_scale(*distances / self.rows)
+        if is_inflated or any_rejects(excess_p(cumulants, self.rows)):
             cause = "heteroscedasticity"
         elif self.rows < FEW_ROWS:
             cause = "few_rows"
-        elif has_long_tails:
+        elif self._has_long_tails(fourth_powers / self.rows):
             cause = "long_tails"
         else:
             return None
@@ -79,95 +84,100 @@ class Residuals:
         """That of the longest equation."""
         return self.rows - max(len(equation.causes) for equation in self.equations) - 1
 
-    def _blocks(self) -> Iterator[Floats]:
-        step = max(_CELLS_AT_ONCE // self.structure.size, _FEWEST_BLOCK_ROWS)
-        for batch in self.batches():
-            yield from (batch[start : start + step] for start in range(0, len(batch), step))
+    def _sum_over_rows(self, function: Callable[[Floats], list[Floats]]) -> list[Floats]:
+        """The function gives several sums over a block."""
+        mean = self.moments.mean[:, None]
+        spread = self.moments.spread[:, None]
 
-    def _leverage(self, block: Floats, equation: _Equation) -> Floats:
-        causes = block[:, equation.causes]
-        return np.asarray((1 + np.einsum("ij,ij->i", causes @ equation.inverse, causes)) / self.rows)
+        @np.errstate(all="ignore")
+        def of_rows(rows: Floats) -> list[Floats]:
+            return function(np.subtract(rows.T, mean, order="C") / spread)
 
-    def _tests(self) -> tuple[bool, bool]:
-        """Each arrow's test for unequal variance, as in least squares; and each error's test for kurtosis."""
-        cumulants = np.zeros((3, len(self.structure.arrows)))
-        kurtosis = np.zeros(len(self.observed))
-        for block in self._blocks():
-            squares = np.square(block @ self.to_errors.T) / np.diag(self.error_covariance)
-            kurtosis += np.square(squares).sum(axis=0) / self.rows
-            cumulants += np.hstack([self._excess(block, squares[:, each.outcome], each) for each in self.equations])
-        has_unequal_variance = any_rejects(excess_p(cumulants, self.rows))
+        parts = (
+            batch[at]
+            for batch in self.batches()
+            for at in blocks.row_blocks(len(batch), self.structure.size, fewest=_FEWEST_BLOCK_ROWS)
+        )
+        return reduce(lambda total, more: list(map(operator.add, total, more)), map_on_threads(of_rows, parts))
+
+    def _shares_and_df(self, block: Floats, equation: _Equation) -> tuple[Floats, Floats]:
+        """Each row's share of the variance of each of the equation's coefficients; and 1 − its leverage."""
+        causes = block[equation.causes]
+        influence = np.dot(equation.inverse, causes)
+        leverage = (1 + np.einsum("ij,ij->j", influence, causes)) / self.rows
+        return np.square(influence) / (np.diag(equation.inverse)[:, None] * self.rows), 1 - leverage
+
+    def _test_sums(self, block: Floats, covariance: Floats) -> list[Floats]:
+        """For each arrow's test for unequal variance, each error's test for kurtosis, and the chi-square's scale."""
+        errors = self.to_errors @ block
+        squares = np.square(errors) / np.diag(self.error_covariance)[:, None]
+        cumulants = np.hstack([self._excess(block, squares[each.outcome], each) for each in self.equations])
+        distances = self._distances(block, errors, covariance) if self.structure.df else np.zeros(0)
+        fourth_powers = np.einsum("ij,ij->i", squares, squares)
+        return [cumulants, fourth_powers, np.array([distances.sum(), blocks.dot(distances, distances)])]
+
+    def _has_long_tails(self, kurtosis: Floats) -> bool:
         # The sample kurtosis of normal data has a variance of about 24 / n, and a third cumulant of about 1728 / n².
-        kurtosis_p = skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2))
-        return has_unequal_variance, any_rejects(kurtosis_p)
+        return any_rejects(skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2)))
 
     def _excess(self, block: Floats, squares: Floats, equation: _Equation) -> Floats:
         """How far each coefficient's robust variance exceeds its classical one, as `sum_of_squares` gives it."""
         residual_df = self.rows - len(equation.causes) - 1
-        df = 1 - self._leverage(block, equation)
-        beyond_pooled = self._shares(block, equation) - df[:, None] / residual_df
-        return sum_of_squares(beyond_pooled, squares * residual_df / self.rows, df)
+        shares, df = self._shares_and_df(block, equation)
+        return sum_of_squares(shares - df / residual_df, squares * (residual_df / self.rows), df)
 
-    def _scores(self, block: Floats, errors: Floats) -> Floats:
-        """The derivative of each row's log-likelihood by each parameter."""
-        weighted_errors = errors @ self.error_precision  # Ψ⁻¹ × errors
-        to, source = np.array(self.structure.arrows).T
-        one, other = np.array(self.structure.cells).T
-        by_cell = (weighted_errors[:, one] * weighted_errors[:, other] - self.error_precision[one, other]) / (
-            1 + (one == other)
-        )
-        return np.hstack([weighted_errors[:, to] * block[:, source], by_cell])
+    def _scores(self, block: Floats, weighted_errors: Floats) -> Floats:
+        """The derivative of each row's log-likelihood by each parameter, given Ψ⁻¹ × errors."""
+        heads, tails = self.structure.ends
+        arrows = len(self.structure.arrows)
+        one, other = heads[arrows:], tails[arrows:]
+        scores = weighted_errors[heads]
+        scores[:arrows] *= block[tails[:arrows]]
+        by_cell = scores[arrows:]
+        by_cell *= weighted_errors[other]
+        by_cell -= self.error_precision[one, other][:, None]
+        by_cell[: len(block)] /= 2  # the variances come first
+        return np.asarray(scores)
 
-    def _chi2_scale(self, covariance: Floats) -> tuple[float, bool]:
-        """Satorra and Bentler's (1994) factor, though never below 1; and whether it is clearly above 1.
+    def _distances(self, block: Floats, errors: Floats, covariance: Floats) -> Floats:
+        """The squared distance of each row's cross-products from the sample's, for each degree of freedom.
 
-        It is the mean, over the rows and the degrees of freedom, of the squared distance of a row's cross-products
-        from the sample's, in the directions that no parameter can take up.
+        Only the directions count that no parameter can take up.
         """
-        if not self.structure.df:
-            return 1.0, False
         relative = self.error_precision @ self.error_covariance
-        total = 0.0
-        total_of_squares = 0.0
-        for block in self._blocks():
-            errors = block @ self.to_errors.T
-            weighted_errors = errors @ self.error_precision
-            distance = np.square(np.einsum("ij,ij->i", weighted_errors, errors)) + np.trace(relative @ relative)
-            distance -= 2 * np.einsum("ij,ij->i", weighted_errors @ self.error_covariance, weighted_errors)
-            scores = self._scores(block, errors)
-            in_parameters = self.rows * np.einsum("ij,ij->i", scores @ covariance, scores)
-            beyond_parameters = (distance / 2 - in_parameters) / self.structure.df
-            total += beyond_parameters.sum()
-            total_of_squares += beyond_parameters @ beyond_parameters
-        scale = total / self.rows
-        variance = np.asarray(max(total_of_squares / self.rows - scale**2, 1e-12) / self.rows)
-        p_value = skewed_upper_tail(np.asarray(scale - 1), variance, np.asarray(0.0))
-        return max(float(scale), 1.0), bool(p_value < FALSE_ALARMS)
+        weighted_errors = self.error_precision @ errors
+        distance = np.square(np.einsum("ij,ij->j", weighted_errors, errors)) + (relative * relative.T).sum()
+        distance -= 2 * np.einsum("ij,ij->j", self.error_covariance @ weighted_errors, weighted_errors)
+        scores = self._scores(block, weighted_errors)
+        in_parameters = self.rows * np.einsum("ij,ij->j", covariance @ scores, scores)
+        return np.asarray((distance / 2 - in_parameters) / self.structure.df)
+
+    def _chi2_scale(self, mean: float, mean_square: float) -> tuple[float, bool]:
+        """Satorra and Bentler's (1994) factor is the mean of `_distances`, though never below 1 here.
+
+        Also gives whether it is clearly above 1.
+        """
+        variance = np.asarray(max(mean_square - mean**2, 1e-12) / self.rows)
+        p_value = skewed_upper_tail(np.asarray(mean - 1), variance, np.asarray(0.0))
+        return max(float(mean), 1.0), bool(p_value < FALSE_ALARMS)
 
     def _jackknife(self, covariance: Floats) -> tuple[Floats, Floats]:
         """The sandwich, with each error enlarged for its row's leverage as in HC3; and each parameter's df."""
-        robust = np.zeros_like(covariance)
-        fourth_powers = np.zeros(len(covariance))
-        squared_shares = np.zeros(len(self.structure.arrows))
-        for block in self._blocks():
-            errors = block @ self.to_errors.T
+
+        def sums(block: Floats) -> list[Floats]:
+            errors = self.to_errors @ block
+            squared_shares = []
             for equation in self.equations:
-                row_df = 1 - self._leverage(block, equation)
-                errors[:, equation.outcome] /= np.where(row_df < EXACT_FIT, np.inf, row_df)
-            influence = self._scores(block, errors) @ covariance
-            robust += influence.T @ influence
-            fourth_powers += np.square(np.square(influence)).sum(axis=0)
-            shares = np.hstack([self._shares(block, equation) for equation in self.equations])
-            squared_shares += np.square(shares).sum(axis=0)
+                shares, row_df = self._shares_and_df(block, equation)
+                errors[equation.outcome] /= np.where(row_df < EXACT_FIT, np.inf, row_df)
+                squared_shares.append(np.einsum("ij,ij->i", shares, shares))
+            influence = covariance @ self._scores(block, self.error_precision @ errors)
+            squares = np.square(influence)
+            return [influence @ influence.T, np.einsum("ij,ij->i", squares, squares), np.concatenate(squared_shares)]
 
-        # As for a regression in sandwich.py: the least of the df that the residuals and the design allow.
-        df = np.fmin(3 * np.square(np.diag(robust)) / fourth_powers - 1, self._residual_df)
+        robust, fourth_powers, squared_shares = self._sum_over_rows(sums)
+        # As for a regression: the least of the df that the residuals and the design allow.
+        df = np.fmin(observed_df(np.diag(robust), fourth_powers), self._residual_df)
         arrows = slice(len(squared_shares))
-        df[arrows] = np.fmin(df[arrows], 1 / squared_shares - 1)
+        df[arrows] = np.fmin(df[arrows], design_df(np.ones(1), squared_shares))
         return at_least(robust, covariance * self.rows / self._residual_df), np.maximum(df, 1)
-
-    def _shares(self, block: Floats, equation: _Equation) -> Floats:
-        """Each row's share of the variance of each of the equation's coefficients."""
-        return np.asarray(
-            np.square(block[:, equation.causes] @ equation.inverse) / np.diag(equation.inverse) / self.rows
-        )

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from evalflow.errors import ConfigError, listing, suggest
-from evalflow.fitting.basis import involved
-from evalflow.fitting.sample import Floats
+from evalflow.fitting.collinearity import involved
+from evalflow.fitting.sample import Floats, Indices
 
 Pair = tuple[int, int]
 
@@ -58,6 +58,11 @@ class Structure:
         """The free cells of Ψ: the variances, then the covariances."""
         return [(index, index) for index in range(len(self.variables))] + self.two_headed
 
+    @cached_property
+    def ends(self) -> Indices:
+        """The row and the column of each parameter, in B or in Ψ."""
+        return np.array(self.arrows + self.cells).T
+
     @property
     def size(self) -> int:
         """The number of parameters."""
@@ -101,32 +106,35 @@ class Structure:
         from_errors = reduced_form(direct)
         return np.asarray(from_errors @ error_covariance @ from_errors.T)
 
-    def jacobian(self, parameters: Floats) -> Floats:
-        """The derivative of the implied covariance matrix by each parameter, stacked."""
-        direct, _ = self.matrices(parameters)
-        from_errors = reduced_form(direct)
-        implied = self.implied(parameters)
-        halves = [np.outer(from_errors[:, to], implied[source]) for to, source in self.arrows]
-        halves += [
-            np.outer(from_errors[:, one], from_errors[:, other]) / (1 + (one == other)) for one, other in self.cells
-        ]
-        return np.array([half + half.T for half in halves])
+    def jacobian_factors(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Vectors u and v for each parameter. The implied covariance matrix has the derivative u vᵀ + v uᵀ by it."""
+        from_errors = reduced_form(self.matrices(parameters)[0]).T
+        heads, tails = self.ends
+        arrows = len(self.arrows)
+        of_cells = from_errors[tails[arrows:]] / (1 + (heads == tails))[arrows:, None]
+        return from_errors[heads], np.vstack([self.implied(parameters)[tails[:arrows]], of_cells])
 
-    def undetermined(self, jacobian: Floats) -> list[str]:
-        """The parameters that can change together and leave the implied covariances as they are."""
-        rows = jacobian.reshape(self.size, -1)
-        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-        values, vectors = np.linalg.eigh(rows @ rows.T)
+    def undetermined(self, products: Floats) -> list[str]:
+        """The parameters that can change together and leave the implied covariances as they are.
+
+        `products` holds those of the derivatives by each two parameters.
+        """
+        lengths = np.sqrt(np.diag(products))
+        values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
         names = [f"{source} → {to}" for source, to in self.named(self.arrows)]
         names += [f"{one} ↔ {other}" if one != other else "" for one, other in self.named(self.cells)]
-        return [name for name in involved(vectors[:, values < _NO_INFORMATION], names) if name]
+        return [name for name in involved(vectors.T[values < _NO_INFORMATION], names) if name]
 
     def _refuse_unidentified(self) -> None:
         """What random parameter values leave undetermined, almost all values do."""
+        if not self.covariances:  # each equation is then a regression of its own
+            return
         count = len(self.variables)
         parameters = np.random.default_rng(0).uniform(0.5, 1.0, self.size) / count**0.5
         parameters[len(self.arrows) : len(self.arrows) + count] += 1  # larger variances keep Ψ well conditioned
-        if undetermined := self.undetermined(self.jacobian(parameters)):
+        left, right = self.jacobian_factors(parameters)
+        across = left @ right.T
+        if undetermined := self.undetermined((left @ left.T) * (right @ right.T) + across * across.T):
             raise ConfigError(
                 f"The model is not identified: no data could tell {listing(undetermined, most=8)} apart. "
                 "Remove a path or a covariance between these variables, or add a cause that acts on only one of them."

@@ -43,9 +43,10 @@ def tracer(structure: Structure, fit: PathFit, most: int) -> Callable[[int, int]
 
     def extend(parts: list[tuple[Chains, str, float]], end: int) -> Chains:
         """Lengthens chains to `end`. Each part has some chains, and the arrow that they take with its coefficient."""
-        longer = [chain.then(arrow, names[end], value) for found, arrow, value in parts for chain in found.strongest]
+        candidates = ((chain, arrow, value) for found, arrow, value in parts for chain in found.strongest)
+        strongest = heapq.nlargest(most, candidates, key=lambda each: abs(each[0].product * each[2]))
         return Chains(
-            heapq.nlargest(most, longer, key=lambda chain: abs(chain.product)),
+            [chain.then(arrow, names[end], value) for chain, arrow, value in strongest],
             sum(found.number for found, _, _ in parts),
             sum(found.total * value for found, _, value in parts),
         )
