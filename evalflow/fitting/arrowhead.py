@@ -23,7 +23,8 @@ class Arrowhead:
     @classmethod
     def within(cls, matrix: Floats, levels: int) -> "Arrowhead":
         """Leaves out the cells between two levels, which no row meets."""
-        return cls(np.diagonal(matrix)[:levels], matrix[levels:, :levels], matrix[levels:, levels:])
+        parts = np.diagonal(matrix)[:levels], matrix[levels:, :levels], matrix[levels:, levels:]
+        return cls(*map(np.copy, parts))  # a view would keep the whole matrix in memory
 
     def __add__(self, other: "Arrowhead") -> "Arrowhead":
         return Arrowhead(self.diagonal + other.diagonal, self.border + other.border, self.corner + other.corner)

@@ -66,7 +66,7 @@ class Basis:
             block = rows[at]
             block.others[:] = self.rotation @ (block.others - self.centre[:, None] - block.of_own_level(self.means))
 
-        list(blocks.each(project_block, rows.blocks))
+        blocks.run(project_block, rows.blocks)
         return replace(rows, scale=self.scale)
 
     def constant(self, value: Floats | float) -> Floats:
@@ -145,5 +145,5 @@ def _rotate(rows: Regressors, covariance: Floats) -> Floats:
     """Overwrites the rows with uncorrelated columns of variance 1. Gives the rotation, which is lower triangular."""
     spread = np.sqrt(np.diag(covariance))
     rotation = np.linalg.inv(np.linalg.cholesky(covariance / np.outer(spread, spread))) / spread
-    list(blocks.each(lambda at: np.copyto(rows.others[:, at], np.dot(rotation, rows.others[:, at])), rows.blocks))
+    blocks.run(lambda at: np.copyto(rows.others[:, at], np.dot(rotation, rows.others[:, at])), rows.blocks)
     return np.asarray(rotation)

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -130,11 +130,10 @@ def _multiplied(products: list[tuple[Part, ...]], columns: Mapping[str, np.ndarr
 
     def fill(at: slice) -> None:
         for term, product in zip(terms[:, at], products, strict=True):
-            term.fill(1)
-            for column, level in product:
-                term *= columns[column][at] if level is None else columns[column][at] == level
+            parts = [columns[name][at] if level is None else columns[name][at] == level for name, level in product]
+            term[:] = reduce(np.multiply, parts) if parts else 1
 
-    list(blocks.each(fill, blocks.row_blocks(rows)))
+    blocks.run(fill, blocks.row_blocks(rows))
     return terms
 
 

@@ -13,10 +13,12 @@ import numpy as np
 
 from evalflow.fitting import blocks
 from evalflow.fitting.arrowhead import Arrowhead
-from evalflow.fitting.folds import Fold
-from evalflow.fitting.ols import Ols, with_interval
+from evalflow.fitting.folds import Fold, pieces
+from evalflow.fitting.held_out import OfFold
+from evalflow.fitting.ols import Ols, Predictor
 from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import EstimatingEquations
+from evalflow.intervals.distributions import critical
 
 # Training rows that hold less than this share of some sum lose too many digits to the subtraction. An extreme row among
 # those left out does that, and so does a level that training lacks.
@@ -41,10 +43,16 @@ class _Sums:
 class FoldSums:
     def __init__(self, fit: Ols, folds: list[Fold]) -> None:
         self.fit = fit
-        held_out = [self._sums(fold.test) for fold in folds]
+        parts = pieces(folds, fit.matrix.blocks_of)
+        by_part = blocks.each(lambda part: self._sums(folds[part[0]].test[part[1]]), parts)
+        by_fold: dict[int, _Sums] = {}
+        for (number, _), part in zip(parts, by_part, strict=True):
+            by_fold[number] = by_fold[number] + part if number in by_fold else part
+        held_out = [by_fold[number] for number in range(len(folds))]
         if folds[0].is_forward:
             # Each fold trains on the rows of the one before it too.
-            sums = self._sums(folds[0].train())
+            first = folds[0].train()
+            sums = blocks.summed(lambda at: self._sums(first[at]), fit.matrix.blocks_of(len(first)))
             self.training = {}
             for fold, own in zip(folds, held_out, strict=True):
                 self.training[fold.name] = sums
@@ -54,7 +62,7 @@ class FoldSums:
             self.total = reduce(add, (own for fold, own in zip(folds, held_out, strict=True) if fold.repeat == 0))
             self.training = {fold.name: self.total - own for fold, own in zip(folds, held_out, strict=True)}
 
-    def predict(self, fold: Fold) -> dict[str, Floats] | None:
+    def predictions(self, fold: Fold) -> OfFold | None:
         """None if the fold has to be fitted to its own rows, which will also name any failure."""
         fit = self.fit
         sums = self.training[fold.name]
@@ -70,22 +78,19 @@ class FoldSums:
             covariance = self._robust_covariance(fold.train(), sums.information, shift)
         else:
             covariance = sums.information.inverse_part * dispersion
-        return with_interval(fit.matrix, fold.test, fit.solution + shift, covariance, dispersion, df, fit.confidence)
+        predictor = Predictor(fit.solution + shift, covariance, dispersion, float(critical(1 - fit.confidence, df)))
+        return lambda at: predictor.predict(fit.matrix[fold.test[at]])
 
     def _sums(self, rows: Indices) -> _Sums:
         fit = self.fit
-
-        def of_block(at: slice) -> _Sums:
-            own = rows[at]
-            matrix = fit.matrix[own]
-            residual = fit.residual.take(own)
-            weight = None if fit.weight is None else fit.weight.take(own)
-            weighted = residual if weight is None else residual * weight
-            total_weight = len(own) if weight is None else weight.sum()
-            squares = blocks.dot(weighted, residual)
-            return _Sums(len(own), total_weight, matrix.gram(weight), matrix.totals(weighted), squares)
-
-        return blocks.summed(of_block, fit.matrix.blocks_of(len(rows)))
+        matrix = fit.matrix[rows]
+        residual = fit.residual.take(rows)
+        weight = None if fit.weight is None else fit.weight.take(rows)
+        weighted = residual if weight is None else residual * weight
+        total_weight = len(rows) if weight is None else weight.sum()
+        return _Sums(
+            len(rows), total_weight, matrix.gram(weight), matrix.totals(weighted), blocks.dot(weighted, residual)
+        )
 
     def _robust_covariance(self, rows: Indices, information: Arrowhead, shift: Floats) -> Arrowhead:
         """It rests on the fold's own residuals, and so takes a pass over its training rows."""

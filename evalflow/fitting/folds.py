@@ -74,6 +74,15 @@ def forward_folds(time: np.ndarray, count: int) -> list[Fold]:
     ]
 
 
+def pieces(folds: list[Fold], blocks_of: Callable[[int], list[slice]]) -> list[tuple[int, slice]]:
+    """Each fold's number with a block of the rows that it holds out.
+
+    They are in the order of the rows, so that a pass through all folds reads each part of the memory once.
+    """
+    found = [(number, at) for number, fold in enumerate(folds) for at in blocks_of(len(fold.test))]
+    return sorted(found, key=lambda piece: folds[piece[0]].test[piece[1].start])
+
+
 def _other_than(codes: Indices, code: int) -> Indices:
     return np.flatnonzero(codes != code)
 

@@ -1,6 +1,6 @@
 """Puts the folds' predictions in the order of the rows, with the repeats of each row side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +8,15 @@ import polars as pl
 
 from evalflow.core.columns import FOLD
 from evalflow.fitting import blocks
-from evalflow.fitting.folds import Fold
+from evalflow.fitting.folds import Fold, pieces
 from evalflow.fitting.sample import Indices
+
+# Given a block of the rows that a fold holds out, some arrays by name, each with an entry for each of these rows.
+OfFold = Callable[[slice], dict[str, np.ndarray]]
+
+
+def known(arrays: dict[str, np.ndarray]) -> OfFold:
+    return lambda at: {name: values[at] for name, values in arrays.items()}
 
 
 class HeldOut:
@@ -18,15 +25,19 @@ class HeldOut:
         self.rows = rows
         self.repeats = repeats
 
-    def gather(self, by_fold: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        """Each fold has some arrays, by name, with an entry for each row that it holds out."""
-        gathered: dict[str, np.ndarray] = {}
-        for fold, arrays in zip(self.folds, by_fold, strict=True):
-            gathered = gathered or {
-                name: np.empty((self.repeats * self.rows, *values.shape[1:]), values.dtype)
-                for name, values in arrays.items()
-            }
-            self._place(fold, arrays, gathered)
+    def gather(self, by_fold: list[OfFold]) -> dict[str, np.ndarray]:
+        gathered = {
+            name: np.empty((self.repeats * self.rows, *values.shape[1:]), values.dtype)
+            for name, values in by_fold[0](slice(1)).items()
+        }
+
+        def place(piece: tuple[int, slice]) -> None:
+            number, at = piece
+            fold = self.folds[number]
+            for name, values in by_fold[number](at).items():
+                gathered[name][fold.repeat :: self.repeats][fold.test[at]] = values
+
+        blocks.run(place, pieces(self.folds, blocks.row_blocks))
         return {name: values[self._scored] for name, values in gathered.items()}
 
     def labels(self, row: pl.Series) -> list[pl.Series]:
@@ -35,17 +46,10 @@ class HeldOut:
             return [row]
         if self.repeats > 1 or self.folds[0].is_forward:
             row = row.gather(np.repeat(np.arange(self.rows), self.repeats)[self._scored])
-        numbers = np.arange(len(self.folds), dtype=np.uint32)
-        by_fold = ({FOLD: np.broadcast_to(numbers[at], len(fold.test))} for at, fold in enumerate(self.folds))
         names = pl.Series(FOLD, [fold.name for fold in self.folds], dtype=pl.Categorical)
-        return [row, names.gather(self.gather(by_fold)[FOLD])]
-
-    def _place(self, fold: Fold, arrays: dict[str, np.ndarray], gathered: dict[str, np.ndarray]) -> None:
-        def place_block(at: slice) -> None:
-            for name, values in arrays.items():
-                gathered[name][fold.repeat :: self.repeats][fold.test[at]] = values[at]
-
-        list(blocks.each(place_block, blocks.row_blocks(len(fold.test))))
+        numbers = zip(np.arange(len(names), dtype=np.uint32), self.folds, strict=True)
+        gathered = self.gather([known({FOLD: np.broadcast_to(number, len(fold.test))}) for number, fold in numbers])
+        return [row, names.gather(pl.Series(gathered[FOLD]))]
 
     @cached_property
     def _scored(self) -> Indices | slice:

@@ -1,6 +1,7 @@
 """Least squares, which needs one step and estimates its own residual variance."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from evalflow.fitting.families import NormalFamily
 from evalflow.fitting.fits import PERFECT_FIT, FitFailure, OlsFit
 from evalflow.fitting.linear import Linear, newton_step
 from evalflow.fitting.regressors import Regressors
-from evalflow.fitting.sample import Factor, Floats, Indices, Sample
+from evalflow.fitting.sample import Factor, Floats, Sample
 from evalflow.fitting.sandwich import EstimatingEquations, hc3_covariance
 from evalflow.intervals.distributions import critical
 
@@ -25,9 +26,8 @@ class Ols(Linear):
             covariance = self.robust_covariance(self._equations, self.sample.cluster)
         else:
             covariance = self._information.inverse_part * self._dispersion
-        matrix = self.basis.project(sample)
-        rows = np.arange(len(sample))
-        return with_interval(matrix, rows, self.solution, covariance, self._dispersion, self._df, self.confidence)
+        critical_t = float(critical(1 - self.confidence, self._df))
+        return Predictor(self.solution, covariance, self._dispersion, critical_t).predict(self.basis.project(sample))
 
     def robust_covariance(self, equations: EstimatingEquations, cluster: Factor | None) -> Arrowhead:
         """The textbook's, as far as a prediction needs it."""
@@ -84,25 +84,15 @@ class Ols(Linear):
         return np.inf if self._is_perfect else float(-rows / 2 * (np.log(2 * np.pi * self._deviance / rows) + 1))
 
 
-def with_interval(
-    matrix: Regressors,
-    rows: Indices,
-    solution: Floats,
-    covariance: Arrowhead,
-    dispersion: float,
-    df: float,
-    confidence: float,
-) -> dict[str, Floats]:
-    """Predictions for these rows, with an interval that allows for the residual spread and the coefficients' errors."""
-    t = critical(1 - confidence, df)
-    mean, lower, upper = np.empty((3, len(rows)))
+class Predictor(NamedTuple):
+    """Its interval allows for the residual spread and for the coefficients' errors."""
 
-    def predict_block(at: slice) -> None:
-        block = matrix[rows[at]]
-        mean[at] = block.times(solution)
-        half_width = t * np.sqrt(dispersion + block.quadratic(covariance))
-        np.subtract(mean[at], half_width, out=lower[at])
-        np.add(mean[at], half_width, out=upper[at])
+    solution: Floats
+    covariance: Arrowhead
+    dispersion: float
+    critical_t: float
 
-    list(blocks.each(predict_block, matrix.blocks_of(len(rows))))
-    return {"prediction": mean, "lower": lower, "upper": upper}
+    def predict(self, rows: Regressors) -> dict[str, Floats]:
+        mean = rows.times(self.solution)
+        half_width = self.critical_t * np.sqrt(self.dispersion + rows.quadratic(self.covariance))
+        return {"prediction": mean, "lower": mean - half_width, "upper": mean + half_width}

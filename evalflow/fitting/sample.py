@@ -55,7 +55,7 @@ def _positions(column: pl.Series, values: pl.Series) -> Indices:
         codes = values.to_physical().to_numpy()
         position = np.empty(codes.max() + 1, dtype=np.intp)
         position[codes] = range(len(codes))
-        return position[column.to_physical().to_numpy()]
+        return position.take(column.to_physical().to_numpy())
     return column.replace_strict(values, pl.int_range(len(values), eager=True), return_dtype=pl.Int64).to_numpy()
 
 

@@ -1,6 +1,6 @@
 """Fits an evaluation's regressions and estimators, and gathers their out-of-fold predictions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -19,7 +19,7 @@ from evalflow.fitting.fold_sums import FoldSums
 from evalflow.fitting.folds import Fold
 from evalflow.fitting.forms import EstimatorModel, FeatureModel, MultilevelModel, RegressionModel
 from evalflow.fitting.glm import Logistic, Poisson
-from evalflow.fitting.held_out import HeldOut
+from evalflow.fitting.held_out import HeldOut, known
 from evalflow.fitting.interface import FitRequest, Fitted
 from evalflow.fitting.linear import Linear
 from evalflow.fitting.ols import Ols
@@ -150,12 +150,11 @@ class _Validation:
     def _out_of_fold(
         self, name: str, train: Callable[[Sample], TrainedModel], sample: Sample, sums: FoldSums | None = None
     ) -> dict[str, Floats]:
-        def by_fold() -> Iterator[dict[str, Floats]]:
-            for done, fold in enumerate(self.plan.folds):
-                self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
-                yield (sums and sums.predict(fold)) or _predict_fold(fold, train, sample)
-
-        return self.held_out.gather(by_fold())
+        by_fold = []
+        for done, fold in enumerate(self.plan.folds):
+            self.request.progress(f"Cross-validating {name}", done / len(self.plan.folds))
+            by_fold.append((sums and sums.predictions(fold)) or known(_predict_fold(fold, train, sample)))
+        return self.held_out.gather(by_fold)
 
 
 def _kind_of(model: RegressionModel) -> "type[Linear] | type[Multilevel]":

@@ -10,6 +10,7 @@ import polars as pl
 from evalflow.core.batches import all_batches
 from evalflow.data.rows import Rows
 from evalflow.errors import ConfigError
+from evalflow.fitting import blocks
 from evalflow.fitting.columns import unusable
 from evalflow.fitting.fits import FitFailure, PathFit
 from evalflow.fitting.interface import FitRequest, Fitted
@@ -118,9 +119,8 @@ def _batches(rows: Rows, variables: list[str]) -> Iterator[Floats]:
 def _read_moments(rows: Rows, variables: list[str]) -> Moments:
     wanted = [Wanted(name, "number") for name in variables]
     total = Moments(0, np.zeros(len(wanted)), np.zeros((len(wanted), len(wanted))))
-    for batch in _batches(rows, variables):
-        with np.errstate(all="ignore"):
-            total += Moments.of(batch)
+    with np.errstate(all="ignore"):
+        total = sum(blocks.each(Moments.of, _batches(rows, variables)), total)
     for each, variance in zip(wanted, np.diag(total.products), strict=True):
         if not np.isfinite(variance):
             in_range = pl.col(each.alias).cast(pl.Float64).abs() < _LARGEST_VALUE

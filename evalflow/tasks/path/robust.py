@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.core.workers import map_on_threads
 from evalflow.fitting import blocks
 from evalflow.fitting.assumptions import FALSE_ALARMS, any_rejects, excess_p, sum_of_squares
 from evalflow.fitting.fits import skewed_upper_tail
@@ -89,7 +88,6 @@ class Residuals:
         mean = self.moments.mean[:, None]
         spread = self.moments.spread[:, None]
 
-        @np.errstate(all="ignore")
         def of_rows(rows: Floats) -> list[Floats]:
             return function(np.subtract(rows.T, mean, order="C") / spread)
 
@@ -98,7 +96,7 @@ class Residuals:
             for batch in self.batches()
             for at in blocks.row_blocks(len(batch), self.structure.size, fewest=_FEWEST_BLOCK_ROWS)
         )
-        return reduce(lambda total, more: list(map(operator.add, total, more)), map_on_threads(of_rows, parts))
+        return reduce(lambda total, more: list(map(operator.add, total, more)), blocks.each(of_rows, parts))
 
     def _shares_and_df(self, block: Floats, equation: _Equation) -> tuple[Floats, Floats]:
         """Each row's share of the variance of each of the equation's coefficients; and 1 − its leverage."""
