@@ -139,9 +139,9 @@ class Columns:
             remedy = "Correct these cells, or list the column under `categorical`."
             self._refuse(wanted, is_text, "holds text among its numbers", remedy)
 
-    def _numbers(self, wanted: Wanted, *, allow_missing: bool = False) -> Floats:
-        numbers = self.frame[wanted.alias].cast(pl.Float64).to_numpy()
-        if not np.isfinite(numbers).all():
+    def _numbers(self, wanted: Wanted, *, allow_missing: bool = False) -> pl.Series:
+        numbers = self.frame[wanted.alias].cast(pl.Float64)
+        if numbers.has_nulls() or not np.isfinite(float(numbers.sum())):  # a sum is quicker than a search
             values = pl.col(wanted.alias).cast(pl.Float64)
             broken = values.is_infinite() if allow_missing else ~values.is_finite().fill_null(False)
             self._refuse(wanted, broken, "has no finite value")
@@ -151,7 +151,7 @@ class Columns:
         wanted = Wanted(name, "number")
         remedy = "Leave rows with no exposure out, with the dataset's `filter`."
         self._refuse(wanted, pl.col(wanted.alias) <= 0, "is not above zero", remedy)
-        return self._numbers(wanted)
+        return self._numbers(wanted).to_numpy()
 
     def _refuse(self, wanted: Wanted, broken: pl.Expr, fault: str, remedy: str = _FILL_OR_FILTER) -> None:
         if self.frame.select(broken.any()).item():

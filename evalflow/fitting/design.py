@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from evalflow.errors import DataError, listing
 from evalflow.fitting import blocks
@@ -20,6 +21,8 @@ from evalflow.fitting.terms import split_feature
 # More than these are nearly always an identifier taken for a feature, and the matrices would not fit in memory.
 MOST_ABSORBED_LEVELS = 10_000
 MOST_LEVELS = 2_000  # of a feature that takes a column for each
+
+Column = np.ndarray | pl.Series  # numbers, or each row's position among the levels
 
 
 class Part(NamedTuple):
@@ -96,23 +99,23 @@ class Design:
         parts = [of_levels[..., :1], of_others[..., :before], of_levels[..., 1:], of_others[..., before:]]
         return np.concatenate(parts, axis=-1)
 
-    def _absorbed_level(self, columns: Mapping[str, np.ndarray]) -> Indices:
+    def _absorbed_level(self, columns: Mapping[str, Column]) -> Indices:
         cells = [self.products[term] for term in self.absorbed]
         names = [part.column for part in cells[0]]
         level_of_cell = np.zeros([len(self.levels[name]) for name in names], dtype=np.intp)
         for level, cell in enumerate(cells, 1):
             level_of_cell[tuple(part.level for part in cell)] = level
         if np.array_equal(level_of_cell, range(len(level_of_cell))):
-            return columns[names[0]]
+            return np.asarray(columns[names[0]])
         return np.asarray(level_of_cell[tuple(columns[name] for name in names)])
 
-    def _columns(self, sample: Sample) -> dict[str, np.ndarray]:
+    def _columns(self, sample: Sample) -> dict[str, Column]:
         return {name: self._values(name, sample) for name in sample.features}
 
     def _name(self, part: Part) -> str:
         return part.column if part.level is None else f"{part.column}[{self.levels[part.column][part.level]}]"
 
-    def _values(self, name: str, sample: Sample) -> np.ndarray:
+    def _values(self, name: str, sample: Sample) -> Column:
         column = sample.features[name]
         if not isinstance(column, Factor):
             return column
@@ -124,13 +127,14 @@ class Design:
         return positions
 
 
-def _multiplied(products: list[tuple[Part, ...]], columns: Mapping[str, np.ndarray], rows: int) -> Floats:
+def _multiplied(products: list[tuple[Part, ...]], columns: Mapping[str, Column], rows: int) -> Floats:
     """Terms × rows."""
     terms = np.empty((len(products), rows))
 
     def fill(at: slice) -> None:
+        block = {name: np.asarray(column[at]) for name, column in columns.items()}
         for term, product in zip(terms[:, at], products, strict=True):
-            parts = [columns[name][at] if level is None else columns[name][at] == level for name, level in product]
+            parts = [block[name] if level is None else block[name] == level for name, level in product]
             term[:] = reduce(np.multiply, parts) if parts else 1
 
     blocks.run(fill, blocks.row_blocks(rows))

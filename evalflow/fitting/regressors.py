@@ -127,8 +127,8 @@ class Regressors:
         return _InClusters(self[rows], cluster)
 
     def of_own_level(self, by_level: Floats) -> Floats:
-        """Each row's entry; with one level, as an axis of length 1. No level is out of range, so none is checked."""
-        return by_level if self.levels == 1 else by_level.take(self.level, axis=-1, mode="wrap")
+        """Each row's entry; with one level, as an axis of length 1."""
+        return by_level if self.levels == 1 else by_level.take(self.level, axis=-1)
 
     def by_level(self, values: Floats) -> Floats:
         """The sums of values that have an entry for each row."""

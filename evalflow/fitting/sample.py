@@ -67,7 +67,8 @@ def rows_by_code(codes: Indices) -> Indices:
     return np.sort(codes.astype(np.intp) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
-Feature = Floats | Factor
+# Numbers may stay in their frame, since a design matrix copies them anyway.
+Feature = Floats | pl.Series | Factor
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,16 +104,16 @@ def by_row(equations: EstimatingEquations) -> Sandwich:
         variance = equations.variance[at]
         residual = left_out[at]
         squared = np.square(residual)
-        for_squares = np.array([variance, variance * (equations.row_df[at] < EXACT_FIT), squared])
-        for_cubes = squared * residual
+        of_exact_rows = variance * (equations.row_df[at] < EXACT_FIT)
+        cubed = squared * residual
         for_fourths = np.square([variance, squared])
         sums = []
         for _, influence in equations.influences(at):
-            squares = np.square(influence)
-            of_squares = for_squares @ squares.T
-            influence *= squares
-            squares *= squares
-            sums.append(np.vstack([of_squares, influence @ for_cubes, for_fourths @ squares.T]))
+            power = np.square(influence)
+            of_squares = [power @ each for each in (variance, of_exact_rows, squared)]
+            influence *= power
+            power *= power
+            sums.append([*of_squares, influence @ cubed, *(power @ each for each in for_fourths)])
         return np.hstack(sums)
 
     expected, of_exact_rows, squares, cubes, expected_squares, fourths = equations.summed(power_sums)

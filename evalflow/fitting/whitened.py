@@ -76,7 +76,7 @@ class Whitened:
         def product(vectors: slice, at: slice) -> Floats:
             values = self.fixed[at].times(coefficients[vectors])
             for shared, loading in zip(by_group, self.loadings, strict=True):
-                of_group = shared[vectors].take(self.group[at], axis=1, mode="wrap")
+                of_group = shared[vectors].take(self.group[at], axis=1)
                 of_group *= loading[at]
                 values -= of_group
             return values
