@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import cluster, drift, fits, forecast, inputs, ranking, search, shape_timing, tags
+from benchmarks.speed import cluster, drift, fits, forecast, inputs, joins, ranking, search, shape_timing, tags
 from benchmarks.speed.job import File, Job
 from benchmarks.speed.timing import run_command, time_in_turns, write_config
 from benchmarks.tables import print_table
@@ -45,6 +45,7 @@ JOBS = {
     **search.JOBS,
     **drift.JOBS,
     **fits.JOBS,
+    **joins.JOBS,
     "B-100M": _binary("binary-100M.parquet", 10**8),
     "R-100M": _regression("regression-100M.parquet", 10**8),
 }

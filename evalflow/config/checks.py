@@ -34,7 +34,7 @@ def check_config(config: Config, registry: Registry, scope: Scope, *, supplied: 
         if notice.when == "changed" and not config.history and not config.schedule:
             scope.report_absence("`changed` needs the last verdict. Add `history: FILE`.", "notify", index, "when")
     # A misspelt name would leave the config's own file to be judged in place of the one that was meant.
-    used = {name for spec in config.evaluations.values() for name in _datasets_named(spec).values()}
+    used = {name for spec in config.evaluations.values() for name in spec.datasets_named.values()}
     for name in supplied:
         if name not in used and scope.inside("evaluations").is_intact:
             others = [other for other in config.datasets if other != name]
@@ -75,17 +75,6 @@ def _check_evaluation(spec: EvaluationSpec, config: Config, registry: Registry, 
     check_selection(spec, registry, scope)
 
 
-def _datasets_named(spec: EvaluationSpec) -> dict[tuple[str, ...], str]:
-    named: dict[tuple[str, ...], str | None] = {
-        ("dataset",): spec.dataset,
-        ("reference",): spec.reference,
-        ("target", "dataset"): spec.target.dataset if spec.target else None,
-        ("cross_validation", "train"): spec.cross_validation.train,
-        **{("models", name, "dataset"): model.joined_dataset for name, model in spec.models.items()},
-    }
-    return {keys: name for keys, name in named.items() if name}
-
-
 def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> None:
     datasets = replace(scope, path=("datasets",))
     if not spec.dataset and datasets.is_intact and not scope.root.damaged:
@@ -94,7 +83,7 @@ def _check_references(spec: EvaluationSpec, config: Config, scope: Scope) -> Non
             if config.datasets
             else "There is no dataset. Add one under `datasets`."
         )
-    for keys, name in _datasets_named(spec).items():
+    for keys, name in spec.datasets_named.items():
         scope.inside(*keys).refer(name, config.datasets, "dataset", datasets)
     scope.inside("baseline").refer(spec.baseline, spec.models, "model", scope.inside("models"))
     for name, model in spec.models.items():

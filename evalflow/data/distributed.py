@@ -17,7 +17,6 @@ from evalflow.data.catalog import Catalog
 from evalflow.data.inputs import Opened
 from evalflow.data.table import LazyTable
 from evalflow.engine.cluster import Cluster
-from evalflow.result.records import DatasetInfo
 from evalflow.sources.assembly import Assembly
 from evalflow.sources.dataset import Wanted
 from evalflow.sources.expressions import has_windows
@@ -30,7 +29,7 @@ _PART_ROWS = 4_000_000  # at most, so that a part fits in the memory of one thre
 _TEXT_PARTS_PER_THREAD = 4  # files differ in size, and several parts each even out the work
 
 
-def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> tuple[Opened, Callable[[], DatasetInfo]]:
+def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
     spec = catalog.specs[name]
     frame = catalog.frames.get(name)
     cluster = Cluster(catalog.client)
@@ -45,7 +44,7 @@ def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> tuple[
         parts = cluster.map(pl.DataFrame.lazy, [(part.collect(),) for part in parts])
     else:
         parts = cluster.map(pl.LazyFrame.lazy, [(part,) for part in parts])
-    return Opened(name, LazyTable(parts, cluster), dataset.rows, dataset.locate), dataset.describe
+    return Opened(name, LazyTable(parts, cluster), dataset.rows, dataset.locate, describe=dataset.describe)
 
 
 def _even_spans(length: int, count: int) -> list[tuple[int, int]]:
@@ -74,9 +73,7 @@ class _Facts(NamedTuple):
         return frozenset(name for name, dtype in self.schema.items() if dtype.is_float())
 
 
-def _open_by_files(
-    name: str, spec: DatasetSpec, wanted: list[Wanted], cluster: Cluster
-) -> tuple[Opened, Callable[[], DatasetInfo]]:
+def _open_by_files(name: str, spec: DatasetSpec, wanted: list[Wanted], cluster: Cluster) -> Opened:
     """Text cannot be entered in the middle, so workers parse whole files. How to read the cells is decided here."""
     assembly = Assembly(name, spec, wanted)
     files = None if spec.database is not None else sources.watched_files(name, spec)
@@ -112,7 +109,7 @@ def _open_by_files(
     )
     rows, _ = assembly.build(SourceRows(assembly.numbering(table.frame, 0), on_workers), table)
     read = LazyTable(cluster.map(_assembled, [(part, rows.steps) for part in parts]), cluster, is_text=True)
-    return Opened(name, read, table.rows, locate), sources.describer(name, spec, table, files)
+    return Opened(name, read, table.rows, locate, describe=sources.describer(name, spec, table, files))
 
 
 def _share_out(files: Files | None, most: int) -> list[Files | None]:

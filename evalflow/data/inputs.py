@@ -1,8 +1,8 @@
-"""Opens the datasets of an evaluation, and joins them into one table of the columns that it needs."""
+"""The columns that an evaluation reads, and the opening of one dataset for them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import polars as pl
@@ -10,11 +10,11 @@ import polars as pl
 from evalflow import sources
 from evalflow.core.columns import KEPT, model_of_rows
 from evalflow.core.workers import Threads
-from evalflow.data import ids, joins
 from evalflow.data.catalog import Catalog
 from evalflow.data.table import LazyTable
-from evalflow.result.records import Finding
+from evalflow.result.records import DatasetInfo, Finding
 from evalflow.sources.dataset import Kind, Wanted
+from evalflow.spec.paths import is_url
 from evalflow.spec.sections import EvaluationSpec
 
 # The column names of the evaluation's own dataset (None) or of another.
@@ -66,6 +66,7 @@ class Opened:
     unused_labels: int = 0
     findings: tuple[Finding, ...] = ()
     unfiltered: LazyTable | None = None  # has the ids that the filter leaves out, where `table` has lost them
+    describe: Callable[[], DatasetInfo] | None = None  # for the provenance, if it is one dataset as it was read
 
     @cached_property
     def kept(self) -> LazyTable:
@@ -95,7 +96,7 @@ def column_lister(spec: EvaluationSpec, catalog: Catalog, expected: Iterable[Inp
     return columns_of
 
 
-def _join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
+def join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[str]]:
     """For each other dataset that holds an input, the columns that it is joined on."""
     keys = {each.source: spec.id for each in inputs if each.source}
     if spec.target and spec.target.dataset in keys:
@@ -105,87 +106,35 @@ def _join_keys(spec: EvaluationSpec, inputs: Iterable[Input]) -> dict[str, list[
 
 def id_and_key_inputs(spec: EvaluationSpec, inputs: Iterable[Input]) -> list[Input]:
     found = [Input(column, "text") for column in (*spec.id, spec.long) if column]
-    for dataset, key in _join_keys(spec, inputs).items():
+    for dataset, key in join_keys(spec, inputs).items():
         found += [Input(column, "text", side) for column in key for side in (None, dataset)]
     return found
 
 
-def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Input], catalog: Catalog) -> Opened:
-    """The evaluation's dataset, filtered, with the inputs from other datasets beside its own."""
-    inputs = list(dict.fromkeys(inputs))
-    target_dataset = spec.target.dataset if spec.target else None
-    keys = _join_keys(spec, inputs)
-
-    def wanted_of(dataset: str | None, columns: Iterable[str]) -> list[Wanted]:
-        return [*(each.wanted for each in inputs if each.dataset == dataset), *(Wanted(key, "text") for key in columns)]
-
-    key_columns = [column for key in keys.values() for column in key]
-    if spec.long:
-        own = [*(each for each in inputs if not each.source), *(Input(column, "text") for column in key_columns)]
-        main = open_long(spec, own, row_key, catalog, may_lack=spec.max_missing.prediction)
-    else:
-        main = open_alone(spec.dataset, wanted_of(None, [*spec.id, *key_columns]), catalog)
-    main = ids.with_plain_ids(main, key_columns)
-    table = main.kept
-    lacks_check = bool(spec.id) and not spec.long  # widening has checked the ids of `long` data
-    if lacks_check and spec.id not in keys.values():  # or else a join checks them on its way
-        hashes, tally = joins.identify(main, spec.id, catalog.scratch)
-        ids.check_unique(main, spec.id, tally)
-        table = table.beside(hashes)
-        lacks_check = False
-    for name, key in keys.items():
-        other = ids.with_plain_ids(open_alone(name, wanted_of(name, key), catalog), key)
-        new_names = {each.wanted.alias: each.name for each in inputs if each.dataset == name}
-        checks_id = lacks_check and key == spec.id
-        joined = joins.join(main, other, key, new_names, catalog.scratch, with_hash=checks_id)
-        if checks_id:
-            ids.check_unique(main, key, joined.own)
-            lacks_check = False
-        ids.check_unique(other, key, joined.other)
-        if name != target_dataset:
-            rows = max(joined.own.rows, joined.other.rows)
-            ids.check_matched(main, other, key, joined.own.unmatched, rows, spec.max_missing.prediction, "prediction")
-            ids.check_matched(other, main, key, joined.other.unmatched, rows, spec.max_missing.target, "target")
-        elif key == spec.id:
-            main = replace(main, unused_labels=joined.other.unmatched.ids)
-        elif joined.own.repeated.ids:
-            parts = (Input(column, "text").values.cast(pl.String) for column in key)
-            main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
-        table = table.beside(joined.columns)
-    declared = [each.name for each in inputs if catalog.specs[each.source or spec.dataset].missing is not None]
-    return replace(main, table=replace(table, declared=frozenset(declared)))
-
-
-def open_long(spec: EvaluationSpec, inputs: list[Input], key: list[Input], catalog: Catalog, may_lack: float) -> Opened:
-    """The evaluation's `long` dataset with a row for each key. A model `may_lack` this share of them."""
-    from evalflow.data import long
-
-    assert spec.long
-    dataset = open_alone(spec.dataset, [Wanted(spec.long, "text"), *(each.wanted for each in (*key, *inputs))], catalog)
-    if spec.id:
-        ids.check_present(dataset, spec.id)
-    wanted_key = [each.wanted for each in key]
-    wide = long.widen(dataset, spec.long, wanted_key, inputs, catalog.scratch)
-    if sources := list(dict.fromkeys(each.dataset for each in inputs if each.dataset)):
-        long.check_complete(wide, wanted_key, sources, may_lack)
-    return wide
-
-
 def open_alone(name: str, wanted: list[Wanted], catalog: Catalog, *, is_a_glance: bool = False) -> Opened:
     """A glance at some columns leaves the dataset's description to its real reading."""
-    spec = catalog.specs[name]
-    frame = catalog.frames.get(name)
+    read = partial(_read, name, catalog=catalog)
     wanted = list(dict.fromkeys(wanted))
+    opened = catalog.shared.open(name, wanted, read)
+    if name not in catalog.opened and not is_a_glance:
+        assert opened.describe
+        catalog.opened[name] = opened.describe()
+    return opened
+
+
+def _read(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
+    spec = catalog.specs[name]
     if catalog.client is None:
-        dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
-        opened = Opened(
-            name, LazyTable([dataset.frame], Threads(), is_text=dataset.is_text), dataset.rows, dataset.locate
-        )
-        describe = dataset.describe
+        dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=catalog.frames.get(name))
+        table = LazyTable([dataset.frame], Threads(), is_text=dataset.is_text)
+        opened = Opened(name, table, dataset.rows, dataset.locate, describe=dataset.describe)
     else:
         from evalflow.data.distributed import open_on_cluster
 
-        opened, describe = open_on_cluster(name, wanted, catalog)
-    if name not in catalog.opened and not is_a_glance:
-        catalog.opened[name] = describe()
-    return opened
+        opened = open_on_cluster(name, wanted, catalog)
+    if not catalog.shared.is_shared(name):
+        return opened
+    is_cheap = not (opened.table.is_text or any(map(is_url, spec.path)))
+    with sources.reading(name, spec):
+        stored = catalog.shared.stored([name], opened.table, opened.rows, catalog.scratch, is_cheap=is_cheap)
+    return replace(opened, table=stored)

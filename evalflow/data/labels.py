@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalflow.data.inputs import Input
-from evalflow.data.table import LazyTable
+from evalflow.data.table import LazyTable, Question
 from evalflow.errors import DataError, listing
 from evalflow.sources import missing
 
@@ -55,11 +55,12 @@ def in_order(labels: Iterable[str]) -> list[str]:
 def read_labels(table: LazyTable, columns: Sequence[Input]) -> dict[Input, dict[Any, str]]:
     """For each column, the label that each of its values stands for. Empty cells are left out."""
 
-    def distinct(column: Input) -> Any:
-        return lambda part: part.select(column.values.unique().drop_nulls().head(MAX_CLASSES + 1))
+    def distinct(column: Input) -> Question:
+        values = column.values.unique().drop_nulls().head(MAX_CLASSES + 1)
+        return Question(lambda part: part.select(values), "labels", [values])
 
     labels = {}
-    for column, found in zip(columns, table.ask(*map(distinct, columns)), strict=True):
+    for column, found in zip(columns, table.ask_once(*map(distinct, columns)), strict=True):
         values = found.to_series().unique()
         if len(values) > MAX_CLASSES:
             raise DataError(

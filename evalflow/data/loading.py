@@ -12,7 +12,7 @@ from evalflow.data.checks import Check, enforce, finite, present
 from evalflow.data.design import design_inputs, encode_design, without_empty_rows
 from evalflow.data.inputs import Input, Opened
 from evalflow.data.rows import RoleColumns, Rows, counted_rows
-from evalflow.data.table import LazyTable, bytes_of_row
+from evalflow.data.table import Answers, LazyTable, Question, bytes_of_row
 from evalflow.errors import DataError, NotArrivedError, plural
 from evalflow.spec.sections import EvaluationSpec
 
@@ -61,6 +61,7 @@ def load_rows(
     Where rows may await their target, the last argument says whether such a share of them may, whatever `max_missing`.
     """
     table = without_empty_rows(_kept_if_small(opened, needed.inputs), spec)
+    table = table.knowing(_of_this_design(opened.table.answers, spec))
 
     roles = role_columns(table)
     for column in needed.required:
@@ -95,8 +96,10 @@ def load_rows(
             raise DataError(
                 f"Every row of dataset {spec.dataset!r} lacks its target or a prediction. Check the columns."
             )
+    everything = table.select(ROW, *columns, *(each.values.alias(name) for name, each in needed.passed_on.items()))
+    as_they_were = frozenset(name for name, each in needed.passed_on.items() if name == each.name)
     rows = Rows(
-        everything=table.select(ROW, *columns, *(each.values.alias(name) for name, each in needed.passed_on.items())),
+        everything=everything.knowing(table.answers and table.answers._replace(columns=as_they_were)),
         count=count - missing["any"],
         dropped=missing["any"],
         source_rows=opened.rows,
@@ -110,6 +113,14 @@ def load_rows(
         findings=opened.findings,
     )
     return rows if rows.count else rows.regardless_of_target()
+
+
+def _of_this_design(answers: Answers | None, spec: EvaluationSpec) -> Answers | None:
+    """Which rows are empty depends on the design, so answers are shared only between evaluations of one."""
+    if answers is None:
+        return None
+    total = (spec.target.column, spec.target.dataset) if spec.exposure and spec.target else None
+    return answers._replace(known=answers.known.setdefault((spec.weight, spec.frequency, spec.exposure, total), {}))
 
 
 def _kept_if_small(opened: Opened, inputs: list[Input]) -> LazyTable:
@@ -143,7 +154,7 @@ def _survey(
         *(values.min().alias(f"min {name}") for name, values in numbers.items()),
         *(values.max().alias(f"max {name}") for name, values in numbers.items()),
     ]
-    (found,) = table.ask(lambda part: part.select(aggregates))
+    (found,) = table.ask_once(Question(lambda part: part.select(aggregates), "survey", aggregates))
     enforce(roles.checks, [found[f"check {index}"].any() for index in range(len(roles.checks))], table, locate)
     if found["rows"].has_nulls() or found["rows"].cast(pl.Float64).sum() > _MOST_COUNTED:
         raise DataError(f"The frequencies add up to more than {_MOST_COUNTED:.0e} rows. Check the `frequency` column.")

@@ -70,7 +70,7 @@ def match(own: pl.LazyFrame, other: pl.LazyFrame, rows: int, scratch: Path, *, w
     carried = pl.DataFrame(schema=other.drop(IDS, ROW, KEPT, strict=False).collect_schema())
     size = rows * (bytes_of_row(own.collect_schema()) + bytes_of_row(other.collect_schema()))
     count = pile_count(size)
-    hashes = RowStore(scratch)
+    hashes = RowStore(scratch, on_disk=not budget_for(size))
     hashes.add(pl.DataFrame(schema={ID_HASH: pl.UInt64}))
     with closing(Piles(scratch, budget_for(size))) as piles:
         dealer = _Dealer(piles, count, rows, size)

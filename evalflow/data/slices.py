@@ -15,6 +15,7 @@ from evalflow.data.labels import canonical, is_numeric, spellings
 from evalflow.data.quantile_bins import QuantileBins, find_quantile_bins
 from evalflow.data.rows import Rows, counted_rows, frequency_among
 from evalflow.data.slicing import FOLDS, Slicing
+from evalflow.data.table import Question
 from evalflow.errors import ConfigError, DataError
 from evalflow.result.records import Slice
 from evalflow.spec.sections import EvaluationSpec, SliceColumn, SlicingSpec
@@ -88,7 +89,8 @@ def cut(
         return lambda part: part.select(aggregates)
 
     slicings = []
-    for spec, by, found in zip(specs, keys, rows.everything.ask(*map(survey, keys)), strict=True):
+    questions = [Question(survey(by), f"slices by {len(by)}", [*by, *aggregates]) for by in keys]
+    for spec, by, found in zip(specs, keys, rows.everything.ask_once(*questions), strict=True):
         if by:
             found, by = _with_one_spelling(found, by)
             found = found.group_by(pl.col("^key .*$")).agg(combined)

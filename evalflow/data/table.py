@@ -1,9 +1,9 @@
 """A lazy table in parts, which may lie on several machines. Only small query results come back from it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,6 +15,21 @@ Query = Callable[[pl.LazyFrame], pl.LazyFrame]
 _BYTES_OF_FREE_TEXT = 500  # a guess, for a column that may hold anything
 
 
+class Question(NamedTuple):
+    """A query, with all that its answer depends on beside the rows."""
+
+    query: Query
+    topic: str
+    expressions: Sequence[pl.Expr]
+
+
+class Answers(NamedTuple):
+    """What is known of some rows. Tables may share it, if these columns mean the same in all."""
+
+    known: dict[Hashable, Any]
+    columns: frozenset[str]
+
+
 @dataclass(frozen=True)
 class LazyTable:
     parts: list[Any]  # handles to lazy frames, in the order of the rows
@@ -23,6 +38,8 @@ class LazyTable:
     declared: frozenset[str] = frozenset()
     is_text: bool = False  # the source has no types of its own, so these are what its cells looked like
     unit: str = "row"  # what messages call one of its rows
+    # A table that is made from this one may have other rows, so `replace` does not pass this on.
+    answers: Answers | None = field(default=None, init=False)
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -42,6 +59,27 @@ class LazyTable:
         """Each query's result on every part, stacked. The caller combines the parts' answers."""
         answers = self.workers.gather(self.workers.map(_collect, [(part, queries) for part in self.parts]))
         return [pl.concat(of_query) for of_query in zip(*answers, strict=True)]
+
+    def knowing(self, answers: Answers | None) -> "LazyTable":
+        table = replace(self)
+        object.__setattr__(table, "answers", answers)
+        return table
+
+    def ask_once(self, *questions: Question) -> list[pl.DataFrame]:
+        """As `ask`, but without a pass for what another evaluation has asked of the same rows."""
+        if self.answers is None:
+            return self.ask(*(each.query for each in questions))
+        known, columns = self.answers
+        found = []
+        for query, topic, expressions in questions:
+            if not all(columns.issuperset(each.meta.root_names()) for each in expressions):
+                found += self.ask(query)
+                continue
+            key = (topic, *(each.meta for each in expressions))  # unlike expressions, these can be compared
+            if key not in known:
+                (known[key],) = self.ask(query)
+            found.append(known[key])
+        return found
 
     def beside(self, other: "LazyTable") -> "LazyTable":
         """With the columns of a table whose parts have the same rows."""

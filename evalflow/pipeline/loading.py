@@ -111,13 +111,7 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         with reading_reference(plan, catalog):
             check_columns(of_reference, catalog)
     with sources.reading(spec.dataset, catalog.specs[spec.dataset]):
-        columns_of = column_lister(spec, catalog)
-        inputs = _needed(plan, columns_of).inputs
-        absent = _absent_target(plan, inputs, columns_of)
-        inputs = [each for each in inputs if each not in absent]
-        inputs += plan.task.ids(spec, inputs)
-        if spec.cross_validation.train and not plan.is_reference:
-            inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
+        inputs = inputs_of(plan, catalog)
         columns_of = column_lister(spec, catalog, inputs)
         problems = [
             f"Dataset {dataset or spec.dataset!r} has no column {column!r}. {suggest(column, columns_of(dataset))}"
@@ -127,6 +121,19 @@ def check_columns(plan: EvaluationPlan, catalog: Catalog) -> None:
         ]
     if problems:
         raise DataError("\n".join(problems))
+
+
+def inputs_of(plan: EvaluationPlan, catalog: Catalog) -> list[Input]:
+    """The columns that loading will read, but for those of the reference."""
+    spec = plan.spec
+    columns_of = column_lister(spec, catalog)
+    inputs = _needed(plan, columns_of).inputs
+    absent = _absent_target(plan, inputs, columns_of)
+    inputs = [each for each in inputs if each not in absent]
+    inputs += plan.task.ids(spec, inputs)
+    if spec.cross_validation.train and not plan.is_reference:
+        inputs += [Input(*each, spec.cross_validation.train) for each in wanted_for_fitting(spec)]
+    return inputs
 
 
 def _needed(plan: EvaluationPlan, columns_of: ColumnLister) -> NeededColumns:

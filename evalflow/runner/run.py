@@ -21,6 +21,7 @@ from evalflow.outputs.history import HistoryOutput
 from evalflow.outputs.output import Output
 from evalflow.pipeline.loading import check_columns
 from evalflow.pipeline.planning import EvaluationPlan
+from evalflow.pipeline.sharing import sharing_datasets
 from evalflow.pipeline.stages import evaluate
 from evalflow.reports.result import Result
 from evalflow.result.records import DatasetInfo, Evaluation, ModelInfo, Purpose, RunStatus
@@ -111,7 +112,7 @@ class Run:
 
     def validate(self, *, columns: bool) -> dict[str, EvaluationSpec]:
         """Check the config and the data's columns, computing nothing and writing nothing."""
-        with self._errors_explained():
+        with self._errors_explained(), one_version_of_each():
             plans, catalog = self._prepare()
             if columns:
                 self._identify_models(plans)
@@ -230,12 +231,12 @@ class Run:
                 for plan in plans:
                     plan.refuse_on_cluster()
                 catalog = replace(catalog, client=stack.enter_context(connect(self.client)))
-            first = [self._evaluate_one(plan, catalog, {}) for plan in plans]
+            first = [self._evaluate_one(plan, catalog, {}) for plan in sharing_datasets(plans, catalog)]
             # A leaderboard is measured against its winner, so one whose winner failed elsewhere is made anew.
-            evaluations = [
-                self._evaluate_one(plan, catalog, failures) if (failures := failures_to_heed(each, first)) else each
-                for plan, each in zip(plans, first, strict=True)
-            ]
+            failures = {each.name: failures_to_heed(each, first) for each in first}
+            again = sharing_datasets([plan for plan in plans if failures[plan.name]], catalog)
+            anew = {plan.name: self._evaluate_one(plan, catalog, failures[plan.name]) for plan in again}
+        evaluations = [anew.get(each.name, each) for each in first]
         for finding in (finding for each in evaluations for finding in each.findings):
             finding.muted = finding.code in self._loaded.config.report.mute
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)

@@ -145,6 +145,18 @@ def _source_names(name: str, spec: DatasetSpec, frame: object, expected: Collect
     return scans.names_in(scans.scan(files.paths[:1], files.format, spec, expected))
 
 
+def _listed_once(name: str, spec: DatasetSpec, frame: object, expected: Collection[str]) -> list[str]:
+    """A look at the columns may take a download or a query, so an earlier one serves if it has those expected."""
+    listed = snapshot.current().names.setdefault(name, {})
+    key = frozenset(expected)
+    if key not in listed:
+        # JSON is read only as far as the expected keys, and with none a header or a sheet is a mere guess.
+        is_json = frame is None and spec.database is None and _files(name, spec).format == "json"
+        earlier = [names for sought, names in listed.items() if sought and key and key.issubset(names)]
+        listed[key] = earlier[0] if earlier and not is_json else _source_names(name, spec, frame, expected)
+    return listed[key]
+
+
 def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected: Collection[str] = ()) -> list[str]:
     """The columns of the dataset's first file, nested fields by dotted name, and the derived ones.
 
@@ -152,7 +164,7 @@ def column_names(name: str, spec: DatasetSpec, *, frame: object = None, expected
     """
     needs = Assembly(name, spec, [Wanted(column, "text") for column in expected]).needs
     with reading(name, spec):
-        names = _source_names(name, spec, frame, needs)
+        names = _listed_once(name, spec, frame, needs)
     for column in expected:
         if (found := matches(column, names)) and column not in names:
             position = found[0]

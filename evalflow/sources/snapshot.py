@@ -1,7 +1,7 @@
 """Makes a run see one version of each dataset, so that its numbers and its fingerprint are of the same rows.
 
-A run reads a file several times: for its columns, in each pass over the rows, and again for each evaluation. So
-the files are listed once, and the run is refused if one of them is no longer what it was.
+A run reads a file several times: for its columns, and in each pass over the rows. So the files are listed once, and
+the run is refused if one of them is no longer what it was.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +21,8 @@ class Snapshot:
     """What the run has seen so far, by the name of the dataset."""
 
     files: dict[str, Files] = field(default_factory=dict)
+    # The source's columns, by those that were expected when it was looked at.
+    names: dict[str, dict[frozenset[str], list[str]]] = field(default_factory=dict)
     delta_tables: dict[str, tuple[pl.LazyFrame, str]] = field(default_factory=dict)
     # The datasets that are read for as long as the run lasts. Text is done with once it is parsed.
     watched: dict[str, DatasetSpec] = field(default_factory=dict)

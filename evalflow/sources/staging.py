@@ -41,8 +41,9 @@ class Origin:
 
 
 class RowStore:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, *, on_disk: bool = False) -> None:
         self._scratch = scratch
+        self._is_on_disk = on_disk  # or else it will be, once the rows are many
         self._held: list[pl.DataFrame] = []
         self._bytes = 0.0
         self._merged: list[pl.LazyFrame] = []
@@ -51,14 +52,11 @@ class RowStore:
     def add(self, frame: pl.DataFrame) -> None:
         self._held.append(frame)
         self._bytes += size_in_memory(frame)
-        if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._on_disk else IN_MEMORY_BYTES):
+        if self._bytes > (min(_PART_BYTES, IN_MEMORY_BYTES) if self._is_on_disk else IN_MEMORY_BYTES):
             self._spill()
 
-    @property
-    def _on_disk(self) -> list[pl.LazyFrame]:
-        return [*self._merged, *self._parts]
-
     def _spill(self) -> None:
+        self._is_on_disk = True
         self._parts.append(self._written(pl.concat(self._held).lazy()))
         self._held = []
         self._bytes = 0
@@ -73,12 +71,12 @@ class RowStore:
             return pl.scan_parquet(file)  # the scan keeps the file alive
 
     def frame(self) -> pl.LazyFrame:
-        if not self._on_disk:
+        if not self._is_on_disk:
             is_fragmented = len(self._held) > 1 and self._bytes / len(self._held) < _SMALL_BATCH_BYTES
             return pl.concat(self._held, rechunk=is_fragmented).lazy()
         if self._held:
             self._spill()
-        return pl.concat(self._on_disk, parallel=False)
+        return pl.concat([*self._merged, *self._parts], parallel=False)
 
 
 def size_in_memory(frame: pl.DataFrame) -> float:
@@ -86,9 +84,9 @@ def size_in_memory(frame: pl.DataFrame) -> float:
     return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
 
 
-def keep(frame: pl.LazyFrame, rows: int, scratch: Path) -> pl.LazyFrame:
+def keep(frame: pl.LazyFrame, rows: int, scratch: Path, *, on_disk: bool = False) -> pl.LazyFrame:
     """Compute a frame once, so that its cells are not parsed again on every pass."""
-    store = RowStore(scratch)
+    store = RowStore(scratch, on_disk=on_disk)
     for batch in all_batches(frame) if rows > _ROWS_AT_ONCE else [frame.collect()]:
         store.add(batch)
     return store.frame()

@@ -216,6 +216,18 @@ class EvaluationSpec(Section):
         return [name for name in self.models if name != self.baseline]
 
     @property
+    def datasets_named(self) -> dict[tuple[str, ...], str]:
+        """Every dataset that it reads, by the keys that name it."""
+        named: dict[tuple[str, ...], str | None] = {
+            ("dataset",): self.dataset,
+            ("reference",): self.reference,
+            ("target", "dataset"): self.target.dataset if self.target else None,
+            ("cross_validation", "train"): self.cross_validation.train,
+            **{("models", name, "dataset"): model.joined_dataset for name, model in self.models.items()},
+        }
+        return {keys: name for keys, name in named.items() if name}
+
+    @property
     def long_models(self) -> list[str]:
         """Those that have rows of their own in the dataset."""
         return [name for name, each in self.models.items() if self.long and not (each.is_fitted or each.joined_dataset)]

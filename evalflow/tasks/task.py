@@ -10,7 +10,8 @@ import polars as pl
 from evalflow.core.columns import ROW, TARGET, TIME, is_model_column, model_column
 from evalflow.data.catalog import Catalog
 from evalflow.data.checks import finite, is_absent, present
-from evalflow.data.inputs import ColumnLister, Input, Opened, id_and_key_inputs, open_joined
+from evalflow.data.inputs import ColumnLister, Input, Opened, id_and_key_inputs
+from evalflow.data.opening import open_joined
 from evalflow.data.rows import RoleColumns, Rows
 from evalflow.data.table import LazyTable
 from evalflow.engine.roles import Roles

@@ -3,6 +3,7 @@
 import pytest
 
 import evalflow
+from evalflow.data import distributed
 from evalflow.errors import EvalflowError
 from tests.cluster.test_cluster import assert_same
 from tests.helpers import record
@@ -96,3 +97,12 @@ def test_what_one_machine_refuses_is_refused_in_the_same_words(client, tmp_path,
     with pytest.raises(type(local.value)) as remote:
         evalflow.run(config, client=client)
     assert str(remote.value) == str(local.value)
+
+
+def test_evaluations_share_one_parsing(client, tmp_path, monkeypatch):
+    parsings, parse_all = [], distributed._parse_all
+    monkeypatch.setattr(distributed, "_parse_all", lambda *given: parsings.append(1) or parse_all(*given))
+    config = config_of(tmp_path, days(["2026-01-05"], ["2026-02-05"]), REGRESSION)
+    config["evaluations"]["by month"] = BY_MONTH
+    both_ways(config, client)
+    assert len(parsings) == 1

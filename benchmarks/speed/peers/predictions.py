@@ -38,6 +38,14 @@ def _by_slice(frame, expressions):
 
 
 def binary_polars_ds(path):
+    return _with_polars_ds(_polars_frame(path))
+
+
+def joined_polars_ds(path, other):
+    return _with_polars_ds(_polars_frame(path).join(_polars_frame(other), on="id", validate="1:1").drop("id"))
+
+
+def _with_polars_ds(frame):
     import polars as pl
     import polars_ds as pds
 
@@ -50,7 +58,7 @@ def binary_polars_ds(path):
             (score - y).pow(2).mean().alias(f"{model} brier"),
             ((score >= 0.5) == y).mean().alias(f"{model} accuracy"),
         ]
-    for model, metric, *rest in _by_slice(_polars_frame(path), expressions):
+    for model, metric, *rest in _by_slice(frame, expressions):
         yield model, {"f": "f1", "avg_precision": "average_precision"}.get(metric, metric), *rest
 
 

@@ -13,7 +13,8 @@ from evalflow.core.columns import KEPT, ROW, model_of_rows
 from evalflow.data.catalog import Catalog
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.ids import comparable
-from evalflow.data.inputs import Input, Opened, open_alone, open_long
+from evalflow.data.inputs import Input, Opened, open_alone
+from evalflow.data.opening import open_long
 from evalflow.data.table import LazyTable
 from evalflow.data.varying import without_varying
 from evalflow.sources.dataset import Wanted
