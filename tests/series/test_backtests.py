@@ -119,6 +119,16 @@ def test_a_cutoff_in_another_zone_or_in_none():
         assert_horizons(rows.with_columns(cutoff))
 
 
+def test_series_with_the_same_instants_keep_their_own_opening_hours():
+    hours = [each for each in calendar("h", periods=24 * 5, tz="UTC") if 9 <= each.hour < 17]
+
+    def shop(zone):
+        rows = backtest(hours, range(25), range(1, 6), zone)
+        return rows.with_columns(pl.col("ds", "cutoff").dt.convert_time_zone(zone).dt.strftime("%FT%T%:z"))
+
+    assert_horizons(pl.concat([shop("Europe/London"), shop("Europe/Athens")]))
+
+
 def panel(times=DAYS, cutoffs=range(10, 70, 3), horizons=range(1, 8)):
     return pl.concat(backtest(times, cutoffs, horizons, name, seed) for seed, name in enumerate("abc"))
 

@@ -62,23 +62,28 @@ class Week(NamedTuple):
 def survey_series(rows: pl.DataFrame, key: Sequence[str], columns: BacktestTimes) -> pl.DataFrame:
     """A row for each series, with its key, the ROW of its first, and what `Spacing` and `Week` are made of.
 
-    Series mostly share their times and cutoffs, so only one of each such kind is looked at.
+    Series mostly share their times and cutoffs, so only one of each such kind is looked at. They must share them on
+    the clock too: in another time zone, the same instants are other opening hours.
     """
-    series = rows.group_by(key).agg(pl.min(ROW), kind=_hash_of_pair(columns).sum())
-    series = series.with_columns(pl.min(ROW).over("kind").alias(_SERIES)).drop("kind")
+    kind = {"instants": _hash_of_pair(columns.time, columns.cutoff).sum()}
+    if columns.is_dated:
+        kind["clocks"] = _hash_of_pair(columns.time_clock, columns.cutoff_clock).sum()
+    series = rows.group_by(key).agg(pl.min(ROW), **kind)
+    series = series.with_columns(pl.min(ROW).over(list(kind)).alias(_SERIES)).drop(list(kind))
     one_of_each = series.filter(pl.col(ROW) == pl.col(_SERIES)).drop(ROW)
     found = _survey(rows.join(one_of_each, on=key, nulls_equal=True), columns)
     return series.join(found, on=_SERIES).drop(_SERIES)
 
 
-def _hash_of_pair(columns: BacktestTimes) -> pl.Expr:
-    return (columns.time.hash() ^ columns.cutoff.hash(seed=1)).hash()
+def _hash_of_pair(time: pl.Expr, cutoff: pl.Expr) -> pl.Expr:
+    return (time.hash() ^ cutoff.hash(seed=1)).hash()
 
 
 def _survey(rows: pl.DataFrame, columns: BacktestTimes) -> pl.DataFrame:
+    pair = _hash_of_pair(columns.time, columns.cutoff)
     counts = {
         "rows": pl.len(),
-        "repeats": pl.len() - _hash_of_pair(columns).n_unique(),
+        "repeats": pl.len() - pair.n_unique(),
         "windows": columns.cutoff.n_unique(),
         "span_of_cutoffs": columns.cutoff.max() - columns.cutoff.min(),
         "longest_lead": columns.lead(TimeScale.ELAPSED).max(),
@@ -86,9 +91,7 @@ def _survey(rows: pl.DataFrame, columns: BacktestTimes) -> pl.DataFrame:
         **(_of_the_week(columns) if columns.is_dated else {}),
     }
     series = rows.group_by(_SERIES).agg(**counts).sort(_SERIES)
-    repeated = (
-        rows.filter(_hash_of_pair(columns).is_duplicated().over(_SERIES)) if series["repeats"].sum() else rows.clear()
-    )
+    repeated = rows.filter(pair.is_duplicated().over(_SERIES)) if series["repeats"].sum() else rows.clear()
     series = series.join(
         repeated.group_by(_SERIES).agg(repeat=pl.max(ROW)), on=_SERIES, how="left", maintain_order="left"
     )
