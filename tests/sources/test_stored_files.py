@@ -177,7 +177,9 @@ def after_first_call(monkeypatch, module, function, change):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 @pytest.mark.parametrize("how", ["rename", "rewrite", "remove"])
-def test_a_file_that_changes_between_evaluations_is_refused(tmp_path, monkeypatch, suffix, how):
+def test_a_file_that_changes_between_evaluations_is_refused_unless_it_has_been_parsed(
+    tmp_path, monkeypatch, suffix, how
+):
     path = write(tmp_path / f"a.{suffix}", y=[1.0, 2.0], p=[1.0, 3.0])
     other = write(tmp_path / f"b.{suffix}", y=[1.0, 2.0], p=[1.0, 9.0])
     changes = {
@@ -186,8 +188,12 @@ def test_a_file_that_changes_between_evaluations_is_refused(tmp_path, monkeypatc
         "remove": path.unlink,
     }
     after_first_call(monkeypatch, stages, "measure_all", changes[how])
+    config = {"datasets": {"d": str(path)}, "evaluations": {"first": MAE, "second": MAE}}
+    if suffix in ("csv", "jsonl"):  # both evaluations have the rows as they were
+        assert [value(each, "mae") for each in evalflow.run(config).evaluations] == [0.5, 0.5]
+        return
     with pytest.raises(DataError, match=f"a.{suffix} was .* during the run"):
-        evalflow.run({"datasets": {"d": str(path)}, "evaluations": {"first": MAE, "second": MAE}})
+        evalflow.run(config)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "arrow"])
