@@ -37,15 +37,30 @@ def _figures(model: str, fit: RegressionFit, values: FitValues, listed: list[str
 
 
 def _coefficient_table(fit: RegressionFit, values: FitValues, shown: set[str]) -> Table:
+    terms = [term for term in fit.terms if term in shown]
+
+    def column(name: str) -> list[float | None]:
+        return [None if (name, term) == ("vif", INTERCEPT) else values.number(name, term) for term in terms]
+
     statistic = "z" if np.isinf(fit.df).all() else "t"
-    by_heading = {"std. error": "std_error", statistic: "statistic", "p": "p_value", "VIF": "vif"}
-    if ratio := _RATIOS.get(type(fit)):
-        by_heading[ratio.replace("_", " ")] = ratio
     caption = f"From the fit to {fit.rows:,} rows. A level is measured against its column's first level."
     if isinstance(fit, MultilevelFit) and fit.widened:
-        caption += (
-            " The standard error and t are the model's own. The interval and p use a robust error, which is larger."
-        )
+        # Here fit.std_error and fit.statistic are the model's own, and would contradict the p beside them.
+        estimates = [values("coefficient", term) for term in terms]
+        by_heading = {
+            "robust error": [each.std_error for each in estimates],
+            statistic: [
+                each.value / each.std_error if each.value is not None and each.std_error else None for each in estimates
+            ],
+            "p": column("p_value"),
+            "model's error": column("std_error"),
+        }
+        caption += f" The interval, {statistic} and p use the robust standard error; the model's own is for comparison."
+    else:
+        by_heading = {"std. error": column("std_error"), statistic: column("statistic"), "p": column("p_value")}
+    by_heading["VIF"] = column("vif")
+    if ratio := _RATIOS.get(type(fit)):
+        by_heading[ratio.replace("_", " ")] = column(ratio)
     if hidden := len(fit.terms) - len(shown):
         caption += (
             f" Of the features with over {MOST_LISTED} terms, these are the {MOST_PLOTTED_TERMS} clearest terms; "
@@ -56,16 +71,8 @@ def _coefficient_table(fit: RegressionFit, values: FitValues, shown: set[str]) -
         caption=caption,
         columns=["term", "coefficient", *interval_headings(fit.confidence), *by_heading],
         rows=[
-            [
-                term,
-                *values.with_interval("coefficient", term),
-                *(
-                    None if (name, term) == ("vif", INTERCEPT) else values.number(name, term)
-                    for name in by_heading.values()
-                ),
-            ]
-            for term in fit.terms
-            if term in shown
+            [term, *values.with_interval("coefficient", term), *(cells[at] for cells in by_heading.values())]
+            for at, term in enumerate(terms)
         ],
     )
 

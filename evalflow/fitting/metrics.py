@@ -180,10 +180,10 @@ def jarque_bera_p(fit: OlsFit) -> float:
 
 @fit_metric(better="higher", undefined=_WEIGHTED)
 def log_likelihood(fit: Fit) -> float:
-    """The log-likelihood.
+    """The log-likelihood. A multilevel model's is the restricted one, which its AIC and BIC do not use.
 
-    For a multilevel model it is the restricted one, which compares only models with the same features. For a path
-    model it is that of the other variables given the exogenous ones.
+    That one compares only models with the same features. A path model's is that of the other variables given the
+    exogenous ones.
     """
     if isinstance(fit, RegressionFit) and fit.weight is not None:
         raise Undefined("weighted rows have no likelihood")

@@ -86,8 +86,8 @@ def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     ]
     if led_by_outliers:
         message = (
-            f"A few extreme {plural(sliced.rows.unit)} dominate the interval of {listing(led_by_outliers)}, so it is "
-            "wide and rough."
+            f"A few extreme {plural(sliced.rows.unit)} dominate the interval of {listing(led_by_outliers)}. "
+            "Such an interval is only rough."
         )
         yield Finding("fragile_interval", message)
 

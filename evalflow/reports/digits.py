@@ -40,10 +40,13 @@ class EvenDigits:
         if low is None and high is None:
             return ""
         ends = (-math.inf if low is None else low, math.inf if high is None else high)
-        own = EvenDigits(ends, digits=self._digits)
-        # Round values must not round their intervals away, nor tiny values give theirs a tail of digits.
-        suits = self._decimals == self._full_decimals <= own._full_decimals + 1
-        return " to ".join((self if suits else own).number(end, beside=beside) for end in ends)
+        digits = self.suited_to(ends)
+        return " to ".join(digits.number(end, beside=beside) for end in ends)
+
+    def suited_to(self, values: Iterable[float]) -> "EvenDigits":
+        """For an interval or a spread: round values must not round it away, nor tiny ones give it a long tail."""
+        own = EvenDigits(values, digits=self._digits)
+        return self if self._decimals == self._full_decimals <= own._full_decimals + 1 else own
 
 
 def even_p(value: float, *, beside: float | None = None) -> str:

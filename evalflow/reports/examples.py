@@ -9,11 +9,12 @@ from evalflow.result.records import Evaluation, Examples
 
 
 def flip_sentences(evaluation: Evaluation) -> list[str]:
-    """The metric is named only where rows can be right in several ways."""
+    """The metric is named only where that is not plain: rows can be right in several ways, and a query by a cutoff."""
     ways = Counter(each.model for each in evaluation.flips)
+    is_plain = evaluation.unit == "row" and max(ways.values(), default=0) == 1
     return [
         f"From {evaluation.baseline} to {each.model}, {counted(each.to_wrong, evaluation.unit)} went from right to "
-        f"wrong, and {each.to_right:,} from wrong to right{f', by {each.metric}' if ways[each.model] > 1 else ''}."
+        f"wrong, and {each.to_right:,} from wrong to right{'' if is_plain else f', by {each.metric}'}."
         for each in evaluation.flips
         if not evaluation.is_passed_over(each.model)
     ]

@@ -8,16 +8,17 @@ from evalflow.reports.tables import Cell, Grid, p_value_text
 from evalflow.reports.text import visible
 from evalflow.result.records import Evaluation, FoundSlice
 
+_STRONGER = "the rows of stronger slices of the same kind"
 _CAPTION = (
     "Each is significant even allowing for the whole search. Values and intervals allow for the slice's having been "
-    "picked, so they can be milder than what its rows show. "
+    f"picked, so they can be milder than what its rows show. 'Elsewhere' leaves out {_STRONGER}. "
     "Paste a condition into the dataset's filter to look closer."
 )
 _VERBS = {"regressed": "regressed", "biased": "is biased", "weak": "is weak"}
 
 
 def found_table(evaluation: Evaluation) -> Grid | None:
-    columns = [Cell("found", kind="label"), Cell("value"), Cell("other rows")]
+    columns = [Cell("found", kind="label"), Cell("value"), Cell("elsewhere")]
     rows = []
     for of_slice in _by_slice(evaluation):
         rows.append([Cell(of_slice[0].filter, counted(of_slice[0].rows, evaluation.unit), "heading")])
@@ -43,6 +44,8 @@ def found_lines(evaluation: Evaluation, most: int) -> list[str]:
         ]
     if len(slices) > most:
         lines.append(f"and {counted(len(slices) - most, 'more slice')}: see the HTML report")
+    if len(slices) > 1:
+        lines.append(f"'Elsewhere' leaves out {_STRONGER}.")
     return list(map(visible, lines))
 
 

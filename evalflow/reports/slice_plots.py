@@ -147,8 +147,10 @@ def _timeline(slices: Slices, columns: Columns, metric: str) -> Chart:
         )
     checks = [each for each in slices.checks if each.metric == metric and tuple(each.slice) == columns]
     bounds = {check.bound: check.kind for check in checks if check.kind in ("min", "max")}
+    has_bands = any(low is not None for trace in traces for low in trace.low or ())
     return Chart(
         title=f"{metric} by {columns[0]}",
+        caption="Each period is drawn at its start." + (" The bands are intervals." if has_bands else ""),
         x_label=columns[0],
         y_label=metric,
         x_scale="time",

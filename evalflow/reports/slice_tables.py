@@ -189,4 +189,4 @@ def _spread(values: list[float | None], digits: EvenDigits) -> Cell:
     if len(defined) == 1:
         return Cell(digits.number(mean))
     deviation = math.hypot(*(value - mean for value in defined)) / math.sqrt(len(defined) - 1)
-    return Cell(digits.number(mean), f"± {digits.number(deviation)}")
+    return Cell(digits.number(mean), f"± {digits.suited_to([deviation]).number(deviation)}")

@@ -87,6 +87,10 @@ def test_an_interval_keeps_the_digits_that_it_needs(value, low, high, text):
     assert EvenDigits([value]).interval(low, high) == text
 
 
+def test_a_tiny_mean_gives_its_deviation_no_tail_of_digits():
+    assert EvenDigits([-0.0007472]).suited_to([0.5140672]).number(0.5140672) == "0.5141"
+
+
 def test_long_words_wrap_at_their_joints_and_numbers_do_not():
     assert breakable("a_b distance=1000.5..2000") == ["a_b distance=", "1000.5..2000"]
     assert breakable("x" * 45) == ["x" * 20, "x" * 20, "x" * 5]

@@ -78,3 +78,21 @@ def test_the_report_does_not_grow_with_the_rows():
         return len(render_html(Result(name="r", status=found.status, evaluations=[found])))
 
     assert size(500_000) < 1.02 * size(12_000)
+
+
+def table_of(example, title):
+    evaluation = evalflow.run(ROOT / "configs" / f"{example}.yaml").evaluations[0]
+    table = next(each for each in evaluation.figures if each.title == title)
+    return dict(zip(table.columns, map(np.array, zip(*table.rows, strict=True)), strict=True))
+
+
+def test_the_drift_table_is_ordered_by_a_column_that_it_shows():
+    p_values = list(table_of("monitoring", "Columns")["drift_p"])
+    assert p_values == sorted(p_values)
+
+
+def test_a_multilevel_table_has_the_t_of_its_robust_p():
+    table = table_of("multilevel", "Coefficients")
+    assert table["t"] == pytest.approx(table["coefficient"] / table["robust error"])
+    assert (table["robust error"] > table["model's error"]).all()
+    assert list(abs(table["t"]) > 2) == list(table["p"] < 0.05) == [True, True, False, False]

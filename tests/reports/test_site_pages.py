@@ -63,3 +63,9 @@ def test_trends_look_as_in_reports_with_gaps_and_marks(site, show):
     flags = chart.locator("g:has(> .flag) > title").all_text_contents()
     assert sorted(flags) == [f"{DAYS[4]}: the run ended in an error", *(f"{day}: a gate failed" for day in DAYS[-3:])]
     assert chart.locator("line.axis").count() - 1 >= 4
+
+
+def test_trends_say_what_they_are_of_and_what_a_cross_marks(site):
+    for file in (site, site.parent / "latest" / "report.html"):
+        text = file.read_text(encoding="utf-8")
+        assert text.count("values on the whole dataset") == text.count("a date on which any gate failed") == 1

@@ -225,3 +225,12 @@ def test_a_wrong_direction_is_found_and_an_unknown_one_refused():
         binary(loans(), models={"m": {"prediction": "y", "higher": "negative"}})
     with pytest.raises(ConfigError, match="Expected 'positive' or 'negative'"):
         binary(loans(), models={"m": {"score": "p", "higher": "safe"}})
+
+
+def test_with_time_the_bands_have_no_tests_and_the_grades_say_what_theirs_assume():
+    rows = loans().with_columns(day=pl.int_range(pl.len()) // 20, rating=pl.col("p") > 0.1)
+    found = binary(rows, time="day", grade="rating")
+    assert table(found, "Score bands").select(TESTS).null_count().row(0) == (10, 10)
+    riskiest = table(found, "By rating").select(TESTS).row(0)
+    assert riskiest == pytest.approx(by_scipy(rows.filter("rating")), rel=1e-3)
+    assert all("near in time" in figure(found, title).caption for title in ("Score bands", "By rating"))

@@ -97,7 +97,7 @@ def _tables(
     whole: WholeDataset[BinarySpec],
 ) -> Iterator[Table | None]:
     for model, each in grades.items():
-        yield declared_table(model, each, whole.spec)
+        yield declared_table(model, each, whole.rows, whole.spec)
     if whole.rows.count < 2 * FEWEST_ROWS:  # a table would only list them
         return
     for model, tally in tallies.items():

@@ -26,6 +26,7 @@ _HOW_TO_READ = "The riskiest comes first. Capture is the share of all positives 
 _ON_TESTS = " A small p-value says that the predicted rate is too low, and one near 1 that it is too high."
 _ON_BANDS = " The bands are of about equal size, and equal scores stay together."
 _ON_CLUSTERS = " The rows are clustered, so there are p-values only for a declared grade or by slice."
+_ON_TIME = " Rows near in time may be alike, which binomial_p and jeffreys_p do not allow for"
 
 _Column = list[str] | list[float | None]
 
@@ -51,18 +52,20 @@ def declared_grades(slicing: Slicing, data: Summary) -> Grades:
     return Grades({column: names}, weights, test, order[slicing.rows[order] > 0])
 
 
-def declared_table(model: str, grades: Grades, spec: BinarySpec) -> Table:
-    return _table(f"By {spec.grade}: {model}", "", grades, spec)
+def declared_table(model: str, grades: Grades, rows: Rows, spec: BinarySpec) -> Table:
+    """Its p-values are those of the metrics, which a gate by grade judges."""
+    remarks = f"{_ON_TIME}, so they may be too near 0 or 1." if rows.time_columns and grades.test else ""
+    return _table(f"By {spec.grade}: {model}", remarks, grades, spec)
 
 
 def score_table(model: str, levels: Levels, rows: Rows, spec: BinarySpec) -> Table:
     """By the model's own values if they are few, and otherwise by bands. No band is so small as to show a row."""
     room = rows.count // FEWEST_ROWS  # for so many bands
-    is_clustered = rows.cluster_name is not None
-    remarks = _ON_CLUSTERS if is_clustered and levels.expected is not None else ""
+    why_untested = _why_untested(rows)
+    remarks = why_untested if levels.expected is not None else ""
     if levels.are_single_scores and len(levels.low) <= min(MOST_GRADES, room):
         names: dict[str, _Column] = {"score": numbers(levels.low * levels.sign)}
-        grades = _joined(levels, np.arange(len(levels.low)), names, spec, is_clustered=is_clustered)
+        grades = _joined(levels, np.arange(len(levels.low)), names, spec, are_dependent=bool(why_untested))
         return _table(f"Grades: {model}", remarks, grades, spec)
 
     # Counted from the top, so that the first band is the nearest to the `top` of lift and capture_rate.
@@ -70,12 +73,19 @@ def score_table(model: str, levels: Levels, rows: Rows, spec: BinarySpec) -> Tab
     starts = np.flatnonzero(np.diff(band, prepend=-1))
     ends = np.sort([levels.low[starts] * levels.sign, np.maximum.reduceat(levels.high, starts) * levels.sign], axis=0)
     names = {"from": numbers(ends[0]), "to": numbers(ends[1])}
-    grades = _joined(levels, starts, names, spec, is_clustered=is_clustered)
+    grades = _joined(levels, starts, names, spec, are_dependent=bool(why_untested))
     return _table(f"Score bands: {model}", _ON_BANDS + remarks, grades, spec)
 
 
+def _why_untested(rows: Rows) -> str:
+    """The sums by score say nothing of how alike the rows are, so their tests hold only for independent rows."""
+    if rows.time_columns:
+        return f"{_ON_TIME}, so this table leaves them out."
+    return "" if rows.cluster_name is None else _ON_CLUSTERS
+
+
 def _joined(
-    levels: Levels, starts: Array, names: dict[str, _Column], spec: BinarySpec, *, is_clustered: bool
+    levels: Levels, starts: Array, names: dict[str, _Column], spec: BinarySpec, *, are_dependent: bool
 ) -> Grades:
     """Each grade has the levels from one of `starts` to the next."""
     weights = np.add.reduceat(levels.weights, starts)
@@ -85,7 +95,7 @@ def _joined(
     squares = np.add.reduceat(levels.squares, starts)
     test = RateTest.of(weights, squares, np.add.reduceat(levels.expected, starts))
     is_too_few = bool(spec.weight) & (effective_size(weights.sum(axis=1), squares.sum(axis=1)) < FEW_UNITS)
-    trials = np.where(is_too_few | is_clustered, np.nan, test.trials)
+    trials = np.where(is_too_few | are_dependent, np.nan, test.trials)
     return Grades(names, weights, test._replace(trials=trials), order)
 
 

@@ -79,7 +79,8 @@ def binned_residual_chart(outcomes: Mapping[str, Outcomes]) -> Chart:
         traces.append(Trace(name=model, model=model, mark="points", x=x, y=rounded(observed - expected)))
     return Chart(
         title="Binned residuals",
-        caption=f"If {traces[-1].name} is calibrated, about 95% of its points lie in the band, with no pattern.",
+        caption=f"If the rows are independent and {traces[-1].name} is calibrated, about 95% of its points lie in the "
+        "band, with no pattern.",
         x_label="predicted probability",
         y_label="share positive − probability",
         traces=[*bands, *traces],

@@ -38,7 +38,7 @@ def diagnose(
     *,
     tests: bool,
 ) -> Diagnosis:
-    ranked = _ranked(whole)
+    ranked = _in_order_shown(whole)
     charts = (_chart(name, whole.columns[name]) for name in ranked)
     figures: list[Figure] = [_ranking(ranked, columns, whole, tests=tests), *list(filter(None, charts))[:_MOST_CHARTS]]
     findings = [*_on_changes(whole), *_on_columns_not_compared(both, columns, whole.watched)]
@@ -89,6 +89,17 @@ def _drifted(data: ComparedSlice) -> list[str]:
     return [name for name in _ranked(data) if data.columns[name].fault or (name in tests and tests[name].p < _LEVEL)]
 
 
+def _in_order_shown(data: ComparedSlice) -> list[str]:
+    """By what the table shows: a score among periods is in no column of it, and only breaks ties."""
+    drifted = set(_drifted(data))
+
+    def place(name: str) -> tuple[bool, float]:
+        evidence = data.columns[name].evidence
+        return name not in drifted, evidence.test.p if isinstance(evidence, Evidence) else 1.0
+
+    return sorted(_ranked(data), key=place)
+
+
 def most_changed(data: ComparedSlice) -> list[str]:
     """The columns that have drifted, or else the one that comes nearest."""
     return _drifted(data) or _ranked(data)[:1]
@@ -109,9 +120,12 @@ def _ranking(ranked: list[str], columns: dict[str, ComparedColumn], whole: Compa
     for name in ranked:
         values = [_value(each, whole, name) if columns[name].kind in kinds else None for each, kinds in shown.items()]
         rows.append([name, *(["yes" if name in drifted else "no"] if tests else []), *values])
-    caption = "The most changed first."
+    caption = "Any broken columns come first, then the largest js_distance."
     if tests:
-        caption += f" A column has drifted if its drift_p is below {_LEVEL} after allowing for the number of columns."
+        caption = (
+            "Any drifted columns come first, then the smallest drift_p. "
+            f"A column has drifted if its drift_p is below {_LEVEL} after allowing for the number of columns."
+        )
     header = ["column", *(["drifted"] if tests else []), *(each.name for each in shown)]
     return Table(title="Columns", section="Drift", caption=caption, columns=header, rows=rows)
 

@@ -73,7 +73,7 @@ def _diagram(structure: Structure, fit: PathFit, values: FitValues) -> Diagram:
         )
     return Diagram(
         title="Path diagram",
-        caption="Standardized coefficients. Two-headed arrows are correlations, and dashed ones have p above 0.05. "
+        caption="Standardized coefficients. Two-headed arrows are correlations. A dashed arrow has p above 0.05. "
         "An error term's number is its path, √(1 − R²).",
         variables=structure.variables,
         arrows=arrows,
