@@ -41,6 +41,8 @@ def _are_known_together(sliced: Sliced) -> bool:
     """There are as many runs of rows as series. That is far quicker to tell than each row's series is to look up."""
     if not sliced.series or len(sliced.rows.everything.parts) > 1:
         return False
+    if sliced.series.rows.sum() != sliced.whole.rows.sum():  # the rows of a found slice may lack some of the series
+        return False
     starts_a_run = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in _keys(sliced))
     (changes,) = sliced.rows.everything.ask(lambda part: part.select(starts_a_run.slice(1).sum()))
     return bool(changes.item() == len(sliced.series.slices) - 1)

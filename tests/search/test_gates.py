@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
+from evalflow.data import groups
 from evalflow.errors import ConfigError, DataError
 from evalflow.reports import render_all
 from tests.helpers import findings
-from tests.search.support import features, labelled, run, searched
+from tests.search.support import ONE, features, labelled, run, searched
 
 NORTH = pl.col("region") == "n"
 OLD = pl.col("age") >= 70
@@ -78,3 +79,19 @@ def test_a_model_cannot_soften_a_found_slice_by_abstaining():
 def test_what_could_not_work_is_refused(keys, message):
     with pytest.raises(ConfigError, match=message):
         run(labelled(features(100), NORTH), **keys)
+
+
+def test_a_found_slice_keeps_its_series_whole_though_it_has_as_many_runs_as_the_dataset_has_series(monkeypatch):
+    """Two exports, each by store, and a slice of half the stores."""
+    monkeypatch.setattr(groups, "PORTION_BYTES", 5_000)
+    random = np.random.default_rng(0)
+    store, day = np.divmod(np.arange(24 * 80), 80)
+    y = random.normal(size=len(day)) * np.where(day < 40, 1, 5)
+    error = random.normal(size=len(day)) * np.where(store % 2, 9, 1)
+    kind = np.where(store % 2, "odd", "even")
+    rows = pl.DataFrame({"store": store, "t": day, "y": y, "new": y + error, "kind": kind})
+    keys = {"task": "forecast", "time": "t", "series": "store", "search": ["kind"], "baseline": None, **ONE}
+    gate = {"metric": "mase(season=1)", "max": 1, "slices": "found"}
+    evaluation = searched(rows.sort(pl.col("t") >= 40, "store", "t"), gates=[gate], **keys)
+    by_store = abs(error).reshape(24, 80).mean(axis=1) / abs(np.diff(y.reshape(24, 80))).mean(axis=1)
+    assert [each.value for each in evaluation.gates] == [pytest.approx(by_store[1::2].mean())]
