@@ -30,6 +30,23 @@ class Categories(NamedTuple):
     wanted: slice = slice(None)  # the others are summed in the same pass, but get no replicates
 
 
+class BucketWeights:
+    """By bucket and slice. Every estimate keeps them, so all metrics and models of a grouping share one copy."""
+
+    def __init__(self, weights: Value) -> None:
+        self.weights = _read_only(weights)
+
+    @cached_property
+    def occupied(self) -> Array:
+        return _read_only(self.weights > 0)
+
+    @cached_property
+    def scale_up(self) -> Array:
+        """The factor that makes a sum without the bucket stand for the whole slice."""
+        whole = self.weights.sum(axis=0)
+        return np.ascontiguousarray(whole / (whole - self.weights))
+
+
 class Replicates:
     """Asks the store for one grouping's sums, and notes what was asked. A sum that is not there yet is NaN."""
 
@@ -49,9 +66,16 @@ class Replicates:
         return self.store.ranked(score, positive, self.grouping, query)
 
     @cached_property
+    def buckets(self) -> BucketWeights:
+        own = BucketWeights(self.totals_by_bucket(None))
+        if self.store.waiting or self.grouping.bucket is None:  # a placeholder, or too small to be worth sharing
+            return own
+        return self.store.once((BucketWeights, self.grouping), lambda: own)
+
+    @property
     def weights(self) -> Value:
         """By bucket and slice."""
-        return self.totals_by_bucket(None)
+        return self.buckets.weights
 
     def totals_by_bucket(self, term: Term | None) -> Value:
         """The weighted sum of a term, by bucket and slice."""
@@ -61,15 +85,14 @@ class Replicates:
         """The weighted sum of a term, by replicate, slice and category."""
         self._sums_read.append((term, categories))
         table = self._by_bucket(term, categories, self.grouping.weight, self.grouping.buckets)
-        weights = self.weights
+        buckets = self.buckets
         squared_weight = self.grouping.squared_weight if with_squared else None
         squared = None if squared_weight is None else self._by_bucket(term, categories, squared_weight, 1)
         if self.store.waiting:
             return self.placeholder(after=table.shape[-1:])
         sums = self.leave_out(table)
-        if self.grouping.bucket is not None:  # scaled up, so that every replicate stands for the whole slice
-            whole = weights.sum(axis=0)
-            sums[LEFT_OUT] *= (whole / (whole - weights))[..., None]
+        if self.grouping.bucket is not None:
+            sums[LEFT_OUT] *= buckets.scale_up[..., None]
         if squared is not None:
             sums[SQUARED] = squared[0]
         return sums
@@ -90,7 +113,7 @@ class Replicates:
 
     def fewest_buckets(self) -> Array:
         """By slice: of the sums that were read and are not 0, the fewest buckets that make one up."""
-        fewest = (self.weights > 0).sum(axis=0)
+        fewest = self.buckets.occupied.sum(axis=0)
         for table in self.sums_by_bucket():
             buckets = np.count_nonzero(table, axis=0)
             fewest = np.minimum(fewest, np.where(buckets > 0, buckets, fewest[:, None]).min(axis=1))
@@ -120,6 +143,11 @@ class Replicates:
 def effective_count(total: Value) -> Value:
     """Kish's effective number of the rows in a total."""
     return effective_size(total[FULL], total[SQUARED])
+
+
+def _read_only(shared: Array) -> Array:
+    shared.flags.writeable = False
+    return shared
 
 
 def _at(values: Array, rows: Array) -> Array:

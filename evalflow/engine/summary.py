@@ -192,7 +192,7 @@ class Summary(RowTerms, Remarking):
     @property
     def occupied(self) -> Array:
         """Which buckets hold rows, by bucket and slice."""
-        return self.replicates.weights > 0
+        return self.replicates.buckets.occupied
 
     @property
     def outputs_read(self) -> frozenset[str]:
