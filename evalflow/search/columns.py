@@ -5,12 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
+from evalflow.data.id_columns import may_be_id
 from evalflow.data.vocabulary import words_of
 from evalflow.engine.terms import Array
 from evalflow.search.conditions import FEWEST_SLICE_ROWS
 
-_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "row", "unnamed"}
-_MANY_IDS = 100  # fewer are stores or regions, whatever they are called
 _ERROR_WORDS = re.compile("(in)?correct|right|wrong|err(ors?)?|miss|hit|match(es)?|loss|mis.*|ok")
 _SAME_ORDER = 0.9995  # Spearman's correlation; it allows for rounding, and no honest feature comes so near
 # So few rows, and so loose a correlation, rule out most columns and spare ranking them.
@@ -39,8 +38,7 @@ def _is_id_or_text(name: str, values: pl.Series, distinct: int) -> bool:
         return False
     if values.dtype.is_numeric() and (values % 1 != 0).any():
         return False
-    is_named_so = not _ID_WORDS.isdisjoint(words_of(name)) and distinct > _MANY_IDS
-    return is_named_so or (not values.dtype.is_numeric() and distinct > len(values) / 2)
+    return may_be_id(name, distinct) or (not values.dtype.is_numeric() and distinct > len(values) / 2)
 
 
 def _copies(sample: pl.Series, original: Array) -> bool:

@@ -1,18 +1,15 @@
 """Tells columns of ids, free text and dates, which differ every day, from those that are worth comparing."""
 
-import re
-
 import numpy as np
 
+from evalflow.data.id_columns import is_surely_id
 from evalflow.sources.dates import looks_like_date
 from evalflow.tasks.drift.columns import ColumnPair, Stored, columns_read
 from evalflow.tasks.drift.distributions import Distributions, Landmarks
 
 _FEW_VALUES = 20  # so few are levels, even if each occurs once
-_MANY_VALUES = 100  # a column that is named as an id, but has no more, is a code such as a store's
 _WORDS_OF_A_SENTENCE = 6  # on average; names of places and products are shorter
 _EXPECTED_REPEATS = 10  # whole numbers that were measured would all differ once in 20,000 times
-_NAME_OF_AN_ID = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
 
 
 def why_left_out(name: str, whole: Distributions) -> str | None:
@@ -20,7 +17,7 @@ def why_left_out(name: str, whole: Distributions) -> str | None:
     rows = whole.reference.present.rows_in_each
     if whole.numbers:
         usual = whole.numbers.reference
-        is_id = usual.are_whole and (_is_named_as_id(name, usual.distinct) or _never_repeat(usual))
+        is_id = usual.are_whole and (is_surely_id(name, usual.distinct) or _never_repeat(usual))
         return "ids" if is_id else None
     levels = [label for label, count in zip(whole.labels or (), rows.tolist(), strict=True) if count]
     if levels and all(map(looks_like_date, levels)):
@@ -29,7 +26,7 @@ def why_left_out(name: str, whole: Distributions) -> str | None:
         return None
     if np.mean([len(level.split()) for level in levels]) >= _WORDS_OF_A_SENTENCE:
         return "free text"
-    return "ids or free text" if _is_named_as_id(name, len(levels)) or len(levels) > rows.sum() / 2 else None
+    return "ids or free text" if is_surely_id(name, len(levels)) or len(levels) > rows.sum() / 2 else None
 
 
 def why_lost(pair: ColumnPair) -> str | None:
@@ -41,10 +38,6 @@ def why_lost(pair: ColumnPair) -> str | None:
     if today.has_any(today.is_present) or reference.has_any(~reference.is_present):
         return None
     return f"{pair.name} is missing in every row, and never in the reference"
-
-
-def _is_named_as_id(name: str, distinct: int) -> bool:
-    return distinct > _MANY_VALUES and _NAME_OF_AN_ID.search(name) is not None
 
 
 def _never_repeat(usual: Landmarks) -> bool:
