@@ -58,8 +58,8 @@ def count_tasks(client, make, evaluation, parts, folder):
     true_sizes = ranking._sizes
 
     def sizes(of_ranking, rows):
-        stretch_rows, block_rows = true_sizes(of_ranking, round(rows * shrinkage))
-        return stretch_rows / shrinkage, block_rows
+        stretch_rows, chunk_rows = true_sizes(of_ranking, round(rows * shrinkage))
+        return stretch_rows / shrinkage, chunk_rows
 
     with (
         patch.object(distributed, "_PART_ROWS", _STAND_IN_ROWS),

@@ -33,7 +33,7 @@ class Cluster:
     remote = True
 
     def map(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-        name = getattr(getattr(function, "func", function), "__name__", "step").strip("_<>")  # for Dask's dashboard
+        name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")  # for Dask's dashboard
         versions = installed()
         return [
             self.client.submit(_call, *map(_pack, (versions, function, *arguments)), key=f"{name}-{uuid4().hex}")

@@ -32,11 +32,6 @@ class Ordered:
         self.weights = weights
         self.timed = timed
 
-    @classmethod
-    def of_series(cls, series: Array, times: Array, weights: Array | None, *, timed: bool) -> "Ordered":
-        segments = Segments.of_series(series, times)
-        return cls(segments, None if weights is None else segments.arrange(weights), timed=timed)
-
     def cut(self, slices: Array) -> "Ordered":
         return self._with(self.segments.cut(slices))
 
@@ -111,9 +106,8 @@ class Tally:
 
     def by_bucket(self, of_rows: Array) -> Array:
         """Sums by bucket and slice."""
-        return (
-            np.bincount(self._slots, of_rows, len(self._present) * self._bucket_count).reshape(len(self._present), -1).T
-        )
+        shape = len(self._present), self._bucket_count
+        return np.bincount(self._slots, of_rows, shape[0] * shape[1]).reshape(shape).T
 
     @cached_property
     def series_weights_by_bucket(self) -> Array:
@@ -177,7 +171,8 @@ def is_by_series(data: Summary) -> bool:
 
 
 def _of_series(series: Array, times: Array, weights: Array | None, timed: bool) -> Ordered:
-    return Ordered.of_series(series, times, weights, timed=timed)
+    segments = Segments.of_series(series, times)
+    return Ordered(segments, None if weights is None else segments.arrange(weights), timed=timed)
 
 
 # Reductions

@@ -3,7 +3,7 @@
 1. The pass over the rows (scan.py) has made a sorted run of each batch. All are cut into the same stretches
    (runs.py, stretches.py).
 2. Each stretch is weighed. That gives the weight above each stretch, after which the stretches are independent.
-3. Each stretch is sorted and read in blocks. A block's steps (steps.py) are added to each query (step_queries.py).
+3. Each stretch is sorted and read in chunks. A chunk's steps (steps.py) are added to each query (step_queries.py).
 4. Each query joins the stretches' states into its answer.
 """
 
@@ -25,9 +25,9 @@ from evalflow.engine.stretches import Stretch, cut_into_stretches, map_stretches
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
 # These sizes bear on speed and memory. Of a result they can move only the rounding.
-_BLOCK_ROWS = 1 << 18  # 2 MiB an array: small enough for the processor's cache, large enough to hide Python's overhead
+_CHUNK_ROWS = 1 << 18  # 2 MiB an array: small enough for the processor's cache, large enough to hide Python's overhead
 _STRETCH_ROWS = 1 << 19  # a stretch is sorted at once, which slows down as it outgrows the cache
-_FEWEST_STRETCHES = 8  # one for each thread, unless a stretch would then be less than a block
+_FEWEST_STRETCHES = 8  # one for each thread, unless a stretch would then be less than a chunk
 _MOST_STRETCHES = 256  # every stretch cuts a piece from every run, and each piece costs time
 
 
@@ -66,7 +66,7 @@ class _Position(NamedTuple):
     only_key: int | None  # if all of the stretch's rows are tied
 
 
-class _Block(NamedTuple):
+class _Chunk(NamedTuple):
     """Consecutive rows of a sorted stretch, as one grouping sees them."""
 
     grouping: int  # its place in the ranking's queries
@@ -78,7 +78,7 @@ class _Block(NamedTuple):
 def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
     """Each query's grouping, key and answer. `runs` has a handle to the sorted runs of each part of the dataset."""
     sample = sample_of(runs, workers)  # a row of the dataset may bring several, one for each class
-    stretch_rows, block_rows = _sizes(ranking, sample.rows)
+    stretch_rows, chunk_rows = _sizes(ranking, sample.rows)
     bounds = choose_bounds(sample.keys, math.ceil(sample.rows / stretch_rows))
     stretches = cut_into_stretches([runs], bounds, workers)
 
@@ -86,7 +86,7 @@ def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tupl
     weights_by_grouping = list(zip(*weights_by_stretch, strict=True))
 
     positions = _positions(weights_by_grouping, bounds)
-    arguments = {index: (ranking, position, block_rows) for index, position in enumerate(positions)}
+    arguments = {index: (ranking, position, chunk_rows) for index, position in enumerate(positions)}
     states_by_stretch = map_stretches(_scan, stretches, arguments)
 
     for index, (grouping, queries) in enumerate(ranking.queries.items()):
@@ -98,13 +98,13 @@ def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tupl
 
 
 def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
-    """The rows of a stretch, and those of a block."""
-    # Each block and each stretch fills a table of all cells, which must not cost more than its rows do.
+    """The rows of a stretch, and those of a chunk."""
+    # Each chunk and each stretch fills a table of all cells, which must not cost more than its rows do.
     cells = 2 * max(grouping.size * grouping.buckets for grouping in ranking.queries)
-    block_rows = max(_BLOCK_ROWS, cells)
+    chunk_rows = max(_CHUNK_ROWS, cells)
     preferred = min(rows // _FEWEST_STRETCHES, _STRETCH_ROWS)
-    stretch_rows = max(preferred, rows // _MOST_STRETCHES, _BLOCK_ROWS, 2 * cells)
-    return stretch_rows, block_rows
+    stretch_rows = max(preferred, rows // _MOST_STRETCHES, _CHUNK_ROWS, 2 * cells)
+    return stretch_rows, chunk_rows
 
 
 def _read(pieces: Stretch, column: int) -> Array:
@@ -115,13 +115,13 @@ def _weigh(pieces: Stretch, ranking: Ranking) -> list[Array]:
     """For each grouping, the stretch's weight by slice, bucket and class."""
     tables = {grouping: np.zeros((grouping.size, grouping.buckets, 2)) for grouping in ranking.stored}
     # A stretch of one very common score can be of any size, so it is read a few pieces at a time.
-    block_rows = max(_BLOCK_ROWS, *(table.size for table in tables.values()))
-    block_of_piece = np.cumsum([piece.rows for piece in pieces]) // block_rows
-    for block in np.unique(block_of_piece):
-        in_block = pieces[block_of_piece.searchsorted(block) : block_of_piece.searchsorted(block, side="right")]
-        weights = None if ranking.weight is None else _read(in_block, -1)
+    chunk_rows = max(_CHUNK_ROWS, *(table.size for table in tables.values()))
+    chunk_of_piece = np.cumsum([piece.rows for piece in pieces]) // chunk_rows
+    for chunk in np.unique(chunk_of_piece):
+        in_chunk = pieces[chunk_of_piece.searchsorted(chunk) : chunk_of_piece.searchsorted(chunk, side="right")]
+        weights = None if ranking.weight is None else _read(in_chunk, -1)
         for column, table in enumerate(tables.values(), start=1):
-            table += np.bincount(_read(in_block, column), weights, table.size).reshape(table.shape)
+            table += np.bincount(_read(in_chunk, column), weights, table.size).reshape(table.shape)
     for grouping in ranking.queries:
         if grouping.finer in tables:
             tables[grouping] = tables[grouping.finer].sum(axis=0, keepdims=True)
@@ -141,7 +141,7 @@ def _positions(weights_by_grouping: Sequence[Sequence[Array]], bounds: Array) ->
         yield _Position(above, totals, only_key=low if is_one_key else None)
 
 
-def _scan(stretch: Stretch, ranking: Ranking, position: _Position, block_rows: int) -> list[dict[str, Any]]:
+def _scan(stretch: Stretch, ranking: Ranking, position: _Position, chunk_rows: int) -> list[dict[str, Any]]:
     """For each grouping, the state of each of its queries over one stretch."""
     asked = list(ranking.queries.items())
     states: list[dict[str, Any]] = []
@@ -149,14 +149,14 @@ def _scan(stretch: Stretch, ranking: Ranking, position: _Position, block_rows: i
     for grouping, queries in asked:
         states.append({key: query.start(grouping.size, grouping.buckets) for key, query in queries.items()})
         uses.append(count_uses(term for query in queries.values() for term in query.terms if isinstance(term, Term)))
-    above = [weights.copy() for weights in position.above]  # `Steps` adds each block to them
+    above = [weights.copy() for weights in position.above]  # `Steps` adds each chunk to them
 
     if position.only_key is None:
-        blocks = _sorted_blocks(ranking, stretch, block_rows)
+        chunks = _sorted_chunks(ranking, stretch, chunk_rows)
     else:
-        blocks = _tied_blocks(ranking, stretch, position.only_key)
+        chunks = _tied_chunks(ranking, stretch, position.only_key)
     with np.errstate(all="ignore"):
-        for index, keys, cells, weights in blocks:
+        for index, keys, cells, weights in chunks:
             grouping, queries = asked[index]
             steps = Steps(keys, cells, weights, above[index], position.totals[index], grouping.buckets)
             evaluator = TermEvaluator(steps.column, uses[index])
@@ -166,7 +166,7 @@ def _scan(stretch: Stretch, ranking: Ranking, position: _Position, block_rows: i
     return states
 
 
-def _sorted_blocks(ranking: Ranking, pieces: Stretch, block_rows: int) -> Iterator[_Block]:
+def _sorted_chunks(ranking: Ranking, pieces: Stretch, chunk_rows: int) -> Iterator[_Chunk]:
     if not pieces:
         return
     columns = [_read(pieces, column) for column in range(len(pieces[0].columns))]
@@ -175,21 +175,21 @@ def _sorted_blocks(ranking: Ranking, pieces: Stretch, block_rows: int) -> Iterat
     keys = columns[0]
     start = 0
     while start < len(keys):
-        last_key = keys[min(start + block_rows, len(keys)) - 1]
-        stop = int(keys.searchsorted(last_key, side="right"))  # tied rows stay in one block
+        last_key = keys[min(start + chunk_rows, len(keys)) - 1]
+        stop = int(keys.searchsorted(last_key, side="right"))  # tied rows stay in one chunk
         weights = None if ranking.weight is None else columns[-1][start:stop]
         cells = {grouping: column[start:stop] for grouping, column in zip(ranking.stored, columns[1:], strict=False)}
         for index, grouping in enumerate(ranking.queries):
             own_cells = (
                 without_slices(cells[grouping.finer], grouping.buckets) if grouping.finer in cells else cells[grouping]
             )
-            yield _Block(index, keys[start:stop], own_cells, weights)
+            yield _Chunk(index, keys[start:stop], own_cells, weights)
         start = stop
 
 
-def _tied_blocks(ranking: Ranking, stretch: Stretch, key: int) -> Iterator[_Block]:
+def _tied_chunks(ranking: Ranking, stretch: Stretch, key: int) -> Iterator[_Chunk]:
     """Where all rows have one score, those of a cell count as one row with all their weight."""
     for index, table in enumerate(_weigh(stretch, ranking)):
         cells = np.flatnonzero(table)
         if len(cells):
-            yield _Block(index, np.full(len(cells), key), cells, table.take(cells))
+            yield _Chunk(index, np.full(len(cells), key), cells, table.take(cells))

@@ -26,7 +26,7 @@ class OrderStatistics(NamedTuple):
 class EventCount(NamedTuple):
     """The value is in proportion to a count of events."""
 
-    step: Array  # how far one more event moves it
+    per_event: Array  # how far one more event moves it
     ceiling: Array  # the value if every row were an event; infinite where a row can hold any number of them
 
 
@@ -77,20 +77,20 @@ class Remarking:
         if discrete:
             self.remarks.one_row_effect = np.fmax(self.remarks.one_row_effect, self._on_all_rows(scale / trials))
 
-    def counts_events(self, *, step: Value, ceiling: Value = np.inf) -> None:
+    def counts_events(self, *, per_event: Value, ceiling: Value = np.inf) -> None:
         """The value is a multiple of a count of events, so its interval is exact however few there are."""
-        self.remarks.event_count = EventCount(self._on_all_rows(step), self._on_all_rows(ceiling))
+        self.remarks.event_count = EventCount(self._on_all_rows(per_event), self._on_all_rows(ceiling))
 
     def gives_partial_credit(self) -> None:
         """A row counts as one trial, but may be right in part, as in some of its tags."""
         self.remarks.may_be_partly_right = True
 
-    def rests_on_events(self, step: Value) -> None:
+    def rests_on_events(self, per_event: Value) -> None:
         """A lower chance of a rare event scores better on every row where it did not occur, which proves nothing.
 
-        So two models are not told apart until their difference is worth a few events, each of which is worth `step`.
+        So two models are not told apart until their difference is worth a few events.
         """
-        self.remarks.one_event_effect = self._on_all_rows(step)
+        self.remarks.one_event_effect = self._on_all_rows(per_event)
 
     def span(self, *, below: Value, above: Value) -> None:
         """At two standard errors the interval reaches at least this far, whatever the replicates show."""

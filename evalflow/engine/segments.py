@@ -150,10 +150,6 @@ class Segments:
         earlier[past_a_gap] = on_scale.searchsorted(wanted[past_a_gap])
         return Pairs(on_scale.take(earlier) == wanted, earlier)
 
-    def lagged(self, values: Array, lag: int) -> Array:
-        """The value `lag` rows earlier; 0 where the segment has no such row."""
-        return self.pairs(lag).lagged(values)
-
     # From a value for each row to one for each segment, and back
 
     def sum(self, values: Array) -> Array:

@@ -1,6 +1,6 @@
 """What formulas ask of the steps of a ROC curve: a mean over the positives, a peak, or quantiles.
 
-For each stretch of scores, ranking.py calls a query's `start`, and then `add` with each block's steps and the values of
+For each stretch of scores, ranking.py calls a query's `start`, and then `add` with each chunk's steps and the values of
 the query's `terms` at them. At the end, `join` makes one answer of the stretches' states, highest scores first.
 """
 
@@ -143,7 +143,7 @@ class Peak:
 
     def add(self, state: PeakState, steps: Steps, value: Array, score: Array) -> None:
         best = np.fmax.reduceat(value, steps.starts)
-        is_better = best > state.value[steps.slices]  # on a draw the earlier block stays, as its scores are higher
+        is_better = best > state.value[steps.slices]  # on a draw the earlier chunk stays, as its scores are higher
         if is_better.any():
             scores_at_best = np.where(value == steps.spread(best), score, -np.inf)
             highest = np.maximum.reduceat(scores_at_best, steps.starts)

@@ -52,12 +52,12 @@ def without_slices(cells: Array, buckets: int) -> Array:
 
 
 class Steps:
-    """The steps within one block of sorted rows: those of the block's first slice, then those of its second, ..."""
+    """The steps within one chunk of sorted rows: those of the chunk's first slice, then those of its second, ..."""
 
     def __init__(self, keys: Array, cells: Array, weights: Array | None, above: Array, totals: Array, buckets: int):
-        """`above` and `totals` are weights by class and slice: of the rows before this block, and of all rows.
+        """`above` and `totals` are weights by class and slice: of the rows before this chunk, and of all rows.
 
-        `above` is brought up to date in place, for the next block.
+        `above` is brought up to date in place, for the next chunk.
         """
         self._keys = keys
         self._totals = totals
@@ -88,7 +88,7 @@ class Steps:
         self.step_and_class = _places_by_step_and_class(is_positive, is_end)
         self._end_rows = np.flatnonzero(is_end)
 
-        # By slice, of those that have rows in this block.
+        # By slice, of those that have rows in this chunk.
         self.slices = self.cells[last_rows] >> slice_shift
         stops = self._end_rows.searchsorted(last_rows) + 1
         self._lengths = np.diff(stops, prepend=0)
@@ -116,7 +116,7 @@ class Steps:
         return sums
 
     def spread(self, of_slices: Array) -> Array:
-        """A value for each step, from one for each slice in the block. That of a lone slice is left to broadcast."""
+        """A value for each step, from one for each slice in the chunk. That of a lone slice is left to broadcast."""
         return of_slices if len(of_slices) == 1 else np.repeat(of_slices, self._lengths)
 
     def sum_by_slice(self, of_steps: Array) -> Array:

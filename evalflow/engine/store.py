@@ -22,7 +22,7 @@ from evalflow.errors import PluginError
 Key = TypeVar("Key")
 Outcome = TypeVar("Outcome")
 
-# Newton's method takes a pass for each of its steps, and far fewer than this. More means that a formula never ends.
+# Newton's method takes a pass for each iteration, and far fewer than this. More means that a formula never ends.
 _MOST_PASSES = 100
 
 
@@ -67,14 +67,14 @@ class ReductionStore:
             self.waiting = True
         return answer
 
-    def side_by_side(self, steps: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
-        """Within a job: steps that do not depend on each other, and so share their passes."""
+    def side_by_side(self, branches: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        """Within a job: branches that do not depend on each other, and so share their passes."""
         outcomes = []
         any_waits = self.waiting
-        for step in steps:
+        for branch in branches:
             self.waiting = False
             with suppress(PendingError):
-                outcomes.append(step())
+                outcomes.append(branch())
             any_waits |= self.waiting
         self.waiting = any_waits
         if any_waits:

@@ -29,6 +29,16 @@ def two_sided_p(statistic: Array, df: Array) -> Array:
     return np.asarray(2 * stdtr(df, -abs(statistic)))
 
 
+def as_normal_score(t: Array, df: Array) -> Array:
+    """The normal score with the same tail as Student's t; −∞ where there is none."""
+    from scipy.special import ndtri, stdtr
+
+    tail = stdtr(df, -t)
+    # A tail too small for a float, by Wallace's (1959) approximation.
+    score = np.where(tail > 0, -ndtri(tail), np.sqrt(df * np.log1p(np.square(t) / df)))
+    return np.where(np.isnan(score), -np.inf, score)
+
+
 def chi_square_p(statistic: Array, df: Any) -> Array:
     from scipy.special import chdtrc
 
@@ -45,11 +55,11 @@ def clopper_pearson(share: Array, trials: Array, alpha: float) -> Limits:
     return low, np.where(misses > 0, 1 - betaincinv(misses, hits + 1, alpha / 2), 1.0)
 
 
-def count_limits(value: Array, error: Array, step: Array, alpha: float) -> Limits:
+def count_limits(value: Array, error: Array, per_event: Array, alpha: float) -> Limits:
     """Garwood's (1936) exact limits of the Poisson count that has this relative error, as in Fay and Feuer (1997).
 
     Events that fell on light rows, or were all foreseen, understate the error. So each arm is at least that of a
-    sample without any variation, in events that are worth `step`.
+    sample without any variation, in events that are worth `per_event`.
     """
     from scipy.special import gammaincinv
 
@@ -57,7 +67,7 @@ def count_limits(value: Array, error: Array, step: Array, alpha: float) -> Limit
     events = np.square(value / error)
     low = np.where(varies, value * gammaincinv(events, alpha / 2) / events, value)
     high = np.where(varies, value * gammaincinv(events + 1, 1 - alpha / 2) / events, value)
-    unseen = -np.log(alpha / 2) * step
+    unseen = -np.log(alpha / 2) * per_event
     return np.fmin(low, value * np.exp(-unseen / value)), np.maximum(high, value + unseen)
 
 

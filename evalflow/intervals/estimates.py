@@ -159,9 +159,10 @@ class Estimate:
         is_mirrored = self.value > count.ceiling / 2
         rarer = np.where(is_mirrored, np.maximum(count.ceiling - self.value, 0), self.value)
         # Where there is no event at all, the first ones may be a whole cluster's.
-        step_of_a_trial = count.step * resampling.effective_rows / resampling.independent_trials
-        step = np.where(rarer < count.step * _NO_EVENT, step_of_a_trial, count.step / resampling.size_factor)
-        low, high = count_limits(rarer, error, step, alpha)
+        has_no_event = rarer < count.per_event * _NO_EVENT
+        per_trial = count.per_event * resampling.effective_rows / resampling.independent_trials
+        per_event = np.where(has_no_event, per_trial, count.per_event / resampling.size_factor)
+        low, high = count_limits(rarer, error, per_event, alpha)
         high = np.minimum(high, count.ceiling)
         limits = np.where(is_mirrored, (count.ceiling - high, count.ceiling - low), (low, high))
         low, high = np.where(np.isnan(error), np.nan, limits)
@@ -187,9 +188,9 @@ class Estimate:
         low = np.minimum(low, share * (1 - least))
         high = np.maximum(high, share + (1 - share) * least)
         is_binomial = ~varies | (resampling.one_row_effect > 0)
-        return np.where(is_binomial, start + low * width, usual_low), np.where(
-            is_binomial, start + high * width, usual_high
-        )
+        low = np.where(is_binomial, start + low * width, usual_low)
+        high = np.where(is_binomial, start + high * width, usual_high)
+        return low, high
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def mean_target(data: Summary) -> Value:
     if data.classes:
         return data.share(data.total(data.target), data.total())
     if data.roles.counts_events:
-        data.counts_events(step=one_event(data))
+        data.counts_events(per_event=one_event(data))
     return data.mean(data.target)
 
 
@@ -31,9 +31,9 @@ def observed_over_expected(data: Summary) -> Value:
     ratio = observed[FULL] / expected
     data.undefined_where((expected == 0) | (ratio < 0), _NO_RATIO)
     if data.classes:
-        data.counts_events(step=one_event(data) / expected, ceiling=1 / expected)
+        data.counts_events(per_event=one_event(data) / expected, ceiling=1 / expected)
     elif data.roles.counts_events:
-        data.counts_events(step=one_event(data) / expected)
+        data.counts_events(per_event=one_event(data) / expected)
     # Replicates move to the first order. Or leaving out one wild prediction would make the interval endless.
     return ratio + (observed / expected - ratio * (predicted / expected))
 

@@ -83,19 +83,18 @@ def choose_slices(
         for metric in expanded
         for each in (metric, metric.measured)
     }
+    breached = [each.slice for each in evaluation.gates if each.status in _BREACHES]
     abridged = []
     for slicing in measured.sliced.slicings:
         if _is_kept_whole(slicing, plan):
             continue
         whole_metrics = named_metrics if _is_listed(slicing.spec, plan) else set()
-        specs_match = {each: each.spec == slicing.spec for each in {each.slicing for each in measures}}
-        own = [each for each in measures if specs_match[each.slicing]]
-        if any(each.metric not in whole_metrics for each in own):
-            breached = [each.slice for each in evaluation.gates if each.status in _BREACHES]
-            named = _positions([*_named_slices(slicing.spec, plan), *breached, *also], slicing)
-            abridged.append(
-                _with_extremes(Abridged(slicing.spec, slicing.slices, whole_metrics, named), own, evaluation)
-            )
+        own = [each for each in measures if each.slicing.spec == slicing.spec]
+        if all(each.metric in whole_metrics for each in own):
+            continue
+        named = _positions([*_named_slices(slicing.spec, plan), *breached, *also], slicing)
+        without_extremes = Abridged(slicing.spec, slicing.slices, whole_metrics, named)
+        abridged.append(_with_extremes(without_extremes, own, evaluation))
     return Kept(abridged)
 
 
@@ -139,7 +138,8 @@ def _with_extremes(abridged: Abridged, measures: list[Values | Differences], eva
         worst = _highest(badness, _WORST)
         best = _highest(-badness, _FEW)
         undefined = np.flatnonzero(np.isnan(badness))[:_FEW]
-        for owner in (measure, measure.own, measure.baseline) if isinstance(measure, Differences) else (measure,):
+        behind_it = (measure.own, measure.baseline) if isinstance(measure, Differences) else ()
+        for owner in (measure, *behind_it):
             abridged.extremes[owner] += [worst, best, undefined]
         if place < _SHARED_EXTREMES:
             shared += [worst[:each_shares], best[:1], undefined[:1]]

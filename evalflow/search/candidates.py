@@ -16,9 +16,7 @@ from evalflow.search.conditions import BinnedColumn, Condition
 
 # The shares of the error rate that go to single conditions, to ranges of one column, and to pairs of columns. Pairs are
 # by far the most numerous, and the hardest to find.
-_OF_SINGLES = 0.15
-_OF_RANGES = 0.05
-_OF_PAIRS = 0.8
+_SHARES = {"singles": 0.15, "ranges": 0.05, "pairs": 0.8}
 
 
 @dataclass(frozen=True)
@@ -97,20 +95,20 @@ def _crossings(columns: Sequence[BinnedColumn], paired: Sequence[BinnedColumn]) 
     ranges = {column: _priors(column.ranges) for column in columns}
     in_pairs = {column: _priors(column.paired) for column in columns}
     used_in_pairs = [_used(column.paired) for column in columns]
-    totals = {
-        _OF_SINGLES: sum(_used(column.conditions) for column in columns),
-        _OF_RANGES: sum(_used(column.ranges) for column in columns),
-        _OF_PAIRS: (sum(used_in_pairs) ** 2 - sum(each**2 for each in used_in_pairs)) / 2,
+    used = {
+        "singles": sum(_used(column.conditions) for column in columns),
+        "ranges": sum(_used(column.ranges) for column in columns),
+        "pairs": (sum(used_in_pairs) ** 2 - sum(each**2 for each in used_in_pairs)) / 2,
     }
-    in_use = sum(share for share, total in totals.items() if total > 0)
-    factors = {share: share / in_use / total if total > 0 else 0 for share, total in totals.items()}
+    in_use = sum(_SHARES[form] for form, total in used.items() if total > 0)
+    factors = {form: _SHARES[form] / in_use / total if total > 0 else 0 for form, total in used.items()}
 
     crossings = []
     for column in columns:
-        shares = np.concatenate([singles[column] * factors[_OF_SINGLES], ranges[column] * factors[_OF_RANGES]])
+        shares = np.concatenate([singles[column] * factors["singles"], ranges[column] * factors["ranges"]])
         crossings.append(Crossing((column,), (column.bins,), (column.conditions + column.ranges,), shares))
     for first, second in combinations(paired, 2):
-        shares = np.outer(in_pairs[first], in_pairs[second]).ravel() * factors[_OF_PAIRS]
+        shares = np.outer(in_pairs[first], in_pairs[second]).ravel() * factors["pairs"]
         if first.name != second.name and len(shares):
             shape = (first.paired_bins, second.paired_bins)
             crossings.append(Crossing((first, second), shape, (first.paired, second.paired), shares))

@@ -18,9 +18,10 @@ from scipy.special import ndtr, ndtri
 from evalflow.engine.grouping import Unit
 from evalflow.engine.scan import Source
 from evalflow.engine.terms import Array, Term
+from evalflow.search.bucket_totals import BucketTotals
 from evalflow.search.candidates import Candidate, Candidates
 from evalflow.search.conditions import BinnedColumn
-from evalflow.search.confirming import BucketTotals, Confirmation
+from evalflow.search.confirming import Confirmation
 from evalflow.search.passes import sum_by_bucket, tabulate
 from evalflow.search.picking import FoundValues, found_values
 from evalflow.search.screening import Promising, Screen, SliceRanking, by_evidence, by_severity, terms_to_test

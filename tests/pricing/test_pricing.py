@@ -69,7 +69,7 @@ def test_gini_is_the_same_from_many_batches_and_stretches(monkeypatch):
     rows = policies()
     whole = record(price(rows, metrics=["gini"]), "gini", "new")
     monkeypatch.setattr(scan, "BATCH_ROWS", 500)
-    monkeypatch.setattr(ranking, "_BLOCK_ROWS", 100)
+    monkeypatch.setattr(ranking, "_CHUNK_ROWS", 100)
     parts = record(price(rows, metrics=["gini"]), "gini", "new")
     assert [parts.value, parts.low, parts.high] == pytest.approx([whole.value, whole.low, whole.high], rel=1e-9)
 

@@ -1,4 +1,8 @@
-"""Cuts the reference into periods as long as the rows that are estimated, since days differ more than months do."""
+"""Cuts the reference into periods as long as the rows that are estimated, since days differ more than months do.
+
+They are lengths of the calendar, and a few suffice for a variance. Those of tasks/drift/periods.py must give a rank, so
+they are many, and count only the days that have rows.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
