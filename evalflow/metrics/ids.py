@@ -52,6 +52,10 @@ class MetricId:
         return {parameter.name: value for parameter, value in self.given}
 
     @property
+    def arguments_with_defaults(self) -> dict[str, Any]:
+        return {each.name: each.default for each in self.metric.own_parameters} | self.arguments
+
+    @property
     def level(self) -> float | None:
         """The nominal level that the id names, as `coverage(level=0.8)` does. It then holds for every model."""
         return self.arguments.get("level") if self.metric.aims_at_level else None
@@ -63,7 +67,7 @@ class MetricId:
     @property
     def columns(self) -> dict[str, str]:
         """The arguments that name a column, defaults included."""
-        values = {each.name: each.default for each in self.metric.own_parameters} | self.arguments
+        values = self.arguments_with_defaults
         return {
             parameter.name: value
             for parameter in self.metric.own_parameters

@@ -48,9 +48,14 @@ class WholeDataset(Generic[Spec]):
     named: frozenset[str] = frozenset()
     measured: frozenset[str] = frozenset()
 
+    @property
+    def any_model(self) -> Summary:
+        """One of `plain`, for what all models share: the target, and `wait()`."""
+        return next(iter(self.plain.values()))
+
     def read(self, result: Value) -> Value:
         """The value of a summary's result: a number, or for a tally an array."""
-        next(iter(self.plain.values())).wait()
+        self.any_model.wait()
         return result[FULL, 0]
 
 

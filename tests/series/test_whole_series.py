@@ -12,7 +12,7 @@ from evalflow.data import adjacent, groups, shuffling, slices
 from evalflow.engine import ordered, series_states
 from evalflow.errors import ConfigError, DataError
 from evalflow.pipeline import slicing
-from evalflow.tasks.series import diagnostics
+from evalflow.tasks.series import diagnostics, each_series
 from tests.helpers import evaluate, record, value
 from tests.series.test_backtests import CALENDARS, backtest
 
@@ -201,7 +201,7 @@ def test_a_sample_of_many_times_is_the_same_in_any_portions(monkeypatch, in_port
 
 
 def test_autocorrelations_of_many_series_are_drawn_from_a_sample(monkeypatch, in_portions):
-    monkeypatch.setattr(diagnostics, "_MOST_CHARTED_SERIES", 2)
+    monkeypatch.setattr(each_series, "_MOST_CHARTED_SERIES", 2)
     rows = stores(gaps=0)
     in_portions()
     found = evaluate(rows, task="series", time="t", series="store", metrics=[SHARE])

@@ -13,11 +13,11 @@ from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, listing
 from evalflow.sources.dataset import Kind
 from evalflow.tasks.binary.keys import BinarySpec
-from evalflow.tasks.binary.outputs import LABELS, NATURAL_THRESHOLD, PROBABILITIES
 from evalflow.tasks.binary.two_classes import settle_classes, usual_pair
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.forms import Confidence
 from evalflow.tasks.classification.labels import checked_confidence, confidence_inputs, encode_labels, target_input
+from evalflow.tasks.classification.output_kinds import LABELS, NATURAL_THRESHOLD, PROBABILITIES
 from evalflow.tasks.classification.own_classes import refuse_top_scores
 from evalflow.tasks.encoding import Encoding
 

@@ -36,7 +36,7 @@ def diagnose(whole: WholeDataset[BinarySpec]) -> Diagnosis:
     scored = {model: each.histogram for model, each in tallies.items()}
     grades = _declared_grades(whole, list(scored))
     counts = {str(model): class_counts(data) for model, data in whole.shared.items() if data.roles.gives_labels}
-    next(iter(plain.values())).wait()
+    whole.any_model.wait()
 
     classes = whole.rows.classes
     weighted = bool(whole.spec.weight)

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import apply
 from evalflow.metrics.losses import Bias, Loss
+from evalflow.tasks.binary.probability_metrics import probability_of_true_class
 from evalflow.tasks.classification.losses import log_loss_of_rows, surprise
 
 
@@ -16,7 +15,7 @@ def losses(data: RowTerms) -> list[Loss]:
     if "probability" not in data.roles.terms:
         return [Loss.of_right_and_wrong("accuracy", is_right)]
     chance_of_wrong = abs(data.probability - data.prediction)
-    of_true_class = apply(np.absolute, data.probability - (data.target == 0))
+    of_true_class = probability_of_true_class(data)
     if_positive = apply(surprise, data.probability)
     if_negative = apply(surprise, 1 - data.probability)
     entropy = data.probability * if_positive + (1 - data.probability) * if_negative

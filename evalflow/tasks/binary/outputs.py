@@ -15,15 +15,8 @@ from evalflow.errors import ConfigError, DataError
 from evalflow.metrics.ids import split_id
 from evalflow.tasks.binary.keys import BinarySpec, ThresholdRule
 from evalflow.tasks.classification.class_terms import class_terms
+from evalflow.tasks.classification.output_kinds import LABELS, LOG_ODDS, NATURAL_THRESHOLD, PROBABILITIES, SCORES
 from evalflow.tasks.encoding import Encoding
-
-# The kinds of output.
-LABELS = "labels"
-PROBABILITIES = "probabilities"
-LOG_ODDS = "log-odds"
-SCORES = "scores"  # on a scale of the model's own
-
-NATURAL_THRESHOLD = 0.5  # of a probability
 
 _CLASSES_AS_NUMBERS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("false", "true"): ("0", "1"),
@@ -40,7 +33,7 @@ def kind_of(model: str, spec: BinarySpec, rows: Rows) -> str:
         _refuse_probabilities_as_log_odds(model, rows)
         return LOG_ODDS
     if column not in rows.table.schema:
-        return LABELS if model_column(model, "label") in rows.table.schema else PROBABILITIES
+        return _kind_without_scores(model, rows)
     if form in ("prediction", "probabilities") and _holds_zeros_and_ones(model, rows):
         return LABELS
     lowest, highest = rows.ranges[column]
@@ -48,7 +41,7 @@ def kind_of(model: str, spec: BinarySpec, rows: Rows) -> str:
 
 
 def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Roles:
-    kinds = {name: encoding.outputs.get(name) or _kind_of_fitted(name, rows) for name in spec.models}
+    kinds = {name: encoding.outputs.get(name) or _kind_without_scores(name, rows) for name in spec.models}
     roles = Roles({"target": Term(TARGET)}, classes=rows.classes)
     if kinds[model] == LABELS:
         if spec.score_sign(model) < 0:
@@ -76,8 +69,8 @@ def roles_of(model: str, spec: BinarySpec, rows: Rows, encoding: Encoding) -> Ro
     return replace(roles, threshold=threshold, lacking={"probability": NotApplicableError(reason, refuse_as=DataError)})
 
 
-def _kind_of_fitted(model: str, rows: Rows) -> str:
-    """An estimator that cannot give probabilities gives labels."""
+def _kind_without_scores(model: str, rows: Rows) -> str:
+    """A model that is fitted here, or has no column of scores, gives labels or a probability for each class."""
     return LABELS if model_column(model, "label") in rows.table.schema else PROBABILITIES
 
 
@@ -183,8 +176,7 @@ def _of_positive(probabilities: Array, dtype: type | None) -> Array:
 
 def _refuse_thresholds_in_log_odds(model: str, threshold: float | None, spec: BinarySpec) -> None:
     """`threshold: 0` is natural for logits, and would make every row positive."""
-    named = [*(spec.metrics or ()), *(gate.metric for gate in spec.gates)]
-    for each in threshold, *(split_id(text)[1].get("threshold") for text in named):
+    for each in threshold, *(split_id(text)[1].get("threshold") for text in spec.named_metrics):
         if each is not None and not 0 < float(str(each)) < 1:
             raise ConfigError(
                 f"Model {model!r} gives logits, so its threshold is a probability above 0 and below 1, not {each}. "

@@ -2,10 +2,15 @@
 
 import numpy as np
 
+from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Value, apply
+from evalflow.engine.terms import Term, Value, apply
 from evalflow.metrics.definition import metric
 from evalflow.tasks.classification.scoring import RULE_OF_THREE, allow_for_unseen_rows, mean_log_loss
+
+
+def probability_of_true_class(data: RowTerms) -> Term:
+    return apply(np.absolute, data.probability - (data.target == 0))
 
 
 def _rows_of_rarer_class(data: Summary) -> Value:
@@ -16,8 +21,7 @@ def _rows_of_rarer_class(data: Summary) -> Value:
 @metric("binary", uses="probability", better="lower", range=(0, None))
 def log_loss(data: Summary) -> Value:
     """Mean of −log(the true class's probability), which is clipped to [2.2e-16, 1 − 2.2e-16]."""
-    of_true_class = apply(np.absolute, data.probability - (data.target == 0))
-    return mean_log_loss(data, of_true_class, _rows_of_rarer_class(data))
+    return mean_log_loss(data, probability_of_true_class(data), _rows_of_rarer_class(data))
 
 
 @metric("binary", uses="probability", better="lower", range=(0, 1))

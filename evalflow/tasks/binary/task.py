@@ -32,6 +32,7 @@ from evalflow.tasks.binary import (
 )
 from evalflow.tasks.binary.keys import MODEL_FORMS, BinarySpec, ThresholdRule
 from evalflow.tasks.classification import agreement
+from evalflow.tasks.classification.output_kinds import NATURAL_THRESHOLD
 from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
@@ -87,7 +88,7 @@ class Binary(Task[BinarySpec]):
         given = spec.threshold_of(model)
         threshold = str(given).replace(" ", "") if isinstance(given, ThresholdRule) else given
         return {
-            "threshold": outputs.NATURAL_THRESHOLD if threshold is None else threshold,
+            "threshold": NATURAL_THRESHOLD if threshold is None else threshold,
             "higher": "negative" if spec.score_sign(model) < 0 else None,
         }
 

@@ -14,6 +14,7 @@ from evalflow.engine.terms import Array
 from evalflow.result.numbers import numbers
 
 FEWEST_ROWS = 3  # behind a point of a chart, so that none is a row
+HISTOGRAM_TAIL = 0.005  # of the rows may lie beyond each end, so that outliers do not squeeze the rest
 _BARS = 30  # at most; as many as a chart can label
 _DROPPED_BITS = 16  # of a float32's 32; its sign, its exponent and 7 more remain
 BINS = 1 << (32 - _DROPPED_BITS)
@@ -34,6 +35,9 @@ class Histogram(NamedTuple):
         bins = ascending(weights)
         low, high = np.sort([value_of(bins, -0.5), value_of(bins, 0.5)], axis=0)
         return cls(low, high, weights[bins])
+
+    def negated(self) -> "Histogram":
+        return Histogram(-self.high[::-1], -self.low[::-1], self.weight[::-1])
 
     def share_below(self, values: Array) -> Array:
         return np.asarray(np.interp(values, self._edges, self._shares))
@@ -118,8 +122,12 @@ def grouped(weight: Array, squared: Array, *totals: Array, most: int) -> list[Ar
     group = (share_below_middle * count).astype(np.intp)
     weights, squares, *sums = (np.bincount(group, each) for each in (weight, squared, *totals))
     rows = effective_size(weights, squares)
-    shown = rows > FEWEST_ROWS - 0.01  # three equal weights may come to a hair under 3
+    shown = are_enough_to_show(rows)
     return [rows[shown], *(each[shown] / weights[shown] for each in sums)]
+
+
+def are_enough_to_show(effective_rows: Array) -> Array:
+    return effective_rows > FEWEST_ROWS - 0.01  # three equal weights may come to a hair under 3
 
 
 def rounded(values: Array) -> list[float | None]:

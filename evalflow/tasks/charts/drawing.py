@@ -1,4 +1,4 @@
-"""What several tasks' charts share."""
+"""The line of reference on which a chart's two axes agree."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""What the binary and the multiclass task share."""
+"""What the binary, the multiclass and the multilabel task share."""

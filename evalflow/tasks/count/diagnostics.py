@@ -11,7 +11,7 @@ from evalflow.engine.replicates import FULL
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, apply
-from evalflow.result.figures import Chart, Figure, Trace
+from evalflow.result.figures import Chart, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts.binning import rounded
@@ -33,16 +33,13 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     starts = _bar_starts(*ranges[TARGET])
     spans = {model: ranges[model_column(str(model), "prediction")] for model in whole.plain}
     means = {model: _binned_means(whole.plain[model], *span) for model, span in spans.items() if span[0] > 0}
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     observed = data.tally(apply(np.searchsorted, starts[1:], data.target, side="right"), len(starts))[FULL, 0]
     dispersions = _dispersions(whole, means)
-    of_errors = regression.diagnose(whole)
+    of_errors = regression.diagnose(whole, expects_normal=False)
     data.wait()
 
-    # The residuals of counts are not meant to be normal, so only the charts against the prediction are kept.
-    figures: list[Figure] = [
-        each for each in of_errors.figures if isinstance(each, Chart) and each.x_label == "predicted"
-    ]
+    figures = of_errors.figures
     if dispersions is not None and not whole.spec.exposure:  # a rate has no Poisson distribution
         figures.insert(0, _counts_chart(starts, observed, means))
     return Diagnosis(figures, [*_on_overdispersion(dispersions or {}, whole.rows.count), *of_errors.findings])

@@ -56,7 +56,9 @@ def measure_distances(today: SortedColumn, reference: SortedColumn, partners: Ar
     ]
 
     filled = np.flatnonzero(weighed[0].weights.any(axis=1) | weighed[1].weights.any(axis=1)).tolist()
-    arguments = {index: (only_keys[index], [each.position(index) for each in weighed], partners) for index in filled}
+    arguments = {
+        index: (only_keys[index], [each.surroundings(index) for each in weighed], partners) for index in filled
+    }
     scanned = map_stretches(scan_stretch, [of_today, of_reference], arguments)
     surveys = [each.survey([found[side] for found, _ in scanned]) for side, each in enumerate(weighed)]
     largest_gap, area = join_gaps([gaps for _, gaps in scanned], len(partners))
@@ -93,7 +95,7 @@ class _Weighed:
         # The middle of a row is safe from rounding.
         self._wanted = np.where(last_row > -1, weights[0][:, None] + (neighbours + 0.5) * unit, np.nan)
 
-    def position(self, stretch: int) -> Surroundings:
+    def surroundings(self, stretch: int) -> Surroundings:
         below = self._up_to[stretch - 1] if stretch else np.zeros(self.weights.shape[1])
         is_here = (below[:, None] <= self._wanted) & (self._wanted < self._up_to[stretch][:, None])
         return Surroundings(self.layout, below, self._up_to[-1], np.where(is_here, self._wanted, np.nan))

@@ -55,7 +55,8 @@ class SortedRows(NamedTuple):
                 yield 0, self
             return
         slices, periods = np.divmod(self.cell, layout.width)
-        order = np.argsort(slices.astype(np.uint16), kind="stable")  # for so short an integer, a radix sort
+        # For an integer of up to 16 bits, this is a radix sort.
+        order = np.argsort(slices.astype(np.min_scalar_type(layout.slices)), kind="stable")
         rows = self._replace(cell=periods if layout.width > 1 else None)
         columns = [None if column is None else column.take(order) for column in rows]
         ends = np.cumsum(np.bincount(slices)).tolist()

@@ -57,9 +57,9 @@ _LARGEST, _AREA, _FIRST_VALUE, _LAST_VALUE, _LAST_GAP = range(_GAP_FIELDS)
 
 
 def scan_stretch(
-    today: Stretch, reference: Stretch, only_key: int | None, positions: list[Surroundings], partners: Array
+    today: Stretch, reference: Stretch, only_key: int | None, surroundings: list[Surroundings], partners: Array
 ) -> tuple[list[InStretch], Array]:
-    own, other = positions
+    own, other = surroundings
     with np.errstate(all="ignore"):
         own_slices = _slices(today, own.layout, only_key)
         other_slices = _slices(reference, other.layout, only_key)
@@ -123,13 +123,13 @@ def nothing_found(layout: CellLayout) -> InStretch:
     return InStretch(values, extremes, np.zeros(slices, int), np.zeros(slices, int), np.zeros(slices, bool))
 
 
-def _find(slices: dict[int, _Values], position: Surroundings) -> InStretch:
-    found = nothing_found(position.layout)
+def _find(slices: dict[int, _Values], around: Surroundings) -> InStretch:
+    found = nothing_found(around.layout)
     for index, (values, weight, period) in slices.items():
         if np.isinf(values[0]):
             continue
-        is_here = ~np.isnan(position.wanted[index])
-        within = position.wanted[index, is_here] - position.below[index]
+        is_here = ~np.isnan(around.wanted[index])
+        within = around.wanted[index, is_here] - around.below[index]
         rows = within.astype(np.intp) if weight is None else np.cumsum(weight).searchsorted(within, side="right")
         found.values[index, is_here] = values.take(rows, mode="clip")
         if period is None:

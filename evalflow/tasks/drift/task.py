@@ -19,18 +19,16 @@ class Drift(Task[DriftSpec]):
     spec = DriftSpec
     refused_keys = (
         *Task.refused_keys,
-        *(
-            "target",
-            "models",
-            "baseline",
-            "select",
-            "long",
-            "series",
-            "max_missing",
-            "cross_validation",
-            "search",
-            "examples",
-        ),
+        "target",
+        "models",
+        "baseline",
+        "select",
+        "long",
+        "series",
+        "max_missing",
+        "cross_validation",
+        "search",
+        "examples",
     )
     model_forms = ()
     metrics = (of_columns,)

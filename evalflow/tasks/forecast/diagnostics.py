@@ -15,7 +15,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.spec.sections import EvaluationSpec
-from evalflow.tasks.charts.binning import FEWEST_ROWS, positions, rounded
+from evalflow.tasks.charts.binning import FEWEST_ROWS, are_enough_to_show, positions, rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.forecast.keys import HORIZON
 from evalflow.tasks.regression.defaults import usual_levels
@@ -38,7 +38,7 @@ class _Groups:
     def mean(self, term: Term) -> Array:
         """Of the groups that have enough rows to be shown."""
         totals = self._data.tally(self._group, self._size, term)[FULL, 0]
-        is_shown = effective_size(self._weights[FULL], self._weights[SQUARED]) > FEWEST_ROWS - 0.01
+        is_shown = are_enough_to_show(effective_size(self._weights[FULL], self._weights[SQUARED]))
         return np.asarray((totals / self._weights[FULL])[is_shown])
 
 
@@ -51,7 +51,7 @@ def _stretch(position: Array, size: int) -> Array:
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     is_backtest = HORIZON in data.roles.terms
     fanned = [str(model) for model, each in whole.plain.items() if levels_of(each.roles)]
     fanned = [model for model in fanned if not whole.spec.models[model].is_fitted][:_MOST_FANS]
@@ -73,7 +73,7 @@ def _spans(whole: WholeDataset[EvaluationSpec], columns: list[str]) -> dict[str,
 
 
 def _by_horizon(whole: WholeDataset[EvaluationSpec], first: int, last: int) -> Iterator[Chart]:
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     horizon = data.roles[HORIZON]
     groups = _Groups(data, horizon, first, last, min(int(last - first) + 1, _MOST_POINTS))
     x = positions(groups.mean(horizon))
@@ -107,7 +107,7 @@ def _over_time(
     whole: WholeDataset[EvaluationSpec], fanned: list[str], first: Any, last: Any, *, with_all_forecasts: bool
 ) -> Iterator[Chart]:
     assert whole.spec.target
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     size = min(math.ceil(whole.rows.count / (FEWEST_ROWS + 1)), _MOST_POINTS)
     groups = _Groups(data, Term(TIME), first, last, size)
     is_dated = isinstance(first, np.datetime64)

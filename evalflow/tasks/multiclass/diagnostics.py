@@ -55,7 +55,7 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         for model, data in scored.items()
     }
     matrices = {model: _matrix(data, counts[model]) for model, data in plain.items()}
-    next(iter(plain.values())).wait()
+    whole.any_model.wait()
 
     classes = whole.rows.classes
     spec = whole.spec

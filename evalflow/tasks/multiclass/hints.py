@@ -11,8 +11,8 @@ from evalflow.tasks.classification.hints import (
     class_outputs,
 )
 from evalflow.tasks.hints import FoundColumns, Hints, Plan
+from evalflow.tasks.multiclass.keys import MOST_NUMBERED_CLASSES
 
-_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are likelier to be a quantity
 _MOST_MISCALIBRATION = 0.15
 _NOISE_IN_ECE = 1.5  # over the root of the rows: what ten bins show of a calibrated model, on a bad day
 
@@ -30,7 +30,7 @@ def _are_numbered_classes(target: ColumnProfile, found: FoundColumns) -> bool:
     """Whether a target of whole numbers is predicted with a score for each of them, or with one of them."""
     if found.class_columns or any(column.is_list for column in found.predictions):
         return True
-    has_few = target.distinct <= min(_MOST_NUMBERED_CLASSES, len(target.sample) / 2)
+    has_few = target.distinct <= min(MOST_NUMBERED_CLASSES, len(target.sample) / 2)
     labels = [column for column in found.predictions if not column.is_probability]
     return has_few and bool(labels) and all(column.may_be_classes for column in labels)
 
@@ -44,8 +44,7 @@ def _plan(target: ColumnProfile, found: FoundColumns) -> Plan:
         elif score.says("prediction", "incumbent", "newcomer"):
             raise ConfigError(
                 f"{score.name!r} has one number in a row, which cannot predict one of {target.distinct:,} classes. "
-                "Name "
-                "the models' columns with --model, or say --task regression."
+                "Name the models' columns with --model, or say --task regression."
             )
     are_probabilities = models == outputs.models and not outputs.labels
     models |= {column.name: column.name for column in outputs.labels}

@@ -20,14 +20,12 @@ from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import DataError, listing
-from evalflow.fitting.forms import EstimatorModel
 from evalflow.metrics.losses import Loss
-from evalflow.spec.models import Prediction
 from evalflow.tasks.array_traits import ArrayTraits, Suitability
 from evalflow.tasks.classification import agreement
 from evalflow.tasks.classification.class_scores import ClassScores
 from evalflow.tasks.classification.class_terms import class_terms
-from evalflow.tasks.classification.forms import Confidence, Label, Logits, Probabilities
+from evalflow.tasks.classification.forms import Confidence
 from evalflow.tasks.classification.labels import (
     checked_confidence,
     confidence_inputs,
@@ -38,7 +36,7 @@ from evalflow.tasks.classification.labels import (
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multiclass import label_metrics, losses, probability_metrics
-from evalflow.tasks.multiclass.keys import MulticlassSpec
+from evalflow.tasks.multiclass.keys import MODEL_FORMS, MOST_NUMBERED_CLASSES, MulticlassSpec
 from evalflow.tasks.multiclass.label_sets import refuse_label_sets
 from evalflow.tasks.task import Task
 
@@ -47,19 +45,10 @@ if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
 
 
-class PredictedLabel(Prediction):
-    """The predicted class."""
-
-    gives_only_labels = True
-
-
-_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are likelier to be a quantity
-
-
 class Multiclass(Task[MulticlassSpec]):
     name = "multiclass"
     spec = MulticlassSpec
-    model_forms = (PredictedLabel, Label, Probabilities, Logits, EstimatorModel, Confidence)
+    model_forms = MODEL_FORMS
     metrics = (agreement, label_metrics, probability_metrics)
     default_metrics = ("accuracy", "balanced_accuracy", "f1_macro", "precision_macro", "recall_macro", "log_loss")
     may_lack_target = True
@@ -147,7 +136,7 @@ class Multiclass(Task[MulticlassSpec]):
             return Suitability.LIKELY
         if arrays.predictions_have_fractions:
             return Suitability.NONE
-        return Suitability.LAST_RESORT if arrays.distinct_targets > _MOST_NUMBERED_CLASSES else Suitability.LIKELY
+        return Suitability.LAST_RESORT if arrays.distinct_targets > MOST_NUMBERED_CLASSES else Suitability.LIKELY
 
     def hints(self, found: "FoundColumns") -> "Hints | None":
         from evalflow.tasks.multiclass.hints import hints

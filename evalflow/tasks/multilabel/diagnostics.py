@@ -19,7 +19,7 @@ def diagnose(whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
     spec = whole.spec
     shared = {str(model): data for model, data in whole.shared.items()}
     deciding = {model: data for model, data in shared.items() if data.roles.gives_labels}
-    any_model = next(iter(whole.plain.values()))
+    any_model = whole.any_model
     support = positives_by_tag(next(iter(shared.values())), EVERY_TAG)[FULL, 0]
     replicated = {model: by_tag(data) for model, data in deciding.items()}
     areas = {
@@ -72,7 +72,7 @@ def diagnose(whole: WholeDataset[MultilabelSpec]) -> Diagnosis:
 def _sorts_every_tag(spec: MultilabelSpec) -> bool:
     """Whether the metrics give each tag's average precision anyway. It is too costly to compute for a table alone."""
     wanted = {"average_precision_macro", "average_precision_weighted", "average_precision(class=*)"}
-    return spec.metrics is None or not wanted.isdisjoint([*spec.metrics, *(gate.metric for gate in spec.gates)])
+    return spec.metrics is None or not wanted.isdisjoint(spec.named_metrics)
 
 
 def _rows_by_size(data: Summary, tags: Term) -> Array:

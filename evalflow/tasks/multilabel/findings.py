@@ -35,7 +35,7 @@ def on_target(
             "counts as 0 in the whole dataset's macro averages, other than that of ROC AUC."
         )
         yield Finding("tags_without_rows", message, prominent=True)
-    names = (split_id(text)[0] for text in [*(spec.metrics or ()), *(gate.metric for gate in spec.gates)])
+    names = (split_id(text)[0] for text in spec.named_metrics)
     over_rows = list(dict.fromkeys(name for name in names if name.endswith(("_samples", "ranking_average_precision"))))
     if over_rows and rows_by_size[0] > 0:
         message = (

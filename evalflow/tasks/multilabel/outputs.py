@@ -14,8 +14,8 @@ from evalflow.data.rows import Rows
 from evalflow.engine.roles import NotApplicableError, Roles
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.errors import ConfigError
-from evalflow.tasks.binary.outputs import LABELS, NATURAL_THRESHOLD, PROBABILITIES, SCORES
 from evalflow.tasks.classification.class_terms import in_class_order
+from evalflow.tasks.classification.output_kinds import LABELS, NATURAL_THRESHOLD, PROBABILITIES, SCORES
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multilabel.keys import MultilabelSpec
 

@@ -15,8 +15,8 @@ from evalflow.data.rows import RoleColumns
 from evalflow.data.table import LazyTable
 from evalflow.errors import listing
 from evalflow.sources import missing
-from evalflow.tasks.binary.outputs import PROBABILITIES
 from evalflow.tasks.classification.layouts import as_array
+from evalflow.tasks.classification.output_kinds import PROBABILITIES
 from evalflow.tasks.encoding import Encoding
 from evalflow.tasks.multilabel.outputs import Predicate, is_no_probability
 from evalflow.tasks.multilabel.tag_columns import FLAGS, TagColumns

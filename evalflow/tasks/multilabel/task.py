@@ -19,7 +19,7 @@ from evalflow.metrics.ids import MetricId
 from evalflow.metrics.losses import Loss
 from evalflow.spec.section import Problem
 from evalflow.tasks.array_traits import ArrayTraits, Suitability
-from evalflow.tasks.binary.outputs import NATURAL_THRESHOLD
+from evalflow.tasks.classification.output_kinds import NATURAL_THRESHOLD
 from evalflow.tasks.classification.scoring import with_threshold
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.encoding import Encoding

@@ -43,7 +43,7 @@ def diagnose(whole: WholeDataset[RankingSpec]) -> Diagnosis:
     curves = {model: _curves(data, cutoffs) for model, data in summaries.items()}
     changes = _changes(summaries, whole.spec.baseline)
     asked = {model: _lists_of(data) for model, data in summaries.items()}
-    relevant = next(iter(summaries.values())).mean(Term(RELEVANT))
+    relevant = whole.any_model.mean(Term(RELEVANT))
 
     lists = {model: _Lists(*map(whole.read, each)) for model, each in asked.items()}
     figures: list[Figure] = [

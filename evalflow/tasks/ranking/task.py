@@ -31,6 +31,7 @@ from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
+
 _NUMBERS_FOR_A_HIT = 12  # about so many arrays of hits are held at once while formulas are computed
 _NO_SINGLE_VALUE = "a query has a list of items and no single {role}; build on evalflow.tasks.ranking.terms"
 

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number, percent
-from evalflow.engine.replicates import FULL, SQUARED
+from evalflow.engine.replicates import FULL
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, apply
+from evalflow.engine.terms import Array
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts import binning
-from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, Histogram, leading_bits, positions, rounded, value_of
+from evalflow.tasks.charts.binned_sums import BinnedSums
+from evalflow.tasks.charts.binning import FEWEST_ROWS, Histogram, positions, rounded
 from evalflow.tasks.charts.drawing import diagonal
 from evalflow.tasks.diagnosis import Diagnosis, Spec, WholeDataset
 from evalflow.tasks.regression.defaults import is_pricing
@@ -24,7 +24,6 @@ from evalflow.tasks.regression.metrics import mean_absolute_error, mean_square_e
 
 _NORMAL_QUANTILES = np.arange(-16, 17) / 4  # the points of the Q-Q plot, out to 4 standard deviations
 _GROUPS = 30  # at most, along the axis of predictions
-_HISTOGRAM_TAIL = 0.005  # of the rows may lie beyond each end, so that outliers do not squeeze the rest
 _ROUNDING = 1e-9  # relative, of a sum over many rows
 _LOPSIDED = 2  # rmse / mae, which is 1.25 for normal errors
 _FEW = 0.02  # of the rows make half the squared error; for normal errors it takes 12%
@@ -37,25 +36,22 @@ class _Residuals:
         # Bins are relative to the size of a number, so predictions far from zero are first brought near it.
         nearest = min(low, high, key=abs)
         self._origin = float(nearest) if high - low < abs(nearest) else 0.0
-        place = apply(leading_bits, data.prediction - self._origin if self._origin else data.prediction)
-        self._by_prediction = [data.tally(place, BINS, each) for each in (None, data.error, np.square(data.error))]
-        self._by_error = data.tally(apply(leading_bits, data.error), BINS)
+        predicted = data.prediction - self._origin if self._origin else data.prediction
+        # Metrics compute the error anyway, so that is what is summed. A residual is its negative.
+        self._by_prediction = BinnedSums.by(data, predicted, data.error, np.square(data.error))
+        self._by_error = BinnedSums.by(data, data.error)
 
     @cached_property
     def groups(self) -> tuple[Array, Array, Array]:
         """For groups of rows with similar predictions: the mean prediction, and the residuals' mean and deviation."""
-        counts, errors, squares = (each[:, 0] for each in self._by_prediction)  # of the one slice
-        bins = binning.ascending(counts[FULL])
-        weight = counts[FULL, bins]
-        totals = weight * value_of(bins), -errors[FULL, bins], squares[FULL, bins]
-        _, predicted, mean, square = binning.grouped(weight, counts[SQUARED, bins], *totals, most=_GROUPS)
+        middles, weight, squared_weight, (errors, squares) = self._by_prediction.ascending()
+        totals = weight * middles, -errors, squares
+        _, predicted, mean, square = binning.grouped(weight, squared_weight, *totals, most=_GROUPS)
         return predicted + self._origin, mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     @cached_property
     def histogram(self) -> Histogram:
-        bins = binning.ascending(self._by_error[FULL, 0])[::-1]
-        low, high = np.sort([-value_of(bins, -0.5), -value_of(bins, 0.5)], axis=0)
-        return Histogram(low, high, self._by_error[FULL, 0, bins])
+        return self._by_error.histogram().negated()
 
     @property
     def middles(self) -> Array:
@@ -63,7 +59,7 @@ class _Residuals:
 
     @property
     def rows(self) -> float:
-        return float(effective_size(*self._by_error[[FULL, SQUARED], 0].sum(axis=1)))
+        return self._by_error.effective_rows
 
     @property
     def can_be_drawn(self) -> bool:
@@ -78,7 +74,8 @@ def of_point_predictions(whole: WholeDataset[Spec]) -> WholeDataset[Spec]:
     return replace(whole, plain=plain, shared={model: whole.shared[model] for model in models})
 
 
-def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
+def diagnose(whole: WholeDataset[EvaluationSpec], *, expects_normal: bool = True) -> Diagnosis:
+    """Only residuals that are meant to be normal get charts of their distribution."""
     whole = of_point_predictions(whole)
     if not whole.plain:
         return Diagnosis()
@@ -98,7 +95,9 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         if not is_pricing(whole.spec):  # large claims are no outliers, and mae would favour a price of 0
             findings += _on_outliers(model, residuals[model], math.sqrt(squared), absolute)
     drawn = {model: each for model, each in residuals.items() if each.can_be_drawn}
-    figures: list[Figure] = [*_against_predictions(drawn), _histogram(drawn), _quantiles(drawn)] if drawn else []
+    figures: list[Figure] = [*_against_predictions(drawn)] if drawn else []
+    if drawn and expects_normal:
+        figures += [_histogram(drawn), _quantiles(drawn)]
     return Diagnosis(figures, findings)
 
 
@@ -130,7 +129,7 @@ def _against_predictions(residuals: dict[str, _Residuals]) -> Iterator[Chart]:
 
 
 def _histogram(residuals: dict[str, _Residuals]) -> Chart:
-    middles = binning.round_grid([each.histogram for each in residuals.values()], _HISTOGRAM_TAIL)
+    middles = binning.round_grid([each.histogram for each in residuals.values()], binning.HISTOGRAM_TAIL)
     shares = {model: binning.bars(each.histogram, middles) for model, each in residuals.items()}
     beyond = max(1 - each.sum() for each in shares.values())
     caption = "Narrow and centred on zero is best."

@@ -1,5 +1,7 @@
 """Whether residuals look normal: the test of Jarque and Bera (1980)."""
 
+from functools import partial
+
 import numpy as np
 
 from evalflow.engine.replicates import FULL, SQUARED
@@ -11,17 +13,10 @@ from evalflow.metrics.formulas import residual
 from evalflow.metrics.weighted_tests import needs_enough_rows
 
 _CONSTANT = "the residuals are constant"
+_test = partial(metric, "regression", interval=False, undefined=_CONSTANT, by_series=True, exempt=["repeated_rows"])
 
 
-@metric(
-    "regression",
-    better="lower",
-    range=(0, None),
-    interval=False,
-    undefined=_CONSTANT,
-    by_series=True,
-    exempt=["repeated_rows"],
-)
+@_test(better="lower", range=(0, None))
 def jarque_bera(data: Summary) -> Value:
     """n/6 × (skewness² + (kurtosis − 3)²/4) of the residuals, or of the series.
 
@@ -47,15 +42,7 @@ def _effective_rows(data: Summary, variance: Value) -> tuple[Value, Value]:
     return weight * for_skewness[FULL] / for_skewness[SQUARED], weight * for_kurtosis[FULL] / for_kurtosis[SQUARED]
 
 
-@metric(
-    "regression",
-    better="higher",
-    range=(0, 1),
-    interval=False,
-    undefined=_CONSTANT,
-    by_series=True,
-    exempt=["repeated_rows"],
-)
+@_test(better="higher", range=(0, 1))
 def jarque_bera_p(data: Summary) -> Value:
     """The p-value of `jarque_bera` on 2 degrees of freedom. A small one speaks against normality."""
     return chi_square_p(jarque_bera(data), 2)

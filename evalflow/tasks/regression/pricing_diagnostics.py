@@ -1,21 +1,20 @@
 """The charts and findings of prices: how models order the risks, where they disagree, and whether they balance."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.core.effective_size import effective_size
 from evalflow.core.wording import number, percent
-from evalflow.engine.replicates import FULL, LEFT_OUT, SQUARED
+from evalflow.engine.replicates import FULL, LEFT_OUT
 from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, Value, apply
+from evalflow.engine.terms import Array, Value
 from evalflow.metrics.balance import observed_over_expected
 from evalflow.result.figures import Chart, Figure, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts import binning
-from evalflow.tasks.charts.binning import BINS, FEWEST_ROWS, leading_bits, positions, rounded, value_of
+from evalflow.tasks.charts.binned_sums import BinnedSums
+from evalflow.tasks.charts.binning import FEWEST_ROWS, positions, rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.regression.diagnostics import of_point_predictions
 
@@ -27,34 +26,16 @@ _CLEAR = 3  # standard errors; more than usual, as claims have a long tail
 _TOTALS_FIT_BETTER = 3  # times nearer the observed total, for predictions to look like totals
 
 
-class _Binned(NamedTuple):
-    """Sums by the bins of `leading_bits`. Nothing may be read before the summary's `wait()`."""
-
-    weights: Value
-    totals: list[Value]
-
-    @classmethod
-    def by(cls, data: Summary, order: Term, *terms: Term) -> "_Binned":
-        place = apply(leading_bits, order)
-        return cls(data.tally(place, BINS), [data.tally(place, BINS, term) for term in terms])
-
-    def ascending(self) -> tuple[Array, Array, Array, list[Array]]:
-        """Of the occupied bins: their middles, weights, squared weights and totals."""
-        bins = binning.ascending(self.weights[FULL, 0])
-        weight, squared = self.weights[[FULL, SQUARED], 0][:, bins]
-        return value_of(bins), weight, squared, [total[FULL, 0, bins] for total in self.totals]
-
-
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     whole = of_point_predictions(whole)
     if not whole.plain:
         return Diagnosis()
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     lowest, highest = whole.rows.ranges[data.target.key]
-    curves: dict[str | None, _Binned] = {}
+    curves: dict[str | None, BinnedSums] = {}
     if lowest >= 0 and highest > lowest:  # or shares of the total mean nothing
-        curves = {model: _Binned.by(each, each.prediction, each.target) for model, each in whole.plain.items()}
-        curves[None] = _Binned.by(data, data.target, data.target)
+        curves = {model: BinnedSums.by(each, each.prediction, each.target) for model, each in whole.plain.items()}
+        curves[None] = BinnedSums.by(data, data.target, data.target)
     lifts = _double_lifts(whole)
     ratios = {str(model): observed_over_expected(each) for model, each in whole.shared.items()}
     as_totals = {str(model): _ratio_if_totals(each) for model, each in whole.plain.items()}
@@ -71,16 +52,16 @@ def _weight_name(whole: WholeDataset[EvaluationSpec]) -> str:
     return "exposure" if whole.spec.exposure else "rows"
 
 
-def _lorenz_curve(binned: _Binned) -> tuple[Array, Array]:
+def _lorenz_curve(binned: BinnedSums) -> tuple[Array, Array]:
     """The cumulative shares of the weight and of the target, at the end of each bin. Between those it is straight."""
     _, weight, _, (total,) = binned.ascending()
     return np.append(0, np.cumsum(weight)) / weight.sum(), np.append(0, np.cumsum(total)) / total.sum()
 
 
-def _lorenz_chart(whole: WholeDataset[EvaluationSpec], curves: dict[str | None, _Binned]) -> Iterator[Chart]:
+def _lorenz_chart(whole: WholeDataset[EvaluationSpec], curves: dict[str | None, BinnedSums]) -> Iterator[Chart]:
     if not curves:
         return
-    rows = effective_size(*curves[None].weights[[FULL, SQUARED], 0].sum(axis=1))
+    rows = curves[None].effective_rows
     if (steps := min(int(rows // FEWEST_ROWS), _CURVE_POINTS)) < 2:
         return
     x = np.linspace(0, 1, steps + 1)
@@ -98,7 +79,7 @@ def _lorenz_chart(whole: WholeDataset[EvaluationSpec], curves: dict[str | None, 
     )
 
 
-def _double_lifts(whole: WholeDataset[EvaluationSpec]) -> dict[str, _Binned]:
+def _double_lifts(whole: WholeDataset[EvaluationSpec]) -> dict[str, BinnedSums]:
     """For each candidate, by its ratio to the baseline. Both must predict more than 0."""
     positive = {model: data for model, data in whole.plain.items() if whole.rows.ranges[data.prediction.key][0] > 0}
     if (baseline := positive.pop(whole.spec.baseline, None)) is None:
@@ -106,11 +87,11 @@ def _double_lifts(whole: WholeDataset[EvaluationSpec]) -> dict[str, _Binned]:
     lifts = {}
     for model, data in list(positive.items())[:_MOST_DOUBLE_LIFTS]:
         log_ratio = np.log(data.prediction) - np.log(baseline.prediction)  # its bins are finest where the two agree
-        lifts[str(model)] = _Binned.by(data, log_ratio, data.target, baseline.prediction, data.prediction)
+        lifts[str(model)] = BinnedSums.by(data, log_ratio, data.target, baseline.prediction, data.prediction)
     return lifts
 
 
-def _double_lift_chart(whole: WholeDataset[EvaluationSpec], model: str, binned: _Binned) -> Iterator[Chart]:
+def _double_lift_chart(whole: WholeDataset[EvaluationSpec], model: str, binned: BinnedSums) -> Iterator[Chart]:
     log_ratio, weight, squared, totals = binned.ascending()
     _, mean_log_ratio, *means = binning.grouped(weight, squared, weight * log_ratio, *totals, most=_LIFT_GROUPS)
     if len(mean_log_ratio) < 2:
@@ -162,7 +143,7 @@ def _on_balance(
     yield Finding("off_balance", message, model)
 
 
-def _on_order(model: str, binned: _Binned) -> Iterator[Finding]:
+def _on_order(model: str, binned: BinnedSums) -> Iterator[Finding]:
     weight_share, target_share = _lorenz_curve(binned)
     is_flat_rate = len(weight_share) == 2
     if not is_flat_rate and np.trapezoid(target_share, weight_share) >= 0.5:

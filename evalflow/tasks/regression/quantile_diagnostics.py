@@ -41,7 +41,7 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
         for model in roles
         if quantiles_of(roles[model]) and not whole.spec.models[model].is_fitted
     }
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     effective_rows = float(whole.read(data.effective_rows)) if calibrations else 0
 
     findings = [_on_crossing(whole, model, rows) for model, rows in crossed.items() if rows]

@@ -19,7 +19,6 @@ from evalflow.tasks.scores.scales import ScoreScale, score_roles, score_values
 
 _MOST_GRADES = 11  # as from 0 to 10; a score with more values is drawn as a histogram
 _LARGEST_EXACT_GRADE = 100  # up to here, each whole or half number has a bin to itself
-_HISTOGRAM_TAIL = 0.005  # of the rows may lie beyond each end, so that outliers do not squeeze the rest
 _MOST_DISTRIBUTIONS = 12  # keeps the report small
 _DRAWS = (1, 2, 3, 4, 5, 10, 20, 50, 100)  # the k's of the pass@k curve, as far as the samples reach
 
@@ -29,7 +28,7 @@ Whole = WholeDataset[ScoresSpec]
 def diagnose(whole: Whole) -> Diagnosis:
     spec = whole.spec
     models = {str(model): data for model, data in whole.plain.items()}
-    scales = score_roles(next(iter(models.values()))).scales
+    scales = score_roles(whole.any_model).scales
     complete = [score for score, scale in scales.items() if not scale.is_partial]
     tallies = {
         score: {
@@ -40,7 +39,7 @@ def diagnose(whole: Whole) -> Diagnosis:
     curves = {score: _pass_rates(models, score, spec) for score in spec.passed_or_failed}
     row_by_row = list(_row_by_row(whole, models, complete))
     judges = list(_judges(whole, models))
-    next(iter(models.values())).wait()
+    whole.any_model.wait()
 
     figures: list[Figure] = [_curve(whole, score, rates) for score, rates in curves.items() if len(rates) > 1]
     for score, by_model in tallies.items():
@@ -130,9 +129,10 @@ def _distribution(score: str, scale: ScoreScale, weights: dict[str, Array], rows
             for model, tally in weights.items()
         ]
         return [chart(x_scale="category", traces=traces)]
-    middles = binning.round_grid(list(histograms.values()), _HISTOGRAM_TAIL)
+    middles = binning.round_grid(list(histograms.values()), binning.HISTOGRAM_TAIL)
     traces = [
         Trace(name=model, model=model, mark="steps", x=positions(middles), y=rounded(binning.bars(each, middles)))
         for model, each in histograms.items()
     ]
-    return [chart(caption="Up to 0.5% of a model's rows lie beyond each end.", traces=traces)]
+    caption = f"Up to {binning.HISTOGRAM_TAIL:.1%} of a model's rows lie beyond each end."
+    return [chart(caption=caption, traces=traces)]

@@ -26,7 +26,7 @@ def implied_cluster(spec: ScoresSpec, table: LazyTable) -> Input | None:
         return None
     parts = [Input(column, "text") for column in spec.id]
     found = table.ask(*(partial(_some_distinct, part.values) for part in parts))
-    counts = [min(stable_values.n_unique(), _MOST_COUNTED) for stable_values in found]
+    counts = [min(hashes.n_unique(), _MOST_COUNTED) for hashes in found]
     if counts[0] < max(counts):
         most = spec.id[counts.index(max(counts))]
         raise DataError(

@@ -37,6 +37,7 @@ from evalflow.tasks.task import Task
 
 if TYPE_CHECKING:
     from evalflow.tasks.hints import FoundColumns, Hints
+
 _NOT_PASS_OR_FAIL = (
     "pass_at counts samples that pass or fail. Derive such a score under the dataset's `columns`, as in "
     "`passed: grade >= 4`."
@@ -61,7 +62,7 @@ class Scores(Task[ScoresSpec]):
 
     def adapt_metric(self, spec: ScoresSpec, metric_id: MetricId) -> MetricId:
         metric = metric_id.metric
-        arguments = {each.name: each.default for each in metric.own_parameters} | metric_id.arguments
+        arguments = metric_id.arguments_with_defaults
         if not (metric.points_by_argument and "of" in arguments):
             return metric_id
         score = _known_score(spec, metric_id, arguments["of"])

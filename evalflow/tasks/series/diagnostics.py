@@ -5,30 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalflow.core.columns import ROW, SERIES, TARGET
+from evalflow.core.columns import TARGET
 from evalflow.core.wording import percent, slice_name
 from evalflow.data import slices
-from evalflow.data.hashing import mix, to_uniform
-from evalflow.engine.ordered import Ordered, Tally, in_order, over_series, sums_by_slice, tally_of
-from evalflow.engine.segments import Segments
-from evalflow.engine.series_states import Records, SliceSums
-from evalflow.engine.summary import Summary
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.ordered import Tally, over_series, sums_by_slice, tally_of
+from evalflow.engine.series_states import SliceSums
 from evalflow.errors import counted, listing
-from evalflow.intervals.distributions import chi_square_p, critical
-from evalflow.metrics.formulas import residual
+from evalflow.intervals.distributions import critical
 from evalflow.result.figures import Chart, Figure, Rule, Trace
 from evalflow.result.records import Finding
 from evalflow.spec.sections import EvaluationSpec
 from evalflow.tasks.charts.binning import rounded
 from evalflow.tasks.diagnosis import Diagnosis, WholeDataset
 from evalflow.tasks.regression.diagnostics import of_point_predictions
-from evalflow.tasks.series.noise import LAGS, LEVEL, Noise, noise_of
+from evalflow.tasks.series.each_series import EachSeries, ask_for_records, lags_for
+from evalflow.tasks.series.noise import LAGS, LEVEL, noise_of
 from evalflow.tasks.series.stretches import Stretches, sums_at_each_time
 
-_MOST_LAGS = 40  # bars that one chart can show
-_FEWEST_FOR_CHART = 4  # rows of a series; fewer give hardly a lag to draw
-_MOST_CHARTED_SERIES = 5_000  # more would move no bar visibly
 _LONGEST_FOR_CHARTS = 20_000_000  # rows of a series; a longer one is held in memory only if a metric needs that
 _P_VALUE_BINS = 20  # so that the first bar is the series rejected at 5%
 _EXAMPLES = 3
@@ -39,24 +32,7 @@ class _Sizes(NamedTuple):
     longest: int  # in rows
 
 
-class _Tested(NamedTuple):
-    """One model's series."""
-
-    series: Array
-    first_row: Array
-    charted_lengths: Array  # of those that have autocorrelations to draw
-    p_values: Array  # of Ljung-Box; NaN where it cannot be had
-    autocorrelations: Array  # by lag, for the charted series, or for a sample of very many
-
-    @classmethod
-    def of(cls, of_all: Records, of_charted: Records) -> "_Tested":
-        found = of_all.columns()
-        lengths = found["length"][found["is charted"]]
-        p_values = chi_square_p(found["statistic"], LAGS)
-        return cls(found["series"], found["row"], lengths, p_values, of_charted.columns()["acf"].T)
-
-
-_ByModel = dict[str | None, _Tested]
+_ByModel = dict[str | None, EachSeries]
 
 
 def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
@@ -66,16 +42,15 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     if known and known.longest > _LONGEST_FOR_CHARTS and "order" not in whole.measured:
         return Diagnosis()
     series, longest = known or (slices.MAX_SLICES, whole.rows.count)  # at least so many, and at most so long
-    data = next(iter(whole.plain.values()))
+    data = whole.any_model
     origin = 0.0 if whole.spec.models else float(whole.rows.ranges[TARGET][0])  # residuals lie near 0
     by_time = over_series(data, sums_at_each_time, tally_of(data), origin, *map(noise_of, whole.plain.values()))
     counts = sums_by_slice(data, _count_series_and_gaps)
-    share = _MOST_CHARTED_SERIES / series
-    records = {model: _ask_for_records(each, _lags_for(longest), share) for model, each in whole.plain.items()}
+    records = {model: ask_for_records(each, series, longest) for model, each in whole.plain.items()}
     data.wait()
     assert by_time and counts
 
-    tested = {model: _Tested.of(*filter(None, each)) for model, each in records.items()}
+    tested = {model: EachSeries.of(*filter(None, each)) for model, each in records.items()}
     stretches = Stretches(by_time.added_up(), origin, list(tested), int(counts["series"][0]), whole.spec.time)
     figures: list[Figure] = [*_over_time(whole, stretches), *_autocorrelations(whole, tested), *_p_values(tested)]
     return Diagnosis(figures, [*_on_order(whole, int(counts["gaps"][0])), *_on_untestable(whole, tested)])
@@ -88,59 +63,9 @@ def _known_sizes(whole: WholeDataset[EvaluationSpec]) -> _Sizes | None:
     return None if whole.spec.series else _Sizes(1, whole.rows.count)
 
 
-# What is kept of each batch
-
-
 def _count_series_and_gaps(tally: Tally) -> SliceSums:
     gaps = tally.rows.time_steps.gaps if tally.rows.timed else 0
     return tally.sums(series=tally.by_slice(), gaps=np.array([gaps]))
-
-
-def _ask_for_records(data: Summary, lags: int, share: float) -> tuple[Records | None, Records | None]:
-    """Of all series, and of a random `share` of them."""
-    sampled = noise_of(data)
-    if share < 1:
-        sampled = apply(_noise_of_sample, in_order(data), residual(data), data.target, Term(SERIES), share)
-    return (
-        over_series(data, _ljung_box_of_each, noise_of(data), Term(SERIES), Term(ROW)),
-        over_series(data, _autocorrelations_of_each, sampled, Term(SERIES), lags),
-    )
-
-
-def _noise_of_sample(rows: Ordered, values: Array, targets: Array, series: Array, share: float) -> Noise | None:
-    are_chosen = to_uniform(_hash_of_each(rows.segments, series)) < share
-    return Noise(rows.among(are_chosen), values, targets) if are_chosen.any() else None
-
-
-def _hash_of_each(segments: Segments, series: Array) -> Array:
-    return mix(segments.first(series).view(np.uint64))
-
-
-def _ljung_box_of_each(noise: Noise, series: Array, rows: Array) -> Records:
-    columns = {
-        "series": noise.segments.first(series),
-        "row": noise.segments.first(rows),
-        "length": noise.n,
-        "is charted": noise.testable(_FEWEST_FOR_CHART),
-        "statistic": np.where(noise.testable(LAGS + 1), noise.ljung_box(LAGS), np.nan),
-    }
-    return Records([columns])
-
-
-def _autocorrelations_of_each(noise: Noise | None, series: Array, lags: int) -> Records:
-    """If the sample is still too large, the lowest hashes are kept."""
-    if noise is None:
-        return Records([{"hash": np.empty(0, np.uint64), "acf": np.empty((0, lags))}], _MOST_CHARTED_SERIES)
-    table = np.full((len(noise.n), lags), np.nan)
-    reached = min(lags, noise.n.max() - 1)
-    table[:, :reached] = noise.autocorrelations(range(1, reached + 1)).T
-    columns = {"hash": _hash_of_each(noise.segments, series), "acf": table}
-    is_charted = noise.testable(_FEWEST_FOR_CHART)
-    return Records([{name: values[is_charted] for name, values in columns.items()}], _MOST_CHARTED_SERIES)
-
-
-def _lags_for(length: int) -> int:
-    return min(int(10 * np.log10(length)), length - 1, _MOST_LAGS)  # as R chooses
 
 
 # Charts
@@ -173,7 +98,7 @@ def _autocorrelations(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> 
     lengths = np.concatenate([each.charted_lengths for each in charted.values()])
     length = int(np.median(lengths))
     several = len(lengths) > len(charted)
-    lags = range(1, _lags_for(length) + 1)
+    lags = range(1, lags_for(length) + 1)
     confidence = whole.spec.intervals.confidence
     x = [float(lag) for lag in lags]
     limit = np.full(len(lags), critical(1 - confidence) / np.sqrt(length))

@@ -18,7 +18,7 @@ from evalflow.tasks.series import short_series
 from evalflow.tasks.series.noise import LAG_WITHOUT_ROWS, LAGS, QUARTERS, Noise, noise_of, untestable
 from evalflow.tasks.series.passing_share import share_that_passes
 
-Fitted = Annotated[int, Field(ge=0)]
+Coefficients = Annotated[int, Field(ge=0)]
 
 _UNTESTABLE = "is too short, constant or unequally weighted"
 _SEVERAL = "the rows hold several series, and each is tested as its own slice"
@@ -62,13 +62,13 @@ def _autocorrelation(tally: Tally, noise: Noise, whose: str, lag: int) -> SliceS
 
 
 @_statistic()
-def ljung_box(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+def ljung_box(data: Summary, lags: Count = LAGS, fitted: Coefficients = 0) -> Value:
     """Ljung and Box's n(n + 2) Σ acf(k)² / (n − k) over the first `lags` lags. `fitted` changes its p-value only."""
     return _test(data, Noise.ljung_box, lags, fewest=lags + 1, if_nan=LAG_WITHOUT_ROWS)
 
 
 @_p_value()
-def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Coefficients = 0) -> Value:
     """The p-value of `ljung_box` on lags − fitted degrees of freedom. A small one shows autocorrelation.
 
     `fitted` is the number of ARMA coefficients that were estimated on these same rows.
@@ -77,13 +77,13 @@ def ljung_box_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
 
 
 @_statistic()
-def box_pierce(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+def box_pierce(data: Summary, lags: Count = LAGS, fitted: Coefficients = 0) -> Value:
     """Box and Pierce's n Σ acf(k)² over the first `lags` lags. `fitted` changes its p-value only."""
     return _test(data, Noise.box_pierce, lags, fewest=lags + 1, if_nan=LAG_WITHOUT_ROWS)
 
 
 @_p_value()
-def box_pierce_p(data: Summary, lags: Count = LAGS, fitted: Fitted = 0) -> Value:
+def box_pierce_p(data: Summary, lags: Count = LAGS, fitted: Coefficients = 0) -> Value:
     """The p-value of `box_pierce` on lags − fitted degrees of freedom. A small one shows autocorrelation."""
     return chi_square_p(box_pierce(data, lags, fitted), lags - fitted)
 

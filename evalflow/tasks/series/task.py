@@ -47,9 +47,8 @@ class Series(Regression):
     )
 
     def check_arguments(self, metric_id: MetricId) -> None:
-        values = {each.name: each.default for each in metric_id.metric.own_parameters} | metric_id.arguments
-        lags = values.get("lags")
-        fitted = values.get("fitted")
+        lags = metric_id.arguments_with_defaults.get("lags")
+        fitted = metric_id.arguments_with_defaults.get("fitted")
         if isinstance(lags, int) and isinstance(fitted, int) and fitted >= lags:
             raise ConfigError(f"{metric_id} has no degrees of freedom. Raise `lags` above {fitted}.")
 
