@@ -112,7 +112,7 @@ class _Dealer:
     def __init__(self, piles: Piles, count: int, rows: int, size: int) -> None:
         self._piles = piles
         self._count = count
-        self._place_type = np.min_scalar_type(rows)
+        self._place_type = np.min_scalar_type(rows + 1)  # a span of places may be that long
         self._batch_rows = max(min(rows // count, MOST_PILE_BYTES * rows // max(size, 1)), 1)
 
     def deal(self, name: str, table: pl.LazyFrame, hashes: RowStore | None = None) -> int:

@@ -3,7 +3,10 @@ import polars as pl
 import pytest
 
 import evalflow
+from evalflow.data import distributed
+from evalflow.engine.cluster import Cluster
 from evalflow.errors import DataError
+from evalflow.pipeline import stages
 from tests.cluster.test_cluster import assert_same
 
 MODEL = {"id": "id", "target": "y", "models": {"m": {"prediction": "p", "dataset": "other"}}}
@@ -56,3 +59,22 @@ def test_refusals_are_word_for_word_those_of_one_machine(client, rows, tmp_path,
     with pytest.raises(DataError) as remote:
         evalflow.run(config, client=client)
     assert str(remote.value) == str(local.value)
+
+
+def test_loading_takes_tasks_in_line_with_the_parts(client, rows, tmp_path, monkeypatch):
+    config = config_of(tmp_path, rows, rows.reverse(), MODEL)
+    tasks, submit = [], Cluster.map
+    monkeypatch.setattr(Cluster, "map", lambda self, step, calls: tasks.append(len(calls)) or submit(self, step, calls))
+
+    def stop(_loaded):
+        raise DataError("loaded")
+
+    monkeypatch.setattr(stages, "predict", stop)
+    by_parts = {}
+    for parts in 8, 20:
+        monkeypatch.setattr(distributed, "_PART_ROWS", len(rows) // parts)
+        tasks.clear()
+        with pytest.raises(DataError, match="loaded"):
+            evalflow.run(config, client=client)
+        by_parts[parts] = sum(tasks) / parts
+    assert by_parts[20] < 1.5 * by_parts[8]  # if every part met every other, it would be 2.5 times

@@ -140,3 +140,10 @@ def test_files_in_one_order_are_checked_all_the_same(rows, last, message):
 def test_ids_with_one_hash_are_not_taken_for_a_repeat(rows, monkeypatch):
     monkeypatch.setattr(id_hashes, "hash_rows", lambda ids: pl.zeros(len(ids[0]), pl.UInt64, eager=True))
     assert evaluate(rows.head(300), **JOINED | {"models": {"m": "p"}, "intervals": False}).rows == 300
+
+
+@pytest.mark.parametrize("count", [254, 255, 256, 65_535, 65_536])
+def test_as_many_rows_as_a_narrow_integer_can_count(count, tmp_path):
+    own = pl.LazyFrame({"id:a": np.arange(count)}).with_row_index(ROW)
+    found = matching.match(own, own.reverse().with_columns(p="id:a"), count, tmp_path)
+    assert found.columns.collect()["p"].to_list() == list(range(count))
