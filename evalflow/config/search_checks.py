@@ -13,7 +13,7 @@ def check_search(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
         elif getattr(spec, key) and "target" in task.keys and not spec.target:
             scope.report_absence(f"`{key}` needs a loss for each row, and so a `target`. Add one.", key)
     if spec.search:
-        _check_columns(spec.search.columns, spec, scope.inside("search"))
+        _check_columns(spec.search.columns, spec, task, scope.inside("search"))
     for index, gate in enumerate(spec.gates):
         if gate.slices.found:
             _check_gate(gate, scope.inside("gates", index))
@@ -25,8 +25,10 @@ def check_search(spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
             )
 
 
-def _check_columns(columns: list[str], spec: EvaluationSpec, scope: Scope) -> None:
+def _check_columns(columns: list[str], spec: EvaluationSpec, task: AnyTask, scope: Scope) -> None:
     for column in columns:
+        if column in task.made_columns(spec):
+            scope.report(f"{column!r} is computed, and a search reads only the dataset's columns. List it in `slices`.")
         if spec.target and column.casefold() == spec.target.column.casefold():
             scope.report(f"{column!r} is the target, and every model is biased in a slice of that. Leave it out.")
         if spec.cluster and column.casefold() == spec.cluster.casefold():

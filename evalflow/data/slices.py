@@ -60,9 +60,9 @@ def find_quantiles(rows: Rows, specs: Sequence[SlicingSpec]) -> Quantiles:
 
 
 def cut(
-    rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles, unasked: SlicingSpec | None = None
+    rows: Rows, specs: Sequence[SlicingSpec], quantiles: Quantiles, optional: SlicingSpec | None = None
 ) -> list[Slicing]:
-    """The slicing that is `unasked` is left out if it has too many slices. For any other, that is an error."""
+    """The slicing that is `optional` is left out if it has too many slices. For any other, that is an error."""
     schema = rows.everything.schema
     keys = [
         [_key(part, schema, quantiles).alias(f"key {index}") for index, part in enumerate(spec.columns)]
@@ -96,7 +96,7 @@ def cut(
             found = found.group_by(pl.col("^key .*$")).agg(combined)
         else:
             found = found.select(combined).with_columns(rows=rows.count * rows.copies + rows.dropped)
-        if spec == unasked and len(found) > MAX_SLICES:
+        if spec == optional and len(found) > MAX_SLICES:
             continue
         slicings.append(_slicing(spec, by, found.drop_nulls("key 0") if spec == FOLDS else found, rows, quantiles))
     _refuse_same_names(slicings)

@@ -114,6 +114,8 @@ def _earlier(key: Key, gate: GateSpec, occasion: Occasion) -> Estimate | Stated:
         reason = "the history holds no such run to compare with"
     elif changed := earlier.changes_that_bear_on(key):
         reason = f"the config's {listing(changed)} changed since, so the two runs measure different things"
+    elif earlier.lacks_slicing(key):
+        reason = f"that run did not measure it by {' and '.join(slicing.spec.names)}"
     elif earlier.left_out_slices(key, gate.slices.one):
         reason = f"that run kept only some of these slices, as it had neither this gate nor {KEEP_ALL_SLICES}"
     else:

@@ -14,7 +14,7 @@ from evalflow.errors import counted, suggest
 from evalflow.gates import modes, ties, undefined
 from evalflow.gates.advice import times_the_rows_needed
 from evalflow.gates.cases import Case, bounds_change, build_case
-from evalflow.gates.claims import value_claim
+from evalflow.gates.claims import Claim, value_claim
 from evalflow.gates.gate import Gate
 from evalflow.gates.groups import GroupComparison
 from evalflow.gates.modes import ErrorRates, Reading
@@ -56,14 +56,17 @@ class Checks:
         if spec.slices.one and not self._selected:
             yield self._on_absent_slice(spec.slices.one)
         readings = [self._readings(position, rates) for position in range(len(case.claims))]
-        excluded = {index: ("skipped", why) for index, why in self._too_small.items()} | self._without_a_value(rates)
+        without_a_value = self._without_a_value(rates)
+        excluded = {index: ("skipped", why) for index, why in self._too_small.items()} | without_a_value
         starts_record = bounds_change(spec) and spec.earlier_run and self.occasion.new_baseline
         for index in self._selected:
-            if index in excluded:
+            if index in without_a_value and (breach := self._breach_of_own_value(index, readings)):
+                yield breach
+            elif index in excluded:
                 if case.claims or starts_record or case.slicing.spec.columns:
                     yield self._on_slice(index, *excluded[index])
             elif case.claims:
-                yield self._by_worst_bound(index, [of_claim[index] for of_claim in readings])
+                yield self._by_worst_bound(index, case.claims, [of_claim[index] for of_claim in readings])
             elif starts_record:
                 value = f"{case.metric} is {number(case.own.value[index])}."
                 yield self._on_slice(
@@ -216,18 +219,27 @@ class Checks:
 
     # Their verdicts
 
-    def _by_worst_bound(self, index: int, readings: list[Reading]) -> Verdict:
+    def _breach_of_own_value(self, index: int, readings: list[list[Reading]]) -> Verdict | None:
+        """`min` and `max` hold even where there is nothing to compare with, and the slice might be skipped for that."""
+        claims = self.case.claims
+        on_value = [at for at, claim in enumerate(claims) if not claim.compares]
+        if not on_value or self.case.own.undefined[index] is not None or self.gate.spec.on_undefined != "skip":
+            return None
+        verdict = self._by_worst_bound(index, [claims[at] for at in on_value], [readings[at][index] for at in on_value])
+        return verdict if verdict.status == "failed" else None
+
+    def _by_worst_bound(self, index: int, claims: list[Claim], readings: list[Reading]) -> Verdict:
         spec = self.gate.spec
         rows = int(self.case.slicing.rows[index])
         unit = self.case.slicing.unit
         decisions = [modes.decide(spec.mode, reading, rows, unit) for reading in readings]
-        for at, (claim, reading) in enumerate(zip(self.case.claims, readings, strict=True)):
+        for at, (claim, reading) in enumerate(zip(claims, readings, strict=True)):
             has_passed = decisions[at][0] == "passed"
             if has_passed and (why := ties.why_not_earned(spec.mode, self.case, claim, reading, index)):
                 decisions[at] = "failed", why
         worst = min(range(len(readings)), key=lambda at: (_WORST_FIRST.index(decisions[at][0]), readings[at].margin))
         status, advice = decisions[worst]
-        claim = self.case.claims[worst]
+        claim = claims[worst]
         reading = readings[worst]
 
         message = f"{modes.state(self.case, claim, reading, index, spec)} {advice}".strip()

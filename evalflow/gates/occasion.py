@@ -39,6 +39,13 @@ class EarlierRun:
         bearing = (each.what for each in self.changes if each.model in (None, model) and each.column in columns)
         return list(dict.fromkeys(bearing))
 
+    def lacks_slicing(self, key: Key) -> bool:
+        """Whether it has the model's metric, but for no slice by these columns."""
+        model, metric, slicing = key
+        records = self._records[model, str(metric)]
+        columns = set(slicing.spec.names)
+        return bool(records) and not any(each.slice.keys() == columns for each in records)
+
     def left_out_slices(self, key: Key, only: Slice | None) -> bool:
         """Whether it may have measured a slice of the key's, or `only` this one, and kept no record of it."""
         model, metric, slicing = key

@@ -6,10 +6,11 @@ from typing import Any
 from evalflow.core.columns import FOLD
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent, slice_name
+from evalflow.data import slices
 from evalflow.data.slices import Quantiles, cut, find_quantiles
 from evalflow.data.slicing import FOLDS, Slicing, find_slice
 from evalflow.engine.roles import NoTargetError
-from evalflow.errors import DataError, counted
+from evalflow.errors import ConfigError, DataError, counted
 from evalflow.pipeline.planning import distinct
 from evalflow.pipeline.predicting import Predicted
 from evalflow.pipeline.reference import blaming_reference
@@ -76,8 +77,14 @@ def cut_into_slices(predicted: Predicted, quantiles: Quantiles | None = None) ->
     asked = [each for each in plan.slicings if has_folds or FOLD not in each.names]
     specs = distinct([*asked, *([FOLDS] if has_folds else []), plan.by_series])
     quantiles = quantiles or find_quantiles(predicted.rows, specs)
-    slicings = cut(predicted.rows, specs, quantiles, unasked=None if plan.by_series in asked else plan.by_series)
+    slicings = cut(predicted.rows, specs, quantiles, optional=plan.by_series)
     series = next((each for each in slicings if each.spec == plan.by_series), None) if plan.spec.series else None
+    if plan.spec.series and not series and plan.by_series in asked:
+        raise ConfigError(
+            f"Slicing by the series, {' and '.join(map(repr, plan.by_series.names))}, gives more than "
+            f"{slices.MAX_SLICES:,} slices. Slice and gate by a column that groups them, or split them among several "
+            "evaluations, each on a dataset with its own `filter`."
+        )
     if series and plan.by_series not in asked and not any(each.metric.by_series for each in plan.metrics):
         slicings.remove(series)
 

@@ -3,6 +3,8 @@ import sqlite3
 from contextlib import closing
 from datetime import date, timedelta
 
+import numpy as np
+import polars as pl
 import pytest
 
 import evalflow
@@ -178,3 +180,34 @@ def test_a_slice_that_the_pinned_run_had_does_not_vanish_quietly(tmp_path):
     (finding,) = vanished()
     assert finding.prominent
     assert "left in region=us, which the pinned run had" in finding.message
+
+
+class TestSlicesThatTheEarlierRunLacks:
+    """The model errs by about 1, but by about 9 in a store that is `broken`."""
+
+    @pytest.fixture
+    def run(self, tmp_path):
+        def of_stores(stores, gate, *, broken=None, new_baseline=False, **keys):
+            store = np.repeat(np.arange(stores), 40)
+            error = np.random.default_rng(0).uniform(0.9, 1.1, len(store)) + 8 * (store == broken)
+            rows = pl.DataFrame({"store": store, "y": store * 1.0, "p": store + error})
+            gates = [{"metric": "mae", "max_degradation": 2, "against": "pinned"} | gate]
+            evaluation = {"task": "regression", "target": "y", "models": {"m": "p"}, "gates": gates, **keys}
+            config = {"name": "sales", "history": str(tmp_path / "runs.sqlite"), "evaluations": {"e": evaluation}}
+            return evalflow.run(config, data={"d": rows}, new_baseline=new_baseline)
+
+        return of_stores
+
+    @pytest.mark.parametrize("excuse", [{"mode": "lenient"}, {"on_undefined": "skip"}])
+    def test_a_whole_slicing_is_not_skipped(self, run, excuse):
+        run(10, {}, new_baseline=True)
+        failed = run(10, {"slices": "all"} | excuse, broken=3, slices=["store"]).gates.filter(status="failed")
+        assert len(failed) == 10
+        assert all(words in failed["message"][0] for words in ("did not measure it by store", "--new-baseline"))
+
+    @pytest.mark.parametrize("mode", ["point", "strict", "lenient"])
+    @pytest.mark.parametrize(("broken", "status"), [(None, "skipped"), (10, "failed")])
+    def test_a_new_one_must_still_meet_the_maximum(self, run, mode, broken, status):
+        gate = {"slices": ["store"], "max": 3, "on_undefined": "skip", "mode": mode}
+        run(10, gate, new_baseline=True)
+        assert run(11, gate, broken=broken).gates["status"].to_list() == ["passed"] * 10 + [status]

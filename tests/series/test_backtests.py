@@ -7,7 +7,7 @@ import pytest
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from utilsforecast import losses
 
-from evalflow.data import groups
+from evalflow.data import groups, slices
 from evalflow.errors import ConfigError, DataError
 from tests.helpers import evaluate, findings, record, value
 
@@ -272,3 +272,14 @@ def test_faulty_configs_are_refused(keys, message):
 def test_a_cutoff_needs_a_time():
     with pytest.raises(ConfigError, match="`cutoff` needs `time`"):
         evaluate(panel(), task="forecast", cutoff="cutoff", models={"m": "m"})
+
+
+def test_the_horizon_is_sliced_and_not_searched():
+    with pytest.raises(ConfigError, match=r"'horizon' is computed.*`slices`"):
+        judge(panel(), search=["horizon"])
+
+
+def test_too_many_series_to_gate_are_not_told_to_take_bins(monkeypatch):
+    monkeypatch.setattr(slices, "MAX_SLICES", 1)
+    with pytest.raises(ConfigError, match=r"the series, 'unique_id', gives more than 1 slices.*`filter`"):
+        judge(panel(), gates=[{"metric": "mae", "max": 9, "slices": ["unique_id"]}])
