@@ -177,3 +177,12 @@ def test_forward_folds_are_scored_in_time_order(panel):
 def test_numbers_that_overflow_are_not_counted_as_rejections(size):
     found = evaluate({"y": np.random.default_rng(0).normal(size=30) * size}, task="series", metrics=[SHARE])
     assert "to square" in record(found, SHARE).undefined
+
+
+def test_gaps_are_named_as_a_reason_why_a_series_cannot_be_tested():
+    in_pairs = np.arange(60) // 2 * 20 + np.arange(60) % 2  # no two are 2 steps apart
+    times = np.r_[np.arange(60), in_pairs]
+    rows = {"s": np.repeat(["full", "sparse"], 60), "t": times, "y": np.random.default_rng(0).normal(size=120)}
+    found = evaluate(rows, task="series", time="t", series="s")
+    message = next(each.message for each in found.findings if each.code == "untestable_series")
+    assert "gaps" in message and "s=sparse" in message

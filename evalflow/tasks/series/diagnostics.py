@@ -174,6 +174,6 @@ def _on_untestable(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> Ite
         subject = f"series of residuals of {model}" if model else "series"
         message = (
             f"{(~testable).sum():,} of {len(testable):,} {subject} cannot be tested at {LAGS} lags, being too short, "
-            f"constant or unequally weighted: {names}. Of the rest, {percent(share)} pass Ljung-Box."
+            f"too full of gaps, constant or unequally weighted: {names}. Of the rest, {percent(share)} pass Ljung-Box."
         )
         yield Finding("untestable_series", message, model)
