@@ -33,17 +33,21 @@ class PluginError(EvalflowError):
 def suggest(name: str, known: Iterable[str], *, most: int = 12) -> str:
     """A sentence that offers the nearest valid name, or else lists the valid ones."""
     names = list(dict.fromkeys(known))
-    folded = {other.casefold(): other for other in names}
+    return did_you_mean(name, names) or (f"Choose from: {listing(names, most=most)}." if names else "")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name. Empty if none is near."""
+    folded = {other.casefold(): other for other in known}
     typed = name.casefold()
     # After a slip of the finger, the likeliest mistake is a word too few or too many: auc, f1_score.
     worded = [other for other in folded if f"_{typed}_" in f"_{other}_" or typed.startswith(f"{other}_")]
-    if nearest := (
+    nearest = (
         difflib.get_close_matches(typed, folded, n=1, cutoff=0.8)
         or difflib.get_close_matches(typed, worded, n=1, cutoff=0)
         or difflib.get_close_matches(typed, folded, n=1)
-    ):
-        return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from: {listing(names, most=most)}." if names else ""
+    )
+    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else ""
 
 
 def listing(items: Iterable[object], *, most: int = 5) -> str:

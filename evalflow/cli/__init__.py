@@ -16,7 +16,7 @@ import click
 
 from evalflow import __version__
 from evalflow.cli.console import complain, say, show_warning
-from evalflow.errors import EvalflowError, suggest
+from evalflow.errors import ConfigError, EvalflowError, suggest
 
 # Each is the function of that name in the module of that name, which is imported only when it is needed.
 _COMMANDS = ("init", "run", "validate", "metrics", "schema", "report", "history", "schedule")
@@ -59,7 +59,7 @@ def execute(arguments: Sequence[str]) -> int:
         error.show(usage := io.StringIO())
         with suppress(OSError):
             say(usage.getvalue().rstrip(), err=True)
-        return 2 if isinstance(error, click.UsageError) else _OTHER_ERROR
+        return ConfigError.exit_code if isinstance(error, click.UsageError) else _OTHER_ERROR
     except BrokenPipeError:
         return _OTHER_ERROR
     except (KeyboardInterrupt, click.Abort):
@@ -69,9 +69,11 @@ def execute(arguments: Sequence[str]) -> int:
         if os.environ.get("EVALFLOW_TRACEBACK"):
             with suppress(OSError):
                 say("".join(traceback.format_exception(error)).rstrip(), err=True)
-        is_ours = isinstance(error, EvalflowError)
-        complain(str(error) if is_ours else f"evalflow stopped unexpectedly. {type(error).__name__}: {error}")
-        return error.exit_code if isinstance(error, EvalflowError) else _OTHER_ERROR
+        if isinstance(error, EvalflowError):
+            complain(str(error))
+            return error.exit_code
+        complain(f"evalflow stopped unexpectedly. {type(error).__name__}: {error}")
+        return _OTHER_ERROR
 
 
 def main() -> NoReturn:

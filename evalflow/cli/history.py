@@ -9,6 +9,7 @@ import click
 
 from evalflow.cli import options
 from evalflow.cli.console import say, say_json, say_table
+from evalflow.core import report_files
 from evalflow.errors import ConfigError, counted, suggest
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def history(
     if run:
         folder = output or Path(f"evalflow-run-{run}")
         write_reports(past.record_with_trends(run), folder, templates=loaded.templates)
-        say(f"Report: {folder / 'report.html'}")
+        say(f"Report: {folder / report_files.HTML}")
         return
     rows = _values(past, metric) if metric else past.runs()
     shown = rows[: limit or None]

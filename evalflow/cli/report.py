@@ -6,6 +6,7 @@ import click
 
 from evalflow.cli import options
 from evalflow.cli.console import say
+from evalflow.core import report_files
 
 
 @click.command()
@@ -19,4 +20,4 @@ def report(results: Path, output: Path | None, templates: Path | None) -> None:
 
     folder = output or (results if results.is_dir() else results.parent)
     write_reports(Result.load(results), folder, templates=templates)
-    say(f"Report: {folder / 'report.html'}")
+    say(f"Report: {folder / report_files.HTML}")

@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from evalflow.config.by_task import Tasks
 from evalflow.exporters.exporter import Exporter
+from evalflow.spec.forms import SWITCHES
 from evalflow.spec.section import Section
 from evalflow.spec.sections import Config, EvaluationSpec
 from evalflow.tasks.task import AnyTask
@@ -17,7 +18,7 @@ Schema = dict[str, Any]
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _TEMPLATE: Schema = {"type": "string", "pattern": r"\{[{%]"}
 _NUMBER_AS_TEXT: Schema = {"type": "string", "pattern": r"^[-+]?[0-9._]+([eE][-+]?[0-9]+)? *%?$"}
-_SWITCH: Schema = {"anyOf": [{"type": "boolean"}, {"enum": ["true", "false", "yes", "no", "on", "off"]}, _TEMPLATE]}
+_SWITCH: Schema = {"anyOf": [{"type": "boolean"}, {"enum": list(SWITCHES)}, _TEMPLATE]}
 _INCLUDE: Schema = {
     "type": "object",
     "properties": {

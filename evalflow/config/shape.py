@@ -1,14 +1,14 @@
 """Checks the tree against the sections that it should be, and words pydantic's findings for users."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalflow.errors import suggest
+from evalflow.errors import did_you_mean, suggest
 from evalflow.spec.scope import Scope
 from evalflow.spec.section import Section
 from evalflow.spec.sections import Config, DatasetSpec, EvaluationSpec, GateSpec
@@ -94,18 +94,18 @@ def _message(details: ErrorDetails, section: type[Section]) -> str:
     return f"{details['msg'].replace('Input should be', 'Expected a value')}, found {found}."
 
 
-def unknown_key(key: str, known: Iterable[str]) -> str:
-    nearest = suggest(key, known, most=20)
+def unknown_key(key: str, known: Collection[str]) -> str:
     right_place = next((place for section, place in _PLACE_OF_SECTION.items() if key in section.model_fields), None)
-    is_misplaced = right_place and not nearest.startswith("Did")
-    return f"Unknown key {key!r}. " + (f"It belongs {right_place}: check its indentation." if is_misplaced else nearest)
+    if right_place and not did_you_mean(key, known):
+        return f"Unknown key {key!r}. It belongs {right_place}: check its indentation."
+    return f"Unknown key {key!r}. {suggest(key, known, most=20)}"
 
 
 def not_among(found: object, choices: Iterable[object]) -> str:
     *others, last = choices
     expected = f"{', '.join(map(repr, others))} or {last!r}" if others else repr(last)
-    nearest = suggest(str(found), map(str, [*others, last]))
-    return f"Expected {expected}, found {describe(found)}. {nearest if nearest.startswith('Did') else ''}"
+    hint = did_you_mean(str(found), map(str, [*others, last]))
+    return f"Expected {expected}, found {describe(found)}. {hint}"
 
 
 def describe(value: object) -> str:

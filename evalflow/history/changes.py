@@ -21,6 +21,7 @@ from evalflow.result.records import RunRecord
 from evalflow.spec.locations import is_secret_name
 from evalflow.spec.secret_places import values_in
 from evalflow.spec.sections import EVERY_MODEL, DatasetSpec, EvaluationSpec
+from evalflow.spec.sql import FILLED_IN
 from evalflow.spec.tree import KeyPath
 from evalflow.tasks.task import AnyTask
 
@@ -108,10 +109,10 @@ class _Definition:
     def dataset_settings(self, name: str) -> dict[str, _Setting]:
         dataset = self.dataset_spec(name)
         parameters = {key: value for key, value in dataset.parameters.items() if not is_secret_name(key)}
-        filled_into_query = [value for key, value in parameters.items() if key.startswith("evalflow_")]
+        filled_into_query = [value for key, value in parameters.items() if key.startswith(FILLED_IN)]
         values = {
             "query": (_words(dataset.query), filled_into_query),
-            "parameters": {key: value for key, value in parameters.items() if not key.startswith("evalflow_")},
+            "parameters": {key: value for key, value in parameters.items() if not key.startswith(FILLED_IN)},
             "filter": _words(dataset.filter),
             "missing": dataset.missing and set(dataset.missing),
             "timezone": dataset.timezone,

@@ -188,7 +188,7 @@ class History:
     def latest_trends(self) -> list[Evaluation]:
         """Each evaluation as it was last run, with the trends of all runs."""
         rows = self._query("SELECT evaluation, max(run) FROM evaluations WHERE key = :key GROUP BY 1")
-        ((last_day, last_run),) = self._query("SELECT max(run_date), max(run) FROM runs WHERE key = :key") or [("", 0)]
+        ((last_day, last_run),) = self._query("SELECT max(run_date), max(run) FROM runs WHERE key = :key")
         return [
             replace(each, trends=self._trends(name, last_day, last_run))
             for name, run in rows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalflow.core.wording import number
 from evalflow.result.figures import Chart, Figure, Rule, Trace
-from evalflow.result.records import BETWEEN_SLICES, ESTIMATED, Evaluation, MetricValue, Verdict
+from evalflow.result.records import CHANGES, ESTIMATED, Evaluation, MetricValue, Verdict
 from evalflow.spec.sections import EvaluationSpec
 
 # A report shows a window, so that neither its size nor a run's time grows with the history.
@@ -53,18 +53,19 @@ def _bounds(
             levels += [(_label(kind, gate.severity), getattr(gate, kind)) for kind in ("min", "max")]
     info = evaluation.metric_info.get(measured.metric)
     for verdict in verdicts:
-        if not verdict.kind:
-            continue
+        label = _label(verdict.kind or "", verdict.severity)
         if verdict.kind in ("min", "max"):  # also of gates on `class=*`, whose own id is no metric's
-            levels.append((_label(verdict.kind, verdict.severity), verdict.bound))
-        elif (
-            verdict.kind not in BETWEEN_SLICES and info and info.better and None not in (measured.value, verdict.margin)
-        ):
-            # A bound on a change is breached where the metric is worse than now by the whole margin.
-            worse = -1 if info.better == "higher" else 1
-            breached_at = (measured.value or 0) + worse * (verdict.margin or 0)
-            levels.append((_label(verdict.kind, verdict.severity), breached_at))
+            levels.append((label, verdict.bound))
+        elif verdict.kind in CHANGES and info and info.better:
+            levels.append((label, _breached_at(measured.value, verdict.margin, info.better)))
     return {label: level for label, level in levels if level is not None}
+
+
+def _breached_at(value: float | None, margin: float | None, better: str) -> float | None:
+    """A bound on a change is breached where the metric is worse than now by the whole margin."""
+    if value is None or margin is None:
+        return None
+    return value - margin if better == "higher" else value + margin
 
 
 def _label(kind: str, severity: str) -> str:

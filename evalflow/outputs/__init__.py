@@ -1,1 +1,1 @@
-"""The places where a result goes: files, the history and notices. `output.py` says what they have in common."""
+"""Where a result goes: files, the history, notices and exports. `output.py` says what they have in common."""

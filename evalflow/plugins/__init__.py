@@ -1,1 +1,1 @@
-"""Finds the tasks and the metrics of a run."""
+"""Finds the tasks, the metrics and the exporters of a run."""

@@ -1,21 +1,19 @@
 """A result as people and CI systems read it: HTML, Markdown, JUnit and the terminal."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 from markupsafe import escape
 
 from evalflow.core import report_files
-from evalflow.reports.checks import place
 from evalflow.reports.files import write_together
 from evalflow.reports.gate_lists import list_gates
 from evalflow.reports.glossary import terms_of_gates
+from evalflow.reports.junit import render_junit
 from evalflow.reports.page import details
 from evalflow.reports.templating import check_templates, render
 from evalflow.reports.verdict import summarise
-from evalflow.result.records import Evaluation, RunRecord, Verdict
+from evalflow.result.records import RunRecord
 from evalflow.result.stored import dump
 
 __all__ = ["check_templates", "render", "render_all", "render_html", "render_junit", "render_markdown", "write_reports"]
@@ -70,32 +68,6 @@ def fitted_to_a_comment(with_lists_of: Callable[[int], str]) -> str:
         if len(text.encode()) <= _MARKDOWN_BYTES:
             return text
     return text.encode()[:_MARKDOWN_BYTES].decode(errors="ignore").rpartition("\n")[0] + _CUT_SHORT
-
-
-def render_junit(record: RunRecord) -> str:
-    record = replace(record, evaluations=list(map(_without_harmless_failures, record.evaluations)))
-    counts = [Counter(check.status for check in evaluation.gates) for evaluation in record.evaluations]
-    return render("junit.xml", result=record, cases=_cases, counts=counts, total=sum(counts, Counter[str]()))
-
-
-def _without_harmless_failures(evaluation: Evaluation) -> Evaluation:
-    """A CI system fails on any failure, also that of a candidate which `select` passed over."""
-    checks = [
-        replace(check, status="skipped", message=f"{evaluation.selected} was selected instead. {check.message}")
-        if check.status == "failed" and evaluation.is_passed_over(check.model)
-        else check
-        for check in evaluation.gates
-    ]
-    return replace(evaluation, gates=checks)
-
-
-def _cases(checks: list[Verdict]) -> Iterator[tuple[str, Verdict]]:
-    """CI systems keep one case for each name, so a repeated name is numbered."""
-    seen = Counter[tuple[str | None, str]]()
-    for check in checks:
-        name = f"{check.name} [{place(check)}]"
-        seen[check.model, name] += 1
-        yield name if seen[check.model, name] == 1 else f"{name} {seen[check.model, name]}", check
 
 
 def render_for_notebook(record: RunRecord) -> str:

@@ -95,9 +95,8 @@ def _heading(check: Verdict) -> str:
         return f"Also {check.status}"
     if too_few := _TOO_FEW.match(check.message):
         return f"Skipped for {too_few[1]}"
-    return "Skipped. " + (
-        check.message if check.value is None else _BEFORE_LAST_SENTENCE.sub("", check.message)
-    ).rstrip(".")
+    reason = check.message if check.value is None else _BEFORE_LAST_SENTENCE.sub("", check.message)
+    return f"Skipped. {reason.rstrip('.')}"
 
 
 def _table(checks: list[Verdict], gate: GateOutcome) -> Grid:

@@ -17,29 +17,34 @@ class PartialFrame(pl.DataFrame):
     """A Polars frame whose `filter` refuses to look for a slice that was left out."""
 
     _summaries: Summaries = []  # noqa: RUF012 (never changed in place; frames that Polars derives have none)
+    _unfiltered: pl.DataFrame  # tells a slice that was left out from one that an earlier `filter` took away
 
     @classmethod
     def of(cls, table: pl.DataFrame, summaries: Summaries) -> Self:
-        """For the user's own line, as a mean over the rows, say, would be one of the extremes alone."""
+        """Warns at the user's own line, since a mean over the rows, say, would be one of the extremes alone."""
         slicings = dict.fromkeys(" and ".join(each.columns) for _, each in summaries)
         warnings.warn(f"The result keeps only some slices by {listing(slicings)}. {_REMEDY}", stacklevel=4)
-        return cls._with(table, summaries)
+        return cls._with(table, summaries, unfiltered=table)
 
     @classmethod
-    def _with(cls, table: pl.DataFrame, summaries: Summaries) -> Self:
+    def _with(cls, table: pl.DataFrame, summaries: Summaries, *, unfiltered: pl.DataFrame) -> Self:
         frame = cls(table)
         frame._summaries = summaries
+        frame._unfiltered = unfiltered
         return frame
 
     def filter(self, *predicates: Any, **constraints: Any) -> pl.DataFrame:
+        filtered = super().filter(*predicates, **constraints)
         summaries = [(name, each) for name, each in self._summaries if _is_asked_for(name, each, constraints)]
+        if not summaries:
+            return filtered
         if isinstance(wanted := constraints.get("slice"), str):
             self._refuse_left_out(wanted, summaries)
-            summaries = []
-        return self._with(super().filter(*predicates, **constraints), summaries)
+            return filtered
+        return self._with(filtered, summaries, unfiltered=self._unfiltered)
 
     def _refuse_left_out(self, wanted: str, summaries: Summaries) -> None:
-        kept = set(super().filter(slice=wanted).select("evaluation", "model", "metric").rows())
+        kept = set(self._unfiltered.filter(slice=wanted).select("evaluation", "model", "metric").rows())
         for name, each in summaries:
             if _is_by(wanted, each.columns) and (name, each.model, each.metric) not in kept:
                 raise DataError(

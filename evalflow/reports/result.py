@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, get_args
 
+from evalflow.core import report_files
 from evalflow.core.wording import slice_name
 from evalflow.errors import DataError
 from evalflow.result.records import Comparison, MetricValue, RunRecord, SliceSummary, Verdict
@@ -57,7 +58,7 @@ class Result(RunRecord):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a results.json, or the one in a run's output folder."""
-        file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+        file = Path(path, report_files.RESULTS) if Path(path).is_dir() else Path(path)
         try:
             return parse(cls, file.read_bytes(), str(file))
         except OSError as error:

@@ -23,23 +23,14 @@ class Slices:
         self.models = model_order(evaluation)
         self.short_names = shortened(evaluation.models, _LONGEST_MODEL)
         self.bounds = Bounds(evaluation, with_slices=True)
-        self.records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
-        for each in evaluation.metrics:
-            self.records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
         self.summaries = defaultdict[Columns, list[SliceSummary]](list)
         for summary in evaluation.summaries:
             self.summaries[tuple(summary.columns)].append(summary)
-        for columns in self.summaries:  # a slice that has only some of the metrics would leave holes in a table
-            most = max(map(len, self.records[columns].values()), default=0)
-            self.records[columns] = {
-                values: each for values, each in self.records[columns].items() if len(each) == most
-            }
-        self._on_reference = defaultdict[frozenset[tuple[str, str | None]], Records](dict)
-        estimates = {info.estimate_of: name for name, info in evaluation.metric_info.items()}
-        for each in evaluation.reference_metrics:
-            for metric in each.metric, estimates.get(each.metric, each.metric):
-                self._on_reference[frozenset(each.slice.items())][metric, each.model] = each
+        self.records = _by_slicing(evaluation.metrics)
+        for columns in self.summaries:
+            self.records[columns] = _with_every_metric(self.records[columns])
         self.overall = self.records.pop((), {}).get((), {})
+        self._on_reference = _of_the_reference(evaluation)
         self.over_time = {tuple(each.columns) for each in evaluation.slicings if each.over_time}
         # The checks that concern slices, failed ones first.
         self.checks = [check for check in evaluation.gates if check.slice or check.kind in BETWEEN_SLICES]
@@ -76,3 +67,26 @@ class Slices:
         if record.value is None:
             return -math.inf
         return float(self.info(record.metric).badness(record.value, is_difference=isinstance(record, Comparison)))
+
+
+def _by_slicing(metrics: list[MetricValue]) -> dict[Columns, dict[Values, Records]]:
+    records = defaultdict[Columns, dict[Values, Records]](lambda: defaultdict(dict))
+    for each in metrics:
+        records[tuple(each.slice)][tuple(each.slice.values())][each.metric, each.model] = each
+    return records
+
+
+def _with_every_metric(slices: dict[Values, Records]) -> dict[Values, Records]:
+    """A slice of which the result keeps only some metrics would leave holes in a table."""
+    most = max(map(len, slices.values()), default=0)
+    return {values: records for values, records in slices.items() if len(records) == most}
+
+
+def _of_the_reference(evaluation: Evaluation) -> dict[frozenset[tuple[str, str | None]], Records]:
+    """By slice. A measured value also stands under the id of its estimate, which is compared with it."""
+    records = defaultdict[frozenset[tuple[str, str | None]], Records](dict)
+    estimates = {info.estimate_of: name for name, info in evaluation.metric_info.items()}
+    for each in evaluation.reference_metrics:
+        for metric in each.metric, estimates.get(each.metric, each.metric):
+            records[frozenset(each.slice.items())][metric, each.model] = each
+    return records

@@ -16,12 +16,13 @@ from evalflow.result.records import Comparison, Evaluation, MetricInfo, MetricVa
 
 # Beyond these a table cannot be read. results.json holds everything.
 _MOST_COLUMNS = 5
-_MARKS = {"failed": "✕ failed", "warned": "! warned or waived", "waived": "! warned or waived", "skipped": "○ skipped"}
 _MOST_METRICS = 50
-_WRITTEN_NUMBERS = re.compile(r"[-+<>]?\d[\d.,]*%?( to -?\d[\d.,]*)?")
-_LARGE = 100  # such a number, as an intercept often is, would leave its column too few decimals
 _MOST_REASONS = 10
 _MOST_ROWS = 1_010  # a thousand classes and their averages
+
+_MARKS = {"failed": "✕ failed", "warned": "! warned or waived", "waived": "! warned or waived", "skipped": "○ skipped"}
+_WRITTEN_NUMBERS = re.compile(r"[-+<>]?\d[\d.,]*%?( to -?\d[\d.,]*)?")
+_LARGE = 100  # such a number, as an intercept often is, would leave its column too few decimals
 
 
 class Cell(NamedTuple):

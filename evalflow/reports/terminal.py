@@ -1,6 +1,5 @@
 """The summary that a run leaves in a terminal or a CI log, verdict first."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -27,13 +26,12 @@ _MOST_EXAMPLES = 3
 _MOST_METRICS = 20
 _MOST_FINDINGS = 10
 _LONGEST_CELL = 60  # characters
-_CI_COMMAND = re.compile(r"##(?=(vso)?\[)")  # some CI systems obey these wherever they stand in a line
 _INDENT = " " * 9
 
 
 def render_terminal(record: RunRecord) -> str:
-    """With the escape codes of colours."""
-    return _CI_COMMAND.sub(r"\g<0> ", "\n".join(_lines(record)))
+    """With the escape codes of colours. `cli/console.py` makes it safe for a CI log."""
+    return "\n".join(_lines(record))
 
 
 def _lines(record: RunRecord) -> Iterator[str]:
@@ -154,9 +152,9 @@ def _bullets(sentences: list[str], bullet: str) -> Iterator[str]:
     yield from _more(len(sentences) - _MOST_FINDINGS, "finding")
 
 
-def _more(count: int, noun: str, indent: str = "") -> Iterator[str]:
+def _more(count: int, noun: str) -> Iterator[str]:
     if count > 0:
-        yield f"{indent}and {counted(count, f'more {noun}')}: see the report"
+        yield f"and {counted(count, f'more {noun}')}: see the report"
 
 
 def _wrapped(text: str, lead: str = "") -> str:

@@ -26,6 +26,7 @@ from evalflow.pipeline.stages import evaluate
 from evalflow.reports.result import Result
 from evalflow.result.records import DatasetInfo, Evaluation, ModelInfo, Purpose, RunStatus
 from evalflow.runner import provenance
+from evalflow.runner.muting import mute_findings
 from evalflow.runner.purpose import purpose_of
 from evalflow.sources import frames, one_version_of_each
 from evalflow.spec.secrets import Secrets
@@ -237,8 +238,7 @@ class Run:
             again = sharing_datasets([plan for plan in plans if failures[plan.name]], catalog)
             anew = {plan.name: self._evaluate_one(plan, catalog, failures[plan.name]) for plan in again}
         evaluations = [anew.get(each.name, each) for each in first]
-        for finding in (finding for each in evaluations for finding in each.findings):
-            finding.muted = finding.code in self._loaded.config.report.mute
+        mute_findings(evaluations, self._loaded.config.report.mute)
         return self._conclude(min((each.status for each in evaluations), key=_WORST_FIRST.index), evaluations)
 
     def _evaluate_one(self, plan: EvaluationPlan, catalog: Catalog, failed_elsewhere: Mapping[str, str]) -> Evaluation:

@@ -14,7 +14,7 @@ from evalflow.config.loader import Loaded, Overrides, load, load_part
 from evalflow.errors import ConfigError, EvalflowError
 from evalflow.reports.files import write_atomically
 from evalflow.schedule import clock
-from evalflow.schedule.last_good import LastGood, Memory, part_for_notices, short_digest
+from evalflow.schedule.last_good import LastGood, Memory, command_digest, part_for_notices, short_digest
 from evalflow.schedule.ownership import claim_folder
 from evalflow.schedule.waiting import Wait
 from evalflow.spec.sections import ScheduleSpec
@@ -77,8 +77,7 @@ class Job:
 
     @property
     def command(self) -> str:
-        """A digest of what the command line says of this job, which no edit of the config changes."""
-        return short_digest(self.file.absolute(), sorted(self.vars.items()))
+        return command_digest(self.file, self.vars)
 
     @property
     def default_history(self) -> Path:

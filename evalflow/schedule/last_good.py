@@ -67,7 +67,7 @@ class Memory:
     """Where one job's LastGood is kept: in the output folder, but for a literal secret, since that folder is served."""
 
     def __init__(self, file: Path, variables: Mapping[str, str], output: Path) -> None:
-        self._public = output / ".last-good" / f"{short_digest(file.absolute(), sorted(variables.items()))}.json"
+        self._public = output / ".last-good" / f"{command_digest(file, variables)}.json"
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
         self._private = Path(state, "evalflow", f"{short_digest(self._public)}.json")
 
@@ -90,6 +90,11 @@ class Memory:
             with suppress(OSError, ValueError):
                 good.for_notices = json.loads(self._private.read_bytes())
         return good
+
+
+def command_digest(file: Path, variables: Mapping[str, str]) -> str:
+    """Of what the command line says of a job, which no edit of the config changes."""
+    return short_digest(file.absolute(), sorted(variables.items()))
 
 
 def short_digest(*identity: object) -> str:

@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.1
 _FINISH_SECONDS = 5
 _INTERRUPT_SECONDS = 3
 _SPAWN = multiprocessing.get_context("spawn")
-_WAIT_INTERRUPTED = Outcome("error", 3, "The wait for data was interrupted. It goes on at the next start.")
+_WAIT_INTERRUPTED = Outcome.error("The wait for data was interrupted. It goes on at the next start.")
 
 Report = Callable[[Job, datetime, Outcome], None]
 
@@ -127,7 +127,7 @@ class Scheduler:
                 self._report(worker.job, worker.tick, outcome)
                 self._follow_up(index, worker.tick, outcome, once=once)
             elif worker.crash or self._stop_asked:
-                self._report(worker.job, worker.tick, Outcome("error", 3, worker.crash or outcome))
+                self._report(worker.job, worker.tick, Outcome.error(worker.crash or outcome))
                 self._end_wait(index)
             else:
                 self._workers[index] = _Worker(worker.job, worker.tick, crash=outcome)

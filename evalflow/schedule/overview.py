@@ -47,7 +47,7 @@ class Row(BaseModel):
     reasons: list[str] = []  # of the failed gates
     next_tick: datetime | None = None
     overdue_after: datetime | None = None
-    command: str = ""  # see `Job.command`
+    command: str = ""  # see `command_digest`
     naming: str = ""  # see `Job.naming`
     lapse: Lapse | None = None
     waits_until: datetime | None = None  # for the data of `run_date`; `status` is then the last run's, if there was one

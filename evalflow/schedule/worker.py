@@ -28,8 +28,12 @@ class Outcome(NamedTuple):
     exit_code: int
     message: str
 
+    @classmethod
+    def error(cls, message: str) -> "Outcome":
+        return cls("error", EvalflowError.exit_code, message)
 
-INTERRUPTED = Outcome("error", 3, "The run was interrupted. It is made again at the next start.")
+
+INTERRUPTED = Outcome.error("The run was interrupted. It is made again at the next start.")
 
 
 def work(job: Job, tick: datetime, crash: str | None, reply: Connection, show_warning: Callable[..., None]) -> None:
@@ -45,7 +49,7 @@ def work(job: Job, tick: datetime, crash: str | None, reply: Connection, show_wa
     except KeyboardInterrupt:
         outcome = INTERRUPTED
     except Exception as error:
-        outcome = Outcome("error", 3, str(error) if isinstance(error, EvalflowError) else repr(error))
+        outcome = Outcome.error(str(error) if isinstance(error, EvalflowError) else repr(error))
     with suppress(OSError):  # the scheduler may be gone
         reply.send(outcome)
 

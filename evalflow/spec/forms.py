@@ -12,7 +12,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from evalflow.errors import suggest
 
 CUTS = ("bins", "quantiles", "every")  # the keys that cut a slice column into ranges
-_SWITCHES = ("true", "false", "yes", "no", "on", "off")
+SWITCHES = ("true", "false", "yes", "no", "on", "off")
+_ON = ("true", "yes", "on")
 _DURATION = re.compile(r"([1-9]\d*)(s|min|h|d|w|mo|q|y|m)")
 
 
@@ -30,7 +31,7 @@ def switch(value: Any) -> Any:
     """`false` or `true` in place of a section's settings."""
     if isinstance(value, dict | BaseModel):
         return value
-    if str(value).lower() not in _SWITCHES:
+    if str(value).lower() not in SWITCHES:
         raise ValueError(f"Expected true, false or a mapping of settings, found {value!r}.")
     return {"enabled": value}
 
@@ -93,7 +94,7 @@ def gate_slices(value: Any) -> Any:
 def search(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value
-    if not value or isinstance(value, dict) or str(value).lower() in _SWITCHES:
+    if not value or isinstance(value, dict) or str(value).lower() in SWITCHES:
         raise ValueError("Expected `all` or a list of columns. For no search, remove the key.")
     return {"all": True} if value == "all" else {"columns": value}
 
@@ -103,7 +104,7 @@ def examples(value: Any) -> Any:
     settings = switch(value)
     if settings is value:
         return value
-    return {} if str(value).lower() in ("true", "yes", "on") else None
+    return {} if str(value).lower() in _ON else None
 
 
 def class_columns(value: Any) -> Any:
@@ -133,9 +134,9 @@ def duration(text: str) -> str:
 def header(value: Any) -> Any:
     if isinstance(value, list | tuple) and value and all(isinstance(name, str) and name for name in value):
         return value
-    if str(value).lower() not in _SWITCHES:
+    if str(value).lower() not in SWITCHES:
         raise ValueError(f"Expected false, true or a list of names such as [label, score], found {value!r}.")
-    return str(value).lower() in ("true", "yes", "on")
+    return str(value).lower() in _ON
 
 
 def separator(text: str) -> str:

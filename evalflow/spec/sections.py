@@ -296,7 +296,7 @@ class Config(Section):
     # Files are absolute once loaded.
     plugins: Names = key([], "Python files or modules that declare metrics, tasks or exporters.")
     vars: dict[str, str] = key({}, "Values for {{ name }}. `--var` overrides them.")
-    report: ReportSpec = section(ReportSpec, "The report's title, introduction and templates.")
+    report: ReportSpec = section(ReportSpec, "The report's title, introduction, muted findings and templates.")
     purpose: Literal["release", "monitoring"] | None = key(
         None, "Whether the verdict speaks of shipping or of a live model. Default: as the other keys suggest."
     )

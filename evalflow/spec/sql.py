@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from evalflow.errors import ConfigError, suggest
 
+FILLED_IN = "evalflow_"  # begins the name of each parameter that stands for a template's value
 _MARK = re.compile(r"\0(\d+)\0")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.+-]+Z?)?|[0-9]+ [a-z]+")
@@ -45,7 +46,7 @@ def check_placeholders(query: str, parameters: Collection[str], dialect: str) ->
         # After a bracket or a quote, a colon slices an array or leads into JSON.
         stands_alone = re.match(r"[\s=<>(,]:[^\W\d]", query[token.start() - 1 : token.end()])
         if name and stands_alone and name not in parameters:
-            given = [each for each in parameters if not each.startswith("evalflow_")]
+            given = [each for each in parameters if not each.startswith(FILLED_IN)]
             raise ConfigError(
                 f"The query has `:{name}`, but `parameters` has no {name!r}. {suggest(name, given)}".strip()
             )
@@ -105,6 +106,6 @@ def _text(value: str, token: re.Match[str], parameters: dict[str, str] | None) -
     follows_type = _TYPE_BEFORE_LITERAL.search(token.string, 0, token.start())
     if parameters is None or _TIME.fullmatch(value) or (follows_type and _HARMLESS.fullmatch(value)):
         return "'" + value.replace("'", "''") + "'"
-    name = f"evalflow_{len(parameters)}"
+    name = f"{FILLED_IN}{len(parameters)}"
     parameters[name] = value
     return f"(:{name})"

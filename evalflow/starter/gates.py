@@ -58,10 +58,9 @@ def first_gates(plan: Plan, trial: Trial, slices: list[str], *, is_searched: boo
     gates += map(dict, plan.gates)
     if result.baseline:
         main = plan.margins[0]
-        gates += [_comparison(margin, trial, is_main=margin is main) for margin in plan.margins]
-        if (
-            gates[-len(plan.margins)]["mode"] == "lenient"
-        ):  # too few rows pass that, so a seeming loss is at least shown
+        comparisons = [_comparison(margin, trial, is_main=margin is main) for margin in plan.margins]
+        gates += comparisons
+        if comparisons[0]["mode"] == "lenient":  # on so few rows it passes a loss, which should at least be shown
             seeming = {"metric": main.metric, "max_degradation": _written(main, main.amount), "severity": "warn"}
             gates.append({"name": f"{main.metric} looks no worse", **seeming})
         local: Gate = {"metric": main.metric, "max_degradation": _written(main, main.amount * _MARGIN_IN_SLICES)}

@@ -10,7 +10,7 @@ from evalflow.errors import ConfigError
 from evalflow.starter.survey import Survey
 from evalflow.tasks.hints import Guess
 
-_MOST_MODELS = 50
+MOST_MODELS = 50  # more columns, or more values of one, are something other than rival models
 _FEWEST_CLUSTERS = 20  # a column with fewer values is a slice, such as a region's id
 _FOLD = re.compile(r"(?i)(fold|repeat|resample|bootstrap|slice)\d+.*")
 
@@ -33,9 +33,9 @@ class RowLayout:
         return not any(column.missing for column in columns) and self.survey.count_distinct(key) == self.survey.rows
 
     def is_same_for_all_models(self, column: ColumnProfile) -> bool:
-        return not self.long or self.survey.count_distinct([*self.case, column]) == self.survey.count_distinct(
-            self.case
-        )
+        if not self.long:
+            return True
+        return self.survey.count_distinct([*self.case, column]) == self.survey.count_distinct(self.case)
 
     def keys(self) -> list[Guess]:
         """For a task whose rows stand by themselves."""
@@ -118,7 +118,7 @@ def _long(
     is_resampled: bool,
 ) -> ColumnProfile | None:
     """The column that names each row's model, where every case has a row for each."""
-    few = [column for column in columns if column not in key and 1 < column.distinct <= _MOST_MODELS and column.labels]
+    few = [column for column in columns if column not in key and 1 < column.distinct <= MOST_MODELS and column.labels]
     named = [column for column in few if column in prompts or _names_models(column)]
     cases = survey.count_distinct(key) if key else 1
     if cases == survey.rows:

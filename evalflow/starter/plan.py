@@ -1,30 +1,23 @@
 """Guesses an evaluation but for its gates, and keeps the reason for each guess."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evalflow.data.profile import ColumnProfile
 from evalflow.data.vocabulary import says
-from evalflow.errors import ConfigError, DataError, EvalflowError, listing, suggest
+from evalflow.errors import ConfigError, EvalflowError, listing, suggest
 from evalflow.starter import roles
 from evalflow.starter.baseline import find_baseline
 from evalflow.starter.blanks import allowed_blanks
-from evalflow.starter.gates import SLICE_ROWS
-from evalflow.starter.layout import RowLayout, find_layout
+from evalflow.starter.fitted import find_features, fitted_model
+from evalflow.starter.layout import MOST_MODELS, RowLayout, find_layout
+from evalflow.starter.places import places_to_look
 from evalflow.starter.survey import Survey
 from evalflow.starter.target import find_target, named_column
 from evalflow.starter.unjudged import on_unjudged_columns
 from evalflow.tasks.hints import Choices, FoundColumns, Guess, Hints, Plan
 from evalflow.tasks.task import AnyTask
-
-_PERIODS = (("1y", 365 * 3), ("1mo", 90), ("1w", 21), ("1d", 2))  # each with the days that the data must span
-_MOST_FEATURES = 10  # keeps the first config short
-_ROWS_PER_FEATURE = 10  # the usual rule of thumb against overfitting
-_MOST_MODELS = 50
-_FEWEST_SEARCHED_ROWS = 500  # in fewer, a search can confirm next to nothing
-_MOST_SEARCHED_COLUMNS = 100  # more would make a first run slow
 
 
 @dataclass(frozen=True)
@@ -39,19 +32,21 @@ def guess_evaluation(survey: Survey, choices: Choices, tasks: Mapping[str, AnyTa
         if says(name, "target", "label", "prediction", "score") and not (choices.target and choices.model):
             raise error
     settled = _target(survey, choices)
-    target, guesses = (None, []) if isinstance(settled, EvalflowError) else (settled[0], [settled[1]])
+    no_target = settled if isinstance(settled, EvalflowError) else None  # raised only if every task needs one
+    target, of_target = (None, None) if isinstance(settled, EvalflowError) else settled
     layout = find_layout(survey, target)
     found = _found(survey, target, layout, choices)
-    task, hints = _task(found, tasks, settled if isinstance(settled, EvalflowError) else None)
+    task, hints = _task(found, tasks, no_target)
     plan = hints.plan()
-    if "target" not in tasks[task].keys:
-        guesses = []
-    guesses = [Guess("task", task, hints.reason), *guesses, *plan.keys, *([] if plan.has_own_layout else layout.keys())]
-    guesses += [
-        Guess("weight", column.name, "by its name")
-        for column in found.saying("weight")[:1]
-        if not any(guess.key == "weight" for guess in guesses)
-    ]
+
+    guesses = [Guess("task", task, hints.reason)]
+    if of_target and "target" in tasks[task].keys:
+        guesses.append(of_target)
+    guesses += plan.keys
+    if not plan.has_own_layout:
+        guesses += layout.keys()
+    if (weights := found.saying("weight")) and not any(guess.key == "weight" for guess in guesses):
+        guesses.append(Guess("weight", weights[0].name, "by its name"))
     notes = [f"left out {name!r}: {error}" for name, error in survey.unreadable.items()]
     if plan.floors:
         notes += on_unjudged_columns(survey, found, plan, is_long=bool(layout.long))
@@ -59,7 +54,8 @@ def guess_evaluation(survey: Survey, choices: Choices, tasks: Mapping[str, AnyTa
     outputs = [column for column in survey.columns if _is_named_in(column, plan, found)]
     guesses += filter(None, [allowed_blanks(outputs, found)])
     if plan.floors:
-        guesses += _places_to_look(found, layout, plan, guesses, may_search=tasks[task].has_losses)
+        keys = {guess.key: guess.value for guess in guesses}
+        guesses += places_to_look(found, layout, plan, keys, may_search=tasks[task].has_losses)
     return Draft(plan, {guess.key: guess for guess in guesses}, notes)
 
 
@@ -87,7 +83,7 @@ def _found(survey: Survey, target: ColumnProfile | None, layout: RowLayout, choi
         predictions=predictions,
         class_columns=groups,
         others=others,
-        features=_features(target, others, survey.rows) if target else [],
+        features=find_features(target, others, survey.rows) if target else [],
         time=layout.time,
         rows=layout.rows,
         identifies=layout.identifies,
@@ -110,10 +106,10 @@ def _task(found: FoundColumns, tasks: Mapping[str, AnyTask], no_target: Evalflow
 
 def _models(plan: Plan, found: FoundColumns, layout: RowLayout, notes: list[str]) -> list[Guess]:
     names = list(plan.models)
-    if len(names) > (1 if layout.long else _MOST_MODELS):
+    if len(names) > (1 if layout.long else MOST_MODELS):
         raise ConfigError(f"{listing(names)} all look like predictions. Name those to judge with --model.")
     if not names:
-        guesses = [_fitted_model(plan, found.features)]
+        guesses = [fitted_model(plan, found.features)]
     elif layout.long:
         guesses = [
             Guess("long", layout.long.name, "each case has a row for each model"),
@@ -140,85 +136,3 @@ def _is_named_in(column: ColumnProfile, plan: Plan, found: FoundColumns) -> bool
 
     is_grouped = any(column in group.values() for group in found.class_columns.values())
     return bool(column.missing) and not plan.guessing_model and (is_grouped or names(plan.models))
-
-
-def _features(target: ColumnProfile, others: list[ColumnProfile], rows: int) -> list[ColumnProfile]:
-    usable = [
-        column
-        for column in others
-        if not column.missing and not roles.is_bookkeeping(column) and column.distinct > 1
-        if (column.is_number and math.isfinite(column.high - column.low))
-        or (_has_large_groups(column) and (target.is_number or target.distinct == 2))
-    ]
-    return usable[: min(_MOST_FEATURES, max(1, rows // _ROWS_PER_FEATURE))]
-
-
-def _has_large_groups(column: ColumnProfile) -> bool:
-    """Cross-validation cannot score a level that its training rows lack."""
-    return column.may_be_classes and column.distinct <= 20 and bool((column.sample.unique_counts() >= 5).all())
-
-
-def _fitted_model(plan: Plan, features: list[ColumnProfile]) -> Guess:
-    if not features or not plan.fitted_model:
-        raise DataError(
-            "No column looks like a prediction, or like a feature to fit a model on. Check --target, or name one "
-            "with --model."
-        )
-    model = {**plan.fitted_model, "features": [column.name for column in features]}
-    return Guess(
-        "models",
-        {"fitted": model},
-        "no column looks like a prediction, so a model is cross-validated; --model names one",
-    )
-
-
-def _places_to_look(
-    found: FoundColumns, layout: RowLayout, plan: Plan, guesses: list[Guess], *, may_search: bool
-) -> list[Guess]:
-    keys = {guess.key: guess.value for guess in guesses}
-    used = set(plan.used)
-    free = [
-        column
-        for column in found.others
-        if column not in used and column.distinct > 1 and not (roles.is_bookkeeping(column) or column.is_list)
-        if not column.says("target", "label", "prediction", "diagnostic", "lower", "upper")
-        and column.name != keys.get("cluster")
-    ]
-    most = min(50, found.rows // SLICE_ROWS)
-    groups = [
-        column
-        for column in free
-        if column.may_be_classes and column.distinct <= (min(most, 6) if column.is_number else most)
-    ]
-    groups = list(filter(layout.is_same_for_all_models, groups))
-    sliced = sorted(
-        (column for column in groups if not _follows_target(column, found)), key=lambda column: column.is_number
-    )[:3]
-    slices: list[Any] = [column.name for column in sliced]
-    if most >= 3 and found.time and found.time.is_time and "time" in keys:
-        days = found.time.high - found.time.low
-        slices += [{"column": found.time.name, "every": every} for every, least in _PERIODS if days >= least][:1]
-    places = [Guess("slices", slices, "columns that cut the rows into a few groups")] if slices else []
-    searched = [
-        column
-        for column in free
-        if column not in sliced and column not in layout.ids
-        if (column.is_fractional or column.is_number or 0 < column.distinct * 10 <= found.rows)
-    ]
-    if (
-        may_search
-        and plan.models
-        and found.rows >= _FEWEST_SEARCHED_ROWS
-        and len(found.others) <= _MOST_SEARCHED_COLUMNS
-        and any(map(layout.is_same_for_all_models, searched))
-    ):
-        places.append(Guess("search", "all", "the other columns may show where a model does badly"))
-    return places
-
-
-def _follows_target(column: ColumnProfile, found: FoundColumns) -> bool:
-    """Its slices would each have one class."""
-    target = found.target
-    if not (target and target.may_be_classes):
-        return False
-    return column.sample.alias("slice").to_frame().with_columns(target=target.sample).n_unique() <= column.distinct

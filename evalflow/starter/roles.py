@@ -83,9 +83,8 @@ def skill(target: ColumnProfile, column: ColumnProfile) -> float | None:
     if not column.is_number:
         return 0.0 if column.may_be_classes and target.may_be_classes and column.says("prediction") else None
     if target.may_be_classes and target.distinct == 2:
-        return abs(correlation(target.is_label(min(target.labels)), column.numbers)) * (
-            1 if column.is_probability else 0.5
-        )
+        strength = abs(correlation(target.is_label(min(target.labels)), column.numbers))
+        return strength if column.is_probability else strength / 2  # other numbers are more often features
     if not target.is_number:
         return 0.0
     actual, predicted = both_finite(target.numbers, column.numbers)
@@ -164,13 +163,11 @@ def _is_derived(column: ColumnProfile, target: ColumnProfile, columns: Sequence[
     if not (column.is_number and target.is_number):
         return bool((column.sampled_labels == target.sampled_labels).all())
     actual = target.numbers
-    others = [
-        other.numbers
-        for other in columns
-        if other.is_number and other not in (column, target) and not is_named_as_prediction(column)
-    ]
-    exposures = [other.numbers for other in columns if other.is_number and other.says("exposure")]
-    is_residual = abs(np.nanmean(column.numbers)) < abs(np.nanmean(actual)) / 2
+    numbers = [other for other in columns if other.is_number]
+    exposures = [other.numbers for other in numbers if other.says("exposure")]
+    # A prediction is the target less its residual, too. The residual is the one whose mean is near 0.
+    is_residual = not is_named_as_prediction(column) and abs(np.nanmean(column.numbers)) < abs(np.nanmean(actual)) / 2
+    subtracted = [other.numbers for other in numbers if other not in (column, target)] if is_residual else []
     with np.errstate(all="ignore"):
-        forms = [actual, *(actual / each for each in exposures), *(actual - each for each in others if is_residual)]
+        forms = [actual, *(actual / each for each in exposures), *(actual - each for each in subtracted)]
     return any(np.allclose(column.numbers, form, rtol=1e-3, atol=1e-6, equal_nan=True) for form in forms)

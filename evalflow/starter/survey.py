@@ -70,23 +70,18 @@ def survey(spec: DatasetSpec, scratch: Path) -> Survey:
         found = Survey(rows, [], {}, {})
         for at, name in enumerate(names):
             key = str(at)
-            cells = (
-                frame.select(ROW, pl.col(key).alias(_CELLS))
-                if whole is None
-                else pl.LazyFrame({ROW: whole[ROW], _CELLS: whole[key]})
-            )
+            if whole is None:
+                cells = frame.select(ROW, pl.col(key).alias(_CELLS))
+            else:
+                cells = pl.LazyFrame({ROW: whole[ROW], _CELLS: whole[key]})
+            column = Column(name, _CELLS, schema[key], SourceRows(cells), table, spec)
             if spec.missing:
-                cells = cells.with_columns(
-                    convert.without_missing(Column(name, _CELLS, schema[key], SourceRows(cells), table, spec)).alias(
-                        _CELLS
-                    )
-                )
+                cells = cells.with_columns(convert.without_missing(column).alias(_CELLS))
+                column = Column(name, _CELLS, schema[key], SourceRows(cells), table, spec)
             found.cells[name] = cells
+            at_hand = None if whole is None or spec.missing else whole[key]
             try:
-                values = _typed(
-                    Column(name, _CELLS, schema[key], SourceRows(cells), table, spec),
-                    None if whole is None or spec.missing else whole[key],
-                )
+                values = _typed(column, at_hand)
             except DataError as error:
                 found.unreadable[name] = error
                 continue

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from evalflow.cli.console import echo
 from evalflow.reports import render_junit, render_markdown, write_reports
 from evalflow.reports.result import Result
+from evalflow.reports.svg.marks import text_width
 from evalflow.reports.terminal import render_terminal
 from tests.reports.records import saying
 
@@ -21,12 +22,18 @@ def tokens(markdown):
     return [token for block in blocks for token in (block, *(block.children or ()))]
 
 
+def harmless_twin(text):
+    """Letters that are as wide, since a plot's layout depends on the width of its labels."""
+    by_width = {text_width(letter): letter for letter in "xX字"}
+    return "".join(by_width[text_width(each)] for each in text)
+
+
 @each_text
 def test_html_and_svg(text, shown, tmp_path, show):
     # Hover titles and the places where a word may wrap depend on the letters.
     elements = "[...document.querySelectorAll(':not(title, wbr)')].map(each => each.tagName)"
     write_reports(saying(text), tmp_path / "odd")
-    write_reports(saying("x" * len(shown)), tmp_path / "plain")
+    write_reports(saying(harmless_twin(shown)), tmp_path / "plain")
     page, plain = (show(tmp_path / name / "report.html") for name in ("odd", "plain"))
     assert page.evaluate(elements) == plain.evaluate(elements)
     assert page.locator("h1").text_content() == shown

@@ -59,3 +59,20 @@ def test_a_muted_finding_leaves_only_its_code(tmp_path):
     result = evalflow.run(project(tmp_path, gate=gate, top="report: {mute: [lenient_only]}"))
     for text in render_html(result), render_markdown(result), render_terminal(result):
         assert "guarded by lenient" not in text and "Muted by the config" in text
+
+
+@pytest.mark.parametrize(
+    ("codes", "ending"),
+    [
+        ("lenient_onyl", "'lenient_onyl', and no finding of this run has that code. Did you mean 'lenient_only'?"),
+        ("lenient_only, fragile_interval", "'fragile_interval', and no finding of this run has that code."),
+        ("lenient_only", None),
+        ("fragile_interval, nothing_muted", None),
+    ],
+)
+def test_a_code_that_mutes_nothing_is_named(tmp_path, codes, ending):
+    gate = "{metric: accuracy, min: 0.8, mode: lenient}"
+    result = evalflow.run(project(tmp_path, gate=gate, top=f"report: {{mute: [{codes}]}}"))
+    notes = [each.message for each in result.evaluations[0].findings if each.code == "nothing_muted"]
+    assert notes == ([f"`report.mute` lists {ending}"] if ending else [])
+    assert ("[nothing_muted]" in render_terminal(result)) == bool(ending)

@@ -8,7 +8,7 @@ import pytest
 
 import evalflow
 from evalflow.exporters.mlflow_names import metrics_of
-from evalflow.pipeline import keeping, measuring
+from evalflow.pipeline import keeping, slicing
 from evalflow.reports import render_all
 from evalflow.reports.terminal import render_terminal
 from tests.helpers import findings
@@ -166,6 +166,19 @@ def test_python_names_the_key_for_a_slice_that_was_left_out():
     assert result.summaries.select("columns", "slices").unique().rows() == [("store", STORES)]
 
 
+@pytest.mark.filterwarnings(f"ignore:.*{PARTIAL}")
+def test_a_kept_slice_is_found_after_other_steps():
+    result = run()
+    records = result.evaluations[0].metrics
+    kept = stores_of(records, "mase", "old") & stores_of(records, "mase", "new")
+    wanted = f"store={min(kept)}"
+    of_new = result.metrics.filter(pl.col("model") == "new")
+    assert of_new.filter(slice=wanted)["model"].to_list() == ["new"]
+    assert result.metrics.head(3)[["slice"]].filter(slice=wanted).is_empty()
+    with pytest.raises(evalflow.DataError, match="keep_slices: all"):
+        of_new.filter(slice=f"store={min(set(range(STORES)) - stores_of(records, 'mase'))}")
+
+
 def test_reports_count_all_slices():
     result = run()
     files = render_all(result)
@@ -226,5 +239,5 @@ def test_mlflow_gets_no_slices_that_were_picked_for_being_extreme():
 
 def test_series_without_intervals_are_said_to_be_untested(monkeypatch):
     assert "regression" not in findings(run().evaluations[0])["slices_summarised"].message
-    monkeypatch.setattr(measuring, "MOST_UNLISTED", 100)
+    monkeypatch.setattr(slicing, "MOST_UNLISTED", 100)
     assert "none was tested for a regression" in findings(run().evaluations[0])["slices_summarised"].message

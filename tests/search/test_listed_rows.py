@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import evalflow
+from evalflow.cli.console import echo
 from evalflow.reports import render_all
 from evalflow.reports.terminal import render_terminal
 from tests.search.support import TWO, run, searched
@@ -67,7 +68,7 @@ def test_long_data_shows_each_models_own_text():
     }
 
 
-def test_text_stays_text():
+def test_text_stays_text(capsys):
     result = run(ROWS, id="id", **KEYS)
     files = render_all(result, None)
     assert json.loads(files["results.json"])["evaluations"][0]["examples"][0]["rows"][0][1] == HOSTILE
@@ -76,7 +77,8 @@ def test_text_stays_text():
         assert "private" in text
         assert "<script>" not in text
     assert "\\| &#96;a&#96; \\[b\\](c) `@team`" in files["report.md"]
-    assert "\\x1b[31m\\n::error::private ## [error]" in render_terminal(result)
+    echo(render_terminal(result))
+    assert r"\x1b[31m\n:\x3aerror::private #\x23[error]" in capsys.readouterr().out
 
 
 def test_without_examples_no_output_holds_a_row():
