@@ -17,6 +17,7 @@ import numpy as np
 
 from evalflow.core.workers import Workers
 from evalflow.engine.grouping import Grouping
+from evalflow.engine.reductions import sums_by_cell
 from evalflow.engine.runs import choose_bounds
 from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.step_queries import StepQuery
@@ -121,7 +122,7 @@ def _weigh(pieces: Stretch, ranking: Ranking) -> list[Array]:
         in_chunk = pieces[chunk_of_piece.searchsorted(chunk) : chunk_of_piece.searchsorted(chunk, side="right")]
         weights = None if ranking.weight is None else _read(in_chunk, -1)
         for column, table in enumerate(tables.values(), start=1):
-            table += np.bincount(_read(in_chunk, column), weights, table.size).reshape(table.shape)
+            table += sums_by_cell(_read(in_chunk, column), weights, table.size).reshape(table.shape)
     for grouping in ranking.queries:
         if grouping.finer in tables:
             tables[grouping] = tables[grouping.finer].sum(axis=0, keepdims=True)

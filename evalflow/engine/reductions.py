@@ -13,6 +13,14 @@ from evalflow.engine.terms import Array, Term
 _FEW_ROWS = 0.25
 
 
+def sums_by_cell(cell: Array, amount: Array | None, cells: int) -> Array:
+    """As `np.bincount`, which first searches the cells for their range, and makes the other threads wait meanwhile."""
+    sums = np.zeros(cells)
+    # With any other types, `add.at` would be many times slower.
+    np.add.at(sums, cell.astype(np.intp, copy=False), 1.0 if amount is None else amount.astype(np.float64, copy=False))
+    return sums
+
+
 class Reduction(Protocol):
     @property
     def terms(self) -> Sequence[Term | None]: ...
@@ -44,10 +52,9 @@ class Sums:
             amount = None
         if self.cells == 1:
             return np.array([len(cell) if amount is None else amount.sum(dtype=np.float64)], dtype=np.float64)
-        return np.bincount(cell, amount, self.cells)
+        return sums_by_cell(cell, amount, self.cells)
 
     def merge(self, first: Array, second: Array) -> Array:
-        first = first.astype(np.float64, copy=False)
         first += second
         return first
 

@@ -83,7 +83,7 @@ class MeanOverPositives:
         of_rows = effects.take(steps.step_and_class, mode="wrap")  # the quickest mode; no place is out of range
         if steps.weights is not None:
             of_rows *= steps.weights
-        state.influence.reshape(-1)[:] += np.bincount(steps.cells, of_rows, state.influence.size)
+        np.add.at(state.influence.reshape(-1), steps.cells, of_rows)
 
     def join(self, states: Sequence[MeanState], weights: Sequence[Array]) -> tuple[Array, Array]:
         """The sum by slice, and the influences. Those and each stretch's `weights` are by slice, bucket and class."""
