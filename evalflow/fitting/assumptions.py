@@ -6,6 +6,7 @@ omnibus test such as Breusch and Pagan's.
 """
 
 from collections.abc import Callable
+from enum import IntEnum
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from evalflow.fitting import blocks
 from evalflow.fitting.clustered import Clustered
 from evalflow.fitting.collinearity import NEGLIGIBLE
-from evalflow.fitting.fits import skewed_upper_tail
+from evalflow.fitting.fits import PRECAUTION, skewed_upper_tail
 from evalflow.fitting.regressors import Regressors
 from evalflow.fitting.sample import Floats
 from evalflow.fitting.sandwich import EXACT_FIT, EstimatingEquations
@@ -24,12 +25,32 @@ from evalflow.intervals.distributions import chi_square_p
 FALSE_ALARMS = 0.1
 # The terms share the false alarms, but only down to this level: many terms must not hide one term's failure.
 _LOWEST_LEVEL = 0.01
-# One rejection decides, so the tests stop after the first batch of terms that has one.
-_TERMS_AT_ONCE = 256
+# A finding states a failure as a fact, so all the terms together may raise a false one only this often.
+FALSE_FINDINGS = 0.01
+_TERMS_AT_ONCE = 256  # the tests may stop between two batches
 
 
-def any_rejects(p_values: Floats, *, first_is_intercept: bool = False) -> bool:
-    return bool((p_values < _levels(len(p_values), first_is_intercept)).any())
+class Evidence(IntEnum):
+    """Against an assumption."""
+
+    NONE = 0
+    HINT = 1  # enough to widen the errors, though chance may explain it
+    CLEAR = 2
+
+    def cause(self, failure: str) -> str:
+        """Why the errors are widened. `failure` is the code of a finding, which only clear evidence gives."""
+        return failure if self is Evidence.CLEAR else PRECAUTION
+
+
+def evidence_in(p_values: Floats, *, first_is_intercept: bool = False) -> Evidence:
+    return _evidence(p_values, _levels(len(p_values), first_is_intercept), len(p_values))
+
+
+def _evidence(p_values: Floats, levels: Floats, tests: int) -> Evidence:
+    """From some of so many tests."""
+    if (p_values < FALSE_FINDINGS / tests).any():  # Bonferroni's level
+        return Evidence.CLEAR
+    return Evidence.HINT if (p_values < levels).any() else Evidence.NONE
 
 
 def _levels(tests: int, first_is_intercept: bool) -> Floats:
@@ -50,12 +71,19 @@ def excess_p(cumulants: Floats, rows: int) -> Floats:
     return p_values
 
 
-def _some_term_rejects(equations: EstimatingEquations, cumulants_of: Callable[[slice], Floats], tests: int) -> bool:
+def _evidence_of_terms(equations: EstimatingEquations, cumulants_of: Callable[[slice], Floats], tests: int) -> Evidence:
     """`cumulants_of` takes a slice of the terms. The false alarms are shared among so many tests, the terms' first."""
     rows, terms = equations.matrix.shape
     levels = _levels(tests, first_is_intercept=True)
-    batches = blocks.slices(terms, _TERMS_AT_ONCE)
-    return any((excess_p(cumulants_of(some), rows) < levels[some]).any() for some in batches)
+    absorbed = equations.basis.design.absorbed
+    evidence = Evidence.NONE
+    for some in blocks.slices(terms, _TERMS_AT_ONCE):
+        # A hint has settled the errors, and a finding alone is not worth a test for each of thousands of levels.
+        has_only_levels = some.start in absorbed and some.stop - 1 in absorbed
+        if evidence is Evidence.CLEAR or (evidence is Evidence.HINT and has_only_levels):
+            continue
+        evidence = max(evidence, _evidence(excess_p(cumulants_of(some), rows), levels[some], tests))
+    return evidence
 
 
 def _power_sums(weights: Floats, factors: tuple[Floats, Floats, Floats]) -> Floats:
@@ -78,7 +106,7 @@ def sum_of_squares(weights: Floats, squares: Floats, df: Floats) -> Floats:
     return _power_sums(weights, _chi_square_factors(squares, df))
 
 
-def has_unequal_variance(equations: EstimatingEquations, dispersion: float) -> bool:
+def unequal_variance(equations: EstimatingEquations, dispersion: float) -> Evidence:
     """For least squares without weights: whether the rows that decide some coefficient vary more than the others do."""
     rows, terms = equations.matrix.shape
     row_df = equations.row_df
@@ -93,14 +121,14 @@ def has_unequal_variance(equations: EstimatingEquations, dispersion: float) -> b
             sums.append(_power_sums(shares, factors))
         return np.hstack(sums)
 
-    return _some_term_rejects(equations, lambda some: equations.summed(partial(of_block, some)), terms)
+    return _evidence_of_terms(equations, lambda some: equations.summed(partial(of_block, some)), terms)
 
 
-def is_overdispersed(equations: EstimatingEquations) -> bool:
+def overdispersion(equations: EstimatingEquations) -> Evidence:
     """For Poisson's counts, by Dean and Lawless's (1989) statistic: over all rows, and over those of each term."""
     rows, terms = equations.matrix.shape
     if rows == terms:
-        return False
+        return Evidence.NONE
     row_df = equations.row_df
     mean = equations.precision
 
@@ -115,13 +143,15 @@ def is_overdispersed(equations: EstimatingEquations) -> bool:
             [_power_sums(np.square(each) * mean[at], factors) for _, each in equations.influences(at, some)]
         )
 
-    overall = equations.summed(lambda at: _power_sums(row_df[None, at] / (rows - terms), factors_of(at)))
-    if excess_p(overall, rows)[0] < _levels(terms + 1, first_is_intercept=True)[-1]:
-        return True
-    return _some_term_rejects(equations, lambda some: equations.summed(partial(of_block, some)), terms + 1)
+    tests = terms + 1
+    cumulants = equations.summed(lambda at: _power_sums(row_df[None, at] / (rows - terms), factors_of(at)))
+    overall = _evidence(excess_p(cumulants, rows), _levels(tests, first_is_intercept=True)[-1:], tests)
+    if overall is Evidence.CLEAR:
+        return overall
+    return max(overall, _evidence_of_terms(equations, lambda some: equations.summed(partial(of_block, some)), tests))
 
 
-def misses_probabilities(equations: EstimatingEquations, matrix: Regressors, probability: Floats) -> bool:
+def wrong_probabilities(equations: EstimatingEquations, matrix: Regressors, probability: Floats) -> Evidence:
     """For a logistic fit, whose variance can be wrong only where its probabilities are.
 
     A squared residual less its variance is (1 − 2p) times the residual, so the statistic is linear in the residuals.
@@ -149,10 +179,10 @@ def misses_probabilities(equations: EstimatingEquations, matrix: Regressors, pro
 
         return equations.summed(of_block)
 
-    return _some_term_rejects(equations, cumulants_of, matrix.shape[1])
+    return _evidence_of_terms(equations, cumulants_of, matrix.shape[1])
 
 
-def groups_differ_more(groups: Clustered, covariance: Floats) -> bool:
+def group_differences(groups: Clustered, covariance: Floats) -> Evidence:
     """For a multilevel fit: whether some coefficient varies between the groups more than its error allows."""
     term_variances = groups.equations.basis.term_variances
     plain = groups.plain
@@ -160,4 +190,4 @@ def groups_differ_more(groups: Clustered, covariance: Floats) -> bool:
     observed = np.sqrt(term_variances(plain.covariance) * term_variances(groups.jackknife.covariance))
     ratio = observed / term_variances(covariance)
     p_values = np.where(plain.unreliable, 1.0, chi_square_p(ratio * plain.design_df, plain.design_df))
-    return any_rejects(p_values, first_is_intercept=True)
+    return evidence_in(p_values, first_is_intercept=True)

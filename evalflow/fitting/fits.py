@@ -17,6 +17,8 @@ Array = NDArray[np.float64]
 
 INTERCEPT = "intercept"
 RESIDUAL = "residual"
+# In place of a finding's code, where errors are widened on evidence that chance may explain.
+PRECAUTION = "precaution"
 # Residuals that are this small a share of the largest target are only rounding.
 PERFECT_FIT = 1e-13
 # A chi-square this little skewed has millions of degrees of freedom, and is the normal distribution in effect.
@@ -115,7 +117,7 @@ class RegressionFit(Fit):
     clusters: int = 0  # how many clusters, or blocks of time, the errors allow for
     time_blocks: int = 0
     textbook: bool = False  # the config names the kind of error, so no test is adapted to the data
-    widened: bool = False  # the data show that the textbook's errors are too small
+    widened: bool = False  # the data suggest that the textbook's errors are too small
 
     @property
     def clustered(self) -> bool:
@@ -184,7 +186,7 @@ class PathFit(Fit):
     # A quantity's standard error and its degrees of freedom, given the positions `to` and `from`.
     uncertainty: Callable[[str, int, int], tuple[float, float]]
     has_robust_effects: bool  # not only the errors of standardized values and covariances are widened
-    widened_for: str | None  # what the data show against the normal theory: the code of a finding
+    widened_for: str | None  # what the data show against the normal theory: the code of a finding, or PRECAUTION
     chi2_scale: float  # Satorra and Bentler's; 1 unless the data show the need
     observed: Array  # the sample's correlations
     implied: Array  # the model's covariances, in units of the sample's standard deviations

@@ -7,7 +7,7 @@ and from any start, so nothing of the held-out rows reaches their predictions.
 
 from dataclasses import dataclass
 from functools import reduce
-from operator import add
+from operator import add, sub
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class _Sums:
         return _Sums(*map(add, vars(self).values(), vars(other).values()))
 
     def __sub__(self, other: "_Sums") -> "_Sums":
-        return _Sums(*(own - theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return _Sums(*map(sub, vars(self).values(), vars(other).values()))
 
 
 class FoldSums:

@@ -159,6 +159,7 @@ class Glm(Linear):
 class Logistic(Glm):
     family = families.BinomialFamily()
     result = LogisticFit
+    failure = "misfit"
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
         return {"score": super().predict(sample)["prediction"]}
@@ -170,13 +171,14 @@ class Logistic(Glm):
         """A perfect prediction of 0s and 1s has a log-likelihood of 0."""
         return -self._deviance / 2
 
-    def _failed_assumption(self) -> str | None:
-        return "misfit" if assumptions.misses_probabilities(self._equations, self.matrix, self.fitted) else None
+    def _evidence_of_failure(self) -> assumptions.Evidence:
+        return assumptions.wrong_probabilities(self._equations, self.matrix, self.fitted)
 
 
 class Poisson(Glm):
     family = families.PoissonFamily()
     result = PoissonFit
+    failure = "overdispersion"
 
     def _is_at_edge(self, target: Floats) -> np.ndarray:
         return np.asarray(target == 0)
@@ -185,15 +187,14 @@ class Poisson(Glm):
         target = self.sample.target
         return float(np.sum(target * self._linear_predictor - self.fitted - special.gammaln(target + 1)))
 
-    def _failed_assumption(self) -> str | None:
-        return "overdispersion" if assumptions.is_overdispersed(self._equations) else None
+    def _evidence_of_failure(self) -> assumptions.Evidence:
+        return assumptions.overdispersion(self._equations)
 
     @property
     def _cautious_dispersion(self) -> float:
         """As for quasi-Poisson errors, since a small group can lack the large counts that would show its spread."""
         squares = self._weighted(np.square(self.residual)).sum()
-        dispersion = (
-            float(squares / self._weighted(self.fitted).sum()) * len(self.sample) / max(self._residual_weight, 1)
-        )
+        expected = self._weighted(self.fitted).sum()
+        dispersion = float(squares / expected) * len(self.sample) / max(self._residual_weight, 1)
         # A target that is no count has no natural scale, so its dispersion may be below 1.
         return max(dispersion, 1.0) if are_whole(self.sample.target) or not dispersion else dispersion

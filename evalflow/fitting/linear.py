@@ -7,6 +7,7 @@ import numpy as np
 
 from evalflow.fitting import blocks
 from evalflow.fitting.arrowhead import Arrowhead
+from evalflow.fitting.assumptions import Evidence
 from evalflow.fitting.basis import Basis
 from evalflow.fitting.clustered import Clustered
 from evalflow.fitting.design import Design
@@ -30,6 +31,7 @@ class Linear:
 
     family: Family
     result: type[LinearFit]
+    failure: str  # the code of the finding, where the rows vary more than the family allows
 
     def __init__(self, spec: RegressionModel, design: Design, sample: Sample, confidence: float) -> None:
         self.spec = spec
@@ -139,12 +141,12 @@ class Linear:
             return self._robust.for_clusters(self._clusters)
         if self.weight is not None:
             return self._robust.for_weights()
-        if failed := self._failed_assumption():
-            return self._robust.widened_by_row(failed)
+        if evidence := self._evidence_of_failure():
+            return self._robust.widened_by_row(evidence.cause(self.failure))
         return self._classical_errors()
 
-    def _failed_assumption(self) -> str | None:
-        """The code of the finding, if independent rows of equal weight vary more than the classical errors allow."""
+    def _evidence_of_failure(self) -> Evidence:
+        """That independent rows of equal weight vary more than the classical errors allow."""
         raise NotImplementedError
 
     @cached_property

@@ -113,10 +113,10 @@ class Multilevel:
         groups = Clustered(equations, self.group)
         robust = RobustErrors(equations, self.design.terms, own.covariance, own.df)
         needed = [robust.for_times(self.sample.times, groups, "groups")]
-        if not needed[0] and assumptions.groups_differ_more(groups, own.covariance):
-            needed.append(robust.widened_by_cluster(groups, "group_differences", "groups"))
-        if assumptions.has_unequal_variance(equations, self.profile.residual_variance):
-            needed.append(robust.widened_by_row("heteroscedasticity"))
+        if not needed[0] and (evidence := assumptions.group_differences(groups, own.covariance)):
+            needed.append(robust.widened_by_cluster(groups, evidence.cause("group_differences"), "groups"))
+        if evidence := assumptions.unequal_variance(equations, self.profile.residual_variance):
+            needed.append(robust.widened_by_row(evidence.cause("heteroscedasticity")))
         return widest(needed) or own
 
     def _whitened_equations(self) -> EstimatingEquations:

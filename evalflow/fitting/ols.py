@@ -20,6 +20,7 @@ from evalflow.intervals.distributions import critical
 class Ols(Linear):
     family = NormalFamily()
     result = OlsFit
+    failure = "heteroscedasticity"
 
     def predict(self, sample: Sample) -> dict[str, Floats]:
         if self.has_robust_textbook_errors:
@@ -48,8 +49,8 @@ class Ols(Linear):
         step = newton_step(blocks.summed(score, self.matrix.blocks), self._information)
         return self.basis.constant(self._null_rate) + step
 
-    def _failed_assumption(self) -> str | None:
-        return "heteroscedasticity" if assumptions.has_unequal_variance(self._equations, self._dispersion) else None
+    def _evidence_of_failure(self) -> assumptions.Evidence:
+        return assumptions.unequal_variance(self._equations, self._dispersion)
 
     @cached_property
     def _precision(self) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from evalflow.errors import listing
-from evalflow.fitting.fits import FitFailure, LinearFit, OlsFit, RegressionFit
+from evalflow.fitting.assumptions import FALSE_FINDINGS
+from evalflow.fitting.fits import PRECAUTION, FitFailure, LinearFit, OlsFit, RegressionFit
 from evalflow.fitting.forms import MultilevelModel, RegressionModel
 from evalflow.fitting.standard_errors import StandardErrors
 from evalflow.fitting.values import FitValues
@@ -16,7 +17,6 @@ HIGH_VIF = 10  # the usual rule of thumb
 # These decide only whether the report warns about errors that the config asks for, so they pick out plain failures.
 HIGH_DISPERSION = 1.5  # the errors are then about a fifth too small
 _HIGH_AUTOCORRELATION = 0.1  # the error of a mean is then about a tenth too small
-_WARNING_LEVEL = 0.01
 _WARNING_Z = 3
 # By the code of its finding, what makes the textbook's errors too small.
 CAUSES = {
@@ -28,6 +28,7 @@ CAUSES = {
     "long_tails": "a variable has long tails",
     "few_rows": "a term rests on few rows, in effect",
     "group_differences": "an effect differs between the groups more than the model allows",
+    PRECAUTION: "a test hints that an assumption fails, though that may be chance",
 }
 _REMEDIES = {
     "collinearity": "Remove a feature or a variable, or merge rare levels.",
@@ -81,16 +82,17 @@ def on_fit(
             f"{name}: the VIF of {listing(inflated)} is above {HIGH_VIF}, so their separate effects are uncertain.",
             name,
         )
-    if errors.widened_for:
-        yield on_widening(name, errors.widened_for)
+    yield from on_widening(name, errors.widened_for)
     if fit.textbook and not fit.clustered:
         for code in _ignored_failures(fit, values, times):
             message = f"{name}: {CAUSES[code]}, so its standard errors may be too small. Remove `errors`."
             yield Finding(code, message, name, prominent=True)
 
 
-def on_widening(name: str, cause: str) -> Finding:
-    return Finding(cause, f"{name}: {CAUSES[cause]}. Its intervals and tests allow for that.", name)
+def on_widening(name: str, cause: str | None) -> Iterator[Finding]:
+    """A precaution is no finding about the data, so only the method mentions it."""
+    if cause and cause != PRECAUTION:
+        yield Finding(cause, f"{name}: {CAUSES[cause]}. Its intervals and tests allow for that.", name)
 
 
 def _ignored_failures(fit: RegressionFit, values: FitValues, times: Iterable[np.ndarray]) -> Iterator[str]:
@@ -106,7 +108,7 @@ def _ignored_failures(fit: RegressionFit, values: FitValues, times: Iterable[np.
 
 def _rejects(values: FitValues, test: str) -> bool:
     p_value = values.number(test)
-    return p_value is not None and p_value < _WARNING_LEVEL
+    return p_value is not None and p_value < FALSE_FINDINGS
 
 
 def _is_serially_correlated(fit: RegressionFit, time: np.ndarray) -> bool:

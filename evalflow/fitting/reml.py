@@ -122,9 +122,8 @@ class Likelihood:
         """By each element of theta, stacked; from central differences."""
         size = _DIFFERENCE_STEP * max(np.abs(theta).max(), 1e-2)
         steps = size * np.eye(len(theta))
-        return np.array([of(self.profile(theta + step)) - of(self.profile(theta - step)) for step in steps]) / (
-            2 * size
-        )
+        differences = [of(self.profile(theta + step)) - of(self.profile(theta - step)) for step in steps]
+        return np.array(differences) / (2 * size)
 
     def hessian(self, theta: Floats) -> Floats:
         """The deviance's."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from evalflow.fitting import sandwich, serial
 from evalflow.fitting.clustered import FEWEST_CLUSTERS, Clustered
+from evalflow.fitting.fits import PRECAUTION
 from evalflow.fitting.sample import Floats, Indices
 from evalflow.fitting.sandwich import EstimatingEquations, Sandwich
 
@@ -33,7 +34,7 @@ class StandardErrors:
     missing: dict[str, str] = field(default_factory=dict)  # the terms that have no error, and why
     clusters: int = 0  # or blocks of time, whichever are fewer; 0 for independent rows
     time_blocks: int = 0
-    widened_for: str | None = None  # what the data showed: the code of a finding
+    widened_for: str | None = None  # what the data showed: the code of a finding, or PRECAUTION
 
 
 @dataclass(frozen=True)
@@ -136,4 +137,5 @@ def _wider_of(first: StandardErrors, second: StandardErrors) -> StandardErrors:
         method=f"{first.method} and {second.method.removeprefix('robust ')}",
         missing=first.missing | second.missing,
         clusters=min(first.clusters, second.clusters) or max(first.clusters, second.clusters),
+        widened_for=second.widened_for if first.widened_for == PRECAUTION else first.widened_for,
     )

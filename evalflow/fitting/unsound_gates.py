@@ -31,10 +31,10 @@ def refuse_leaks(request: FitRequest, leaks: list[Finding]) -> None:
 
 
 def refuse_own_errors(request: FitRequest, model: str, cause: str) -> None:
-    """For a multilevel model whose own errors the data show to be too small."""
+    """For a multilevel model whose errors were widened."""
     for gate, metric, judged in request.gates:
         if model in judged and metric.name in ("fit.std_error", "fit.statistic"):
             raise DataError(
-                f"The gate on {gate.metric} reads the multilevel model's own standard error, which is too small for "
-                f"{model!r}, since {cause}. Gate on fit.coefficient or fit.p_value, which allow for that."
+                f"The gate on {gate.metric} reads the multilevel model's own standard error, which may be too small "
+                f"for {model!r}, since {cause}. Gate on fit.coefficient or fit.p_value, which allow for that."
             )

@@ -102,10 +102,10 @@ class _InClusters:
         totals = self.fixed.totals(values)
         groups, effects, columns = self.shared.shape
         by_cell = cross_products(self.cell, self.loadings, values[None])
-        places = np.repeat(self.cluster_of_cell, effects), (self.group_of_cell[:, None] * effects + np.arange(effects))
-        by_cluster = sparse.csr_array(
-            (by_cell.ravel(), (places[0], places[1].ravel())), (len(totals), groups * effects)
-        )
+        # A matrix of clusters × each group's effects, of which a cluster meets only its own groups'.
+        cluster = np.repeat(self.cluster_of_cell, effects)
+        effect = (self.group_of_cell[:, None] * effects + np.arange(effects)).ravel()
+        by_cluster = sparse.csr_array((by_cell.ravel(), (cluster, effect)), shape=(len(totals), groups * effects))
         return np.asarray(totals - by_cluster @ self.shared.reshape(-1, columns))
 
     def times(self, coefficients: Floats) -> Floats:

@@ -66,8 +66,7 @@ def analyse_paths(request: FitRequest) -> Fitted:
         if unlisted:
             what = "effects and implied correlations" if "ancestor" in unlisted else "implied correlations"
             fitted.method.append(on_unlisted(name, f"{what}, of which there are over {MOST_LISTED}"))
-        if fit.widened_for:
-            fitted.findings.append(on_widening(name, fit.widened_for))
+        fitted.findings += on_widening(name, fit.widened_for)
         fitted.figures += path_figures(name, structure, fit, values)
         if fit.df == 0:
             message = f"{name} is saturated: it fits any data perfectly, so its fit indices say nothing."

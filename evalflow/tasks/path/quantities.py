@@ -12,7 +12,6 @@ from evalflow.tasks.path.structure import Structure, reduced_form
 # A step along the imaginary axis gives a derivative that is exact to rounding (Squire and Trapp, 1998). It takes no
 # difference, so it can be this small.
 _COMPLEX_STEP = 1e-30
-_PER_COMPLEX_STEP = 1e30
 _EFFECTS = ("direct", "indirect", "total")
 
 
@@ -94,7 +93,7 @@ class Quantities:
             _quantities(self.pair._replace(**{field: value + 1j * _COMPLEX_STEP}), self.spread)
             for field, value in self.pair._asdict().items()
         ]
-        return {name: np.stack([each[name].imag * _PER_COMPLEX_STEP for each in moved], -1) for name in self.estimates}
+        return {name: np.stack([each[name].imag / _COMPLEX_STEP for each in moved], -1) for name in self.estimates}
 
     def _gradients(self, to: int, source: int) -> Floats:
         """The derivative of each field of the pair by each parameter."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evalflow.fitting import blocks
-from evalflow.fitting.assumptions import FALSE_ALARMS, any_rejects, excess_p, sum_of_squares
-from evalflow.fitting.fits import skewed_upper_tail
+from evalflow.fitting.assumptions import Evidence, evidence_in, excess_p, sum_of_squares
+from evalflow.fitting.fits import PRECAUTION, skewed_upper_tail
 from evalflow.fitting.sample import Floats
 from evalflow.fitting.sandwich import EXACT_FIT, at_least, design_df, observed_df
 from evalflow.tasks.path.moments import Moments
@@ -27,15 +27,12 @@ _FEWEST_BLOCK_ROWS = 4096  # each equation takes several steps of Python for a b
 
 
 class Widened(NamedTuple):
-    cause: str  # the code of a finding
+    cause: str  # the code of a finding, or PRECAUTION
     covariance: Floats  # of the parameters
     df: Floats  # of each parameter
     chi2_scale: float
-
-    @property
-    def affects_effects(self) -> bool:
-        """Long tails alone leave right the chi-square, and the errors of effects in the variables' own units."""
-        return self.cause != "long_tails"
+    # Long tails alone leave right the chi-square, and the errors of effects in the variables' own units.
+    affects_effects: bool
 
 
 class _Equation(NamedTuple):
@@ -65,18 +62,19 @@ class Residuals:
     def widened(self, covariance: Floats) -> Widened | None:
         """None if the data show nothing against the normal theory, whose covariance is given."""
         cumulants, fourth_powers, distances = self._sum_over_rows(lambda block: self._test_sums(block, covariance))
-        chi2_scale, is_inflated = self._chi2_scale(*distances / self.rows)
-        if is_inflated or any_rejects(excess_p(cumulants, self.rows)):
-            cause = "heteroscedasticity"
-        elif self.rows < FEW_ROWS:
-            cause = "few_rows"
-        elif self._has_long_tails(fourth_powers / self.rows):
-            cause = "long_tails"
-        else:
+        chi2_scale, of_inflation = self._chi2_scale(*distances / self.rows)
+        against_effects = {
+            "heteroscedasticity": max(of_inflation, evidence_in(excess_p(cumulants, self.rows))),
+            "few_rows": Evidence.CLEAR if self.rows < FEW_ROWS else Evidence.NONE,
+        }
+        evidence = against_effects | {"long_tails": self._long_tails(fourth_powers / self.rows)}
+        if not any(evidence.values()):
             return None
+        cause = next((code for code, each in evidence.items() if each is Evidence.CLEAR), PRECAUTION)
         robust_covariance, df = self._jackknife(covariance)
         # n / (n − terms) is about Bartlett's correction, for the chi-square of a small sample.
-        return Widened(cause, robust_covariance, df, chi2_scale * self.rows / self._residual_df)
+        chi2_scale *= self.rows / self._residual_df
+        return Widened(cause, robust_covariance, df, chi2_scale, affects_effects=any(against_effects.values()))
 
     @property
     def _residual_df(self) -> int:
@@ -114,9 +112,9 @@ class Residuals:
         fourth_powers = np.einsum("ij,ij->i", squares, squares)
         return [cumulants, fourth_powers, np.array([distances.sum(), blocks.dot(distances, distances)])]
 
-    def _has_long_tails(self, kurtosis: Floats) -> bool:
+    def _long_tails(self, kurtosis: Floats) -> Evidence:
         # The sample kurtosis of normal data has a variance of about 24 / n, and a third cumulant of about 1728 / n².
-        return any_rejects(skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2)))
+        return evidence_in(skewed_upper_tail(kurtosis - 3, np.asarray(24 / self.rows), np.asarray(1728 / self.rows**2)))
 
     def _excess(self, block: Floats, squares: Floats, equation: _Equation) -> Floats:
         """How far each coefficient's robust variance exceeds its classical one, as `sum_of_squares` gives it."""
@@ -150,14 +148,14 @@ class Residuals:
         in_parameters = self.rows * np.einsum("ij,ij->j", covariance @ scores, scores)
         return np.asarray((distance / 2 - in_parameters) / self.structure.df)
 
-    def _chi2_scale(self, mean: float, mean_square: float) -> tuple[float, bool]:
+    def _chi2_scale(self, mean: float, mean_square: float) -> tuple[float, Evidence]:
         """Satorra and Bentler's (1994) factor is the mean of `_distances`, though never below 1 here.
 
-        Also gives whether it is clearly above 1.
+        Also gives the evidence that it is above 1.
         """
         variance = np.asarray(max(mean_square - mean**2, 1e-12) / self.rows)
         p_value = skewed_upper_tail(np.asarray(mean - 1), variance, np.asarray(0.0))
-        return max(float(mean), 1.0), bool(p_value < FALSE_ALARMS)
+        return max(float(mean), 1.0), evidence_in(np.atleast_1d(p_value))
 
     def _jackknife(self, covariance: Floats) -> tuple[Floats, Floats]:
         """The sandwich, with each error enlarged for its row's leverage as in HC3; and each parameter's df."""
