@@ -1,4 +1,4 @@
-"""Reads a lazy frame in batches, all the way or not at all."""
+"""Reads a lazy frame in batches, all the way or not at all; and counts its rows."""
 
 from collections.abc import Iterator
 
@@ -21,3 +21,7 @@ def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.Dat
         yield (batch.head(-1) if has_ended else batch).drop(_END)
     if not has_ended:
         raise pl.exceptions.ComputeError("reading stopped before the last row")
+
+
+def length_of(frame: pl.LazyFrame) -> int:
+    return int(frame.select(pl.len()).collect().item())

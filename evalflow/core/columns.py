@@ -54,6 +54,11 @@ def is_model_column(column: str) -> bool:
     return column.startswith(_OF_A_MODEL)
 
 
+def model_of_column(column: str) -> str:
+    """The model whose output a `model_column` is."""
+    return column.removeprefix(_OF_A_MODEL).rpartition(":")[0]
+
+
 def rows_of_model(model: str) -> str:
     """The name under which one model's rows of `long` data count as a dataset."""
     return _ROWS_OF_A_MODEL + model

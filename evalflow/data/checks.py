@@ -42,9 +42,12 @@ class Check:
 
     def _row(self, table: LazyTable) -> pl.Expr:
         """In `long` data, a rule about one model's columns is broken on that model's row."""
-        of_models = [name for name in table.schema if name.endswith(row_in(""))]
-        read = self.broken.meta.root_names()
-        own = [name for name in of_models if any(column.startswith(name.removesuffix(ROW)) for column in read)]
+        row_by_prefix = {name.removesuffix(ROW): name for name in table.schema if name.endswith(row_in(""))}
+        read = set()
+        for column in self.broken.meta.root_names():
+            # The columns of a model `org/large` begin like those of a model `org`.
+            read.add(max(filter(column.startswith, row_by_prefix), key=len, default=None))
+        own = [row for prefix, row in row_by_prefix.items() if prefix in read]
         return pl.coalesce(*own[-1:], ROW)
 
 

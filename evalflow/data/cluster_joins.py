@@ -9,12 +9,13 @@ from typing import Any
 
 import polars as pl
 
+from evalflow.core.batches import length_of
 from evalflow.core.columns import ID_HASH, ROW
 from evalflow.data import id_hashes, matching
 from evalflow.data.adjacent import hash_of
 from evalflow.data.matching import EXAMPLES, IDS, Found, Tally
 from evalflow.data.shuffling import between_workers
-from evalflow.data.table import LazyTable, length_of
+from evalflow.data.table import LazyTable
 
 _SEED_OF_PARTS = 1000  # a worker deals its part onto piles, which needs a hash that is independent of this one
 
@@ -93,5 +94,6 @@ def in_parts_of(table: LazyTable, columns: LazyTable) -> LazyTable:
     """`columns` has the table's rows in any order. They are dealt back to stand beside its parts, and lose ROW."""
     (found,) = table.ask(lambda part: part.select(pl.col(ROW).max()))
     last_rows = found[ROW].fill_null(-1).cum_max()  # a part may be empty
-    parts = between_workers(columns, pl.lit(last_rows).search_sorted(pl.col(ROW)), len(table.parts))
+    part_of_row = pl.lit(last_rows).search_sorted(pl.col(ROW), side="left")
+    parts = between_workers(columns, part_of_row, len(table.parts))
     return replace(columns, parts=parts).pipe(lambda part: part.sort(ROW).drop(ROW).collect().lazy())

@@ -4,7 +4,6 @@ The rows are handled a portion at a time, and no group is ever cut. Rows that al
 groups. Otherwise they are dealt into portions by a hash of the key, as in a Grace hash join.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
@@ -17,6 +16,7 @@ import polars as pl
 from evalflow.core.columns import ROW
 from evalflow.core.workers import map_on_threads
 from evalflow.data import adjacent, shuffling
+from evalflow.data.piles import count_for
 from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.sources.staging import RowStore, size_in_memory
 
@@ -93,13 +93,11 @@ def portions_of_whole_groups(
 
 
 def _part_count(size: int, parts_now: int) -> int:
-    worth_a_task = min(parts_now, math.ceil(size / PORTION_BYTES))
-    return max(worth_a_task, math.ceil(size / _MOST_PART_BYTES), 1)
+    return count_for(size, usual_bytes=PORTION_BYTES, many=parts_now, most_bytes=_MOST_PART_BYTES)
 
 
 def _portion_count(size: int) -> int:
-    few = min(math.ceil(size / PORTION_BYTES), _MANY_PORTIONS)
-    return max(few, math.ceil(size / _MOST_PORTION_BYTES), 1)
+    return count_for(size, usual_bytes=PORTION_BYTES, many=_MANY_PORTIONS, most_bytes=_MOST_PORTION_BYTES)
 
 
 def _on_worker(function: GroupFunction, key: Sequence[str], size: int, *frames: Any) -> pl.LazyFrame:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalflow.core.batches import all_batches
+from evalflow.core.batches import all_batches, length_of
 from evalflow.core.columns import ID_HASH, KEPT
 from evalflow.core.workers import map_on_threads
 from evalflow.data.hashing import hash_rows
 from evalflow.data.piles import Piece, Piles, budget_for, pile_count, scaled_to
-from evalflow.data.table import bytes_of_row, length_of
+from evalflow.data.table import bytes_of_row
 from evalflow.sources.staging import RowStore
 
 _FIRST_ROWS = 1000  # where the order of two files differs, it nearly always does so here already

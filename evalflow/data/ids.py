@@ -7,7 +7,7 @@ import polars as pl
 
 from evalflow.core.columns import ROW
 from evalflow.core.shares import exceeds
-from evalflow.data.matching import Found, Tally
+from evalflow.data.matching import ID_PREFIX, Found, Tally
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted, listing
 from evalflow.sources.column import holds_text
@@ -25,7 +25,7 @@ def aliases_of(key: list[str]) -> list[str]:
 
 
 def as_read(key: list[str]) -> list[pl.Expr]:
-    return [pl.col(alias).alias(f"id:{column}") for column, alias in zip(key, aliases_of(key), strict=True)]
+    return [pl.col(alias).alias(ID_PREFIX + column) for column, alias in zip(key, aliases_of(key), strict=True)]
 
 
 def with_plain_ids(dataset: "Opened", key: list[str]) -> "Opened":
@@ -76,7 +76,7 @@ def comparable(key: list[str], *schemas: pl.Schema) -> list[list[pl.Expr]]:
                 values = values.cast(common)
             elif are_unlike:
                 values = values.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else values.cast(pl.String)
-            of_schema.append(values.alias(f"id:{column}"))
+            of_schema.append(values.alias(ID_PREFIX + column))
     return ids
 
 

@@ -79,7 +79,8 @@ def join(
     on_the_way = with_hash and not is_remote and all(holds_text(each) or each.is_integer() for each in types)
     own_ids, other_ids = comparable(key, own.table.schema, other.table.schema)
     tables = _with_left_out(own, own_ids), _with_left_out(other, [*other_ids, *carried])
-    found, own_tally, other_tally = _match(*tables, max(own.rows, other.rows), scratch, with_hash=on_the_way)
+    most_rows = max(_rows_with_left_out(own), _rows_with_left_out(other))
+    found, own_tally, other_tally = _match(*tables, most_rows, scratch, with_hash=on_the_way)
     if is_remote:
         found = cluster_joins.in_parts_of(own.kept, found)
     if with_hash and not on_the_way:
@@ -113,6 +114,11 @@ def _match(own: LazyTable, other: LazyTable, rows: int, scratch: Path, *, with_h
         return Joined(*cluster_joins.match(own, other))
     matched = matching.match(pl.concat(own.parts), pl.concat(other.parts), rows, scratch, with_hash=with_hash)
     return Joined(replace(own, parts=[matched.columns]), matched.own, matched.other)
+
+
+def _rows_with_left_out(dataset: "Opened") -> int:
+    """At most. Widened `long` data counts only the ids that pass its filter."""
+    return dataset.rows if dataset.unfiltered is None else dataset.unfiltered.length()
 
 
 def _with_left_out(dataset: "Opened", columns: Sequence[pl.Expr]) -> LazyTable:

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from evalflow.core.columns import CLUSTER, FREQUENCY, NO_PREDICTION, NO_TARGET, ROW, TARGET
+from evalflow.core.columns import (
+    CLUSTER,
+    FREQUENCY,
+    NO_PREDICTION,
+    NO_TARGET,
+    ROW,
+    TARGET,
+    is_model_column,
+    model_of_column,
+)
 from evalflow.core.shares import exceeds
 from evalflow.core.wording import percent
 from evalflow.data.checks import Check, enforce, finite, present
@@ -165,9 +174,9 @@ def _survey(
 def _refuse_tiny_numbers(ranges: dict[str, tuple[float, float]], spec: EvaluationSpec) -> None:
     """Their squares would round to 0, and so would the model's error."""
     for name, (lowest, highest) in ranges.items():
-        is_measured = name == TARGET or name.startswith("model:")
+        is_measured = name == TARGET or is_model_column(name)
         if is_measured and lowest is not None and 0 < max(abs(lowest), abs(highest)) < _SMALLEST_SCALE:
-            whose = "The target" if name == TARGET else f"Model {name.removeprefix('model:').rpartition(':')[0]!r}"
+            whose = "The target" if name == TARGET else f"Model {model_of_column(name)!r}"
             raise DataError(
                 f"{whose} has no number larger than {_SMALLEST_SCALE:g} in dataset {spec.dataset!r}, which is too "
                 "small to square. Rescale the target and the predictions under the dataset's `columns`."

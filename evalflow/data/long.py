@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 MOST_MODELS = 1_000  # a column with more values does not name models
 _EXAMPLES = 5
 # Null for a sound id. Otherwise its two rows that clash, and the column that they clash in with their two values.
+# The column is null where the id is repeated for one model, which both values then name.
 _CLASH = "long:clash"
 _CLASH_TYPE = pl.Struct({"rows": pl.List(pl.Int64), "column": pl.String, "values": pl.List(pl.String)})
 
@@ -81,17 +82,14 @@ def widen(dataset: "Opened", column: str, key: Sequence[Wanted], inputs: Sequenc
         key=[each.alias for each in key],
         model=model,
         values=pl.Series(list(models.values()), dtype=schema[model]),
-        shared=[each.name for each in inputs if each.dataset is None and each.wanted not in key],
+        shared=[each for each in inputs if each.dataset is None and each.wanted not in key],
         positions={source: list(models).index(name) for source, name in sources.items()},
         of_models=of_models,
     )
     table = map_groups(widening, widening.key, [CountedTable(dataset.kept, dataset.rows)], scratch)
     wide = replace(dataset, table=table, unfiltered=dataset.table if KEPT in schema else None)
-    _refuse_clashes(wide, column, key)
-    (counts,) = table.ask(lambda part: part.select(pl.len().cast(pl.Int64)))
-    return replace(
-        wide, table=without_varying(table.pipe(lambda part: part.drop(_CLASH))), rows=int(counts["len"].sum())
-    )
+    _refuse_clashes(wide, key)
+    return replace(wide, table=without_varying(table.pipe(lambda part: part.drop(_CLASH))), rows=table.length())
 
 
 def check_complete(wide: "Opened", key: Sequence[Wanted], sources: Collection[str], allowed: float) -> None:
@@ -116,7 +114,7 @@ class _Widening:
     key: list[str]
     model: str  # the column
     values: pl.Series  # all that it holds
-    shared: list[str]  # the columns that must agree
+    shared: list["Input"]  # the columns that must agree
     positions: dict[str, int]  # in `values`, of each model that is read, by the name of its rows
     of_models: list["Input"]
 
@@ -127,7 +125,7 @@ class _Widening:
         ids = np.cumsum(is_first)[first_of_id] - 1
         coded = rows[self.model].replace_strict(self.values, range(len(self.values)), return_dtype=pl.Int64)
         models = coded.cast(pl.Int64).to_numpy()
-        wide = rows.select(ROW, *dict.fromkeys([*self.key, *self.shared])).filter(is_first)
+        wide = rows.select(ROW, *dict.fromkeys([*self.key, *(each.name for each in self.shared)])).filter(is_first)
 
         columns = []
         for source, position in self.positions.items():
@@ -138,7 +136,7 @@ class _Widening:
                 rows[old].gather(places_by_id).alias(new) for new, old in (names | {row_in(source): ROW}).items()
             ]
 
-        marks = {varying_mark(each): _differs(rows[each], first_of_id).any() for each in filter(may_vary, self.shared)}
+        marks = {varying_mark(each): _differs(rows, each, first_of_id).any() for each in filter(may_vary, self.shared)}
         clashes = pl.repeat(None, len(wide), dtype=_CLASH_TYPE, eager=True)
         if found := self._repeats(rows, ids * len(self.values) + models) or self._disagreements(rows, first_of_id):
             place, clash = found
@@ -158,17 +156,18 @@ class _Widening:
     def _disagreements(self, rows: pl.DataFrame, first_of_id: Array) -> tuple[int, dict[str, Any]] | None:
         """The first row that differs from its id's first one."""
         for column in filterfalse(may_vary, self.shared):
-            differs = _differs(rows[column], first_of_id)
+            differs = _differs(rows, column, first_of_id)
             if differs.any():
                 place = int(differs.arg_true()[0])
-                return place, _clash(rows, column, int(first_of_id[place]), place)
+                return place, _clash(rows, column.name, int(first_of_id[place]), place) | {"column": column.column}
         return None
 
 
-def _differs(cells: pl.Series, first_of_id: Array) -> pl.Series:
+def _differs(rows: pl.DataFrame, column: "Input", first_of_id: Array) -> pl.Series:
+    cells = rows[column.name]
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
     differs = cells.ne_missing(cells.gather(first_of_id))
-    if cells.name.startswith(Wanted("", "labels").alias) and differs.any():
+    if column.kind == "labels" and differs.any():
         cells = _in_one_order(cells)
         return cells.ne_missing(cells.gather(first_of_id))
     return differs
@@ -184,10 +183,10 @@ def _in_one_order(lists: pl.Series) -> pl.Series:
 def _clash(rows: pl.DataFrame, column: str, *places: int) -> dict[str, Any]:
     both = rows[list(places)]
     values = ["empty" if value is None else repr(str(value)) for value in both[column].to_list()]
-    return {"rows": both[ROW].to_list(), "column": column, "values": values}
+    return {"rows": both[ROW].to_list(), "column": None, "values": values}
 
 
-def _refuse_clashes(wide: "Opened", long: str, key: Sequence[Wanted]) -> None:
+def _refuse_clashes(wide: "Opened", key: Sequence[Wanted]) -> None:
     (found,) = wide.table.ask(lambda part: part.filter(pl.col(_CLASH).is_not_null()).head(1))
     if found.is_empty():
         return
@@ -195,12 +194,12 @@ def _refuse_clashes(wide: "Opened", long: str, key: Sequence[Wanted]) -> None:
     first, second = map(wide.locate, row[_CLASH]["rows"])
     one, other = row[_CLASH]["values"]
     named = " and ".join(repr(each.column) for each in key)
-    if row[_CLASH]["column"] == Wanted(long, "text").alias:
+    column = row[_CLASH]["column"]
+    if column is None:
         raise DataError(
             f"Dataset {wide.name!r}: {named} must identify one row of each model, but {_spelled(row, key)} is repeated "
             f"for the model {one}, at {first} and at {second}. Remove the repeats, or add a column to `id`."
         )
-    column = row[_CLASH]["column"].partition(":")[2]
     raise DataError(
         f"Dataset {wide.name!r}: {column!r} must agree between the models of one {named}, but for "
         f"{_spelled(row, key)} it is {one} at {first} and {other} at {second}. Mend the rows, or check `id`."

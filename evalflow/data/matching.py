@@ -26,7 +26,8 @@ from evalflow.engine.terms import Array
 from evalflow.sources.staging import RowStore
 
 EXAMPLES = 5
-IDS = pl.selectors.starts_with("id:")
+ID_PREFIX = "id:"  # of the columns that are matched
+IDS = pl.selectors.starts_with(ID_PREFIX)
 _PLACE = "match:place"  # a row's position among those that pass the filter
 _TABLES = ("own left out", "own", "other left out", "other")  # that have piles in step 1
 _FOUND = "found"  # the piles of step 3
@@ -138,7 +139,7 @@ class _Dealer:
         return rows
 
     def _cut(self, first: int, batch: pl.DataFrame, *, with_hash: bool) -> tuple[dict[int, Piece], pl.Series | None]:
-        ids = [column for column in batch if column.name.startswith("id:")]
+        ids = [column for column in batch if column.name.startswith(ID_PREFIX)]
         words = {column.name: TextWords(column) for column in ids if column.dtype == pl.String}
         places = pl.Series(_PLACE, np.arange(first, first + len(batch), dtype=self._place_type))
         packed = packed_ids.pack(ids, words).hstack([places, *batch.drop(IDS)])

@@ -32,8 +32,13 @@ Piece = pl.DataFrame | _Written
 
 
 def pile_count(size: int) -> int:
-    few = min(math.ceil(size / PILE_BYTES), _MANY_PILES)
-    return max(few, math.ceil(size / MOST_PILE_BYTES), 1)
+    return count_for(size, usual_bytes=PILE_BYTES, many=_MANY_PILES, most_bytes=MOST_PILE_BYTES)
+
+
+def count_for(size: int, *, usual_bytes: int, many: int, most_bytes: int) -> int:
+    """Into how many shares to deal so many bytes. Once they are `many`, they grow from the usual size to the most."""
+    few = min(math.ceil(size / usual_bytes), many)
+    return max(few, math.ceil(size / most_bytes), 1)
 
 
 def budget_for(size: int) -> int:

@@ -3,31 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from evalflow.core.batches import all_batches
 from evalflow.core.exchange import exchange
 from evalflow.core.workers import map_on_threads
+from evalflow.data.piles import Piece, Piles, split
 from evalflow.data.table import LazyTable, bytes_of_row
-from evalflow.engine.run_storage import RunStorage, StoredColumn, read_rows
-from evalflow.sources.staging import size_in_memory
+from evalflow.engine.terms import Array
 
 MEMORY_BYTES = 512 << 20  # of dealt rows; the rest wait on disk
-
-
-class _Written(NamedTuple):
-    """A piece on disk, in Arrow's file format."""
-
-    content: StoredColumn
-    length: int  # in bytes
-
-
-_Piece = pl.DataFrame | _Written
 
 
 def map_portions(
@@ -39,45 +27,26 @@ def map_portions(
     scratch: Path,
 ) -> Iterator[pl.DataFrame]:
     """For each destination in turn, `function` of every frame's rows that go there. The frames are read once."""
-    with closing(RunStorage(scratch, budget=0)) as disk:
-        room: float = MEMORY_BYTES
-        dealt = []
-        for frame in frames:
-            schema = frame.collect_schema()
-            piles: list[list[_Piece]] = [[pl.DataFrame(schema=schema)] for _ in range(count)]
-            batches = all_batches(frame, max(batch_bytes // bytes_of_row(schema), 1))
-            for pieces in map_on_threads(partial(_split, destination=destination, count=count), batches):
-                room -= sum(map(size_in_memory, pieces))
-                for pile, piece in zip(piles, pieces, strict=True):
-                    if len(piece):
-                        pile.append(piece if room >= 0 else _write(piece, disk))
-            dealt.append(piles)
+    schemas = [frame.collect_schema() for frame in frames]
+    with closing(Piles(scratch, MEMORY_BYTES)) as piles:
 
-        def apply(index: int) -> pl.DataFrame:
-            return function([pl.concat(map(_read, piles[index]), rechunk=True) for piles in dealt])
+        def cut(batch: pl.DataFrame) -> dict[int, Piece]:
+            return piles.cut(batch, _of_each_row(batch, destination), count)
 
+        def rows_of(table: int, pile: int) -> pl.DataFrame:
+            return pl.concat([pl.DataFrame(schema=schemas[table]), *piles.take(table, pile)], rechunk=True)
+
+        def apply(pile: int) -> pl.DataFrame:
+            return function([rows_of(table, pile) for table in range(len(frames))])
+
+        for table, frame in enumerate(frames):
+            batches = all_batches(frame, max(batch_bytes // bytes_of_row(schemas[table]), 1))
+            piles.add(table, map_on_threads(cut, batches))
         yield from map_on_threads(apply, range(count))
 
 
-def _split(frame: pl.DataFrame, destination: pl.Expr, count: int) -> list[pl.DataFrame]:
-    # NumPy sorts narrow integers by radix, in one or two passes.
-    where = frame.select(destination).to_series().to_numpy().astype(np.min_scalar_type(count))
-    ordered = frame.rechunk()[np.argsort(where, kind="stable")]
-    ends = np.bincount(where, minlength=count).cumsum().tolist()
-    return [ordered.slice(start, end - start) for start, end in pairwise([0, *ends])]
-
-
-def _write(piece: pl.DataFrame, disk: RunStorage) -> _Written:
-    # In the newer layout, a piece's text would bring along that of its whole batch.
-    content = piece.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer()
-    (stored,) = disk.keep([np.frombuffer(content, np.uint8)])
-    return _Written(stored, len(content))
-
-
-def _read(piece: _Piece) -> pl.DataFrame:
-    if isinstance(piece, pl.DataFrame):
-        return piece
-    return pl.read_ipc(read_rows(piece.content, 0, piece.length).tobytes())
+def _of_each_row(frame: pl.DataFrame, destination: pl.Expr) -> Array:
+    return frame.select(destination).to_series().to_numpy()
 
 
 def between_workers(table: LazyTable, destination: pl.Expr, count: int) -> list[Any]:
@@ -92,4 +61,5 @@ def _stacked(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
 
 def _split_parts(parts: list[pl.LazyFrame], spans: Sequence[range], destination: pl.Expr) -> list[pl.LazyFrame]:
     span_of_row = (destination - spans[0].start) // len(spans[0])
-    return [piece.lazy() for piece in _split(_stacked(parts).collect(), span_of_row, len(spans))]
+    rows = _stacked(parts).collect()
+    return [piece.lazy() for piece in split(rows, _of_each_row(rows, span_of_row), len(spans))]

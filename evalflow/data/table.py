@@ -60,6 +60,10 @@ class LazyTable:
         answers = self.workers.gather(self.workers.map(_collect, [(part, queries) for part in self.parts]))
         return [pl.concat(of_query) for of_query in zip(*answers, strict=True)]
 
+    def length(self) -> int:
+        (counts,) = self.ask(lambda part: part.select(pl.len().cast(pl.Int64)))
+        return int(counts["len"].sum())
+
     def knowing(self, answers: Answers | None) -> "LazyTable":
         table = replace(self)
         object.__setattr__(table, "answers", answers)
@@ -88,10 +92,6 @@ class LazyTable:
     def in_memory(self) -> "LazyTable":
         """Read now, so that later passes need not read again."""
         return self.pipe(lambda part: part.collect().lazy())
-
-
-def length_of(frame: pl.LazyFrame) -> int:
-    return int(frame.select(pl.len()).collect().item())
 
 
 def bytes_of_row(schema: pl.Schema) -> int:

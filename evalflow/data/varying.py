@@ -3,18 +3,19 @@
 import polars as pl
 
 from evalflow.core.columns import COMPARED
+from evalflow.data.inputs import Input
 from evalflow.data.table import LazyTable
 
 _VARIES = "varies:"
 
 
-def may_vary(column: str) -> bool:
-    return column.startswith(f"{COMPARED}:")
+def may_vary(column: Input) -> bool:
+    return column.kind == COMPARED and column.dataset is None
 
 
-def varying_mark(column: str) -> str:
+def varying_mark(column: Input) -> str:
     """The name of a further column, which holds a true value somewhere if this one varies."""
-    return _VARIES + column
+    return _VARIES + column.name
 
 
 def without_varying(table: LazyTable) -> LazyTable:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalflow.core.batches import length_of
 from evalflow.errors import DataError, suggest
 from evalflow.sources import frames
 
@@ -101,7 +102,7 @@ class ArrayTable:
 
 
 def _height(frame: Any) -> int:
-    return int(frame.select(pl.len()).collect().item()) if isinstance(frame, pl.LazyFrame) else len(frame)
+    return length_of(frame) if isinstance(frame, pl.LazyFrame) else len(frame)
 
 
 def _are_misaligned(one: Any, other: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from evalflow.core.batches import length_of
 from evalflow.core.columns import ROW
 from evalflow.errors import DataError
 from evalflow.sources import remote
@@ -55,12 +56,8 @@ def select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.Lazy
     return frame.select(chosen) if chosen else frame
 
 
-def _count(frame: pl.LazyFrame) -> int:
-    return int(frame.select(pl.len()).collect().item())
-
-
 def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> SourceTable:
-    return SourceTable(frame, _count(frame), lambda row: f"{place}, row {row + 1}", identify)
+    return SourceTable(frame, length_of(frame), lambda row: f"{place}, row {row + 1}", identify)
 
 
 def _is_ipc_stream(path: str, spec: DatasetSpec) -> bool:
@@ -126,7 +123,7 @@ def _range_indexes(path: str, spec: DatasetSpec, columns: Collection[str]) -> di
         return {}
     ranges = {name: values for name, values in ranges.items() if matches(name, list(columns))}
     for name, values in ranges.items():
-        if len(values) != _count(_scan_stored([path], "parquet", spec)):
+        if len(values) != length_of(_scan_stored([path], "parquet", spec)):
             raise DataError(
                 f"{shown(path)} has {name!r} only as a pandas index, which no longer fits its rows. "
                 "Save it as a column, with `reset_index()`."
@@ -173,10 +170,10 @@ def read_files(request: Request, files: Files) -> SourceTable:
 
     def locate(row: int) -> str:
         for path in files.paths[:-1]:
-            rows = _count(_scan_stored([path], files.format, spec))
+            rows = length_of(_scan_stored([path], files.format, spec))
             if row < rows:
                 return f"{shown(path)}, row {row + 1}"
             row -= rows
         return f"{shown(files.paths[-1])}, row {row + 1}"
 
-    return SourceTable(frame, _count(frame), locate, lambda: fingerprint(files.paths, spec))
+    return SourceTable(frame, length_of(frame), locate, lambda: fingerprint(files.paths, spec))

@@ -123,6 +123,22 @@ def saved(tmp_path):
     return save
 
 
+def test_a_filter_may_leave_out_far_more_rows_than_a_joined_dataset_has(tmp_path):
+    rows = pl.DataFrame({"id": np.tile(np.arange(2000), 2), "model": np.repeat(["a", "b"], 2000), "p": 1.0})
+    rows.write_parquet(path := tmp_path / "long.parquet")
+    labels = pl.DataFrame({"id": range(20), "y": range(1, 21)}).reverse()
+    config = config_of(path, {"filter": "id < 10"}, task="regression", target={"column": "y", "dataset": "labels"})
+    (result,) = evalflow.run(config, data={"labels": labels}).evaluations
+    assert value(result, "mae", "a") == pytest.approx(np.mean(range(10)))
+
+
+def test_a_bad_value_is_found_on_its_own_row_where_one_models_name_begins_anothers(tmp_path):
+    rows = pl.DataFrame({"id": [1, 2, 1, 2], "model": ["a/b", "a/b", "a", "a"], "p": [np.inf, 1, 2, 3], "y": 1.0})
+    rows.write_csv(path := tmp_path / "long.csv")
+    with pytest.raises(DataError, match=r"'a/b' is infinite in 1 row: .*line 2 "):
+        evalflow.run(config_of(path, task="regression", models={"a/b": "p", "a": "p"}))
+
+
 def test_a_filter_picks_models_and_rows_and_a_joined_model_may_have_the_rest(saved):
     models = {"*": "p", "d": {"score": "c.p", "dataset": "wide"}}
     config = config_of(saved(), {"filter": "model <> 'c' AND day >= 5"}, models=models, metrics=["brier"])

@@ -69,10 +69,10 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
         noted = list(_faults_of_rows(rows, key))
         for attribute in rows.source.attributes:
             found[attribute.name], varies = _one_value_each(rows, attribute)
-            if may_vary(attribute.name):  # a filter would also drop the rows that are blank
+            if may_vary(attribute):  # a filter would also drop the rows that are blank
                 of_own_query = pl.Series(found[attribute.name]).gather(rows.items.query)
                 differs = rows.frame[attribute.name].ne_missing(of_own_query)
-                found[varying_mark(attribute.name)] = np.full(count, differs.any())
+                found[varying_mark(attribute)] = np.full(count, differs.any())
             else:
                 noted.append(faults.varying(attribute, varies))
         if rows.source.outputs:
