@@ -67,6 +67,7 @@ class _Facts(NamedTuple):
     separator: str | None
     sample: Sequence[str]
     totalled: Sequence[range]
+    depends_on_request: bool
 
     @property
     def numbers(self) -> frozenset[str]:
@@ -109,7 +110,9 @@ def _open_by_files(name: str, spec: DatasetSpec, wanted: list[Wanted], cluster: 
     )
     rows, _ = assembly.build(SourceRows(assembly.numbering(table.frame, 0), on_workers), table)
     read = LazyTable(cluster.map(_assembled, [(part, rows.steps) for part in parts]), cluster, is_text=True)
-    return Opened(name, read, table.rows, locate, describe=sources.describer(name, spec, table, files))
+    describe = sources.describer(name, spec, table, files)
+    depends_on_request = any(each.depends_on_request for each in facts)
+    return Opened(name, read, table.rows, locate, describe=describe, depends_on_request=depends_on_request)
 
 
 def _share_out(files: Files | None, most: int) -> list[Files | None]:
@@ -132,7 +135,9 @@ def _parse(request: Request, files: Files | None) -> tuple[_Parsed, _Facts]:
     table = sources.read_share(replace(request, scratch=Path(gettempdir())), files)
     cells = table.frame.collect()
     of_query = "" if files else table.fingerprint()
-    facts = _Facts(cells.schema, table.rows, of_query, table.separator, table.sample, table.totalled)
+    facts = _Facts(
+        cells.schema, table.rows, of_query, table.separator, table.sample, table.totalled, table.depends_on_request
+    )
     return _Parsed(cells, table.locate), facts
 
 

@@ -67,6 +67,7 @@ class Opened:
     findings: tuple[Finding, ...] = ()
     unfiltered: LazyTable | None = None  # has the ids that the filter leaves out, where `table` has lost them
     describe: Callable[[], DatasetInfo] | None = None  # for the provenance, if it is one dataset as it was read
+    depends_on_request: bool = False  # some of its columns might be read otherwise, if they were wanted alone
 
     @cached_property
     def kept(self) -> LazyTable:
@@ -128,11 +129,12 @@ def _read(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened:
         dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=catalog.frames.get(name))
         table = LazyTable([dataset.frame], Threads(), is_text=dataset.is_text)
         opened = Opened(name, table, dataset.rows, dataset.locate, describe=dataset.describe)
+        opened = replace(opened, depends_on_request=dataset.depends_on_request)
     else:
         from evalflow.data.distributed import open_on_cluster
 
         opened = open_on_cluster(name, wanted, catalog)
-    if not catalog.shared.is_shared(name):
+    if opened.depends_on_request or not catalog.shared.is_shared(name):
         return opened
     is_cheap = not (opened.table.is_text or any(map(is_url, spec.path)))
     with sources.reading(name, spec):

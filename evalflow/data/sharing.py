@@ -62,6 +62,10 @@ class SharedDatasets:
                 self._held[name] = _Held(read(wanted), wanted)
             self._foreseen[name] = dict.fromkeys(self._held[name].wanted)
         whole = self._held[name].dataset
+        if whole.depends_on_request:  # one evaluation's columns must not choose the rows of another
+            is_own_reading = set(wanted) == set(self._held[name].wanted)
+            self._stop_sharing(name)
+            return whole if is_own_reading else read(wanted)
         kept = [KEPT] if KEPT in whole.table.schema else []
         return replace(whole, table=whole.table.select(ROW, *kept, *(each.alias for each in wanted)))
 
@@ -96,8 +100,11 @@ class SharedDatasets:
     def keep_only(self, names: Collection[str]) -> None:
         """Lets go of the others."""
         for name in [name for name in self._foreseen if name not in names]:
-            del self._foreseen[name]
-            self._forget(name)
+            self._stop_sharing(name)
+
+    def _stop_sharing(self, name: str) -> None:
+        del self._foreseen[name]
+        self._forget(name)
 
     def _forget(self, name: str) -> None:
         self._held.pop(name, None)

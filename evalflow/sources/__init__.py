@@ -94,7 +94,8 @@ def open_dataset(
         columns = assembled.frame
         if table.is_text and is_computed and (wanted or spec.filter):
             columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
-    return Dataset(name, columns, table.rows, table.locate, describer(name, spec, table, files), table.is_text)
+    describe = describer(name, spec, table, files)
+    return Dataset(name, columns, table.rows, table.locate, describe, table.is_text, table.depends_on_request)
 
 
 def _unchanged(name: str, spec: DatasetSpec, files: Files | None) -> AbstractContextManager[None]:

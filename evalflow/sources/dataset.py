@@ -48,3 +48,4 @@ class Dataset:
     locate: Callable[[int], str]
     describe: Callable[[], DatasetInfo]
     is_text: bool = False  # the source has no types of its own
+    depends_on_request: bool = False  # some of its columns might be read otherwise, if they were wanted alone

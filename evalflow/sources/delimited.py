@@ -82,12 +82,14 @@ class _Reader:
         self._request = request
         self._layouts: list[Layout] = []
         self._dtypes: dict[str, pl.DataType] = {}
+        self._has_titles = False  # for other columns, one of them might have been the header
 
     def read(self, paths: list[str]) -> SourceTable:
         request = self._request
         table = stage(map(self._open, paths), request.scratch, lambda: fingerprint(paths, request.spec))
         first = self._layouts[0]
-        return replace(table, separator=first.separator, sample=list(chain.from_iterable(first.sample)))
+        sample = list(chain.from_iterable(first.sample))
+        return replace(table, separator=first.separator, sample=sample, depends_on_request=self._has_titles)
 
     def _layout_of(self, block: bytes) -> Layout:
         known = next(
@@ -109,6 +111,7 @@ class _Reader:
         blocks = _blocks(path, self._request.spec)
         first = next(blocks)
         layout = self._layout_of(first)
+        self._has_titles |= layout.preamble.count(b"\n") > 1
         folders = {
             key: value for key, value in partitions(path, self._request.spec).items() if not matches(key, layout.names)
         }

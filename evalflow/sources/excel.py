@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -23,6 +23,7 @@ from evalflow.spec.sections import DatasetSpec
 # A sheet is loaded as one rectangle, at about 80 bytes a cell, empty or not. Past this size, a tenth must be filled.
 _MOST_SPARSE_CELLS = 8_000_000
 _CELLS_PER_VALUE = 10
+_MEASURES = {"number", "auto", "any"}  # the kinds that need a clear decimal mark
 _DAMAGE = (fastexcel.FastExcelError, BadZipFile, ParseError, struct.error, KeyError, ValueError, RuntimeError)
 
 
@@ -124,11 +125,19 @@ def names(path: str, spec: DatasetSpec, expected: Collection[str]) -> list[str]:
         return _Book(path, spec).choose(spec.sheet, expected).with_header(spec, expected).names
 
 
+@dataclass
+class _Seen:
+    """What the workbooks have shown so far, for the fields of `SourceTable` with these names."""
+
+    sample: list[str] = field(default_factory=list)
+    depends_on_request: bool = False
+
+
 def read(request: Request, paths: list[str]) -> SourceTable:
-    sample: list[str] = []
-    origins = (_open(request, path, sample) for path in paths)
+    seen = _Seen()
+    origins = (_open(request, path, seen) for path in paths)
     table = stage(origins, request.scratch, lambda: fingerprint(paths, request.spec))
-    return replace(table, sample=sample)
+    return replace(table, sample=seen.sample, depends_on_request=seen.depends_on_request)
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -157,7 +166,7 @@ def _with_clear_decimal_mark(text: pl.Expr, spec: DatasetSpec) -> pl.Expr:
     return text.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
 
 
-def _open(request: Request, path: str, sample: list[str]) -> Origin:
+def _open(request: Request, path: str, seen: _Seen) -> Origin:
     with unreadable(shown(path), request.spec, *_DAMAGE):
         book = _Book(path, request.spec)
         sheet = book.choose(request.spec.sheet, request.columns).with_header(request.spec, request.columns)
@@ -169,14 +178,20 @@ def _open(request: Request, path: str, sample: list[str]) -> Origin:
     if sheet.cells.is_empty():
         raise DataError(f"{place} is empty.")
     positions = {column: position_of(column, sheet.names, place) for column in request.columns} or {STAND_IN: 0}
-    sample += cells_with_commas(sheet.cells)
+    seen.sample += cells_with_commas(sheet.cells)
+    had_choice_of_sheet = request.spec.sheet is None and len(book.reader.sheet_names) > 1
+    seen.depends_on_request |= had_choice_of_sheet or sheet.header_row > 0
 
-    def cells(column: str, at: int) -> pl.Expr:
-        text = pl.lit(_column(sheet, numbers, at, book.merges(sheet, at))).alias(column)
-        is_measure = bool({"number", "auto", "any"}.intersection(request.columns.get(column, ())))
-        return _with_clear_decimal_mark(text, request.spec) if is_measure and is_real[at : at + 1] == [True] else text
+    def cells(column: str, at: int) -> pl.Series:
+        text = _column(sheet, numbers, at, book.merges(sheet, at)).alias(column)
+        kinds = set(request.columns.get(column, ()))
+        if not kinds & _MEASURES or is_real[at : at + 1] != [True]:
+            return text
+        respelled = pl.select(_with_clear_decimal_mark(pl.lit(text), request.spec)).to_series()
+        seen.depends_on_request |= bool(kinds - _MEASURES) and not respelled.equals(text)
+        return respelled
 
-    frame = pl.select(cells(column, at) for column, at in positions.items())
+    frame = pl.DataFrame([cells(column, at) for column, at in positions.items()])
     is_filled = sheet.cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() != "")).to_series()
     lines = [row for row in is_filled.arg_true() if row > sheet.header_row]
     is_totalled = bool(lines) and says_total([cell or "" for cell in sheet.cells.row(lines[-1])])

@@ -43,6 +43,8 @@ class SourceTable:
     sample: Sequence[str] = ()
     # Each file whose last row says "Total", as the range of its rows.
     totalled: Sequence[range] = field(default_factory=tuple)
+    # A request for only some of these columns might have found another sheet or header, or other cells.
+    depends_on_request: bool = False
 
 
 def tidy(name: str) -> str:

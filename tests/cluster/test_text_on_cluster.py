@@ -106,3 +106,10 @@ def test_evaluations_share_one_parsing(client, tmp_path, monkeypatch):
     config["evaluations"]["by month"] = BY_MONTH
     both_ways(config, client)
     assert len(parsings) == 1
+
+
+def test_another_evaluations_columns_do_not_choose_the_header(client, tmp_path):
+    config = config_of(tmp_path, [["y,p,q", "1,1,2"], ["y,p,old", "1,9,0", "y,p,q", "1,1,2"]], REGRESSION)
+    config["evaluations"]["other"] = REGRESSION | {"models": {"m": "q"}}
+    with pytest.raises(EvalflowError, match="is not a number"):
+        evalflow.run(config, client=client)

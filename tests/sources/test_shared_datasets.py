@@ -169,3 +169,35 @@ def test_a_dataset_is_let_go_after_its_last_evaluation(rows, tmp_path, monkeypat
     dataset = saved(rows, "csv", tmp_path)
     evalflow.run(config_of({"a": dataset, "b": dataset}, [binary("p0", dataset=name) for name in "abab"]))
     assert held == [["a"], ["a", "b"], ["b"], []]
+
+
+def regression(model, **keys):
+    return {"dataset": "rows", "task": "regression", "target": "y", "models": {"m": model}, "metrics": ["mae"], **keys}
+
+
+@pytest.mark.parametrize("models", ["pq", "qp"])
+def test_another_evaluations_columns_do_not_choose_the_sheet(tmp_path, models):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        pl.DataFrame({"y": [1, 2, 3], "p": [9, 9, 9]}).write_excel(book, "test")
+        pl.DataFrame({"y": [1, 2, 3], "p": [1, 2, 3], "q": [2, 3, 4]}).write_excel(book, "train")
+    with pytest.raises(DataError, match="Several sheets"):
+        evalflow.run(config_of({"rows": str(tmp_path / "book.xlsx")}, map(regression, models)))
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_another_evaluations_columns_do_not_choose_the_header(tmp_path, kind):
+    # For `q`, all above the second header is a title. For `p` it is rows, among which that header is no number.
+    lines = [("y", "p", "old"), ("1", "9", "0"), ("2", "9", "0"), ("y", "p", "q"), ("1", "1", "2"), ("2", "2", "3")]
+    path = tmp_path / f"rows.{kind}"
+    frame = pl.DataFrame(lines, orient="row")
+    (frame.write_csv if kind == "csv" else frame.write_excel)(path, include_header=False)
+    with pytest.raises(DataError, match="is not a number"):
+        evalflow.run(config_of({"rows": str(path)}, map(regression, "qp")))
+
+
+def test_a_workbooks_numbers_keep_their_spelling_as_slices(tmp_path):
+    rows = pl.DataFrame({"y": [1, 2, 3, 4], "p": [1, 2, 3, 5], "dose": [1.125, 1.125, 2.5, 2.5]})
+    config = config_of({"rows": saved(rows, "xlsx", tmp_path)}, [regression("dose"), regression("p", slices=["dose"])])
+    assert {each.slice.get("dose") for each in evalflow.run(config).evaluations[1].metrics} == {None, "1.125", "2.5"}
