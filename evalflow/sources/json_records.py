@@ -193,14 +193,27 @@ def _schema(paths: Collection[KeyPath]) -> dict[str, pl.DataType]:
     return {key: pl.Struct(_schema(rest)) if rest else pl.String() for key, rest in below.items()}
 
 
+def _read_fields(block: bytes, fields: Mapping[str, KeyPath]) -> pl.DataFrame:
+    """One reading gives an object's text or its fields, not both. So a field inside another takes a further one."""
+    paths = set(fields.values())
+    readings: dict[int, dict[str, KeyPath]] = {}
+    for name, path in fields.items():
+        enclosing = sum(path[:length] in paths for length in range(1, len(path)))
+        readings.setdefault(enclosing, {})[name] = path
+    columns: dict[str, pl.Series] = {}
+    for together in readings.values():
+        frame = pl.read_ndjson(block, schema=_schema(together.values()))
+        columns |= frame.select(field_at(path).alias(name) for name, path in together.items()).to_dict()
+    return pl.DataFrame([columns[name] for name in fields])
+
+
 def _parse_lines(block: bytes, fields: Mapping[str, KeyPath]) -> Batch:
     line_count = block.count(b"\n")
     # Polars refuses the NaN that Python writes, and cannot say which line is at fault.
     with suppress(pl.exceptions.PolarsError):
-        frame = pl.read_ndjson(block, schema=_schema(fields.values()))
+        frame = _read_fields(block, fields)
         if frame.height == line_count:
-            columns = (field_at(path).cast(pl.String).alias(name) for name, path in fields.items())
-            return Batch(frame.select(columns), range(line_count), line_count)
+            return Batch(frame, range(line_count), line_count)
     records = []
     lines = array("L")
     faults: list[tuple[int, str]] = []

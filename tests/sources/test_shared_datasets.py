@@ -1,5 +1,6 @@
 """Evaluations that share a dataset read it once, and each gives what it would alone."""
 
+import json
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -201,3 +202,13 @@ def test_a_workbooks_numbers_keep_their_spelling_as_slices(tmp_path):
     rows = pl.DataFrame({"y": [1, 2, 3, 4], "p": [1, 2, 3, 5], "dose": [1.125, 1.125, 2.5, 2.5]})
     config = config_of({"rows": saved(rows, "xlsx", tmp_path)}, [regression("dose"), regression("p", slices=["dose"])])
     assert {each.slice.get("dose") for each in evalflow.run(config).evaluations[1].metrics} == {None, "1.125", "2.5"}
+
+
+def test_a_json_object_stays_whole_where_a_field_of_it_is_read_too(tmp_path):
+    run = [{"size": 1, "kind": kind} for kind in "aabb"]
+    rows = pl.DataFrame({"y": [1, 2, 3, 4], "p": [1, 2, 5, 6], "run": run})
+    evaluations = [regression("p", slices=["run"]), regression("run.size")]
+    by_run, of_field = evalflow.run(config_of({"rows": saved(rows, "jsonl", tmp_path)}, evaluations)).evaluations
+    errors = {json.loads(each.slice["run"])["kind"]: each.value for each in by_run.metrics if each.slice}
+    assert errors == {"a": 0, "b": 2}
+    assert of_field.metrics[0].value == 1.5
