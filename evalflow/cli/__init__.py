@@ -16,6 +16,7 @@ import click
 
 from evalflow import __version__
 from evalflow.cli.console import complain, say, show_warning
+from evalflow.cli.start_up import keep_freed_memory
 from evalflow.errors import ConfigError, EvalflowError, suggest
 
 # Each is the function of that name in the module of that name, which is imported only when it is needed.
@@ -81,6 +82,7 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on the cores that we need
+    keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = show_warning
     code = execute(sys.argv[1:])

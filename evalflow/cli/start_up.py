@@ -1,10 +1,24 @@
-"""Shortens the start of a command. This changes the whole process, so the Python API does none of it."""
+"""Tunes the process of a command for speed. That changes the whole process, so the Python API does none of it."""
 
+import ctypes
 import importlib.util
 import sys
 
 # SciPy reads every attribute of NumPy as it loads, which imports these. They are a twentieth of a small run.
 _UNUSED_PARTS_OF_NUMPY = ("f2py", "testing")
+# The settings of glibc's mallopt, by their numbers in malloc.h.
+_MALLOC_SETTINGS = {
+    -8: 1,  # M_ARENA_MAX: all threads share one heap
+    -3: 32 << 20,  # M_MMAP_THRESHOLD: arrays up to this size come from it
+    -1: 512 << 20,  # M_TRIM_THRESHOLD: so much of it may lie free
+}
+
+
+def keep_freed_memory() -> None:
+    """What one stage frees then serves the next. Fresh memory costs a fault for each page, which adds up."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for setting, value in _MALLOC_SETTINGS.items():
+            mallopt(setting, value)
 
 
 def defer_unused_parts_of_numpy() -> None:

@@ -19,6 +19,7 @@ MEMORY_BYTES = 768 << 20  # of dealt rows; the rest wait on disk
 PILE_BYTES = 12 << 20  # so little is matched within the processor's cache
 MOST_PILE_BYTES = 64 << 20  # every thread holds a pile and what is made of it, so this bounds the memory
 _MANY_PILES = 128  # each takes a piece of every batch, so beyond this many they grow instead
+_PLAIN_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt64, pl.UInt32)
 
 
 class _Written(NamedTuple):
@@ -59,10 +60,17 @@ def split(frame: pl.DataFrame, destinations: Array, count: int) -> list[pl.DataF
     where = destinations.astype(np.min_scalar_type(count), copy=False)
     if (where[1:] < where[:-1]).any():
         order = np.argsort(where, kind="stable")  # NumPy sorts narrow integers by radix, in one or two passes
-        frame = frame.rechunk()[order]
+        frame = pl.DataFrame([_in_order(column, order) for column in frame])
         where = where.take(order)
     ends = where.searchsorted(np.arange(count, dtype=where.dtype), side="right").tolist()
     return [frame.slice(start, end - start) for start, end in pairwise([0, *ends])]
+
+
+def _in_order(column: pl.Series, order: Array) -> pl.Series:
+    """NumPy gathers numbers faster, and the engine can use its memory again, unlike that of Polars."""
+    if column.dtype in _PLAIN_NUMBERS and not column.has_nulls():
+        return pl.Series(column.name, column.to_numpy().take(order, mode="wrap"))
+    return column.rechunk().gather(order)
 
 
 class Piles:

@@ -167,7 +167,7 @@ def _of_model(rows: _ItemRows, output: ModelOutput, relevance: Array) -> tuple[C
         relevance = relevance[~is_blank]
     lists = SortedLists(items, -values if output.is_rank else values)
     hits, above, tied = lists.places_of(np.flatnonzero(relevance > 0), relevance)
-    query_of_hits = items.query[hits]
+    query_of_hits = items.query.take(hits)
     is_whole = _are_whole(values)
     lowest, highest = _ends(items, values) if output.is_rank or is_whole else np.full((2, items.queries), np.nan)
 
@@ -180,7 +180,7 @@ def _of_model(rows: _ItemRows, output: ModelOutput, relevance: Array) -> tuple[C
         above = np.where(skips[query_of_hits], values[hits].clip(1, faults.LAST_RANK) - 1, above)
     is_consecutive = (highest - lowest == items.lengths - 1) & ~lists.has_ties
     found: Columns = {
-        columns.HITS: hit_lists(query_of_hits, relevance[hits], above, tied, items.queries),
+        columns.HITS: hit_lists(query_of_hits, relevance.take(hits), above, tied, items.queries),
         columns.RETRIEVED: items.lengths,
         columns.UNJUDGED: lists.share_of_top(np.isnan(relevance), columns.TOP),
         columns.IS_WHOLE: np.full(items.queries, is_whole),

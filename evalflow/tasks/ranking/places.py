@@ -95,15 +95,15 @@ class SortedLists:
     def places_of(self, chosen: Array, relevance: Array) -> tuple[Array, Array, Array]:
         """These items by query and place; how many are above each; and with how many, itself included, it is tied."""
         has_ties = self._is_tied.any()
-        keys = self._keys[chosen]
+        keys = self._keys.take(chosen)
         order = np.argsort(keys)
-        keys = keys[order]
+        keys = keys.take(order)
         if len(with_next := np.flatnonzero(keys[1:] == keys[:-1])):  # so that no digit depends on the rows' order
             ties = np.union1d(with_next, with_next + 1)
             order[ties] = order[ties][np.lexsort((relevance[chosen[order[ties]]], keys[ties]))]
         first = self._sorted.searchsorted(keys)
         tied = self._sorted.searchsorted(keys, side="right") - first if has_ties else np.ones_like(first)
-        return chosen[order], first - self._items.starts[self._items.query_of(keys)], tied
+        return chosen.take(order), first - self._items.starts.take(self._items.query_of(keys)), tied
 
     def share_of_top(self, is_marked: Array, top: int) -> Array:
         """By query: the share of marked items among its first few, on average over the orders of tied items."""
@@ -132,14 +132,14 @@ def ideal_lists(relevant: Items, grades: Array) -> pl.Series:
     ordered = relevant.sort(relevant.packed(falling.searchsorted(-grades).astype(np.uint64)))
     query = relevant.query_of(ordered)
     position_of_grade = (ordered << relevant.query_bits >> relevant.query_bits).view(np.int64)
-    above = np.arange(len(query)) - relevant.starts[query]
-    return hit_lists(query, -falling[position_of_grade], above, np.ones_like(above), relevant.queries)
+    above = np.arange(len(query)) - relevant.starts.take(query)
+    return hit_lists(query, -falling.take(position_of_grade), above, np.ones_like(above), relevant.queries)
 
 
 def hit_lists(query: Array, relevance: Array, above: Array, tied: Array, queries: int) -> pl.Series:
     """A list of hits for each query, from hits that are in the order of their queries."""
     fields = {
-        "relevance": relevance.astype(np.float64),
+        "relevance": relevance.astype(np.float64, copy=False),
         "above": above.astype(np.uint32),
         "tied": tied.astype(np.uint32),
     }
