@@ -93,10 +93,7 @@ def _shuffled_model(frame):
     return {"other": frame.select("id", "candidate").sample(fraction=1, shuffle=True, seed=0)}
 
 
-def _unlabelled(rows, random):
-    return adding(binary, day=partial(days, count=30))(rows, random)
-
-
+_over_a_month = adding(binary, day=partial(days, count=30))
 _weighted = adding(binary, w=lambda rows, random: random.lognormal(size=rows))
 _by_store = adding(binary, store=partial(text_column, "store", 2000))
 _policies = adding(counts, years=lambda rows, random: random.uniform(0.1, 1, rows))
@@ -158,7 +155,7 @@ SHAPES = {
     "fairness": _binary(metrics=["selection_rate"], **_FAIR),
     "examples": _binary(examples={"rows": 20, "show": ["region"]}),
     "search": Shape(search.with_a_weak_slice, search.JOBS["W-two"].evaluation),
-    "estimates": Shape(_unlabelled, BINARY | _ESTIMATED, _half_as_reference),
+    "estimates": Shape(_over_a_month, BINARY | _ESTIMATED, _half_as_reference),
     "regression": Shape(regression, REGRESSION),
     "median": Shape(regression, REGRESSION | {"metrics": ["median_absolute_error"]}),
     "count": Shape(counts, REGRESSION | {"task": "count", "metrics": None}),

@@ -9,7 +9,7 @@ import polars as pl
 
 from evalflow.core.batches import all_batches
 from evalflow.data.table import LazyTable, bytes_of_row
-from evalflow.engine.sorting import starts_of_groups
+from evalflow.engine.sorting import are_distinct, starts_of_groups
 from evalflow.engine.terms import Array
 
 _MOST_GROUPS = 16_000_000  # a hash of each is held to tell whether a key comes back: 128 MB
@@ -79,7 +79,7 @@ def parts_of_whole_groups(table: LazyTable, key: Sequence[str]) -> list[Any] | N
         if len(runs.hashes) > 1:
             parts += workers.map(pl.LazyFrame.slice, [(part, runs.first_length)])
             hashes.append(runs.hashes[1:])
-    return parts if parts and _are_distinct(np.concatenate(hashes)) else None
+    return parts if parts and are_distinct(np.concatenate(hashes)) else None
 
 
 def _head(part: pl.LazyFrame, rows: int) -> pl.LazyFrame:
@@ -105,12 +105,7 @@ def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
         found.append(of_rows[starts])
         previous = of_rows[-1]
         count += len(starts)
-        if count > most or not _are_distinct(found[-1]):  # shuffled rows show in the first batch
+        if count > most or not are_distinct(found[-1]):  # shuffled rows show in the first batch
             return None
     hashes = np.concatenate(found) if found else np.empty(0, np.uint64)
-    return _Runs(hashes, first_length) if _are_distinct(hashes) else None
-
-
-def _are_distinct(hashes: Array) -> bool:
-    ordered = np.sort(hashes)
-    return bool((ordered[1:] != ordered[:-1]).all())
+    return _Runs(hashes, first_length) if are_distinct(hashes) else None

@@ -1,6 +1,7 @@
 """Hashes of ids that are the same in every format and on every machine. Polars' own change between its versions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,12 @@ def hash_rows(columns: Sequence[pl.Series], known: Mapping[str, TextWords] | Non
         state += _as_words(column, (known or {}).get(column.name))
         mix(state)
     return pl.Series(state)
+
+
+def quick_hash(columns: Iterable[pl.Series]) -> Array:
+    """Polars' own, so only for comparing rows within one run."""
+    hashes: Array = reduce(np.add, (column.hash(seed).to_numpy() for seed, column in enumerate(columns)))
+    return hashes
 
 
 def _as_words(column: pl.Series, known: TextWords | None) -> Array:

@@ -15,6 +15,7 @@ from evalflow.core.workers import map_on_threads
 from evalflow.data.hashing import hash_rows
 from evalflow.data.piles import Piece, Piles, budget_for, pile_count, scaled_to
 from evalflow.data.table import bytes_of_row
+from evalflow.engine.sorting import are_distinct
 from evalflow.sources.staging import RowStore
 
 _FIRST_ROWS = 1000  # where the order of two files differs, it nearly always does so here already
@@ -76,9 +77,7 @@ def repeats_a_hash(hashes: pl.LazyFrame, rows: int, scratch: Path) -> bool:
 
         def has_repeats(pile: int) -> bool:
             pieces = [piece.to_series().to_numpy() for piece in piles.take(ID_HASH, pile)]
-            ordered = np.concatenate([np.empty(0, np.uint64), *pieces])
-            ordered.sort()
-            return bool((ordered[1:] == ordered[:-1]).any())
+            return not are_distinct(np.concatenate([np.empty(0, np.uint64), *pieces]))
 
         piles.add(ID_HASH, map_on_threads(cut, all_batches(hashes, _HASHES_AT_ONCE)))
         return any(map_on_threads(has_repeats, range(count)))

@@ -18,7 +18,7 @@ from evalflow.core.batches import all_batches
 from evalflow.core.columns import ID_HASH, KEPT, ROW
 from evalflow.core.workers import map_on_threads
 from evalflow.data import packed_ids
-from evalflow.data.hashing import hash_rows
+from evalflow.data.hashing import hash_rows, quick_hash
 from evalflow.data.piles import MOST_PILE_BYTES, Piece, Piles, budget_for, pile_count, scaled_to
 from evalflow.data.table import bytes_of_row
 from evalflow.data.text_words import TextWords
@@ -143,10 +143,7 @@ class _Dealer:
         words = {column.name: TextWords(column) for column in ids if column.dtype == pl.String}
         places = pl.Series(_PLACE, np.arange(first, first + len(batch), dtype=self._place_type))
         packed = packed_ids.pack(ids, words).hstack([places, *batch.drop(IDS)])
-        of_rows = np.zeros(len(batch), np.uint64)
-        for seed, column in enumerate(ids):
-            of_rows += column.hash(seed).to_numpy()
-        pieces = self._piles.cut(packed, scaled_to(of_rows, self._count), self._count)
+        pieces = self._piles.cut(packed, scaled_to(quick_hash(ids), self._count), self._count)
         return pieces, hash_rows(ids, words) if with_hash else None
 
 

@@ -100,7 +100,7 @@ def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tupl
 
 def _sizes(ranking: Ranking, rows: int) -> tuple[int, int]:
     """The rows of a stretch, and those of a chunk."""
-    # Each chunk and each stretch fills a table of all cells, which must not cost more than its rows do.
+    # Each stretch fills a table of all cells, and each chunk visits every slice. Neither must cost more than the rows.
     cells = 2 * max(grouping.size * grouping.buckets for grouping in ranking.queries)
     chunk_rows = max(_CHUNK_ROWS, cells)
     preferred = min(rows // _FEWEST_STRETCHES, _STRETCH_ROWS)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from evalflow.engine.sorting import sort_by_key, starts_of_groups, to_keys, to_scores
+from evalflow.engine.sorting import are_distinct, sort_by_key, starts_of_groups, to_keys, to_scores
 from evalflow.engine.terms import Array
 
 _MOST_CELLS_FOR_A_ROW = 4  # of a table of segments by steps; an emptier one would waste too much memory
@@ -232,4 +232,4 @@ def _are_in_order(series: Array, times: Array, starts: Array) -> bool:
     keys = as_integers(times)
     goes_back = keys[1:] < keys[:-1]
     goes_back[starts[1:] - 1] = False
-    return not goes_back.any() and bool(np.diff(np.sort(series[starts])).all())
+    return not goes_back.any() and are_distinct(series[starts])

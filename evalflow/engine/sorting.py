@@ -64,6 +64,11 @@ def sort_by_key(columns: Sequence[Array]) -> list[Array]:
     return [keys, *(column.take(order, mode="wrap") for column in columns[1:])]
 
 
+def are_distinct(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
+
+
 def starts_of_groups(*keys: Array) -> Array:
     """The first position, and those at which any key changes."""
     is_start = np.zeros(len(keys[0]), dtype=bool)

@@ -22,10 +22,10 @@ _MOST_SAMPLED_KEYS = 1 << 20  # thousands for each stretch
 Stretch = list[Piece]  # in the order of the dataset's rows
 
 
-class Stretches(NamedTuple):
-    """Those of one dataset."""
+class Shards(NamedTuple):
+    """The stretches of one dataset."""
 
-    shards: list[list[Any]]  # for each, handles to lists of pieces
+    pieces: list[list[Any]]  # for each shard, handles to lists of pieces
     per_shard: int
     workers: Workers
 
@@ -47,14 +47,14 @@ def _sample_part(runs: list[SortedRun], most: int) -> KeySample:
     return KeySample(keys[:: len(keys) // most + 1].copy(), sum(run.rows for run in runs))
 
 
-def cut_into_stretches(datasets: Sequence[list[Any]], bounds: Array, workers: Workers) -> list[Stretches]:
+def cut_into_stretches(datasets: Sequence[list[Any]], bounds: Array, workers: Workers) -> list[Shards]:
     """Each dataset is given as handles to the runs of its parts. All get the same shards."""
     count = len(bounds) + 1
     per_shard = math.ceil(count / max(map(len, datasets))) if workers.remote else 1
     shards = range(math.ceil(count / per_shard))
     split = partial(_split_pieces, per_shard=per_shard)
     cut = [workers.map(cut_runs, [(of_part, bounds) for of_part in runs]) for runs in datasets]
-    return [Stretches(exchange(parts, split, shards, workers), per_shard, workers) for parts in cut]
+    return [Shards(exchange(parts, split, shards, workers), per_shard, workers) for parts in cut]
 
 
 def cut_runs(runs: list[SortedRun], bounds: Array) -> list[Piece]:
@@ -70,14 +70,14 @@ def _split_pieces(parts: list[list[Piece]], spans: Sequence[range], per_shard: i
 
 
 def map_stretches(
-    function: Callable[..., Any], datasets: Sequence[Stretches], arguments: Mapping[int, tuple[Any, ...]]
+    function: Callable[..., Any], datasets: Sequence[Shards], arguments: Mapping[int, tuple[Any, ...]]
 ) -> list[Any]:
     """For each stretch in `arguments`, which ascend: `function` of each dataset's stretch and of those arguments."""
     workers = datasets[0].workers
     by_shard: dict[int, dict[int, tuple[Any, ...]]] = {}
     for stretch, own in arguments.items():
         by_shard.setdefault(stretch // datasets[0].per_shard, {})[stretch] = own
-    calls = [(function, wanted, *(each.shards[shard] for each in datasets)) for shard, wanted in by_shard.items()]
+    calls = [(function, wanted, *(each.pieces[shard] for each in datasets)) for shard, wanted in by_shard.items()]
     return list(chain(*workers.gather(workers.map(_read_shard, calls))))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalflow.engine.runs import choose_bounds
-from evalflow.engine.stretches import Stretch, Stretches, cut_into_stretches, map_stretches, sample_of
+from evalflow.engine.stretches import Shards, Stretch, cut_into_stretches, map_stretches, sample_of
 from evalflow.engine.terms import Array
 from evalflow.tasks.drift.distributions import PERCENTS, Landmarks
 from evalflow.tasks.drift.pairing import CellLayout
@@ -117,7 +117,7 @@ class _Weighed:
         return Surveyed([Landmarks(*row) for row in zip(*columns, strict=True)], Extremes(lowest, highest))
 
 
-def _weighed(stretches: Stretches, count: int, layout: CellLayout) -> _Weighed:
+def _weighed(stretches: Shards, count: int, layout: CellLayout) -> _Weighed:
     by_stretch = map_stretches(_weigh, [stretches], dict.fromkeys(range(count), (layout,)))
     weights, lightest = zip(*by_stretch, strict=True)
     return _Weighed(layout, np.array(weights), np.min(lightest, axis=0))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.core.columns import KEPT, ROW, model_column
+from evalflow.data.hashing import quick_hash
 from evalflow.data.inputs import Input
 from evalflow.data.varying import may_vary, varying_mark
 from evalflow.engine.terms import Array
@@ -122,8 +123,7 @@ def _faults_of_rows(rows: _ItemRows, key: list[str]) -> Iterator[Fault]:
 
 def _may_repeat(rows: _ItemRows) -> bool:
     """Sorting hashes settles the usual case, in which all is well, far sooner than grouping."""
-    hashes = reduce(np.add, (rows.frame[column].hash(seed).to_numpy() for seed, column in enumerate(rows.source.item)))
-    return rows.items.may_repeat(hashes)
+    return rows.items.may_repeat(quick_hash(rows.frame[column] for column in rows.source.item))
 
 
 def _one_value_each(rows: _ItemRows, attribute: Input) -> tuple[pl.Series, Array]:

@@ -14,6 +14,7 @@ from evalflow.data.catalog import Catalog
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.ids import comparable
 from evalflow.data.inputs import Input, Opened, open_alone
+from evalflow.data.matching import ID_PREFIX
 from evalflow.data.opening import open_long
 from evalflow.data.table import LazyTable
 from evalflow.data.varying import without_varying
@@ -77,7 +78,7 @@ def open_queries(spec: RankingSpec, inputs: Sequence[Input], catalog: Catalog) -
 
 def _id_names(columns: Sequence[str]) -> list[str]:
     """As `comparable` gives them."""
-    return [f"id:{column}" for column in columns]
+    return [ID_PREFIX + column for column in columns]
 
 
 def _sources(spec: RankingSpec, attributes: list[Input]) -> list[Contents]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from evalflow.core.columns import ROW, TIME
@@ -13,6 +12,7 @@ from evalflow.data.checks import Check
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.inputs import Input
 from evalflow.data.rows import Rows
+from evalflow.engine.sorting import are_distinct
 from evalflow.errors import DataError, listing
 
 
@@ -56,7 +56,6 @@ def _are_in_order(rows: pl.LazyFrame, keys: list[str]) -> bool:
 
 
 def _repeated_rows(moment: list[str], rows: pl.DataFrame) -> pl.DataFrame:
-    hashes = np.sort(rows.select(hash_of(moment)).to_series().to_numpy())
-    if (hashes[1:] != hashes[:-1]).all():  # ten times as fast as finding the rows
+    if are_distinct(rows.select(hash_of(moment)).to_series().to_numpy()):  # ten times as fast as finding the rows
         return rows.clear()
     return rows.filter(rows.select(moment).is_duplicated())
