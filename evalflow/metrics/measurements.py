@@ -28,6 +28,12 @@ class Disagreements:
         bearing = [count for columns, count in self.agreements.items() if read and columns & read]
         return np.asarray(self.rows - np.max(bearing or list(self.agreements.values()), axis=0, initial=0))
 
+    def are_none(self) -> Array:
+        """Whether some outputs could be compared, and all of those agree on every row."""
+        return np.asarray(
+            np.all([self.fewest() == 0, *(count == self.rows for count in self.agreements.values())], axis=0)
+        )
+
 
 @dataclass
 class Measurements:

@@ -134,7 +134,7 @@ def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     target = sliced.plan.spec.target
     for model, roles in sliced.roles.items():
         disagreements = measured.disagreements.get((model, sliced.whole))
-        same = disagreements is not None and disagreements.fewest()[0] == 0
+        same = disagreements is not None and disagreements.are_none()[0]
         if same and _decide_alike(sliced, roles, sliced.roles[baseline]):
             message = (
                 f"{model} and the baseline {baseline} hold identical predictions on every {sliced.rows.unit}. Check "
@@ -149,7 +149,7 @@ def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
 
 
 def _decide_alike(sliced: Sliced, own: Roles, other: Roles) -> bool:
-    """Whether two models that agree in one output also agree in the others, and in their threshold."""
+    """Whether two models whose compared outputs agree also do so in the others, and in their threshold."""
     own_columns = _columns_by_output(own)
     other_columns = _columns_by_output(other)
     if own.threshold != other.threshold or len(own.output_columns) != len(other.output_columns):

@@ -11,10 +11,12 @@ from evalflow.core.columns import KEPT, ROW, model_column
 from evalflow.data.hashing import quick_hash
 from evalflow.data.inputs import Input
 from evalflow.data.varying import may_vary, varying_mark
+from evalflow.engine.sorting import are_distinct
 from evalflow.engine.terms import Array
 from evalflow.tasks.ranking import columns, faults
 from evalflow.tasks.ranking.faults import Fault
-from evalflow.tasks.ranking.places import Items, SortedLists, hit_lists, ideal_lists
+from evalflow.tasks.ranking.hits import as_lists
+from evalflow.tasks.ranking.places import UNJUDGED_GRADE, Grades, Items, SortedLists, ideal_hits
 
 Columns = dict[str, pl.Series | Array]
 
@@ -63,7 +65,8 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
     tables[0] = _kept(tables[0])
     found[columns.IS_KEPT] = tables[0].items.lengths > 0
 
-    judgements, grades = next((each, each.numbers(rel)) for each in tables if (rel := each.source.relevance))
+    judgements, relevance = next((each, each.numbers(rel)) for each in tables if (rel := each.source.relevance))
+    grades = Grades.of(relevance)
     found |= _of_judgements(judgements.items, grades)
     broken: list[pl.DataFrame] = []
     for rows in tables:
@@ -77,9 +80,9 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
             else:
                 noted.append(faults.varying(attribute, varies))
         if rows.source.outputs:
-            relevance = grades if rows is judgements else _looked_up(rows, judgements, grades)
+            own_grades = grades if rows is judgements else _looked_up(rows, judgements, grades)
         for output in rows.source.outputs:
-            of_model, of_ranks = _of_model(rows, output, relevance)
+            of_model, of_ranks = _of_model(rows, output, own_grades)
             found |= {model_column(output.model, role): values for role, values in of_model.items()}
             noted += of_ranks
         broken += [faults.where_broken(each, rows.frame, rows.items.query, key) for each in noted if each.where.any()]
@@ -90,17 +93,26 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
 
 def _number_queries(frames: tuple[pl.DataFrame, ...], key: list[str]) -> tuple[pl.DataFrame, list[Array]]:
     """Each query's id and first row; and for each frame, the number of every row's query."""
-    ids = pl.concat(frame.select(ROW, *key) for frame in frames)
-    # A query's rows mostly stand together, and then only the first of each stretch need be hashed.
-    starts_stretch = np.ones(len(ids), dtype=bool)
-    starts_stretch[1:] = reduce(np.logical_or, (ids[name][1:].ne_missing(ids[name][:-1]).to_numpy() for name in key))
-    starts = np.flatnonzero(starts_stretch)
-    stretches = ids[starts].with_row_index("stretch")
-    first_stretch = stretches.select(pl.col("stretch").min().over(key)).to_series().to_numpy()
-    is_first = first_stretch == np.arange(len(starts))
-    numbers = np.repeat((is_first.cumsum() - 1)[first_stretch], np.diff(starts, append=len(ids)))
+    ids = pl.concat(pl.DataFrame([frame[name] for name in (ROW, *key)]) for frame in frames)
+    # A query's rows mostly stand together, and then only the first of each stretch need be looked at.
+    starts = _starts_of_stretches([ids[name] for name in key])
+    queries = pl.DataFrame([column.gather(starts) for column in ids])
+    of_stretches = np.arange(len(starts))
+    if not are_distinct(quick_hash(queries[name] for name in key)):
+        numbered = queries.with_row_index("stretch")
+        first_stretch = numbered.select(pl.col("stretch").min().over(key)).to_series().to_numpy()
+        is_first = first_stretch == of_stretches
+        of_stretches = (is_first.cumsum() - 1)[first_stretch]
+        queries = queries.filter(is_first)
+    numbers = np.repeat(of_stretches, np.diff(starts, append=len(ids)))
     ends = np.cumsum([len(frame) for frame in frames])
-    return stretches.filter(is_first).drop("stretch"), np.split(numbers, ends[:-1])
+    return queries, np.split(numbers, ends[:-1])
+
+
+def _starts_of_stretches(key: list[pl.Series]) -> Array:
+    is_start = np.ones(len(key[0]), dtype=bool)
+    is_start[1:] = reduce(np.logical_or, (column[1:].ne_missing(column[:-1]).to_numpy() for column in key))
+    return np.flatnonzero(is_start)
 
 
 def _kept(rows: _ItemRows) -> _ItemRows:
@@ -138,36 +150,34 @@ def _one_value_each(rows: _ItemRows, attribute: Input) -> tuple[pl.Series, Array
     return of_queries, (values != of_queries.gather(rows.items.query)).fill_null(False).to_numpy()
 
 
-def _of_judgements(judged: Items, grades: Array) -> Columns:
-    positions = np.flatnonzero(grades > 0)
-    relevant = judged.where(positions)
+def _of_judgements(judged: Items, grades: Grades) -> Columns:
+    ideal = ideal_hits(judged, grades)
+    relevant = np.bincount(ideal.query, minlength=judged.queries)
     return {
-        columns.RELEVANT: relevant.lengths,
-        columns.IRRELEVANT: judged.lengths - relevant.lengths - judged.count(np.isnan(grades)),
-        columns.IDEAL: ideal_lists(relevant, grades[positions]),
+        columns.RELEVANT: relevant,
+        columns.IRRELEVANT: judged.lengths - relevant - judged.count(grades.is_unjudged),
+        columns.IDEAL: as_lists(ideal),
     }
 
 
-def _looked_up(rows: _ItemRows, judgements: _ItemRows, grades: Array) -> Array:
-    """The relevance of each of a run's items; NaN where it is unjudged."""
+def _looked_up(rows: _ItemRows, judgements: _ItemRows, grades: Grades) -> Grades:
+    """Those of a run's items."""
     items = rows.with_item_ids()
-    known = judgements.with_item_ids().with_columns(relevance=grades)
+    known = judgements.with_item_ids().with_columns(grade=grades.of_items)
     joined = items.join(known, on=items.columns, how="left", maintain_order="left")
-    if len(joined) > len(items):  # an item is judged twice, which is about to be refused
-        return np.full(len(items), np.nan)
-    return joined["relevance"].to_numpy()
+    # There are more rows only if an item is judged twice, which is about to be refused.
+    return grades._replace(of_items=joined["grade"].head(len(items)).fill_null(UNJUDGED_GRADE).to_numpy())
 
 
-def _of_model(rows: _ItemRows, output: ModelOutput, relevance: Array) -> tuple[Columns, list[Fault]]:
+def _of_model(rows: _ItemRows, output: ModelOutput, grades: Grades) -> tuple[Columns, list[Fault]]:
     values = rows.numbers(output.column)
     items = rows.items
     if (is_blank := np.isnan(values)).any():
         values = values[~is_blank]
         items = items.where(~is_blank)
-        relevance = relevance[~is_blank]
-    lists = SortedLists(items, -values if output.is_rank else values)
-    hits, above, tied = lists.places_of(np.flatnonzero(relevance > 0), relevance)
-    query_of_hits = items.query.take(hits)
+        grades = grades.where(~is_blank)
+    lists = SortedLists(items, -values if output.is_rank else values, grades)
+    hits = lists.hits()
     is_whole = _are_whole(values)
     lowest, highest = _ends(items, values) if output.is_rank or is_whole else np.full((2, items.queries), np.nan)
 
@@ -177,17 +187,25 @@ def _of_model(rows: _ItemRows, output: ModelOutput, relevance: Array) -> tuple[C
         skips = highest > items.lengths
         query = rows.items.query
         of_ranks = faults.of_ranks(output.column, rows.numbers(output.column), skips[query], lists.has_ties[query])
-        above = np.where(skips[query_of_hits], values[hits].clip(1, faults.LAST_RANK) - 1, above)
+        if skips.any():
+            stated = _stated_ranks(values, items, grades).clip(1, faults.LAST_RANK)
+            hits = hits._replace(above=np.where(skips[hits.query], stated - 1, hits.above))
     is_consecutive = (highest - lowest == items.lengths - 1) & ~lists.has_ties
     found: Columns = {
-        columns.HITS: hit_lists(query_of_hits, relevance.take(hits), above, tied, items.queries),
+        columns.HITS: as_lists(hits),
         columns.RETRIEVED: items.lengths,
-        columns.UNJUDGED: lists.share_of_top(np.isnan(relevance), columns.TOP),
+        columns.UNJUDGED: lists.unjudged_share(columns.TOP),
         columns.IS_WHOLE: np.full(items.queries, is_whole),
         columns.COUNTS_UP: is_consecutive & ((lowest == 0) | (lowest == 1)),
         columns.LOWEST: lowest,
     }
     return found, of_ranks
+
+
+def _stated_ranks(ranks: Array, items: Items, grades: Grades) -> Array:
+    """Of the hits, in their order."""
+    rows = np.flatnonzero(grades.is_relevant)
+    return ranks.take(rows[np.lexsort((ranks.take(rows), items.query.take(rows)))])
 
 
 def _are_whole(values: Array) -> bool:

@@ -1,7 +1,5 @@
 """The columns of the table that has one row for each query. A model's own go by `model_column`."""
 
-import polars as pl
-
 TOP = 10  # the first page of results, on which unjudged and tied items are looked for
 
 # Of the judgements
@@ -13,8 +11,6 @@ IDEAL = "role:ideal"  # the hits of a perfect model
 HITS = "hits"  # the relevant items that it retrieved, best first
 RETRIEVED = "retrieved"  # how many items it did
 UNJUDGED = "unjudged"  # the share of its first TOP that have no judgement
-# A hit has so many items ranked `above` it, and is one of `tied` items with its score.
-HIT = pl.Struct({"relevance": pl.Float64, "above": pl.UInt32, "tied": pl.UInt32})
 
 # These serve only while reading.
 IS_LISTED = "query:is listed"  # the evaluation's own dataset has a row of it

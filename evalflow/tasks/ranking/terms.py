@@ -5,41 +5,20 @@ Performance Measures Efficiently in the Presence of Tied Scores", 2008).
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
-import polars as pl
 
+from evalflow.engine.reductions import sums_by_cell
 from evalflow.engine.row_terms import RowTerms
 from evalflow.engine.sorting import starts_of_groups
 from evalflow.engine.terms import Array, Term, apply
+from evalflow.tasks.ranking.hits import Hits, from_lists
 
 # From an array of ranks, which start at 1, and any further arguments: what a relevant item is worth there.
 Discount = Callable[..., Any]
 Gain = Callable[[Array], Any]  # the same from an array of relevances
-
-
-class _Hits(NamedTuple):
-    """Relevant items, by query and then by place."""
-
-    query: Array
-    relevance: Array
-    above: Array
-    tied: Array
-    queries: int
-
-    def within(self, k: int | None) -> "_Hits":
-        """Those that can be among the first k."""
-        if k is None or (is_within := self.above < k).all():
-            return self
-        return self.where(is_within)
-
-    def where(self, condition: Array) -> "_Hits":
-        kept = np.flatnonzero(condition)
-        return _Hits(self.query[kept], self.relevance[kept], self.above[kept], self.tied[kept], self.queries)
-
-    def sum_by_query(self, values: Array) -> Array:
-        return np.bincount(self.query, values, self.queries).astype(np.float64)
 
 
 def sum_over_relevant(
@@ -88,24 +67,17 @@ def reciprocal(rank: Array) -> Array:
 
 
 def _hits_of(data: RowTerms, k: int | None, *, ideal: bool = False) -> Term:
-    return apply(_Hits.within, apply(_unpacked, data.roles["ideal" if ideal else "hits"]), k)
-
-
-def _unpacked(lists: pl.Series) -> _Hits:
-    query = np.repeat(np.arange(len(lists)), lists.list.len().to_numpy())
-    fields = lists.explode(empty_as_null=False).struct.unnest()
-    above, tied = (fields[name].to_numpy().astype(np.int64) for name in ("above", "tied"))
-    return _Hits(query, fields["relevance"].to_numpy(), above, tied, len(lists))
+    return apply(Hits.within, apply(from_lists, data.roles["ideal" if ideal else "hits"]), k)
 
 
 def _worth(discount: Discount, above: Array, arguments: tuple[Any, ...]) -> Array:
     """Of the places just below so many items."""
     if (places := above.max(initial=0) + 1) < len(above):  # looking up is quicker than a logarithm
-        return _worth(discount, np.arange(places), arguments)[above]
+        return _worth(discount, np.arange(places), arguments).take(above)
     return np.broadcast_to(discount(above + 1.0, *arguments), above.shape).astype(np.float64)
 
 
-def _mean_worth(hits: _Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
+def _mean_worth(hits: Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
     """Of each hit's place. A tied one is as likely at any of the tie's places, and those beyond k are worth nothing."""
     worth = _worth(discount, hits.above, arguments)
     if len(ties := np.flatnonzero(hits.tied > 1)):
@@ -118,29 +90,31 @@ def _mean_worth(hits: _Hits, k: int | None, discount: Discount, *arguments: Any)
     return worth
 
 
-def _sum_over_relevant(hits: _Hits, k: int | None, gain: Gain | None, discount: Discount, *arguments: Any) -> Array:
+def _sum_over_relevant(hits: Hits, k: int | None, gain: Gain | None, discount: Discount, *arguments: Any) -> Array:
     worth = _mean_worth(hits, k, discount, *arguments)
     return hits.sum_by_query(worth if gain is None else worth * gain(hits.relevance))
 
 
-def _sums_by_cutoff(hits: _Hits, cutoffs: tuple[int, ...], gain: Gain | None, discount: Discount) -> Array:
+def _sums_by_cutoff(hits: Hits, cutoffs: tuple[int, ...], gain: Gain | None, discount: Discount) -> Array:
     """By query and cutoff. An item that is not tied counts in full from its first cutoff on."""
     is_tied = hits.tied > 1
     ties = hits.where(is_tied)
-    of_ties = np.column_stack([_sum_over_relevant(ties.within(k), k, gain, discount) for k in cutoffs])
     if len(ties.query):
         hits = hits.where(~is_tied)
     worth = _worth(discount, hits.above, ()) * (1 if gain is None else gain(hits.relevance))
-    first_cutoff = np.searchsorted(cutoffs, np.arange(cutoffs[-1]), side="right")[hits.above]
-    sums = np.bincount(hits.query * len(cutoffs) + first_cutoff, worth, of_ties.size).reshape(of_ties.shape)
-    return np.asarray(of_ties + sums.cumsum(axis=1))
+    first_cutoff = np.searchsorted(cutoffs, np.arange(cutoffs[-1]), side="right").take(hits.above)
+    sums = sums_by_cell(first_cutoff * hits.queries + hits.query, worth, len(cutoffs) * hits.queries)
+    table = np.array(list(accumulate(sums.reshape(len(cutoffs), -1))))  # quicker than cumsum, for so few rows
+    if len(ties.query):
+        table += [_sum_over_relevant(ties.within(k), k, gain, discount) for k in cutoffs]
+    return table.T
 
 
 def _column(table: Array, index: int) -> Array:
     return table[:, index]
 
 
-def _sum_of_precisions(hits: _Hits, k: int | None) -> Array:
+def _sum_of_precisions(hits: Hits, k: int | None) -> Array:
     """At the jth place of a tie, a hit has those above the tie, itself, and a share of the j − 1 places before it."""
     count = len(hits.query)
     query_starts = starts_of_groups(hits.query)
@@ -156,7 +130,7 @@ def _sum_of_precisions(hits: _Hits, k: int | None) -> Array:
     return hits.sum_by_query((hits_above + 1) * one_over_rank + share_of_others * places_before_over_rank)
 
 
-def _at_first_relevant(hits: _Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
+def _at_first_relevant(hits: Hits, k: int | None, discount: Discount, *arguments: Any) -> Array:
     firsts = starts_of_groups(hits.query)
     worth = _worth(discount, hits.above[firsts], arguments)
     if len(ties := np.flatnonzero(hits.tied[firsts] > 1)):
@@ -183,5 +157,5 @@ def _mean_worth_of_first(case: list[int], k: int | None, discount: Discount, arg
     return float(worth[0] - none_yet @ (worth - np.append(worth[1:], 0)))
 
 
-def _has_tied_hit(hits: _Hits) -> Array:
+def _has_tied_hit(hits: Hits) -> Array:
     return hits.sum_by_query(hits.tied > 1) > 0
