@@ -17,8 +17,9 @@ def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.Dat
     marked = pl.concat([frame, pl.LazyFrame({_END: [True]})], how="diagonal", parallel=False)
     has_ended = False
     for batch in marked.collect_batches(chunk_size=rows):
-        has_ended = batch.height > 0 and batch[_END][-1] is True
-        yield (batch.head(-1) if has_ended else batch).drop(_END)
+        marks = batch.drop_in_place(_END)  # `drop` is a query, which would wait for the threads that are reading
+        has_ended = len(marks) > 0 and marks[-1] is True
+        yield batch.head(-1) if has_ended else batch
     if not has_ended:
         raise pl.exceptions.ComputeError("reading stopped before the last row")
 

@@ -140,7 +140,7 @@ def _with_comparable_ids(
     items = dict(zip(with_items, comparable(spec.item, *(schemas[name] for name in with_items)), strict=True))
     tables = []
     for source, dataset, query, first_row in zip(sources, opened, queries, first_rows, strict=False):
-        selected = [pl.col(ROW) + first_row, *query, *items.get(source.name, ())]
+        selected = [pl.col(ROW) + first_row if first_row else pl.col(ROW), *query, *items.get(source.name, ())]
         selected += [pl.selectors.by_name(each.name) for each in _inputs(source)]
         table: LazyTable = dataset.kept
         if source is sources[0] and KEPT in dataset.table.schema:  # a query that its filter leaves out is not lacking
