@@ -21,14 +21,13 @@ def derivative(term: Any, column: str) -> Any:
     second = term.arguments[-1]
     match term.function:
         case np.add:
-            return _plus(*slopes)
+            return plus(*slopes)
         case np.subtract:
-            return _plus(slopes[0], _times(slopes[1], -1))
+            return _minus(*slopes)
         case np.multiply:
-            return _plus(_times(slopes[0], second), _times(slopes[1], first))
+            return plus(times(slopes[0], second), times(slopes[1], first))
         case np.divide:  # (u / v)′ = (u′ − v′ × u / v) / v
-            through_divisor = _times(_times(slopes[1], -1), term)
-            return _times(_plus(slopes[0], through_divisor), 1 / second)
+            return _over(_minus(slopes[0], times(slopes[1], term)), second)
         case np.minimum | np.maximum:
             return np.where(term == first, *slopes)
     raise TypeError(
@@ -40,14 +39,32 @@ def is_number(value: Any, number: float) -> bool:
     return not isinstance(value, Term) and value == number
 
 
-def _plus(first: Any, second: Any) -> Any:
-    """This and `_times` leave out zeros and ones, each of which would cost an operation on every step."""
+# These leave out zeros, ones and double negations, each of which would cost an operation on every step.
+
+
+def plus(first: Any, second: Any) -> Any:
     if is_number(first, 0):
         return second
     return first if is_number(second, 0) else first + second
 
 
-def _times(slope: Any, factor: Any) -> Any:
+def times(slope: Any, factor: Any) -> Any:
     if is_number(slope, 0):
         return 0
     return factor if is_number(slope, 1) else slope * factor
+
+
+def _minus(first: Any, second: Any) -> Any:
+    if is_number(first, 0):
+        return second.arguments[0] if _is_negation(second) else -second
+    return first if is_number(second, 0) else first - second
+
+
+def _over(slope: Any, divisor: Any) -> Any:
+    if _is_negation(slope):  # the sign goes outside, where another may cancel it
+        return -(slope.arguments[0] / divisor)
+    return 0 if is_number(slope, 0) else slope / divisor
+
+
+def _is_negation(value: Any) -> bool:
+    return isinstance(value, Term) and value.function is np.negative

@@ -21,7 +21,7 @@ from evalflow.engine.reductions import sums_by_cell
 from evalflow.engine.runs import choose_bounds
 from evalflow.engine.sorting import sort_by_key, to_keys
 from evalflow.engine.step_queries import StepQuery
-from evalflow.engine.steps import Steps, to_cells, without_slices
+from evalflow.engine.steps import SortedRows, Steps, to_cells, without_slices
 from evalflow.engine.stretches import Stretch, cut_into_stretches, map_stretches, sample_of
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply, count_uses
 
@@ -71,9 +71,7 @@ class _Chunk(NamedTuple):
     """Consecutive rows of a sorted stretch, as one grouping sees them."""
 
     grouping: int  # its place in the ranking's queries
-    keys: Array
-    cells: Array
-    weights: Array | None
+    rows: SortedRows
 
 
 def answer(ranking: Ranking, runs: list[Any], workers: Workers) -> Iterator[tuple[Grouping, str, RankedAnswer]]:
@@ -149,7 +147,7 @@ def _scan(stretch: Stretch, ranking: Ranking, position: _Position, chunk_rows: i
     uses = []
     for grouping, queries in asked:
         states.append({key: query.start(grouping.size, grouping.buckets) for key, query in queries.items()})
-        uses.append(count_uses(term for query in queries.values() for term in query.terms if isinstance(term, Term)))
+        uses.append(count_uses(term for query in queries.values() for term in query.terms))
     above = [weights.copy() for weights in position.above]  # `Steps` adds each chunk to them
 
     if position.only_key is None:
@@ -157,13 +155,12 @@ def _scan(stretch: Stretch, ranking: Ranking, position: _Position, chunk_rows: i
     else:
         chunks = _tied_chunks(ranking, stretch, position.only_key)
     with np.errstate(all="ignore"):
-        for index, keys, cells, weights in chunks:
+        for index, rows in chunks:
             grouping, queries = asked[index]
-            steps = Steps(keys, cells, weights, above[index], position.totals[index], grouping.buckets)
+            steps = Steps(rows, above[index], position.totals[index], grouping.buckets)
             evaluator = TermEvaluator(steps.column, uses[index])
             for key, query in queries.items():
-                values = [evaluator[term] if isinstance(term, Term) else term for term in query.terms]
-                query.add(states[index][key], steps, *values)
+                query.add(states[index][key], steps, evaluator)
     return states
 
 
@@ -178,13 +175,14 @@ def _sorted_chunks(ranking: Ranking, pieces: Stretch, chunk_rows: int) -> Iterat
     while start < len(keys):
         last_key = keys[min(start + chunk_rows, len(keys)) - 1]
         stop = int(keys.searchsorted(last_key, side="right"))  # tied rows stay in one chunk
+        has_ties = bool((keys[start + 1 : stop] == keys[start : stop - 1]).any())
         weights = None if ranking.weight is None else columns[-1][start:stop]
         cells = {grouping: column[start:stop] for grouping, column in zip(ranking.stored, columns[1:], strict=False)}
         for index, grouping in enumerate(ranking.queries):
             own_cells = (
                 without_slices(cells[grouping.finer], grouping.buckets) if grouping.finer in cells else cells[grouping]
             )
-            yield _Chunk(index, keys[start:stop], own_cells, weights)
+            yield _Chunk(index, SortedRows(keys[start:stop], own_cells, weights, has_ties))
         start = stop
 
 
@@ -193,4 +191,4 @@ def _tied_chunks(ranking: Ranking, stretch: Stretch, key: int) -> Iterator[_Chun
     for index, table in enumerate(_weigh(stretch, ranking)):
         cells = np.flatnonzero(table)
         if len(cells):
-            yield _Chunk(index, np.full(len(cells), key), cells, table.take(cells))
+            yield _Chunk(index, SortedRows(np.full(len(cells), key), cells, table.take(cells), has_ties=True))

@@ -1,31 +1,31 @@
 """What formulas ask of the steps of a ROC curve: a mean over the positives, a peak, or quantiles.
 
-For each stretch of scores, ranking.py calls a query's `start`, and then `add` with each chunk's steps and the values of
-the query's `terms` at them. At the end, `join` makes one answer of the stretches' states, highest scores first.
+For each stretch of scores, ranking.py calls a query's `start`, and then `add` with each chunk's steps and an evaluator
+of the query's `terms` there. At the end, `join` makes one answer of the stretches' states, highest scores first.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalflow.engine.derivatives import derivative, is_number
+from evalflow.engine.derivatives import derivative, is_number, plus, times
 from evalflow.engine.steps import NEGATIVE, POSITIVE, Step, Steps
-from evalflow.engine.terms import Array, Term, apply
+from evalflow.engine.terms import Array, Term, TermEvaluator, apply
 
-# The three counts that a row adds its weight to, for a negative and for a positive. The order is that of `_Slopes`.
-_COUNTS_OF_NEGATIVES = Step.false_positives, Step.tied_negatives, Step.negatives
-_COUNTS_OF_POSITIVES = Step.true_positives, Step.tied_positives, Step.positives
+_SAME_AT_EVERY_STEP = {Step.positives.key, Step.negatives.key, Step.slice.key}  # of a slice
 
 
-class _Slopes(NamedTuple):
-    """The derivatives of a term by one class's counts: an array by step, or a number where it is constant."""
+class _Effects(NamedTuple):
+    """What a row of one class does to the sum: terms, or the number 0. See `MeanOverPositives` for the numbering."""
 
-    by_cumulative: Any  # the count at or above the threshold
-    by_tied: Any  # the count at the threshold
-    by_total: Any  # the count in the whole slice
+    at_own_step: Any  # those that need no sum over steps
+    if_tied: Any  # effect 3 of a negative, which counts as tied only in a group of tied scores
+    by_cumulative: Any  # the slope of effect 2, unless that is in `at_own_step`
+    by_total: Any  # the slope of effect 4
 
 
 class MeanState(NamedTuple):
@@ -57,13 +57,27 @@ class MeanOverPositives:
     value: Term
     with_influence: bool
 
+    @property
+    def terms(self) -> Sequence[Term]:
+        effects = chain(*self._effects) if self.with_influence else ()
+        return self.value, *(each for each in effects if isinstance(each, Term))
+
     @cached_property
-    def terms(self) -> Sequence[Any]:
-        """The term, then its slopes for the negatives, then those for the positives."""
-        if not self.with_influence:
-            return (self.value,)
-        counts = *_COUNTS_OF_NEGATIVES, *_COUNTS_OF_POSITIVES
-        return self.value, *(derivative(self.value, count.key) for count in counts)
+    def _effects(self) -> tuple[_Effects, _Effects]:
+        """Of a negative, and of a positive."""
+        of_negative = self._through_counts(Step.false_positives, Step.tied_negatives, Step.negatives)
+        of_positive = self._through_counts(Step.true_positives, Step.tied_positives, Step.positives)
+        at_own_step = reduce(plus, [self.value, of_positive.at_own_step, of_positive.if_tied])
+        return of_negative, of_positive._replace(at_own_step=at_own_step, if_tied=0)
+
+    def _through_counts(self, cumulative: Term, tied: Term, total: Term) -> _Effects:
+        by_cumulative, by_tied, by_total = (derivative(self.value, count.key) for count in (cumulative, tied, total))
+        effects = _Effects(0, times(by_tied, Step.tied_positives), by_cumulative, by_total)
+        if isinstance(by_cumulative, Term) and not by_cumulative.columns <= _SAME_AT_EVERY_STEP:
+            return effects
+        # With a constant slope, as that of ROC AUC is, effect 2 needs only the positives from this step on.
+        positives_from_here = Step.positives - Step.true_positives + Step.tied_positives
+        return effects._replace(at_own_step=times(by_cumulative, positives_from_here), by_cumulative=0)
 
     def start(self, slices: int, buckets: int) -> MeanState:
         return MeanState(
@@ -73,13 +87,26 @@ class MeanOverPositives:
             total_effect=np.zeros((2, slices)),
         )
 
-    def add(self, state: MeanState, steps: Steps, value: Array, *slopes: Any) -> None:
-        state.total[steps.slices] += steps.sum_by_slice(steps.tied_positives * value)
+    def add(self, state: MeanState, steps: Steps, at_steps: TermEvaluator) -> None:
+        def values_of(term: Any) -> Any:
+            return at_steps[term] if isinstance(term, Term) else term
+
+        state.total[steps.slices] += steps.sum_by_slice(steps.tied_positives * at_steps[self.value])
         if not self.with_influence:
             return
-        effects = np.empty((steps.count, 2))  # by step and class, for one unit of weight
-        effects[:, NEGATIVE] = _effects(state, steps, NEGATIVE, 0.0, _Slopes(*slopes[:3]))
-        effects[:, POSITIVE] = _effects(state, steps, POSITIVE, value, _Slopes(*slopes[3:]))
+        # By step and class, for one unit of weight.
+        if any(isinstance(each.by_cumulative, Term) for each in self._effects):
+            effects = _cumulative_effects(state, steps, [values_of(each.by_cumulative) for each in self._effects])
+        else:
+            effects = np.zeros((steps.count, 2))
+        for of_class, own in enumerate(self._effects):
+            if not is_number(own.at_own_step, 0):
+                effects[:, of_class] += values_of(own.at_own_step)
+            if steps.has_ties and not is_number(own.if_tied, 0):
+                effects[:, of_class] += values_of(own.if_tied) * steps.is_tie
+            if not is_number(own.by_total, 0):
+                of_steps = steps.tied_positives * values_of(own.by_total)
+                state.total_effect[of_class, steps.slices] += steps.sum_by_slice(of_steps)
         of_rows = effects.take(steps.step_and_class, mode="wrap")  # the quickest mode; no place is out of range
         if steps.weights is not None:
             of_rows *= steps.weights
@@ -96,31 +123,24 @@ class MeanOverPositives:
         return np.sum([state.total for state in states], axis=0), influence
 
 
-def _effects(state: MeanState, steps: Steps, of_class: int, effects: Any, slopes: _Slopes) -> Any:
-    """Adds effects 2 and 3 of one class at each step to `effects`, which is effect 1. Sums for `join` go to `state`."""
-    positives = steps.tied_positives
-    if not _is_zero(slopes.by_cumulative):
-        # Effect 2 sums over the steps from this one on, which are yet to be read. That is the sum over all steps, which
-        # `join` adds, less the sum over the earlier steps, which is taken away here.
-        less_earlier = positives * slopes.by_cumulative
-        if len(steps.slices) > 1 and not np.isfinite(less_earlier.sum()):
-            # A slice of one class has no value, and the running sum would carry that into the slices after it.
-            np.nan_to_num(less_earlier, copy=False, posinf=0, neginf=0)
-        less_earlier -= steps.cumulative(less_earlier, state.cumulative_effect[of_class])
-        effects = less_earlier if _is_zero(effects) else less_earlier + effects
-    if not _is_zero(slopes.by_tied):
-        if of_class == POSITIVE:
-            effects = effects + positives * slopes.by_tied
-        elif steps.has_ties:
-            effects = effects + positives * slopes.by_tied * steps.is_tie
-    if not _is_zero(slopes.by_total):
-        state.total_effect[of_class, steps.slices] += steps.sum_by_slice(positives * slopes.by_total)
+def _cumulative_effects(state: MeanState, steps: Steps, slopes: Sequence[Any]) -> Array:
+    """Effect 2, by step and class. The later chunks are yet to be read, so it lacks the sum over the whole stretch."""
+    effects = np.empty((steps.count, 2))
+    for of_class, slope in enumerate(slopes):
+        np.multiply(steps.tied_positives, slope, out=effects[:, of_class])
+    both = effects.view(np.complex128).ravel()  # a running sum of complex numbers does two in the time of one
+    in_chunk = steps.sum_by_slice(both)
+    if len(steps.slices) > 1 and not np.isfinite(in_chunk).all():
+        # A slice of one class has no value, and the running sum would carry that into other slices.
+        np.nan_to_num(effects, copy=False, posinf=0, neginf=0)
+        in_chunk = steps.sum_by_slice(both)
+    before = state.cumulative_effect[NEGATIVE, steps.slices] + 1j * state.cumulative_effect[POSITIVE, steps.slices]
+    after = before + in_chunk
+    state.cumulative_effect[:, steps.slices] = after.real, after.imag
+    # The sum runs backwards. It must enter each slice at −after, and has left the next one at −before.
+    both[steps.lasts] += np.append(before[1:], 0) - after
+    np.cumsum(both[::-1], out=both[::-1])
     return effects
-
-
-def _is_zero(value: Any) -> bool:
-    """Whether it is the plain number 0, for which the work can be skipped."""
-    return not isinstance(value, np.ndarray) and is_number(value, 0)
 
 
 class PeakState(NamedTuple):
@@ -135,17 +155,18 @@ class Peak:
     value: Term
 
     @property
-    def terms(self) -> Sequence[Any]:
+    def terms(self) -> Sequence[Term]:
         return self.value, Step.score
 
     def start(self, slices: int, buckets: int) -> PeakState:
         return PeakState(value=np.full(slices, -np.inf), score=np.full(slices, np.inf))
 
-    def add(self, state: PeakState, steps: Steps, value: Array, score: Array) -> None:
+    def add(self, state: PeakState, steps: Steps, at_steps: TermEvaluator) -> None:
+        value = at_steps[self.value]
         best = np.fmax.reduceat(value, steps.starts)
         is_better = best > state.value[steps.slices]  # on a draw the earlier chunk stays, as its scores are higher
         if is_better.any():
-            scores_at_best = np.where(value == steps.spread(best), score, -np.inf)
+            scores_at_best = np.where(value == steps.spread(best), at_steps[Step.score], -np.inf)
             highest = np.maximum.reduceat(scores_at_best, steps.starts)
             state.value[steps.slices[is_better]] = best[is_better]
             state.score[steps.slices[is_better]] = highest[is_better]
@@ -169,18 +190,19 @@ class ScoresAtShares:
         return apply(np.take, self.shares, Step.slice, axis=0)
 
     @property
-    def terms(self) -> Sequence[Any]:
+    def terms(self) -> Sequence[Term]:
         return Step.true_positives, Step.positives, Step.score
 
     def start(self, slices: int, buckets: int) -> Array:
         return np.full(self.shares.shape, np.nan)
 
-    def add(self, state: Array, steps: Steps, reached: Array, positives: Array, score: Array) -> None:
+    def add(self, state: Array, steps: Steps, at_steps: TermEvaluator) -> None:
+        reached, positives, score = (at_steps[term] for term in self.terms)
         # Complex numbers sort by their real part and then by the imaginary one, so one search serves all slices.
         in_order = steps.spread(steps.slices) + 1j * reached
         totals = np.broadcast_to(positives, steps.count)[steps.starts]
         first = in_order.searchsorted(steps.slices[:, None] + 1j * (self.shares[steps.slices] * totals[:, None]))
-        is_reached = first < np.append(steps.starts[1:], steps.count)[:, None]
+        is_reached = first <= steps.lasts[:, None]
         state[steps.slices] = np.fmax(state[steps.slices], np.where(is_reached, score.take(first, mode="clip"), np.nan))
 
     def join(self, states: Sequence[Array], weights: Sequence[Array]) -> Array:

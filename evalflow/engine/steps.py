@@ -13,8 +13,8 @@ add only negatives, so no mean over positives and no corner of the curve lies th
 A formula is written in the terms of `Step`, and `Steps` computes them. step_queries.py reduces them to a metric.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from evalflow.engine.terms import Array, Term
 
 NEGATIVE = 0  # the places of the classes on an axis of classes
 POSITIVE = 1
+_NONE = np.zeros(1)  # at every step, by broadcasting
 
 
 class Step:
@@ -51,68 +52,94 @@ def without_slices(cells: Array, buckets: int) -> Array:
     return cells & (2 * buckets - 1)  # a power of two, less one
 
 
+class SortedRows(NamedTuple):
+    """In descending order of score."""
+
+    keys: Array
+    cells: Array
+    weights: Array | None
+    has_ties: bool
+
+
 class Steps:
     """The steps within one chunk of sorted rows: those of the chunk's first slice, then those of its second, ..."""
 
-    def __init__(self, keys: Array, cells: Array, weights: Array | None, above: Array, totals: Array, buckets: int):
+    def __init__(self, rows: SortedRows, above: Array, totals: Array, buckets: int):
         """`above` and `totals` are weights by class and slice: of the rows before this chunk, and of all rows.
 
         `above` is brought up to date in place, for the next chunk.
         """
-        self._keys = keys
+        self._keys, cells, weights, self.has_ties = rows
         self._totals = totals
-        self._order: Array | None = None  # the places in `keys` of the rows, once they are grouped by slice
+        self._order: Array | None = None  # the places in `rows`, once they are grouped by slice
         slice_shift = buckets.bit_length()  # a slice has 2 × buckets cells, which is a power of two
 
-        ties = keys[1:] == keys[:-1]  # whether each row is tied with the next
-        self.has_ties = bool(ties.any())
-        last_rows = np.array([len(keys) - 1])  # of each slice
+        last_rows = np.array([len(cells) - 1])  # of each slice
         if (slice_count := totals.shape[1]) > 1:
             # A stable sort keeps the order of scores within each slice. Of short integers, it is a radix sort.
             self._order = np.argsort((cells >> slice_shift).astype(np.min_scalar_type(slice_count)), kind="stable")
-            cells = cells.take(self._order)
-            weights = None if weights is None else weights.take(self._order)
+            cells = self._by_slice(cells)
+            weights = None if weights is None else self._by_slice(weights)
             slice_of_row = cells >> slice_shift
             last_rows = np.append(np.flatnonzero(slice_of_row[1:] != slice_of_row[:-1]), last_rows)
-            if self.has_ties:
-                keys = keys.take(self._order)
-                ties = keys[1:] == keys[:-1]
-                ties[last_rows[:-1]] = False
 
         # By row.
         self.cells = cells.astype(np.intp)
         self.weights = weights
-        is_positive = (cells & 1).astype(bool)
-        self._tied_to_previous = np.concatenate([[False], ties, [False, False]])  # with two places past the last row
+        is_positive = (cells.astype(np.uint8) & 1).view(bool)
+        self._tied_to_previous = np.zeros(len(cells) + 2, dtype=bool)  # with two places past the last row
+        if self.has_ties:
+            keys = self._by_slice(self._keys)
+            np.equal(keys[1:], keys[:-1], out=self._tied_to_previous[1:-2])
+            self._tied_to_previous[last_rows + 1] = False
         is_end = _ends_of_steps(is_positive, self._tied_to_previous, last_rows)
         self.step_and_class = _places_by_step_and_class(is_positive, is_end)
         self._end_rows = np.flatnonzero(is_end)
 
         # By slice, of those that have rows in this chunk.
         self.slices = self.cells[last_rows] >> slice_shift
-        stops = self._end_rows.searchsorted(last_rows) + 1
-        self._lengths = np.diff(stops, prepend=0)
-        self.starts = stops - self._lengths  # each slice's first step
+        self.lasts = self._end_rows.searchsorted(last_rows)  # each slice's last step
+        self.starts = np.append(0, self.lasts[:-1] + 1)  # and its first
+        self._lengths = self.lasts + 1 - self.starts
 
         # By class and step.
         self.count = len(self._end_rows)
-        self._in_step = self._weights_in_steps(is_positive)
-        self._false_positives = self.cumulative(self._in_step[NEGATIVE], above[NEGATIVE])
-        self._true_positives = self.cumulative(self._in_step[POSITIVE], above[POSITIVE])
+        if weights is None and not self.has_ties:
+            self._count_untied_rows(is_positive[last_rows], above)
+        else:
+            negatives, positives = np.bincount(self.step_and_class, weights, 2 * self.count).reshape(-1, 2).T
+            # The weight of each step's positives, all of which are at its threshold.
+            self.tied_positives = np.ascontiguousarray(positives, dtype=np.float64)
+            self._tied_negatives = negatives * self.is_tie if self.has_ties else _NONE
+            self._true_positives = self._cumulative(positives, above[POSITIVE])
+            self._false_positives = self._cumulative(negatives, above[NEGATIVE])
 
-    def _weights_in_steps(self, is_positive: Array) -> Sequence[Array]:
-        """Of the negatives, and of the positives."""
-        if self.weights is not None or self.has_ties:
-            return tuple(np.bincount(self.step_and_class, self.weights, 2 * self.count).reshape(-1, 2).T)
-        positives = is_positive.take(self._end_rows).astype(np.intp)  # without ties, only its last row can be one
-        return np.diff(self._end_rows, prepend=-1) - positives, positives
+    def _by_slice(self, of_rows: Array) -> Array:
+        return of_rows if self._order is None else of_rows.take(self._order, mode="wrap")  # the quickest mode
 
-    def cumulative(self, of_steps: Array, carried: Array) -> Array:
+    def _count_untied_rows(self, ends_in_positive: Array, above: Array) -> None:
+        """The usual case needs no sums: every step has one positive, except perhaps a slice's last."""
+        without_positive = self.lasts[~ends_in_positive]
+        self.tied_positives = np.ones(self.count)
+        self.tied_positives[without_positive] = 0
+        self._tied_negatives = _NONE
+
+        self._true_positives = np.arange(1.0, self.count + 1)
+        self._true_positives += self.spread(above[POSITIVE, self.slices] - self.starts)
+        self._true_positives[without_positive] -= 1
+
+        rows_of_earlier_slices = np.append(0, self._end_rows[self.lasts[:-1]] + 1)
+        self._false_positives = self._end_rows.astype(np.float64)
+        self._false_positives += self.spread(above[:, self.slices].sum(axis=0) + 1 - rows_of_earlier_slices)
+        self._false_positives -= self._true_positives
+        above[:, self.slices] = self._false_positives[self.lasts], self._true_positives[self.lasts]
+
+    def _cumulative(self, of_steps: Array, carried: Array) -> Array:
         """Cumulative sums within each slice. They go on from `carried`, which is brought up to date in place."""
         sums = np.cumsum(of_steps).astype(np.float64, copy=False)
-        of_earlier_slices = np.concatenate([[0], sums[self.starts[1:] - 1]])
+        of_earlier_slices = np.append(0, sums[self.lasts[:-1]])
         sums += self.spread(carried[self.slices] - of_earlier_slices)
-        carried[self.slices] = sums[self.starts + self._lengths - 1]
+        carried[self.slices] = sums[self.lasts]
         return sums
 
     def spread(self, of_slices: Array) -> Array:
@@ -121,11 +148,6 @@ class Steps:
 
     def sum_by_slice(self, of_steps: Array) -> Array:
         return np.asarray(np.add.reduceat(of_steps, self.starts))
-
-    @cached_property
-    def tied_positives(self) -> Array:
-        """The weight of each step's positives, all of which are at its threshold."""
-        return np.ascontiguousarray(self._in_step[POSITIVE], dtype=np.float64)
 
     @cached_property
     def is_tie(self) -> Array:
@@ -145,7 +167,7 @@ class Steps:
             case Step.tied_positives.key:
                 return self.tied_positives
             case Step.tied_negatives.key:
-                return np.asarray(self._in_step[NEGATIVE] * self.is_tie if self.has_ties else [0.0])
+                return self._tied_negatives
             case Step.positives.key:
                 return self.spread(self._totals[POSITIVE, self.slices])
             case Step.negatives.key:
@@ -166,7 +188,8 @@ def _ends_of_steps(is_positive: Array, tied_to_previous: Array, last_rows: Array
 
 def _places_by_step_and_class(is_positive: Array, is_end: Array) -> Array:
     """2 × step + class for each row. The changes from row to row fit in bytes, so only their sum needs a wide array."""
-    changes = np.diff(is_positive.view(np.int8), prepend=np.int8(0))
-    changes[1:] += is_end[:-1].view(np.int8) * 2
+    of_class = is_positive.view(np.int8)
+    changes = of_class.copy()
+    changes[1:] += is_end[:-1].view(np.int8) * 2 - of_class[:-1]
     places = changes.astype(np.intp)
     return np.cumsum(places, out=places)

@@ -28,7 +28,7 @@ class Hits(NamedTuple):
 
     def where(self, condition: Array) -> "Hits":
         kept = np.flatnonzero(condition)
-        return Hits(*(each.take(kept) for each in (self.query, self.relevance, self.above, self.tied)), self.queries)
+        return Hits(self.query[kept], self.relevance[kept], self.above[kept], self.tied[kept], self.queries)
 
     def sum_by_query(self, values: Array) -> Array:
         return sums_by_cell(self.query, values, self.queries)
