@@ -14,11 +14,8 @@ _FEW_ROWS = 0.25
 
 
 def sums_by_cell(cell: Array, amount: Array | None, cells: int) -> Array:
-    """As `np.bincount`, which first searches the cells for their range, and makes the other threads wait meanwhile."""
-    sums = np.zeros(cells)
-    # With any other types, `add.at` would be many times slower.
-    np.add.at(sums, cell.astype(np.intp, copy=False), 1.0 if amount is None else amount.astype(np.float64, copy=False))
-    return sums
+    """Always floats. `np.add.at` is as quick on one thread, but makes the others wait meanwhile."""
+    return np.bincount(cell, amount, cells).astype(np.float64, copy=False)
 
 
 class Reduction(Protocol):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalflow.engine.derivatives import derivative, is_number, plus, times
+from evalflow.engine.reductions import sums_by_cell
 from evalflow.engine.steps import NEGATIVE, POSITIVE, Step, Steps
 from evalflow.engine.terms import Array, Term, TermEvaluator, apply
 
@@ -110,7 +111,7 @@ class MeanOverPositives:
         of_rows = effects.take(steps.step_and_class, mode="wrap")  # the quickest mode; no place is out of range
         if steps.weights is not None:
             of_rows *= steps.weights
-        np.add.at(state.influence.reshape(-1), steps.cells, of_rows)
+        state.influence.reshape(-1)[:] += sums_by_cell(steps.cells, of_rows, state.influence.size)
 
     def join(self, states: Sequence[MeanState], weights: Sequence[Array]) -> tuple[Array, Array]:
         """The sum by slice, and the influences. Those and each stretch's `weights` are by slice, bucket and class."""
@@ -139,8 +140,9 @@ def _cumulative_effects(state: MeanState, steps: Steps, slopes: Sequence[Any]) -
     state.cumulative_effect[:, steps.slices] = after.real, after.imag
     # The sum runs backwards. It must enter each slice at −after, and has left the next one at −before.
     both[steps.lasts] += np.append(before[1:], 0) - after
-    np.cumsum(both[::-1], out=both[::-1])
-    return effects
+    sums = np.empty_like(effects)  # in place, it would make the other threads wait
+    np.cumsum(both[::-1], out=sums.view(np.complex128).ravel()[::-1])
+    return sums
 
 
 class PeakState(NamedTuple):

@@ -191,5 +191,4 @@ def _places_by_step_and_class(is_positive: Array, is_end: Array) -> Array:
     of_class = is_positive.view(np.int8)
     changes = of_class.copy()
     changes[1:] += is_end[:-1].view(np.int8) * 2 - of_class[:-1]
-    places = changes.astype(np.intp)
-    return np.cumsum(places, out=places)
+    return np.cumsum(changes.astype(np.intp))
