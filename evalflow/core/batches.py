@@ -1,8 +1,11 @@
 """Reads a lazy frame in batches, all the way or not at all; and counts its rows."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 _END = "evalflow:end"
 
@@ -22,6 +25,13 @@ def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.Dat
         yield batch.head(-1) if has_ended else batch
     if not has_ended:
         raise pl.exceptions.ComputeError("reading stopped before the last row")
+
+
+def as_array(column: pl.Series) -> NDArray[Any]:
+    """A batch's column mostly lies in a few chunks. NumPy joins them in memory that was used before, and Polars not."""
+    if column.n_chunks() == 1 or column.has_nulls():
+        return column.to_numpy()
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
 
 
 def length_of(frame: pl.LazyFrame) -> int:

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from evalflow.core.batches import as_array
 from evalflow.data.text_words import BLOCK_BYTES, WORD_BYTES, TextWords, past_the_end
 from evalflow.engine.terms import Array
 
@@ -38,7 +39,7 @@ def hash_rows(columns: Sequence[pl.Series], known: Mapping[str, TextWords] | Non
 
 def quick_hash(columns: Iterable[pl.Series]) -> Array:
     """Polars' own, so only for comparing rows within one run."""
-    hashes: Array = reduce(np.add, (column.hash(seed).to_numpy() for seed, column in enumerate(columns)))
+    hashes: Array = reduce(np.add, (as_array(column.hash(seed)) for seed, column in enumerate(columns)))
     return hashes
 
 

@@ -1,12 +1,13 @@
 """Collapses whole queries to one row each: its own columns, and where each model put its relevant items."""
 
 from collections.abc import Iterator
-from functools import reduce
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from evalflow.core.batches import as_array
 from evalflow.core.columns import KEPT, ROW, model_column
 from evalflow.data.hashing import quick_hash
 from evalflow.data.inputs import Input
@@ -37,16 +38,20 @@ class Contents(NamedTuple):
     attributes: list[Input]  # with one value for each query, such as a slice or a weight
 
 
-class _ItemRows(NamedTuple):
+@dataclass(eq=False)
+class _ItemRows:
     """One dataset's rows of these queries."""
 
     source: Contents
     frame: pl.DataFrame
     items: Items
+    _numbers: dict[str, Array] = field(default_factory=dict)
 
     def numbers(self, column: Input) -> Array:
         """NaN stands for a blank."""
-        return self.frame[column.name].to_numpy()
+        if column.name not in self._numbers:
+            self._numbers[column.name] = as_array(self.frame[column.name])
+        return self._numbers[column.name]
 
     def with_item_ids(self) -> pl.DataFrame:
         return self.frame.select(self.source.item).with_columns(query=self.items.query)
@@ -54,7 +59,6 @@ class _ItemRows(NamedTuple):
 
 def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> pl.DataFrame:
     """The first source is the evaluation's own dataset. Only that still has the rows that its filter leaves out."""
-    frames = tuple(frame.rechunk() for frame in frames)  # so that NumPy can read a column without a copy
     queries, numbers = _number_queries(frames, key)
     count = len(queries)
     tables = [
@@ -86,9 +90,8 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
             found |= {model_column(output.model, role): values for role, values in of_model.items()}
             noted += of_ranks
         broken += [faults.where_broken(each, rows.frame, rows.items.query, key) for each in noted if each.where.any()]
-    return queries.with_columns(*(pl.Series(name, values) for name, values in found.items())).with_columns(
-        faults.first_of_each_query(broken, count).alias(columns.FAULT)
-    )
+    found[columns.FAULT] = faults.first_of_each_query(broken, count)
+    return queries.hstack([pl.Series(name, values) for name, values in found.items()])
 
 
 def _number_queries(frames: tuple[pl.DataFrame, ...], key: list[str]) -> tuple[pl.DataFrame, list[Array]]:
@@ -96,7 +99,7 @@ def _number_queries(frames: tuple[pl.DataFrame, ...], key: list[str]) -> tuple[p
     ids = pl.concat(pl.DataFrame([frame[name] for name in (ROW, *key)]) for frame in frames)
     # A query's rows mostly stand together, and then only the first of each stretch need be looked at.
     starts = _starts_of_stretches([ids[name] for name in key])
-    queries = pl.DataFrame([column.gather(starts) for column in ids])
+    queries = ids[pl.Series(starts, dtype=pl.get_index_type())]
     of_stretches = np.arange(len(starts))
     if not are_distinct(quick_hash(queries[name] for name in key)):
         numbered = queries.with_row_index("stretch")
@@ -110,8 +113,10 @@ def _number_queries(frames: tuple[pl.DataFrame, ...], key: list[str]) -> tuple[p
 
 
 def _starts_of_stretches(key: list[pl.Series]) -> Array:
-    is_start = np.ones(len(key[0]), dtype=bool)
-    is_start[1:] = reduce(np.logical_or, (column[1:].ne_missing(column[:-1]).to_numpy() for column in key))
+    is_start = np.zeros(len(key[0]), dtype=bool)
+    for column in key:
+        lengths = column.rle().struct.field("len").to_numpy()
+        is_start[lengths.cumsum(dtype=np.intp) - lengths] = True
     return np.flatnonzero(is_start)
 
 

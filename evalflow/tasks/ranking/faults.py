@@ -18,6 +18,7 @@ LAST_RANK = 10**9  # places are kept as 32-bit integers
 CHECK_IDS = "Check that the datasets spell their ids alike."
 _RULE = ("subject", "fault", "remedy")
 _RECORD = pl.Struct({**dict.fromkeys(_RULE, pl.String), ROW: pl.Int64, "shown": pl.String})
+_NO_FAULT = pl.Series(dtype=_RECORD)
 _AS_SCORE = "If only the order matters, derive a score under the dataset's `columns`, as in `score: -{column}`."
 
 
@@ -76,9 +77,9 @@ def where_broken(fault: Fault, frame: pl.DataFrame, query: Array, key: Sequence[
     return frame.filter(fault.where).select(record=record).with_columns(query=query[fault.where])
 
 
-def first_of_each_query(broken: list[pl.DataFrame], queries: int) -> pl.Series | pl.Expr:
+def first_of_each_query(broken: list[pl.DataFrame], queries: int) -> pl.Series:
     if not broken:
-        return pl.lit(None, _RECORD)
+        return _NO_FAULT.clear(queries)
     first = pl.concat(broken).unique("query", keep="first")
     numbers = pl.DataFrame({"query": np.arange(queries)})
     return numbers.join(first, on="query", how="left", maintain_order="left")["record"]
