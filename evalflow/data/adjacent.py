@@ -40,10 +40,11 @@ def stand_together(frame: pl.LazyFrame, key: Sequence[str]) -> bool:
 def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Iterator[pl.DataFrame]:
     """Consecutive rows that are cut only between groups."""
     schema = frame.collect_schema()
+    hashed = hash_of(key)
     waiting = pl.DataFrame(schema=schema)
     for batch in all_batches(frame, max(portion_bytes // bytes_of_row(schema), 1)):
-        cut = _start_of_last_group(batch, key)  # that group may go on in the next batch
-        if cut or _start_of_last_group(pl.concat([waiting.tail(1), batch.head(1)]), key):
+        cut = _start_of_last_group(batch, hashed)  # that group may go on in the next batch
+        if cut or _start_of_last_group(pl.concat([waiting.tail(1), batch.head(1)]), hashed):
             yield pl.concat([waiting, batch.head(cut)])
             waiting = batch.slice(cut)
         else:
@@ -51,9 +52,9 @@ def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Ite
     yield waiting
 
 
-def _start_of_last_group(batch: pl.DataFrame, key: Sequence[str]) -> int:
+def _start_of_last_group(batch: pl.DataFrame, hashed: pl.Expr) -> int:
     for tail in (batch.tail(_USUAL_GROUP), batch):
-        hashes = tail.select(hash_of(key)).to_series().to_numpy()
+        hashes = tail.select(hashed).to_series().to_numpy()
         if start := int(starts_of_groups(hashes).max(initial=0)):
             return len(batch) - len(tail) + start
     return 0

@@ -54,14 +54,9 @@ def in_order(labels: Iterable[str]) -> list[str]:
 
 def read_labels(table: LazyTable, columns: Sequence[Input]) -> dict[Input, dict[Any, str]]:
     """For each column, the label that each of its values stands for. Empty cells are left out."""
-
-    def distinct(column: Input) -> Question:
-        values = column.values.unique().drop_nulls().head(MAX_CLASSES + 1)
-        return Question(lambda part: part.select(values), "labels", [values])
-
     labels = {}
-    for column, found in zip(columns, table.ask_once(*map(distinct, columns)), strict=True):
-        values = found.to_series().unique()
+    for column in columns:
+        values = _distinct_values(table, column)
         if len(values) > MAX_CLASSES:
             raise DataError(
                 f"Column {column.column!r} has more than {MAX_CLASSES:,} distinct values, such as "
@@ -70,6 +65,18 @@ def read_labels(table: LazyTable, columns: Sequence[Input]) -> dict[Input, dict[
         pairs = zip(values, spellings(values), strict=True)
         labels[column] = {value: label for value, label in pairs if value == value and label}  # NaN is not itself
     return labels
+
+
+def _distinct_values(table: LazyTable, column: Input) -> pl.Series:
+    def answer(values: pl.Expr) -> pl.Series:
+        (found,) = table.ask_once(Question(lambda part: part.select(values), "labels", [values]))
+        return found.to_series().unique().drop_nulls()
+
+    if table.schema[column.name].is_integer():  # the ends of 0 and 1 are found in a quarter of the time
+        ends = answer(column.values.min().append(column.values.max()))
+        if ends.is_empty() or max(ends) - min(ends) <= 1:
+            return ends
+    return answer(column.values.unique().drop_nulls().head(MAX_CLASSES + 1))
 
 
 def without_empty_spellings(

@@ -22,7 +22,7 @@ _MOST_SORTS = 64
 def tally_by_class(data: Summary, holds: Term, wanted: slice) -> Value:
     """The weight of the rows where a condition holds, for each wanted class as the last axis."""
     entries = apply(_true_entries, holds)
-    categories = Categories(apply(_classes_of, entries), len(data.classes), apply(_rows_of, entries), wanted)
+    categories = Categories((apply(_classes_of, entries),), len(data.classes), apply(_rows_of, entries), wanted)
     return data.replicates.sums(None, categories, with_squared=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalflow.core.effective_size import effective_size
 from evalflow.engine.grouping import Grouping
+from evalflow.engine.margins import split_cells
 from evalflow.engine.reductions import Reduction, Sums
 from evalflow.engine.step_queries import StepQuery
 from evalflow.engine.store import ReductionStore
@@ -23,9 +24,9 @@ LEFT_OUT = slice(2, None)  # each bucket left out in turn
 class Categories(NamedTuple):
     """How a sum is split along its last axis."""
 
-    code: Term | None = None  # each row's category, from 0
-    size: int = 1
-    # Where a row may be in several categories: `code` lists each row's, and this gives the row of each item.
+    codes: tuple[Term, ...] = ()  # each row's category, from 0; with two of them, every pair is a category
+    size: int = 1  # of each
+    # Where a row may be in several categories: the code lists each row's, and this gives the row of each item.
     rows: Term | None = None
     wanted: slice = slice(None)  # the others are summed in the same pass, but get no replicates
 
@@ -122,7 +123,7 @@ class Replicates:
     def _by_bucket(self, term: Term | None, categories: Categories, weight: Term | None, buckets: int) -> Value:
         """Sums by bucket, slice and category."""
         grouping = self.grouping.finer or self.grouping
-        size = categories.size
+        size = categories.size ** len(categories.codes)
         cell = grouping.slot if buckets > 1 else grouping.code
         amount = term
         if weight is not None:
@@ -130,9 +131,10 @@ class Replicates:
         if categories.rows is not None:
             cell = apply(_at, cell, categories.rows)
             amount = None if amount is None else apply(_at, amount, categories.rows)
-        if categories.code is not None:
-            index = apply(_as_index, categories.code, size)
-            cell = index if grouping.size * buckets == 1 else cell * size + index
+        for place, code in enumerate(categories.codes):
+            index = apply(_as_index, code, categories.size)
+            is_only_axis = place == 0 and grouping.size * buckets == 1
+            cell = index if is_only_axis else apply(split_cells, cell, index, categories.size)
         state = self.reduced(Sums(cell, amount, grouping.size * buckets * size))
         if state is None:
             return np.broadcast_to(np.nan, (buckets, self.grouping.size, size))[..., categories.wanted]

@@ -14,6 +14,7 @@ import polars as pl
 
 from evalflow.core.batches import all_batches
 from evalflow.core.workers import Workers, map_on_threads
+from evalflow.engine.margins import margins_among
 from evalflow.engine.ranking import Ranking, answer
 from evalflow.engine.reductions import Reduction
 from evalflow.engine.run_storage import RunStorage
@@ -72,7 +73,9 @@ class Source:
 def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
     """The states of the plan's reductions by their keys, and answers by (ranking's key, grouping, query's key)."""
     workers = source.workers
-    reductions = list(plan.reductions.values())
+    margins = margins_among(plan.reductions)
+    needed = {key: each for key, each in plan.reductions.items() if key not in margins}
+    reductions = list(needed.values())
     rankings = list(plan.rankings.values())
     batch_rows = _batch_rows(plan, source)
     parts, read = _parts_for(reductions, source)
@@ -92,7 +95,9 @@ def scan(plan: PassPlan, source: Source) -> dict[Hashable, Any]:
             return workers.map(getitem, [(part, index) for part in reduced_parts])
 
         merged = _merge_parts(reductions, from_each_part(0), workers)
-        results = dict(zip(plan.reductions, merged or [], strict=True))
+        results = dict(zip(needed, merged or [], strict=True))
+        for key, (finer, cells) in margins.items():
+            results[key] = results[finer].reshape(cells, -1).sum(axis=1)
 
         for number, (ranking_key, ranking) in enumerate(plan.rankings.items(), start=1):
             for grouping, query_key, result in answer(ranking, from_each_part(number), workers):

@@ -96,7 +96,12 @@ class Summary(RowTerms, Remarking):
 
     def tally(self, category: Term, size: int, term: Term | None = None) -> Value:
         """As `total`, for each category from 0 to `size` − 1, which is the last axis."""
-        return self.replicates.sums(term, Categories(category, size), with_squared=True)
+        return self.replicates.sums(term, Categories((category,), size), with_squared=True)
+
+    def tally_of_labels(self) -> Value:
+        """The confusion matrix, flattened into the last axis: by target, and within that by prediction."""
+        pairs = Categories((self.target, self.prediction), len(self.classes))
+        return self.replicates.sums(None, pairs, with_squared=True)
 
     def moments(self, term: Term, order: int) -> Value:
         """Central moments from the second to `order`, as the first axis."""
@@ -130,7 +135,7 @@ class Summary(RowTerms, Remarking):
             return Confusion(
                 self.tally(self.target, size), self.tally(self.prediction, size), self.tally(self.target, size, hit)
             )
-        cells = self.tally(self.target * size + self.prediction, size * size).reshape(*self.shape, size, size)
+        cells = self.tally_of_labels().reshape(*self.shape, size, size)
         return Confusion(
             np.einsum("...ij->...i", cells), np.einsum("...ij->...j", cells), np.einsum("...ii->...i", cells)
         )

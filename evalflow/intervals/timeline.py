@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalflow.core.columns import TIME
 from evalflow.core.effective_size import effective_size
 from evalflow.data.hashing import to_uniform
 from evalflow.engine.grouping import TimeLayout
@@ -58,7 +59,9 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     if splits_time_points.any():
         within_time_point = apply(np.where, apply(np.take, splits_time_points, code), apply(to_uniform, random), 0.5)
     position = apply(_share_before_rows, timeline.term, within_time_point, *sampled)
-    bucket = apply(_bucket, position, random, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
+    all_are_dated = timeline.column == TIME and lasts_a_while.all()
+    if_undated = None if all_are_dated else random
+    bucket = apply(_bucket, position, if_undated, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
 
     # Which time point each bucket lies in, by its middle.
     middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
@@ -93,11 +96,12 @@ def _share_before_rows(time: Array, within_time_point: Array | float, *sampled: 
     return _share_before(time, within_time_point, *sampled)
 
 
-def _bucket(position: Array, random: Array, code: Array, starts: Array, lengths: Array, count: int) -> Array:
+def _bucket(position: Array, random: Array | None, code: Array, starts: Array, lengths: Array, count: int) -> Array:
     """Rows with no time, and those of a slice that is a single time point, are dealt out at random."""
     own_slice = code if len(starts) > 1 else 0
     share = (position - starts.take(own_slice)) / lengths.take(own_slice)
-    undated = np.flatnonzero(np.isnan(share))
-    share[undated] = to_uniform(random[undated])
+    if random is not None:
+        undated = np.flatnonzero(np.isnan(share))
+        share[undated] = to_uniform(random[undated])
     share *= count
     return np.asarray(np.clip(share, 0, count - 1, out=share).astype(np.intp))

@@ -26,7 +26,7 @@ class Counts(NamedTuple):
 
 
 def counts(data: Summary) -> Counts:
-    return Counts(*np.moveaxis(data.tally(data.target * 2 + data.prediction, 4), -1, 0))
+    return Counts(*np.moveaxis(data.tally_of_labels(), -1, 0))
 
 
 @metric("binary", better="higher", range=(0, 1), undefined=_NONE_SELECTED)

@@ -83,7 +83,7 @@ def _matrix(data: Summary, counts: Confusion) -> _Matrix:
     """Whole if that is small enough. Otherwise a second pass gives the rows with the most errors."""
     size = len(data.classes)
     if size * size <= _MOST_CELLS:
-        table = data.tally(data.target * size + data.prediction, size * size)
+        table = data.tally_of_labels()
         return _Matrix(np.arange(size), table[FULL, 0].reshape(size, size))
     data.wait()
     worst = np.sort(np.argsort(counts.correct - counts.actual, kind="stable")[: _MOST_CELLS // size])

@@ -37,8 +37,7 @@ class Noise:
         if horizons is not None:
             repeats_a_time = segments.time_points.segments.lengths < self.n
             self._mixes_horizons = repeats_a_time | (segments.span(segments.arrange(horizons)) > 0)
-        # Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data.
-        self._constant = segments.span(values) <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values))
+        self._constant = _are_constant(segments, values, targets)
         # The mean is taken about each segment's first value, so that a large level costs no digits.
         origins = values[segments.starts]
         self.centred = values - segments.spread(origins)
@@ -130,6 +129,15 @@ class Noise:
         starts = (self.segments.starts[:, None] + within).ravel()
         has_rows = np.diff(starts, append=len(self.values)) > 0
         return Segments(starts[has_rows], np.flatnonzero(has_rows) // QUARTERS, self.segments.times)
+
+
+def _are_constant(segments: Segments, values: Array, targets: Array) -> Array:
+    """Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data."""
+    spans = segments.span(values)
+    largest_of_all = sum(max(each.max(), -each.min()) for each in (targets, values))
+    if (spans > _SUBTRACTION_ROUNDING * largest_of_all).all():  # as is usual, and quicker to tell
+        return np.zeros(len(spans), dtype=bool)
+    return np.asarray(spans <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values)))
 
 
 def _as_column(lags: range) -> Array:
