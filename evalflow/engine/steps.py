@@ -136,9 +136,15 @@ class Steps:
 
     def _cumulative(self, of_steps: Array, carried: Array) -> Array:
         """Cumulative sums within each slice. They go on from `carried`, which is brought up to date in place."""
-        sums = np.cumsum(of_steps).astype(np.float64, copy=False)
-        of_earlier_slices = np.append(0, sums[self.lasts[:-1]])
-        sums += self.spread(carried[self.slices] - of_earlier_slices)
+        if self.weights is None or len(self.slices) == 1:
+            sums = np.cumsum(of_steps).astype(np.float64, copy=False)
+            before_slice = np.append(0, sums[self.lasts[:-1]])
+        else:  # a heavy slice would leave the next no digits, so before each the sum is taken back to about 0
+            sums = np.cumsum(np.insert(of_steps, self.starts, np.append(0, -self.sum_by_slice(of_steps)[:-1])))
+            inserted = self.starts + np.arange(len(self.starts))
+            before_slice = sums[inserted]
+            sums = np.delete(sums, inserted)
+        sums += self.spread(carried[self.slices] - before_slice)
         carried[self.slices] = sums[self.lasts]
         return sums
 

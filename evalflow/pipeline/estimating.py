@@ -26,6 +26,8 @@ from evalflow.plugins.registry import Registry
 
 _NO_ROWS = "no {unit} has both a target and a prediction"
 
+_ROUNDING = 1e-12  # of a metric's range
+
 
 def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate | NotApplicableError:
     """A job for the store, which calls it until it has had all that it asks for."""
@@ -96,7 +98,7 @@ def _as_estimate(results: list[Any], summaries: list[Summary], metric: Metric, u
 def _resampling(results: list[Any], value: Array, summaries: list[Summary], span: tuple[float, float]) -> Resampling:
     data = summaries[0]
     grouping = data.grouping
-    deviations = tuple(_deviations(result, value, each) for result, each in zip(results, summaries, strict=True))
+    deviations = tuple(_deviations(result, value, each, span) for result, each in zip(results, summaries, strict=True))
     is_at_an_end = (value == span[0]) | (value == span[1])
     if is_at_an_end.any() and np.isinf(data.remarks.trials).all():
         data.remarks.trials = np.where(is_at_an_end, _rows_behind(results[0], data), np.inf)
@@ -128,12 +130,21 @@ def _value_of(result: Any) -> Array:
     return np.array(result[FULL], dtype=np.float64)
 
 
-def _deviations(result: Any, value: Array, data: Summary) -> Deviations:
+def _deviations(result: Any, value: Array, data: Summary, span: tuple[float, float]) -> Deviations:
     if not isinstance(result, Resampled):
-        return Deviations.of_replicates(result[LEFT_OUT], value, data.occupied, data.grouping.time_layout)
+        replicates = _without_rounding(result[LEFT_OUT], value, span)
+        return Deviations.of_replicates(replicates, value, data.occupied, data.grouping.time_layout)
     return ResampledDeviations(
         result.deviations, data.occupied, data.grouping.time_layout, result.df, result.skew, result.of_sections
     )
+
+
+def _without_rounding(replicates: Array, value: Array, span: tuple[float, float]) -> Array:
+    """No row moves the value of a flawless order. Its rounding must not pass for a spread that is known and tiny."""
+    if not np.isfinite(span).all():
+        return replicates
+    is_unmoved = (abs(replicates - value) < _ROUNDING * (span[1] - span[0])).all(axis=0)
+    return np.where(is_unmoved, value, replicates) if is_unmoved.any() else replicates
 
 
 def _rests_on(data: Summary, span: tuple[float, float]) -> Array:

@@ -87,3 +87,30 @@ def test_nothing_is_left_on_disk_after_an_error(shrink, monkeypatch, tmp_path):
     with pytest.raises(EvalflowError, match="MemoryError"):
         measure(sample("distinct"))
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["distinct", "some ties"])
+def test_a_heavy_slice_costs_a_light_one_no_digits(kind):
+    rows = sample(kind).with_columns(w=pl.col("w") * 1e-15 ** pl.col("g"))
+    found, light = measure(rows, weight="w"), rows.filter(g=1)
+    for name, oracle in ("roc_auc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score):
+        expected = oracle(light["y"], light["s"], sample_weight=light["w"])
+        assert record(found, name, g="1").value == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rounding_does_not_pass_for_the_spread_of_flawless_orders(task, sign, weighted):
+    """Both models order a dozen rows perfectly, or one of them perfectly backwards. That proves little."""
+    random = np.random.default_rng(0)
+    y = np.arange(1200) % 2
+    scores = {"old": sign * (y + random.random(1200) / 2), "new": y + random.random(1200) / 2}
+    rows = pl.DataFrame({"y": y, **scores, "w": random.uniform(1, 3, 1200), "g": np.arange(1200) // 12})
+    models = {name: {"score" if task == "binary" else "prediction": name} for name in scores}
+    names = ["roc_auc", "average_precision", "ks", "gini"] if task == "binary" else ["gini"]
+    keys = {"weight": "w"} if weighted else {}
+    found = evaluate(rows, task=task, models=models, baseline="old", metrics=names, slices=["g"], **keys)
+    widths = [each.high - each.low for each in found.comparisons if each.slice]
+    assert len(widths) == 100 * len(names)
+    assert min(widths) > 0.1
