@@ -202,3 +202,52 @@ def test_ratings_alone_can_gate_ndcg():
 def test_a_cutoff_after_an_at_sign_is_shown_its_spelling():
     with pytest.raises(ConfigError, match=r"as in ndcg\(k=10\)"):
         evaluate(ROWS, metrics=["NDCG@5"])
+
+
+NO_WORSE = [{"metric": "ndcg(k=10)", "max_degradation": 0.01}]
+
+
+def test_one_irrelevant_row_does_not_make_a_table_of_clicks_tell_orders_apart():
+    clicks = pl.concat([ROWS.filter(pl.col("y") > 0), ROWS.filter(y=0).head(1)]).with_columns(y=pl.col("y").clip(0, 1))
+    clicks = clicks.drop_nulls()
+    with pytest.raises(DataError, match="is relevant in all but 1 query"):
+        evaluate(clicks, gates=NO_WORSE)
+    assert findings(evaluate(clicks))["only_relevant_items"].prominent
+
+
+def test_tied_ranks_need_the_irrelevant_items():
+    constant = ROWS.with_columns(old=1, new=pl.col("new").rank("ordinal", descending=True).over("query"))
+    models = {name: {"rank": name} for name in ("old", "new")}
+    assert values(evaluate(constant, models=models))["old", "mrr"] < 0.6
+    with pytest.raises(DataError, match="'old' has tied ranks, and only relevant items"):
+        evaluate(constant.filter(pl.col("y") > 0), models=models)
+
+
+def test_whole_numbers_that_floats_merge_are_not_taken_for_ties():
+    rows = {"query": [1, 1], "item": [1, 2], "y": [1, 0], "new": [0.2, 0.1]}
+    with pytest.raises(DataError, match="'old' has ties beside whole numbers of 16 digits"):
+        evaluate(rows | {"old": [2**53 + 1, 2**53]})
+    assert values(evaluate(rows | {"old": [2**60, 2**53]}, metrics=["mrr"]))["old", "mrr"] == 1
+
+
+def test_a_distance_is_no_baseline():
+    rows = ROWS.with_columns(old=-pl.col("new"))
+    with pytest.raises(DataError, match=r"clearly worse order than chance.*`score: -old`"):
+        evaluate(rows, gates=NO_WORSE)
+    declared = evaluate(rows, gates=NO_WORSE, models={"old": {"score": "old"}, "new": "new"})
+    assert findings(declared)["baseline_upside_down"].prominent
+    assert evaluate(rows, gates=NO_WORSE, baseline="new").status == "failed"
+
+
+def test_a_baseline_that_was_cut_to_its_first_item_is_a_finding():
+    is_first = pl.col("old") == pl.col("old").max().over("query")
+    assert findings(evaluate(ROWS.with_columns(old=pl.when(is_first).then("old"))))["short_baseline"].prominent
+    assert "short_baseline" not in findings(evaluate(ROWS))
+
+
+def test_unjudged_items_count_only_within_the_places_that_their_ranks_give():
+    ranks = list(range(2, 22, 2))
+    rows = {"query": [1] * 10, "item": ranks, "y": [1, 0, 0, 0, 0, *[None] * 5], "old": ranks, "new": ranks}
+    models = {name: {"rank": name} for name in ("old", "new")}
+    assert "unjudged_items" not in findings(evaluate(rows, models=models))
+    assert "50%" in findings(evaluate(rows))["unjudged_items"].message

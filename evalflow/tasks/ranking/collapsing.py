@@ -86,9 +86,9 @@ def collapse(key: list[str], sources: list[Contents], *frames: pl.DataFrame) -> 
         if rows.source.outputs:
             own_grades = grades if rows is judgements else _looked_up(rows, judgements, grades)
         for output in rows.source.outputs:
-            of_model, of_ranks = _of_model(rows, output, own_grades)
+            of_model, of_values = _of_model(rows, output, own_grades)
             found |= {model_column(output.model, role): values for role, values in of_model.items()}
-            noted += of_ranks
+            noted += of_values
         broken += [faults.where_broken(each, rows.frame, rows.items.query, key) for each in noted if each.where.any()]
     found[columns.FAULT] = faults.first_of_each_query(broken, count)
     return queries.hstack([pl.Series(name, values) for name, values in found.items()])
@@ -186,25 +186,30 @@ def _of_model(rows: _ItemRows, output: ModelOutput, grades: Grades) -> tuple[Col
     is_whole = _are_whole(values)
     lowest, highest = _ends(items, values) if output.is_rank or is_whole else np.full((2, items.queries), np.nan)
 
-    of_ranks = []
+    top: Array | int = columns.TOP  # how many of the listed items stand in those places
+    noted = []
     if output.is_rank:
         # Where ranks skip places, the items there are not listed, and the ranks say where the others stand.
         skips = highest > items.lengths
         query = rows.items.query
-        of_ranks = faults.of_ranks(output.column, rows.numbers(output.column), skips[query], lists.has_ties[query])
+        noted = faults.of_ranks(output.column, rows.numbers(output.column), skips[query], lists.has_ties[query])
         if skips.any():
             stated = _stated_ranks(values, items, grades).clip(1, faults.LAST_RANK)
             hits = hits._replace(above=np.where(skips[hits.query], stated - 1, hits.above))
+            top = np.where(skips, items.count(values <= columns.TOP), columns.TOP)
+    elif lists.has_ties.any():
+        noted = [faults.of_huge_scores(output.column, rows.numbers(output.column), lists.has_ties[rows.items.query])]
     is_consecutive = (highest - lowest == items.lengths - 1) & ~lists.has_ties
     found: Columns = {
         columns.HITS: as_lists(hits),
         columns.RETRIEVED: items.lengths,
-        columns.UNJUDGED: lists.unjudged_share(columns.TOP),
+        columns.UNJUDGED: lists.unjudged_share(top),
         columns.IS_WHOLE: np.full(items.queries, is_whole),
         columns.COUNTS_UP: is_consecutive & ((lowest == 0) | (lowest == 1)),
         columns.LOWEST: lowest,
+        columns.HAS_TIES: lists.has_ties,
     }
-    return found, of_ranks
+    return found, noted
 
 
 def _stated_ranks(ranks: Array, items: Items, grades: Grades) -> Array:

@@ -19,3 +19,4 @@ FAULT = "query:fault"
 IS_WHOLE = "is whole"  # a model's values are whole numbers, in the query's whole portion
 COUNTS_UP = "counts up"  # they are 0, 1, 2 ... or 1, 2, 3 ..., in some order
 LOWEST = "lowest"
+HAS_TIES = "has ties"

@@ -25,6 +25,7 @@ _CHANGE_EDGES = np.array([-0.2, -_SAME, _SAME, 0.2])
 _CHANGES = ["< −0.2", "to −0.2", "none", "to +0.2", "> +0.2"]
 _MUCH_UNJUDGED = 0.25  # precision could then be higher by more than models usually differ
 _MANY_TIED = 0.1  # of the queries; enough to show against a tool that breaks ties
+_NEARLY_ALL = 0.95
 
 
 class _Lists(NamedTuple):
@@ -54,7 +55,7 @@ def diagnose(whole: WholeDataset[RankingSpec]) -> Diagnosis:
         figures.append(_gains_and_losses(whole, {model: whole.read(each) for model, each in changes.items()}))
     figures.append(_table(lists, float(whole.read(relevant))))
     findings = [finding for model, each in lists.items() for finding in _findings(whole, model, each)]
-    return Diagnosis(figures, findings)
+    return Diagnosis(figures, [*findings, *_on_short_baseline(whole.spec, lists)])
 
 
 def _cutoffs(whole: WholeDataset[RankingSpec]) -> tuple[int, ...]:
@@ -153,10 +154,24 @@ def _findings(whole: WholeDataset[RankingSpec], model: str, lists: _Lists) -> It
             "item. Values are means over all orders of tied items, so a tool that breaks ties will differ."
         )
         yield Finding("tied_scores", message, model)
-    is_all_relevant = np.isclose(lists.relevant_retrieved, lists.retrieved, rtol=_SAME)
-    if is_all_relevant and not isinstance(whole.spec.models[model], Rank):
+    relevant_share = lists.relevant_retrieved / lists.retrieved
+    if relevant_share >= _NEARLY_ALL and not isinstance(whole.spec.models[model], Rank):
         message = (
-            f"Every item that {model} retrieved is relevant, so it had nothing to get wrong. Check that the data lists "
-            "the irrelevant items too."
+            f"{percent(relevant_share)} of the items that {model} retrieved are relevant, so it had little to get "
+            "wrong. Check that the data lists the irrelevant items too."
         )
         yield Finding("only_relevant_items", message, model, prominent=True)
+
+
+def _on_short_baseline(spec: RankingSpec, lists: dict[str, _Lists]) -> Iterator[Finding]:
+    """Ranks are left alone: they may list only the relevant items."""
+    if spec.baseline is None or isinstance(spec.models[spec.baseline], Rank):
+        return
+    length = lists[spec.baseline].retrieved
+    longest = max(each.retrieved for each in lists.values())
+    if length <= min(longest, TOP) / 2:
+        message = (
+            f"The baseline {spec.baseline} retrieved {length:,.1f} items a query, and another model {longest:,.1f}. A "
+            "short list is easy to beat. Check that its run was not cut."
+        )
+        yield Finding("short_baseline", message, spec.baseline, prominent=True)

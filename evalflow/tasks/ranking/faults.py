@@ -70,6 +70,13 @@ def of_ranks(column: Input, ranks: Array, skips_places: Array, has_ties: Array) 
     ]
 
 
+def of_huge_scores(column: Input, scores: Array, has_ties: Array) -> Fault:
+    """Beyond 2**53, whole numbers such as times in nanoseconds may have become ties when they were read as floats."""
+    remedy = "Floats cannot tell such numbers apart. Save them smaller, as by subtracting the lowest."
+    is_huge = (abs(scores) >= 2.0**53) & (abs(scores) <= 2.0**64)
+    return Fault(column.subject, "has ties beside whole numbers of 16 digits or more", remedy, has_ties & is_huge)
+
+
 def where_broken(fault: Fault, frame: pl.DataFrame, query: Array, key: Sequence[str]) -> pl.DataFrame:
     shown = pl.concat_str(map(pl.selectors.by_name, [*key, *fault.shown]), separator="/", ignore_nulls=True)
     rule = [pl.lit(getattr(fault, part)).alias(part) for part in _RULE]

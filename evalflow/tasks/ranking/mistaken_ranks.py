@@ -1,4 +1,4 @@
-"""Ranks that would be misread: given as scores, they turn every list upside down."""
+"""Ranks and distances that would be misread: given as scores, they turn every list upside down."""
 
 import math
 
@@ -8,9 +8,10 @@ from evalflow.core.columns import model_column
 from evalflow.data.table import LazyTable
 from evalflow.data.vocabulary import words_of
 from evalflow.errors import DataError
+from evalflow.result.records import Finding
 from evalflow.spec.models import ModelSpec
 from evalflow.tasks.ranking.collapsing import ModelOutput
-from evalflow.tasks.ranking.columns import COUNTS_UP, HITS, IS_WHOLE, LOWEST, RETRIEVED
+from evalflow.tasks.ranking.columns import COUNTS_UP, HAS_TIES, HITS, IS_WHOLE, LOWEST, RETRIEVED
 from evalflow.tasks.ranking.keys import Score
 
 _WORDS_FOR_RANK = {"rank", "ranks", "position", "pos"}
@@ -27,6 +28,8 @@ def refuse(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> None
         "count_up": of_model(COUNTS_UP).all(),
         "all_from_zero": (of_model(COUNTS_UP) & (of_model(LOWEST) == 0)).all(),
         "none_from_zero": (of_model(LOWEST) != 0).all(),
+        "only_relevant": (of_model(HITS).list.len() == of_model(RETRIEVED)).all(),
+        "untied": ~of_model(HAS_TIES).any(),
     }
     (by_part,) = answered.ask(lambda part: part.select(**facts))
     holds = {name: by_part[name].all() for name in facts}
@@ -39,6 +42,12 @@ def refuse(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> None
                 f"{subject} has ranks of 0, but does not count 0, 1, 2 ... in every query. Derive a column under the "
                 f"dataset's `columns`: `{column} + 1` if 0 is the first place, or `NULLIF({column}, 0)` if it is none."
             )
+        if holds["only_relevant"] and not holds["untied"]:
+            raise DataError(
+                f"{subject} has tied ranks, and only relevant items. Items that are not listed may share those ranks, "
+                "so a model that ties everything would look perfect. List the irrelevant items too; or break the ties "
+                f"at random; or, if the lists are complete, derive a score under `columns`, as in `score: -{column}`."
+            )
     elif holds["are_whole"] and words & _WORDS_FOR_RANK and "score" not in words:
         raise DataError(
             f"{subject} seems to hold ranks, but model {output.model!r} gives it as scores, of which the highest comes "
@@ -49,6 +58,20 @@ def refuse(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> None
             f"{subject} counts 1, 2, 3 ... in every query, and relevant items have the lower numbers, as ranks do. "
             f"Write `{{rank: {column}}}` if the lowest comes first, or `{{score: {column}}}` if the highest does."
         )
+
+
+def on_baseline(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> list[Finding]:
+    """A gate compares with this model, which would be easy to beat if it were upside down."""
+    if output.is_rank or not _is_upside_down(queries, output.model):
+        return []
+    column = output.column.column
+    message = (
+        f"A gate compares with {output.model}, whose items are in a clearly worse order than chance would give. If the "
+        f"lowest {column!r} comes first, as with a distance, derive `score: -{column}` under the dataset's `columns`."
+    )
+    if not isinstance(declared, Score):
+        raise DataError(f"{message} If the highest does, write `{{score: {column}}}`.")
+    return [Finding("baseline_upside_down", message, output.model, prominent=True)]
 
 
 def _is_upside_down(answered: LazyTable, model: str) -> bool:

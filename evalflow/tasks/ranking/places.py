@@ -146,16 +146,17 @@ class SortedLists:
         start, stop = self._tie_around(rows)
         return Hits(query, relevance, start - items.starts.take(query), stop - start, items.queries)
 
-    def unjudged_share(self, top: int) -> Array:
+    def unjudged_share(self, top: Array | int) -> Array:
         """By query: among its first few items, on average over the orders of tied ones."""
         items = self._items
         shares = np.zeros(items.queries)
         is_unjudged = self._grades.is_unjudged
         if not is_unjudged.any():
             return shares
-        answered = np.flatnonzero(items.lengths)
+        places = np.minimum(items.lengths, top)
+        answered = np.flatnonzero(places)
+        places = places[answered]
         first = items.starts[answered]
-        places = np.minimum(items.lengths[answered], top)
         start, stop = self._tie_around(first + places - 1)  # it may reach beyond the top
         unjudged_before = np.concatenate([[0], is_unjudged.cumsum()])
         above_tie = unjudged_before[start] - unjudged_before[first]

@@ -32,6 +32,9 @@ from evalflow.tasks.ranking.keys import Rank, RankingSpec
 
 _IS_JUDGED = pl.col(RELEVANT) > 0
 _BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
+_FEWEST_TELLING = (
+    0.1  # of the queries must have an irrelevant item; the others pull every model towards a perfect score
+)
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class QuerySelection:
             )
             where = self._is_evaluated & ~pl.col(IS_KEPT)
             raise DataError(self._explain(where, f"Dataset {self.spec.dataset!r}", "has no row", remedy))
-        for model in self._compared_with:
+        for model in self.compared_with:
             self._refuse_damaged_baseline(model)
         self._refuse_gates_that_any_order_passes()
 
@@ -124,21 +127,23 @@ class QuerySelection:
         """In one table of only clicks, or of ratings from 1 up, no score can put a wrong item first."""
         is_one_table = len(self.sources) == 1
         has_ranks = any(isinstance(model, Rank) for model in self.spec.models.values())
-        if not is_one_table or has_ranks or self._counts["with an irrelevant item"]:
+        telling = self._counts["with an irrelevant item"]
+        if not is_one_table or has_ranks or telling >= _FEWEST_TELLING * self._counts["measured"]:
             return
         grades = pl.col(IDEAL).list.eval(pl.element().struct.field("relevance")).list
         (graded,) = self.evaluated.ask(lambda part: part.select((grades.min() < grades.max()).any()))
         blind = _BLIND_TO_GRADES if graded.to_series().any() else _BLIND_TO_GRADES | {"ndcg"}
         if gated := [gate.metric for gate in self.spec.gates if split_id(gate.metric)[0] in blind]:
+            but_for = f" in all but {counted(telling, 'query')}" if telling else ""
             raise DataError(
-                f"Every item in dataset {self.spec.dataset!r} is relevant, so {gated[0]} is the same for any order, "
-                "and a gate on it cannot tell a good one from a bad. Add the irrelevant items with their scores; or "
-                "give each item's place in the full list as `{rank: column}`; or, for ratings, derive the target "
-                "under the dataset's `columns`, as in `liked: rating >= 4`."
+                f"Every item in dataset {self.spec.dataset!r} is relevant{but_for}, so {gated[0]} is the same for any "
+                "order, and a gate on it cannot tell a good one from a bad. Add the irrelevant items with their "
+                "scores; or give each item's place in the full list as `{rank: column}`; or, for ratings, derive the "
+                "target under the dataset's `columns`, as in `liked: rating >= 4`."
             )
 
     @property
-    def _compared_with(self) -> list[str]:
+    def compared_with(self) -> list[str]:
         """The models whose values here set a gate's bound. Zeros from a damaged run would make it easy to pass."""
         spec = self.spec
         comparing = {gate.against for gate in spec.gates if gate.max_degradation or gate.min_improvement}
