@@ -85,6 +85,8 @@ def main(runs, only):
         )
         header = ["Rows spoiled, on average", "accuracy", "log_loss", "accuracy, weights", "log_loss, weights"]
         print_table("Strict passes on the bound, with few disagreements", header, rows)
+        rows = ([str(count), _percent_pair(studies.nearly_flawless(count, runs).values())] for count in (50, 200, 1000))
+        print_table("Strict passes of a nearly flawless model, %: value / difference", ["Positives", "roc_auc"], rows)
     if not only or "flights" in only:
         shares = {days: flights.coverage(days, runs // 4) for days in (20, 60, 120)}
         rows = ([f"{days} days", *map(_percent_pair, found.values())] for days, found in shares.items())

@@ -11,7 +11,7 @@ import polars as pl
 from scipy import special, stats
 
 import evalflow
-from benchmarks.uncertainty.worlds import MODELS, World
+from benchmarks.uncertainty.worlds import MODELS, ORACLES, World
 
 SAMPLES_AT_ONCE = 250  # few enough that each slice keeps all its buckets
 SLICE_ROWS = np.geomspace(20, 2500, 20).round().astype(int)
@@ -113,6 +113,25 @@ def on_the_bound(world, task, names, runs, truth_rows=4_000_000):
         }
     shares = strict_passes(lambda *args: world.draw(task, *args), task, gates, runs, **world.design)
     return {name: (shares[name], shares[f"{name} change"]) for name in names}
+
+
+def nearly_flawless(positives, runs):
+    """How often a strict gate passes an AUC of about 0.99 on its bound: as a value, and as a loss against `old`.
+
+    Both models' errors have long tails, so most of what is lost lies in a few positives that a sample may miss.
+    """
+
+    def draw(runs, random, rows=10 * positives):
+        y = random.random(runs * rows) < 0.1
+        old = 6.0 * y + random.standard_t(4, len(y))
+        new = old + 0.6 * random.standard_t(2, len(y))
+        scores = {"old": special.expit(old / 9), "new": special.expit(new / 9)}
+        return pl.DataFrame({"y": y, **scores, "run": np.arange(len(y)) // rows})
+
+    population = draw(1, np.random.default_rng(6), 4_000_000)
+    old, new = (ORACLES["roc_auc"](population["y"], population[model]) for model in MODELS)
+    gates = {"value": {"metric": "roc_auc", "min": new}, "change": {"metric": "roc_auc", "max_degradation": old - new}}
+    return strict_passes(draw, "binary", gates, runs)
 
 
 def few_disagreements(expected, runs, *, weighted=False, rows=1000):

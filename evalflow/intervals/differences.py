@@ -141,9 +141,22 @@ class Paired:
     @cached_property
     def _unseen_variance(self) -> Array:
         """Down and up. What could raise the baseline would lower the difference."""
-        return np.asarray(
-            self._of_model.unseen_variance + self._of_baseline.unseen_variance[::-1] * self.baseline_factor**2
+        of_model, of_baseline = (
+            np.fmax(resampling.unseen_variance, self._variance_of_missed_rows(estimate))
+            for estimate, resampling in ((self.model, self._of_model), (self.baseline, self._of_baseline))
         )
+        return np.asarray(of_model + of_baseline[::-1] * self.baseline_factor**2)
+
+    def _variance_of_missed_rows(self, estimate: Estimate) -> Array | float:
+        """Near a bound, a few missed rows could outweigh all others. They would part the models as the seen ones do."""
+        assert estimate.resampling
+        if not self._of_model.is_bounded or self._of_model.counts_rows:
+            return 0.0
+        errors = estimate.arms_of_missed_rows(0.05) / critical(0.05)
+        missed = np.fmax(np.square(errors) - np.square(estimate.resampling.spread.error), 0)
+        if_unrelated = np.hypot(self._of_model.spread.error, self.baseline_factor * self._of_baseline.spread.error)
+        not_shared = np.nan_to_num(np.square(self._spread.error / if_unrelated)).clip(0, 1)
+        return np.asarray(missed * not_shared)
 
     def _unseen_events_arm(self, alpha: float) -> Array:
         """How far events that did not occur could move the difference: little, where the models hardly differ."""

@@ -145,12 +145,22 @@ class Estimate:
         NaN, and so no interval, where nothing shows how large their errors would be.
         """
         assert self.resampling
-        unseen_share = 1 - (alpha / 2) ** (1 / self.resampling.independent_trials)  # as in Clopper and Pearson
+        unseen_share = _missed_share(self.resampling.independent_trials, alpha)
         # Their errors are taken to be twice the others': a share p of them moves v to (1 − p) v + 2 p v, or by p v.
         arm = unseen_share * abs(self.value - self.best_value)
         if_flawless = self.if_wrong.whole * unseen_share**self.if_wrong.power if self.if_wrong else np.nan
         arm = np.where(self.value == 0, np.nan, arm)  # a sum of nothing does not show how large its terms would be
         return np.where(self.value == self.best_value, if_flawless, arm)
+
+    def arms_of_missed_rows(self, alpha: float) -> Array:
+        """Down and up, between two bounds: how far rows at the end of the range, so rare that none was drawn, would go.
+
+        That is the interval of a flawless model, and a nearly flawless one must not be surer.
+        """
+        assert self.resampling
+        start, end = self.resampling.range
+        missed_share = _missed_share(self.resampling.row_trials, alpha)
+        return np.asarray(missed_share * np.array([self.value - start, end - self.value]))
 
     def _of_event_count(self, resampling: Resampling, count: EventCount, alpha: float) -> Limits:
         """From the events, or from the rows without one where those are fewer."""
@@ -173,6 +183,9 @@ class Estimate:
         start, end = resampling.range
         width = end - start
         usual_low, usual_high = natural_scale_limits(self.value, t * resampling.spread.error, start, end)
+        least_below, least_above = self.arms_of_missed_rows(alpha)
+        usual_low = np.minimum(usual_low, self.value - least_below)
+        usual_high = np.maximum(usual_high, self.value + least_above)
         share = np.clip((self.value - start) / width, 0, 1)
         z = critical(alpha)
         # The binomial sample that has this standard error, made smaller where that error has few degrees of freedom.
@@ -191,6 +204,11 @@ class Estimate:
         low = np.where(is_binomial, start + low * width, usual_low)
         high = np.where(is_binomial, start + high * width, usual_high)
         return low, high
+
+
+def _missed_share(trials: Array, alpha: float) -> Array:
+    """The upper limit of a share of which so many trials showed nothing, as in Clopper and Pearson."""
+    return np.asarray(1 - (alpha / 2) ** (1 / trials))
 
 
 @dataclass(frozen=True)

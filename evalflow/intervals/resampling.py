@@ -90,14 +90,18 @@ class Resampling:
         return not (self.is_bounded or self.counts_rows or self.remarks.is_near_normal)
 
     @cached_property
+    def row_trials(self) -> Array:
+        """The rows that the value rests on, as if they were independent."""
+        return np.asarray(np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.size_factor)))
+
+    @cached_property
     def independent_trials(self) -> Array:
         """The trials to count on when they show no variation: at worst, a cluster's rows are all alike."""
-        trials = np.fmin(self.trials, np.fmin(self.rows, self.effective_rows * self.size_factor))
         if self.unit != "cluster":
-            return np.asarray(trials)
+            return self.row_trials
         occupied = self.deviations[0].occupied
         clusters = units_filling(occupied.sum(axis=0), len(occupied))
-        return np.asarray(np.fmin(trials, clusters * self.size_factor))
+        return np.asarray(np.fmin(self.row_trials, clusters * self.size_factor))
 
     @cached_property
     def unseen_variance(self) -> Array:
