@@ -55,8 +55,10 @@ class Paired:
         above = high - self.value
         if self._of_model.remarks.may_be_partly_right:  # only whole steps make the variance fall so fast towards 0
             below, above = np.maximum([below, above], t * self._spread.error)
+        if not (self._of_model.counts_rows or self._of_model.remarks.is_near_normal):
+            below, above = np.maximum([below, above], self._skewed_arms(t))
         if self._of_model.may_have_long_tails:
-            below, above = self._allow_for_long_tails(below, above, alpha, t)
+            below, above = self._allow_for_equal_models(below, above, alpha)
         if np.any(self._of_model.one_event_effect):
             below, above = np.maximum([below, above], self._unseen_events_arm(alpha))
         if self._unseen_variance.any():
@@ -164,12 +166,13 @@ class Paired:
         difference = abs(self.model.value - self.baseline.value)
         return np.asarray(np.fmin(unseen * self._of_model.one_event_effect, _MOST_LOG_RATIO * difference))
 
-    def _allow_for_long_tails(self, below: Array, above: Array, alpha: float, t: Array) -> tuple[Array, Array]:
+    def _skewed_arms(self, t: Array) -> Array:
         spread = self._spread
         # Outliers that both models miss alike cancel, so only the difference's own spread matters.
         skew = np.where(self._of_model.is_led_by_outliers(spread), spread.skew, 0)
-        below = np.maximum(below, skewed_arm(spread.error, t, -skew))
-        above = np.maximum(above, skewed_arm(spread.error, t, skew))
+        return np.array([skewed_arm(spread.error, t, -skew), skewed_arm(spread.error, t, skew)])
+
+    def _allow_for_equal_models(self, below: Array, above: Array, alpha: float) -> tuple[Array, Array]:
         if (has_no_width := (below == 0) & (above == 0)).any():  # equal models, and each alike on every row
             unseen = np.fmax(self.model.unseen_rows_arm(alpha), self.baseline.unseen_rows_arm(alpha))
             below = np.where(has_no_width, unseen, below)

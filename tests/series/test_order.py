@@ -166,6 +166,11 @@ def test_normality_is_given_for_each_series(panel):
     assert value(forecast(panel), "jarque_bera_p", store="3") == pytest.approx(expected)
 
 
+def test_the_rounding_of_constant_residuals_is_not_tested_for_normality(panel):
+    found = forecast(panel.with_columns(p=pl.col("y") + 0.1), metrics=["jarque_bera_p"])
+    assert {each.undefined for each in found.metrics} == {"the residuals are constant"}
+
+
 def test_forward_folds_are_scored_in_time_order(panel):
     rows = panel.filter(store="4")
     found = forecast(rows, models={"m": "p", "line": {"fit": "ols", "features": ["p"]}})
