@@ -13,14 +13,14 @@ from evalflow.core.batches import length_of
 from evalflow.core.columns import ID_HASH, ROW
 from evalflow.data import id_hashes, matching
 from evalflow.data.adjacent import hash_of
-from evalflow.data.matching import EXAMPLES, IDS, Found, Tally
+from evalflow.data.matching import EXAMPLES, IDS, Found, IdTally
 from evalflow.data.shuffling import between_workers
 from evalflow.data.table import LazyTable
 
 _SEED_OF_PARTS = 1000  # a worker deals its part onto piles, which needs a hash that is independent of this one
 
 
-def hash_ids(own: LazyTable, twins: Sequence[Any], columns: list[str]) -> tuple[LazyTable, Tally] | None:
+def hash_ids(own: LazyTable, twins: Sequence[Any], columns: list[str]) -> tuple[LazyTable, IdTally] | None:
     """As `id_hashes.hash_ids`, with a twin or None for each part."""
     workers = own.workers
     hashed = workers.map(_hash_part, [(part, twin, columns) for part, twin in zip(own.parts, twins, strict=True)])
@@ -28,14 +28,14 @@ def hash_ids(own: LazyTable, twins: Sequence[Any], columns: list[str]) -> tuple[
     if None in tallies:
         return None
     hashes = replace(own, parts=workers.map(getitem, [(part, 0) for part in hashed]))
-    return hashes, Tally(sum(each.rows for each in tallies), any(each.has_blanks for each in tallies))
+    return hashes, IdTally(sum(each.rows for each in tallies), any(each.has_blanks for each in tallies))
 
 
 def _hash_part(
     own: pl.LazyFrame, twin: pl.LazyFrame | None, columns: list[str]
-) -> tuple[pl.LazyFrame, Tally] | tuple[None, None]:
+) -> tuple[pl.LazyFrame, IdTally] | tuple[None, None]:
     found = id_hashes.hash_ids(own, twin, columns, Path(gettempdir()))
-    return (None, None) if found is None else (found.hashes.collect().lazy(), Tally(found.rows, found.has_blanks))
+    return (None, None) if found is None else (found.hashes.collect().lazy(), IdTally(found.rows, found.has_blanks))
 
 
 def repeats_a_hash(hashes: LazyTable) -> bool:
@@ -48,7 +48,7 @@ def _repeats_a_hash(hashes: pl.LazyFrame) -> bool:
     return id_hashes.repeats_a_hash(hashes, length_of(hashes), Path(gettempdir()))
 
 
-def match(own: LazyTable, other: LazyTable) -> tuple[LazyTable, Tally, Tally]:
+def match(own: LazyTable, other: LazyTable) -> tuple[LazyTable, IdTally, IdTally]:
     """As `matching.match`. The columns have ROW, and are in no order yet."""
     workers = own.workers
     count = max(len(own.parts), len(other.parts))
@@ -62,7 +62,7 @@ def match(own: LazyTable, other: LazyTable) -> tuple[LazyTable, Tally, Tally]:
     return columns, _added(own_tallies), _added(other_tallies)
 
 
-def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, list[Tally]]:
+def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, list[IdTally]]:
     """All is held in memory, since neither a file nor the whole part should travel with it."""
     columns, *tallies = matching.match(own, other, max(length_of(own), length_of(other)), Path(gettempdir()))
     rows = matching.kept_rows(own).select(ROW)
@@ -78,11 +78,11 @@ def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, l
     return rows.collect().lazy(), tallies
 
 
-def _added(tallies: Sequence[Tally]) -> Tally:
+def _added(tallies: Sequence[IdTally]) -> IdTally:
     def together(found: list[Found]) -> Found:
         return Found(sum(each.ids for each in found), pl.concat(each.first for each in found).sort(ROW).head(EXAMPLES))
 
-    return Tally(
+    return IdTally(
         sum(each.rows for each in tallies),
         any(each.has_blanks for each in tallies),
         together([each.repeated for each in tallies]),

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalflow.core.columns import ROW
 from evalflow.core.shares import exceeds
-from evalflow.data.matching import ID_PREFIX, Found, Tally
+from evalflow.data.matching import ID_PREFIX, Found, IdTally
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted, listing
 from evalflow.sources.column import holds_text
@@ -104,7 +104,7 @@ def check_present(dataset: "Opened", columns: list[str], rule: str = "Every row 
         )
 
 
-def check_unique(dataset: "Opened", key: list[str], tally: Tally) -> None:
+def check_unique(dataset: "Opened", key: list[str], tally: IdTally) -> None:
     """Every row that passes the filter needs an id of its own."""
     if tally.has_blanks:
         check_present(dataset, key)

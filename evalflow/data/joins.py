@@ -11,7 +11,7 @@ from evalflow.core.columns import ID_HASH, KEPT, ROW
 from evalflow.data import cluster_joins, id_hashes, matching
 from evalflow.data.hashing import stable_hash
 from evalflow.data.ids import aliases_of, as_read, comparable
-from evalflow.data.matching import Tally
+from evalflow.data.matching import IdTally
 from evalflow.data.table import LazyTable
 from evalflow.sources.column import holds_text
 
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 class Identified(NamedTuple):
     hashes: LazyTable  # ID_HASH, to stand beside the rows that pass the filter
-    tally: Tally
+    tally: IdTally
 
 
 class Joined(NamedTuple):
     columns: LazyTable  # to stand beside the own rows that pass the filter
-    own: Tally
-    other: Tally
+    own: IdTally
+    other: IdTally
 
 
 def identify(dataset: "Opened", key: list[str], scratch: Path) -> Identified:
@@ -55,7 +55,7 @@ def _identify(
         if hashed is None:
             return None
         hashes = replace(ids, parts=[hashed.hashes])
-        tally = Tally(hashed.rows, hashed.has_blanks)
+        tally = IdTally(hashed.rows, hashed.has_blanks)
         may_repeat = id_hashes.repeats_a_hash(hashed.hashes, hashed.rows, scratch)
     if may_repeat:
         rows = dataset.kept.select(ROW, *as_read(key))

@@ -40,7 +40,7 @@ class Found(NamedTuple):
     first: pl.LazyFrame = pl.LazyFrame()  # ROW and the ids, of a few; reading them takes a pass
 
 
-class Tally(NamedTuple):
+class IdTally(NamedTuple):
     """Of the rows of one table that pass its filter."""
 
     rows: int
@@ -51,8 +51,8 @@ class Tally(NamedTuple):
 
 class Matched(NamedTuple):
     columns: pl.LazyFrame  # for each own row that passes the filter; null where no row of the other does
-    own: Tally
-    other: Tally
+    own: IdTally
+    other: IdTally
 
 
 class _Faults(NamedTuple):
@@ -200,13 +200,13 @@ def _by_place(pieces: list[pl.DataFrame], first: int, carried: pl.DataFrame) -> 
     return rows.drop(_PLACE)[order]
 
 
-def _tally(table: pl.LazyFrame, rows: int, of_piles: Sequence[_Faults]) -> Tally:
+def _tally(table: pl.LazyFrame, rows: int, of_piles: Sequence[_Faults]) -> IdTally:
     def found(faults: list[tuple[int, list[int]]]) -> Found:
         places = sorted(place for _, first in faults for place in first)[:EXAMPLES]
         first = table.select(ROW, IDS).with_row_index(_PLACE).filter(pl.col(_PLACE).is_in(places)).drop(_PLACE)
         return Found(sum(count for count, _ in faults), first.head(len(places)))
 
-    return Tally(
+    return IdTally(
         rows,
         any(each.has_blanks for each in of_piles),
         found([each.repeated for each in of_piles]),

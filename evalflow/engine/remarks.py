@@ -41,6 +41,7 @@ class Remarks:
     bias_above: Any = 0.0
     least_arms: tuple[Any, Any] = (0.0, 0.0)  # down and up, at two standard errors; see `span`
     is_near_normal: bool = False  # as a logistic coefficient is, however few the events
+    has_remote_end: bool = False  # its range ends far beyond usual errors, so missed rows are not taken to lie there
     reads_extreme: bool = False  # leaving out buckets says nothing of how a maximum varies
     event_count: EventCount | None = None
     order_statistics: OrderStatistics | None = None

@@ -159,7 +159,7 @@ class Estimate:
         """
         assert self.resampling
         start, end = self.resampling.range
-        missed_share = _missed_share(self.resampling.row_trials, alpha)
+        missed_share = 0 if self.resampling.remarks.has_remote_end else _missed_share(self.resampling.row_trials, alpha)
         return np.asarray(missed_share * np.array([self.value - start, end - self.value]))
 
     def _of_event_count(self, resampling: Resampling, count: EventCount, alpha: float) -> Limits:

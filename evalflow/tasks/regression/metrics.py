@@ -104,6 +104,7 @@ def mape(data: Summary) -> Value:
 @metric("regression", better="lower", range=(0, 2))
 def smape(data: Summary) -> Value:
     """Mean of 2|error| / (|target| + |prediction|), from 0 to 2. Predicting 0 for 0 counts as 0."""
+    data.remarks.has_remote_end = True
     size = abs(data.target) + abs(data.prediction)
     return data.mean(2 * abs(data.error) / (size + (size == 0)))
 
