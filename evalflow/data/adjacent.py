@@ -14,13 +14,15 @@ from evalflow.engine.terms import Array
 
 _MOST_GROUPS = 16_000_000  # a hash of each is held to tell whether a key comes back: 128 MB
 _USUAL_GROUP = 4096  # rows; most groups are shorter, so a cut is found without hashing a whole batch
+_RUNS_AT_ONCE = 1 << 16
+_PLACE = "run:place"
 
 
 class _Runs(NamedTuple):
     """The stretches of neighbouring rows with one key."""
 
     hashes: Array  # of each run's key
-    first_length: int
+    first_length: int | None  # None if it is the only one
 
 
 def hash_of(key: Sequence[str], seed: int = 0) -> pl.Expr:
@@ -83,30 +85,23 @@ def parts_of_whole_groups(table: LazyTable, key: Sequence[str]) -> list[Any] | N
     return parts if parts and are_distinct(np.concatenate(hashes)) else None
 
 
-def _head(part: pl.LazyFrame, rows: int) -> pl.LazyFrame:
-    return part.head(rows).collect().lazy()
+def _head(part: pl.LazyFrame, rows: int | None) -> pl.LazyFrame:
+    return part.slice(0, rows).collect().lazy()
 
 
 def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
     """None if a key has two runs, or if there are more than `most`."""
-    found: list[Array] = []
-    previous = None
+    columns = (pl.selectors.by_name(name).as_expr() for name in key)
+    starts_a_run = pl.any_horizontal(pl.col(_PLACE) == 0, *(each.ne_missing(each.shift()) for each in columns))
+    starts = frame.select(map(pl.selectors.by_name, key)).with_row_index(_PLACE).filter(starts_a_run)
+    found = [np.empty(0, np.uint64)]
+    first_places: list[int] = []
     count = 0
-    first_length = 0
-    for batch in all_batches(frame.select(hash_of(key))):
-        if batch.is_empty():
-            continue
-        of_rows = batch.to_series().to_numpy()
-        starts = starts_of_groups(of_rows)
-        if of_rows[0] == previous:
-            starts = starts[1:]
-        if count <= 1:
-            second_start = starts[1 - count : 2 - count]
-            first_length += int(second_start[0]) if len(second_start) else len(of_rows)
-        found.append(of_rows[starts])
-        previous = of_rows[-1]
-        count += len(starts)
+    for batch in all_batches(starts.select(_PLACE, hash_of(key)), _RUNS_AT_ONCE):
+        found.append(batch["hash"].to_numpy())
+        first_places += batch[_PLACE].head(2 - len(first_places)).to_list()
+        count += len(batch)
         if count > most or not are_distinct(found[-1]):  # shuffled rows show in the first batch
             return None
-    hashes = np.concatenate(found) if found else np.empty(0, np.uint64)
-    return _Runs(hashes, first_length) if are_distinct(hashes) else None
+    hashes = np.concatenate(found)
+    return _Runs(hashes, first_places[1] if count > 1 else None) if are_distinct(hashes) else None
