@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 _END = "evalflow:end"
 
 
-def all_batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.DataFrame]:
+def all_batches(frame: pl.LazyFrame, rows: int = 1 << 17) -> Iterator[pl.DataFrame]:
     """The frame in batches of that many rows.
 
     After a panic, as on a damaged file, `collect_batches` just stops, and the rows so far would pass for the whole.

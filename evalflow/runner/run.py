@@ -14,10 +14,7 @@ from evalflow.data.catalog import Catalog
 from evalflow.errors import ConfigError, EvalflowError, NotArrivedError, suggest
 from evalflow.gates.occasion import EarlierRun, Occasion
 from evalflow.gates.selection import failures_to_heed
-from evalflow.history import History, RunFacts
-from evalflow.history.store import config_path
 from evalflow.outputs.files import FilesOutput
-from evalflow.outputs.history import HistoryOutput
 from evalflow.outputs.output import Output
 from evalflow.pipeline.loading import check_columns
 from evalflow.pipeline.planning import EvaluationPlan
@@ -142,6 +139,9 @@ class Run:
         self.files.templates = loaded.templates
         history = None
         if loaded.config.history:
+            from evalflow.history.store import History, RunFacts, config_path
+            from evalflow.outputs.history import HistoryOutput
+
             facts = RunFacts(
                 pinned=self.new_baseline,
                 only=sorted(set(self.only)),
@@ -268,9 +268,10 @@ def _earlier_runs(plan: EvaluationPlan, loaded: Loaded, run_date: date) -> dict[
     """The runs that the evaluation's gates compare with, by `against`."""
     found: dict[str, EarlierRun] = {}
     for against in {gate.earlier_run for gate in plan.spec.gates if gate.earlier_run}:
-        if record := History(loaded).reference(against, plan.name, run_date):
-            from evalflow.history.changes import changes_since
+        from evalflow.history import History
+        from evalflow.history.changes import changes_since
 
+        if record := History(loaded).reference(against, plan.name, run_date):
             evaluation = next(each for each in record.evaluations if each.name == plan.name)
             changes = changes_since(record, plan.name, loaded, plan.registry.tasks, run_date)
             found[against] = EarlierRun(evaluation, changes)

@@ -110,8 +110,7 @@ class SortedLists:
         self._items = items
         score_keys = to_keys(scores)
         lost_bits = items.query_bits + grades.bits  # the score's last bits make room for the query and the grade
-        packed = score_keys >> lost_bits
-        packed <<= grades.bits
+        packed = (score_keys >> items.query_bits if items.query_bits else score_keys) & (-1 << grades.bits)
         packed |= grades.of_items
         items.sort(packed)
         self._grades = grades.in_last_bits_of(packed)
