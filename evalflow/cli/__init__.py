@@ -82,8 +82,6 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on the cores that we need
-    # Polars reads some dozens of morsels ahead. Smaller ones than its own save 100 MiB, and the time to claim that.
-    os.environ.setdefault("POLARS_IDEAL_MORSEL_SIZE", "32768")
     keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = show_warning

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import os
 import sys
 
 # SciPy reads every attribute of NumPy as it loads, which imports these. They are a twentieth of a small run.
@@ -16,6 +17,8 @@ _MALLOC_SETTINGS = {
 
 def keep_freed_memory() -> None:
     """What one stage frees then serves the next. Fresh memory costs a fault for each page, which adds up."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")  # Polars' threads share one heap too
+    os.environ.setdefault("POLARS_IDEAL_MORSEL_SIZE", "32768")  # rows; Polars reads dozens of such pieces ahead
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for setting, value in _MALLOC_SETTINGS.items():
             mallopt(setting, value)

@@ -46,11 +46,11 @@ def portions(frame: pl.LazyFrame, key: Sequence[str], portion_bytes: int) -> Ite
     waiting = pl.DataFrame(schema=schema)
     for batch in all_batches(frame, max(portion_bytes // bytes_of_row(schema), 1)):
         cut = _start_of_last_group(batch, hashed)  # that group may go on in the next batch
-        if cut or _start_of_last_group(pl.concat([waiting.tail(1), batch.head(1)]), hashed):
-            yield pl.concat([waiting, batch.head(cut)])
+        if cut or _start_of_last_group(waiting.tail(1).vstack(batch.head(1)), hashed):
+            yield waiting.vstack(batch.head(cut))  # `concat` would wait for Polars' threads
             waiting = batch.slice(cut)
         else:
-            waiting = pl.concat([waiting, batch])
+            waiting = waiting.vstack(batch)
     yield waiting
 
 

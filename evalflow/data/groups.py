@@ -20,10 +20,10 @@ from evalflow.data.piles import count_for
 from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.sources.staging import RowStore, size_in_memory
 
-PORTION_BYTES = 12 << 20  # sorts and joins of so little stay near the processor's cache
+PORTION_BYTES = 24 << 20  # sorts and joins of so little stay near the processor's cache; less costs more calls
 _MOST_PORTION_BYTES = 96 << 20  # every thread holds a portion and what is made of it, so this bounds the memory
 _MANY_PORTIONS = 256  # each portion takes a piece of every batch, so beyond this many they grow instead
-_PORTIONS_SORTED_AT_ONCE = 8  # one sort of a result this small costs less than dealing it again
+_PORTIONS_SORTED_AT_ONCE = 4  # one sort of a result this small costs less than dealing it again
 _MOST_PART_BYTES = 256 << 20  # for one task of a cluster
 # A part of a cluster is dealt into portions again, which needs a hash that is independent of the first.
 _SEED_OF_PARTS = 1

@@ -99,7 +99,8 @@ def _number_queries(frames: tuple[pl.DataFrame, ...], key: list[str]) -> tuple[p
     ids = pl.concat(pl.DataFrame([frame[name] for name in (ROW, *key)]) for frame in frames)
     # A query's rows mostly stand together, and then only the first of each stretch need be looked at.
     starts = _starts_of_stretches([ids[name] for name in key])
-    queries = ids[pl.Series(starts, dtype=pl.get_index_type())]
+    first_rows = pl.Series(starts, dtype=pl.get_index_type())
+    queries = pl.DataFrame([column[first_rows] for column in ids])
     of_stretches = np.arange(len(starts))
     if not are_distinct(quick_hash(queries[name] for name in key)):
         numbered = queries.with_row_index("stretch")
