@@ -251,3 +251,12 @@ def test_unjudged_items_count_only_within_the_places_that_their_ranks_give():
     models = {name: {"rank": name} for name in ("old", "new")}
     assert "unjudged_items" not in findings(evaluate(rows, models=models))
     assert "50%" in findings(evaluate(rows))["unjudged_items"].message
+
+
+def test_ranks_beyond_the_top_do_not_hide_a_baseline_whose_ids_match_nothing():
+    judged = pl.DataFrame({"query": [1, 1], "item": ["a", "b"], "y": [1, 0]})
+    runs = {"old": judged.select("query", item="x" + pl.col("item"), place=pl.Series([11, 12]))}
+    runs["new"] = judged.select("query", "item", place=pl.Series([1, 2]))
+    models = {name: {"dataset": name, "rank": "place"} for name in runs}
+    with pytest.raises(DataError, match="none of its first 10 items is judged"):
+        evaluate(judged, others=runs, models=models, gates=NO_WORSE)

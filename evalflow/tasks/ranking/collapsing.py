@@ -197,7 +197,8 @@ def _of_model(rows: _ItemRows, output: ModelOutput, grades: Grades) -> tuple[Col
         if skips.any():
             stated = _stated_ranks(values, items, grades).clip(1, faults.LAST_RANK)
             hits = hits._replace(above=np.where(skips[hits.query], stated - 1, hits.above))
-            top = np.where(skips, items.count(values <= columns.TOP), columns.TOP)
+            is_matched = items.count(~grades.is_unjudged) > 0  # ids that match nothing must show at any rank
+            top = np.where(skips & is_matched, items.count(values <= columns.TOP), columns.TOP)
     elif lists.has_ties.any():
         noted = [faults.of_huge_scores(output.column, rows.numbers(output.column), lists.has_ties[rows.items.query])]
     is_consecutive = (highest - lowest == items.lengths - 1) & ~lists.has_ties
