@@ -6,6 +6,7 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Term, Value
 
 EPSILON = float(np.finfo(np.float64).eps)
+SUBTRACTION_ROUNDING = 4 * EPSILON  # relative; a few last bits of the target and the prediction
 
 
 def residual(data: Summary) -> Term:

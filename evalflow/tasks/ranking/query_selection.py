@@ -32,9 +32,8 @@ from evalflow.tasks.ranking.keys import Rank, RankingSpec
 
 _IS_JUDGED = pl.col(RELEVANT) > 0
 _BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
-_FEWEST_TELLING = (
-    0.1  # of the queries must have an irrelevant item; the others pull every model towards a perfect score
-)
+# This share of the queries must have an irrelevant item. The others pull every model towards a perfect score.
+_FEWEST_TELLING = 0.1
 
 
 @dataclass(frozen=True)

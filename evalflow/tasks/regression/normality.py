@@ -9,11 +9,10 @@ from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
 from evalflow.intervals.distributions import chi_square_p
 from evalflow.metrics.definition import metric
-from evalflow.metrics.formulas import EPSILON, residual
+from evalflow.metrics.formulas import SUBTRACTION_ROUNDING, residual
 from evalflow.metrics.weighted_tests import needs_enough_rows
 
 _CONSTANT = "the residuals are constant"
-_ROUNDING = 2 * EPSILON  # relative; the last bits of the target and the prediction
 _test = partial(metric, "regression", interval=False, undefined=_CONSTANT, by_series=True, exempt=["repeated_rows"])
 
 
@@ -26,7 +25,8 @@ def jarque_bera(data: Summary) -> Value:
     second, third, fourth = data.moments(residual(data), 4)
     # Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data.
     size = data.maximum(abs(data.target) + abs(residual(data)))
-    data.undefined_where(np.sqrt(np.maximum(second, 0)) <= _ROUNDING * size, _CONSTANT)
+    least_span = 2 * np.sqrt(np.maximum(second, 0))  # of values with this variance
+    data.undefined_where(least_span <= SUBTRACTION_ROUNDING * size, _CONSTANT)
     skewness = third / second**1.5
     excess_kurtosis = fourth / second**2 - 3
     rows_for_skewness, rows_for_kurtosis = _effective_rows(data, second)

@@ -10,13 +10,12 @@ from evalflow.engine.segments import LaggedProducts, Segments
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term, apply
 from evalflow.intervals.distributions import two_sided_p
-from evalflow.metrics.formulas import EPSILON, residual
+from evalflow.metrics.formulas import EPSILON, SUBTRACTION_ROUNDING, residual
 
 LAGS = 10  # of a portmanteau test, by default
 LEVEL = 0.05  # below which its p-value rejects a series
 QUARTERS = 4
 LAG_WITHOUT_ROWS = "gaps leave a lag with no rows"  # why such a test has no statistic
-_SUBTRACTION_ROUNDING = 4 * EPSILON  # relative; a few last bits of the target and the prediction
 _CENTRING_ROUNDING = 16 * EPSILON  # a distance from a quarter's median has been through several more operations
 
 
@@ -135,9 +134,9 @@ def _are_constant(segments: Segments, values: Array, targets: Array) -> Array:
     """Residuals that differ only by the subtraction's rounding would otherwise be tested as if they were data."""
     spans = segments.span(values)
     largest_of_all = sum(max(each.max(), -each.min()) for each in (targets, values))
-    if (spans > _SUBTRACTION_ROUNDING * largest_of_all).all():  # as is usual, and quicker to tell
+    if (spans > SUBTRACTION_ROUNDING * largest_of_all).all():  # as is usual, and quicker to tell
         return np.zeros(len(spans), dtype=bool)
-    return np.asarray(spans <= _SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values)))
+    return np.asarray(spans <= SUBTRACTION_ROUNDING * segments.largest(abs(targets) + abs(values)))
 
 
 def _as_column(lags: range) -> Array:
