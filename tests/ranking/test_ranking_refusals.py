@@ -234,8 +234,8 @@ def test_a_distance_is_no_baseline():
     rows = ROWS.with_columns(old=-pl.col("new"))
     with pytest.raises(DataError, match=r"clearly worse order than chance.*`score: -old`"):
         evaluate(rows, gates=NO_WORSE)
-    declared = evaluate(rows, gates=NO_WORSE, models={"old": {"score": "old"}, "new": "new"})
-    assert findings(declared)["baseline_upside_down"].prominent
+    with pytest.raises(DataError, match="clearly worse order than chance"):
+        evaluate(rows, gates=NO_WORSE, models={"old": {"score": "old"}, "new": "new"})
     assert evaluate(rows, gates=NO_WORSE, baseline="new").status == "failed"
 
 
@@ -243,6 +243,16 @@ def test_a_baseline_that_was_cut_to_its_first_item_is_a_finding():
     is_first = pl.col("old") == pl.col("old").max().over("query")
     assert findings(evaluate(ROWS.with_columns(old=pl.when(is_first).then("old"))))["short_baseline"].prominent
     assert "short_baseline" not in findings(evaluate(ROWS))
+
+
+@pytest.mark.parametrize("metric", ["ndcg(k=10)", "ndcg(k=2)", "mrr"])
+def test_a_gate_cannot_compare_beyond_the_lists_of_a_baseline_that_was_cut(metric):
+    is_first = pl.col("old").rank("ordinal", descending=True).over("query") == 1
+    cut = ROWS.with_columns(old=pl.when(is_first).then("old"))
+    with pytest.raises(DataError, match=r"at most 1 item in a query.*compare at k=1"):
+        evaluate(cut, gates=[{"metric": metric, "max_degradation": 0}])
+    within = [{"metric": "ndcg(k=1)", "max_degradation": 1}, {"metric": metric, "min": 0}]
+    assert evaluate(cut, gates=within).status == "passed"
 
 
 def test_unjudged_items_count_only_within_the_places_that_their_ranks_give():

@@ -17,6 +17,7 @@ from evalflow.tasks.ranking.columns import IRRELEVANT, RELEVANT, RETRIEVED, TOP
 from evalflow.tasks.ranking.faults import CHECK_IDS
 from evalflow.tasks.ranking.keys import Rank, RankingSpec
 from evalflow.tasks.ranking.metrics import answer_rate, linear, logarithmic, ndcg_of_query
+from evalflow.tasks.ranking.query_selection import is_short
 from evalflow.tasks.ranking.terms import flat, has_tied_hit, sum_over_relevant, sums_by_cutoff
 
 _CUTOFFS = (1, 3, 5, 10, 20, 50, 100, 1000)  # those that papers report
@@ -169,7 +170,7 @@ def _on_short_baseline(spec: RankingSpec, lists: dict[str, _Lists]) -> Iterator[
         return
     length = lists[spec.baseline].retrieved
     longest = max(each.retrieved for each in lists.values())
-    if length <= min(longest, TOP) / 2:
+    if is_short(length, longest):
         message = (
             f"The baseline {spec.baseline} retrieved {length:,.1f} items a query, and another model {longest:,.1f}. A "
             "short list is easy to beat. Check that its run was not cut."

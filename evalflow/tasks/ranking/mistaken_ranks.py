@@ -8,7 +8,6 @@ from evalflow.core.columns import model_column
 from evalflow.data.table import LazyTable
 from evalflow.data.vocabulary import words_of
 from evalflow.errors import DataError
-from evalflow.result.records import Finding
 from evalflow.spec.models import ModelSpec
 from evalflow.tasks.ranking.collapsing import ModelOutput
 from evalflow.tasks.ranking.columns import COUNTS_UP, HAS_TIES, HITS, IS_WHOLE, LOWEST, RETRIEVED
@@ -60,18 +59,16 @@ def refuse(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> None
         )
 
 
-def on_baseline(queries: LazyTable, output: ModelOutput, declared: ModelSpec) -> list[Finding]:
+def refuse_as_baseline(queries: LazyTable, output: ModelOutput) -> None:
     """A gate compares with this model, which would be easy to beat if it were upside down."""
     if output.is_rank or not _is_upside_down(queries, output.model):
-        return []
+        return
     column = output.column.column
-    message = (
+    raise DataError(
         f"A gate compares with {output.model}, whose items are in a clearly worse order than chance would give. If the "
-        f"lowest {column!r} comes first, as with a distance, derive `score: -{column}` under the dataset's `columns`."
+        f"lowest {column!r} comes first, as with a distance, derive `score: -{column}` under the dataset's `columns`. "
+        "If it really is so bad, gate with `min`, or compare with a constant score, which gives the value of chance."
     )
-    if not isinstance(declared, Score):
-        raise DataError(f"{message} If the highest does, write `{{score: {column}}}`.")
-    return [Finding("baseline_upside_down", message, output.model, prominent=True)]
 
 
 def _is_upside_down(answered: LazyTable, model: str) -> bool:

@@ -36,6 +36,11 @@ _BLIND_TO_GRADES = {"mrr", "map", "recall", "precision", "hit_rate"}
 _FEWEST_TELLING = 0.1
 
 
+def is_short(length: float, longest: float) -> bool:
+    """Whether a baseline's lists look cut, beside those of the model that has the longest."""
+    return length <= min(longest, TOP) / 2
+
+
 @dataclass(frozen=True)
 class QuerySelection:
     spec: RankingSpec
@@ -120,6 +125,8 @@ class QuerySelection:
             raise DataError(self._explain(where, f"Dataset {self.spec.dataset!r}", "has no row", remedy))
         for model in self.compared_with:
             self._refuse_damaged_baseline(model)
+        if self.spec.baseline and self.spec.dataset != self.spec.reference:
+            self._refuse_cutoffs_beyond(self.spec.baseline)
         self._refuse_gates_that_any_order_passes()
 
     def _refuse_gates_that_any_order_passes(self) -> None:
@@ -166,6 +173,31 @@ class QuerySelection:
                 f"A gate compares with model {model!r}, but none of its first {TOP} items is judged in any query. "
                 f"{CHECK_IDS}"
             )
+
+    def _refuse_cutoffs_beyond(self, baseline: str) -> None:
+        """A run that was saved with only its first items loses to any model that lists more.
+
+        Ranks are left alone, as they may list only the relevant items.
+        """
+        spec = self.spec
+        comparing = [gate for gate in spec.gates if (gate.max_degradation or gate.min_improvement) and not gate.against]
+        if not comparing or isinstance(spec.models[baseline], Rank):
+            return
+        lengths = [pl.col(model_column(model, RETRIEVED)).alias(f"of {model}") for model in spec.models]
+        (by_part,) = self.evaluated.ask(lambda part: part.select(lengths).max())
+        longest = by_part.max().row(0, named=True)
+        depth = longest[f"of {baseline}"]
+        if not is_short(depth, max(longest.values())):
+            return
+        for gate in comparing:
+            name, arguments = split_id(gate.metric)
+            is_within = arguments.get("k") in map(str, range(1, depth + 1))
+            if name != "answer_rate" and not is_within:
+                raise DataError(
+                    f"A gate compares {gate.metric} with {baseline}, which has at most {counted(depth, 'item')} in a "
+                    f"query, where another model has up to {max(longest.values()):,}. A list that was cut is easy to "
+                    f"beat. Complete its run; or compare at k={depth}; or, if it really shows so few, gate with `min`."
+                )
 
     def _explain(self, where: pl.Expr, subject: str, fault: str, remedy: str) -> str | None:
         ids = pl.concat_str((pl.col(f"id:{column}") for column in self.spec.query), separator="/")

@@ -71,12 +71,11 @@ def open_queries(spec: RankingSpec, inputs: Sequence[Input], catalog: Catalog) -
     faults.refuse(queries, locate)
     selection = QuerySelection(spec, sources, queries, locate, catalog.specs[spec.dataset])
     selection.refuse_gaps()
-    findings = list(selection.findings())
     for output in outputs_of(spec):
         mistaken_ranks.refuse(selection.evaluated, output, spec.models[output.model])
         if output.model in selection.compared_with:
-            findings += mistaken_ranks.on_baseline(selection.evaluated, output, spec.models[output.model])
-    return Opened(spec.dataset, selection.evaluated, selection.queries_listed, locate, findings=tuple(findings))
+            mistaken_ranks.refuse_as_baseline(selection.evaluated, output)
+    return Opened(spec.dataset, selection.evaluated, selection.queries_listed, locate, findings=selection.findings())
 
 
 def _id_names(columns: Sequence[str]) -> list[str]:
