@@ -12,6 +12,9 @@ from evalflow.engine.terms import Array, Value
 # From the number of independent trials and 1 − the confidence: the lowest and the highest value that the data allow.
 OneSidedLimits = Callable[[Array, float], tuple[Array, Array]]
 
+# A reason for which no gate skips a slice: the value is not lacking, but too bad to be written down.
+OVERFLOW = "the errors are too large to square"
+
 
 class OrderStatistics(NamedTuple):
     """The value is a quantile, whose limits are among the values around it."""

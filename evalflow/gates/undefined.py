@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalflow.core.wording import number
+from evalflow.engine.remarks import OVERFLOW
 from evalflow.engine.terms import Array
 from evalflow.gates.cases import Case
 from evalflow.intervals.estimates import Estimate, Stated
@@ -62,7 +63,7 @@ def judge_undefined(
     message = message.rstrip(".") + ("" if message.endswith("?") else ".")
     if breach:
         return "failed", f"{message} {breach}"
-    if has_no_history or (isinstance(case.own, Explained) and case.own.is_fault_of_data):
+    if has_no_history or own == OVERFLOW or (isinstance(case.own, Explained) and case.own.is_fault_of_data):
         return "failed", message
     # Nothing can be shown to be worse than a baseline that has no value.
     only_compares = all(claim.compares for claim in case.claims)

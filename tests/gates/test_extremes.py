@@ -155,6 +155,16 @@ def test_numbers_that_cannot_be_squared_are_refused():
         evaluate({"y": y * 1e-200, "old": y, "new": y * 2e-200}, **errors("rmse", max=0))
 
 
+@pytest.mark.parametrize("metric", ["mse", "rmse", "r2"])
+def test_a_slice_where_the_model_overflows_is_not_skipped(metric):
+    y = np.random.default_rng(0).normal(size=200)
+    store = np.arange(200) % 2
+    rows = {"y": y, "old": y, "new": y + 1e200 * store, "store": store}
+    bound = {"min": 0} if metric == "r2" else {"max": 1}
+    result = evaluate(rows, **errors(metric, slices=["store"], on_undefined="skip", **bound))
+    assert [each.status for each in result.gates if each.model == "new"] == ["passed", "failed"]
+
+
 def test_too_many_slices_and_models_are_refused_before_they_are_measured():
     rows = pl.DataFrame({"y": np.arange(98_000) % 7, "g": np.arange(98_000) // 2})
     rows = rows.with_columns(**{f"m{index}": pl.col("y") + index + 1 for index in range(10)})

@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from evalflow.engine.remarks import OVERFLOW
 from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Value
@@ -28,6 +29,7 @@ def mse(data: Summary) -> Value:
 def mean_square_error(data: Summary) -> Value:
     """This and `mean_absolute_error` make no remark on the interval, so values in other units can build on them."""
     value = data.mean(np.square(data.error))
+    data.undefined_where(np.isinf(value), OVERFLOW)
     if (is_tiny := value < _SMALLEST_SQUARE).any():  # rare, so only then is the second sum asked for
         data.undefined_where(
             is_tiny & (mean_absolute_error(data) > 0), "the errors are too small to square; rescale them"
