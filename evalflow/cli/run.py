@@ -90,7 +90,7 @@ def run(
 
 def _source(configs: list[Path], about_data: dict[str, Any], *, quiet: bool) -> Path | dict[str, Any]:
     """The first config, or the one that a data file suggests."""
-    from evalflow.sources.files import names_data
+    from evalflow.sources.file_formats import names_data
 
     data = [path for path in configs if names_data(str(path), is_declared=bool(about_data["format"]))]
     if not data:

@@ -31,7 +31,7 @@ def validate(
     """Check configs and their data's columns, computing nothing."""
     from evalflow.runner.run import Run
     from evalflow.runner.several import one_run_each
-    from evalflow.sources.files import names_data
+    from evalflow.sources.file_formats import names_data
 
     if data := [path for path in configs if names_data(str(path), is_declared=False)]:
         raise click.UsageError(f"{data[0]} is a data file, and no config. `evalflow init {data[0]}` writes one.")

@@ -20,7 +20,8 @@ from evalflow.engine.cluster import Cluster
 from evalflow.sources.assembly import Assembly
 from evalflow.sources.dataset import Wanted
 from evalflow.sources.expressions import has_windows
-from evalflow.sources.files import Files, fingerprint
+from evalflow.sources.file_contents import fingerprint
+from evalflow.sources.files import Files
 from evalflow.sources.source_rows import SourceRows, Step, after
 from evalflow.sources.table import Request, SourceTable
 from evalflow.spec.sections import DatasetSpec

@@ -43,7 +43,8 @@ def refuse_stale_rows(record: RunRecord) -> None:
 
 def refuse_growing_files(loaded: Loaded) -> None:
     """A text file that ends on a whole line looks complete, however much of it is still to come."""
-    from evalflow.sources.files import find_files, shown
+    from evalflow.sources.file_contents import shown
+    from evalflow.sources.files import find_files
 
     def times_of_change() -> dict[str, float]:
         found: dict[str, float] = {}

@@ -10,8 +10,9 @@ import polars as pl
 
 from evalflow.sources.csv_blocks import BlockParser, NotPlainNumbersError
 from evalflow.sources.csv_layout import Layout, find_layout
-from evalflow.sources.files import fingerprint, partitions, shown
+from evalflow.sources.file_contents import fingerprint, shown
 from evalflow.sources.numbers import is_plain_number, takes_points_as_decimal
+from evalflow.sources.partitions import partitions
 from evalflow.sources.staging import Batch, Origin, stage
 from evalflow.sources.table import STAND_IN, Request, SourceTable, matches, position_of
 from evalflow.sources.text import BLOCK_BYTES, decoding, parse_blocks, read_blocks

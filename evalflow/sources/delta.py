@@ -4,7 +4,7 @@ import polars as pl
 
 from evalflow.errors import DataError, import_extra
 from evalflow.sources.failures import cause, unreadable
-from evalflow.sources.files import shown
+from evalflow.sources.file_contents import shown
 from evalflow.sources.scans import select, whole_table
 from evalflow.sources.snapshot import current
 from evalflow.sources.storage_options import StorageOptions

@@ -13,7 +13,7 @@ import polars as pl
 from evalflow.errors import DataError, listing, suggest
 from evalflow.sources import sheet_layout
 from evalflow.sources.failures import unreadable
-from evalflow.sources.files import fingerprint, open_bytes, shown
+from evalflow.sources.file_contents import fingerprint, open_bytes, shown
 from evalflow.sources.header import SEARCHED_ROWS, Fitness, find_header, names_and_start, says_total
 from evalflow.sources.sheet_layout import Merge, SheetLayout, cell_name
 from evalflow.sources.staging import Batch, Origin, cells_with_commas, stage

@@ -12,7 +12,8 @@ import polars as pl
 from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources import compression
 from evalflow.sources.cells import text_cells, value_at
-from evalflow.sources.files import fingerprint, open_bytes, partitions, shown
+from evalflow.sources.file_contents import fingerprint, open_bytes, shown
+from evalflow.sources.partitions import partitions
 from evalflow.sources.scans import field_at
 from evalflow.sources.staging import Batch, Origin, stage
 from evalflow.sources.table import MOST_COUNTED, STAND_IN, Request, SourceTable, folded, matches, position_of, quoted

@@ -14,7 +14,9 @@ from evalflow.errors import DataError
 from evalflow.sources import remote
 from evalflow.sources.arrow_types import as_meant
 from evalflow.sources.failures import unreadable
-from evalflow.sources.files import Files, fingerprint, open_bytes, partitions, shown
+from evalflow.sources.file_contents import fingerprint, open_bytes, shown
+from evalflow.sources.files import Files
+from evalflow.sources.partitions import partitions
 from evalflow.sources.parts import stack
 from evalflow.sources.storage_options import StorageOptions
 from evalflow.sources.table import Request, SourceTable, matches, position_of

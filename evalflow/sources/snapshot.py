@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from evalflow.errors import DataError, NotArrivedError
-from evalflow.sources.files import Files, find_files, present_stamps, shown
+from evalflow.sources.file_contents import shown
+from evalflow.sources.files import Files, find_files
+from evalflow.sources.stamps import present_stamps
 from evalflow.spec.sections import DatasetSpec
 
 

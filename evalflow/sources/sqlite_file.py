@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from evalflow.errors import DataError, NotArrivedError
 from evalflow.sources.failures import cause, source_of, unreadable
-from evalflow.sources.files import shown
+from evalflow.sources.file_contents import shown
 from evalflow.spec import sql
 from evalflow.spec.sections import DatasetSpec
 

@@ -9,7 +9,7 @@ from typing import IO
 
 from evalflow.core.workers import map_on_threads
 from evalflow.errors import ConfigError, DataError, NotArrivedError
-from evalflow.sources.files import open_bytes, shown
+from evalflow.sources.file_contents import open_bytes, shown
 from evalflow.sources.staging import Batch
 from evalflow.sources.table import MOST_COUNTED
 from evalflow.spec.decoding import decode

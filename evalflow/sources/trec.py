@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalflow.errors import DataError, counted
-from evalflow.sources.files import fingerprint, shown
+from evalflow.sources.file_contents import fingerprint, shown
 from evalflow.sources.staging import Batch, Origin, stage
 from evalflow.sources.table import STAND_IN, Request, SourceTable, folded, position_of, quoted
 from evalflow.sources.text import decoding, parse_blocks, read_blocks

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from evalflow.errors import DataError
-from evalflow.sources import column_names, files, is_scanned_lazily
+from evalflow.sources import column_names, file_contents, files, is_scanned_lazily
 from evalflow.spec.sections import DatasetSpec
 
 ROWS = {
@@ -110,7 +110,7 @@ def test_paths_that_give_no_table(read, saved, tmp_path):
 
 @pytest.mark.parametrize(("limit", "method"), [(1000, "sha256"), (1, "sampled-sha256")])
 def test_fingerprints_follow_the_content(opened, saved, monkeypatch, limit, method):
-    monkeypatch.setattr(files, "_HASHED_IN_FULL", limit)
+    monkeypatch.setattr(file_contents, "_HASHED_IN_FULL", limit)
     contents = {"a.csv": "y\n1\n", "b.csv": "y\n1\n", "c.csv": "y\n2\n"}
     a, b, c = (opened(saved(content, name), {}).describe().fingerprint for name, content in contents.items())
     assert a == b != c
