@@ -35,6 +35,12 @@ def hash_of(key: Sequence[str], seed: int = 0) -> pl.Expr:
     return reduce(lambda so_far, following: so_far.hash(seed) ^ following, hashes).alias("hash")
 
 
+def key_changes(key: Sequence[str]) -> pl.Expr:
+    """Whether a row's key differs from that of the row before. The first row is compared with nulls."""
+    columns = (pl.selectors.by_name(name).as_expr() for name in key)
+    return pl.any_horizontal(each.ne_missing(each.shift()) for each in columns)
+
+
 def stand_together(frame: pl.LazyFrame, key: Sequence[str]) -> bool:
     return _runs(frame, key, _MOST_GROUPS) is not None
 
@@ -91,8 +97,7 @@ def _head(part: pl.LazyFrame, rows: int | None) -> pl.LazyFrame:
 
 def _runs(frame: pl.LazyFrame, key: Sequence[str], most: int) -> _Runs | None:
     """None if a key has two runs, or if there are more than `most`."""
-    columns = (pl.selectors.by_name(name).as_expr() for name in key)
-    starts_a_run = pl.any_horizontal(pl.col(_PLACE) == 0, *(each.ne_missing(each.shift()) for each in columns))
+    starts_a_run = (pl.col(_PLACE) == 0) | key_changes(key)
     starts = frame.select(map(pl.selectors.by_name, key)).with_row_index(_PLACE).filter(starts_a_run)
     found = [np.empty(0, np.uint64)]
     first_places: list[int] = []

@@ -13,7 +13,7 @@ from evalflow.core.batches import length_of
 from evalflow.core.columns import ID_HASH, ROW
 from evalflow.data import id_hashes, matching
 from evalflow.data.adjacent import hash_of
-from evalflow.data.matching import EXAMPLES, IDS, Found, IdTally
+from evalflow.data.matching import EXAMPLES, IDS, FaultyIds, IdTally
 from evalflow.data.shuffling import between_workers
 from evalflow.data.table import LazyTable
 
@@ -69,7 +69,7 @@ def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, l
     if columns.collect_schema():
         rows = pl.concat([rows, columns], how="horizontal")
 
-    def read(found: Found) -> Found:
+    def read(found: FaultyIds) -> FaultyIds:
         # Text that is filtered out still lies in the buffers of the rest. A copy leaves it behind.
         first = found.first.collect()
         return found._replace(first=pl.DataFrame(first.to_dict(as_series=False), first.schema).lazy())
@@ -79,8 +79,10 @@ def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, l
 
 
 def _added(tallies: Sequence[IdTally]) -> IdTally:
-    def together(found: list[Found]) -> Found:
-        return Found(sum(each.ids for each in found), pl.concat(each.first for each in found).sort(ROW).head(EXAMPLES))
+    def together(found: list[FaultyIds]) -> FaultyIds:
+        return FaultyIds(
+            sum(each.ids for each in found), pl.concat(each.first for each in found).sort(ROW).head(EXAMPLES)
+        )
 
     return IdTally(
         sum(each.rows for each in tallies),

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalflow.core.columns import ROW
 from evalflow.core.shares import exceeds
-from evalflow.data.matching import ID_PREFIX, Found, IdTally
+from evalflow.data.matching import ID_PREFIX, FaultyIds, IdTally
 from evalflow.data.table import LazyTable
 from evalflow.errors import DataError, counted, listing
 from evalflow.sources.column import holds_text
@@ -118,7 +118,7 @@ def check_unique(dataset: "Opened", key: list[str], tally: IdTally) -> None:
 
 
 def check_matched(
-    dataset: "Opened", other: "Opened", key: list[str], unmatched: Found, rows: int, allowed: float, lacking: str
+    dataset: "Opened", other: "Opened", key: list[str], unmatched: FaultyIds, rows: int, allowed: float, lacking: str
 ) -> None:
     """The ids that pass the dataset's filter must be in the other, but for the share of rows that may lack a value."""
     if (count := unmatched.ids) and exceeds(count, rows, allowed):
@@ -129,7 +129,7 @@ def check_matched(
         )
 
 
-def _examples(dataset: "Opened", found: Found) -> str:
+def _examples(dataset: "Opened", found: FaultyIds) -> str:
     """The first few ids, with the place of the first."""
     first = found.first.collect()
     ids = _spelled(first.drop(ROW))

@@ -60,7 +60,7 @@ def _identify(
     if may_repeat:
         rows = dataset.kept.select(ROW, *as_read(key))
         tally = _match(rows, rows.pipe(pl.LazyFrame.clear), tally.rows, scratch).own
-    return Identified(hashes, tally._replace(unmatched=matching.Found()))
+    return Identified(hashes, tally._replace(unmatched=matching.FaultyIds()))
 
 
 def join(

@@ -33,9 +33,7 @@ _TABLES = ("own left out", "own", "other left out", "other")  # that have piles 
 _FOUND = "found"  # the piles of step 3
 
 
-class Found(NamedTuple):
-    """Ids with some fault."""
-
+class FaultyIds(NamedTuple):
     ids: int = 0  # how many
     first: pl.LazyFrame = pl.LazyFrame()  # ROW and the ids, of a few; reading them takes a pass
 
@@ -45,8 +43,8 @@ class IdTally(NamedTuple):
 
     rows: int
     has_blanks: bool = False
-    repeated: Found = Found()
-    unmatched: Found = Found()  # the other table lacks these, even among the rows that its filter leaves out
+    repeated: FaultyIds = FaultyIds()
+    unmatched: FaultyIds = FaultyIds()  # the other table lacks these, even among the rows that its filter leaves out
 
 
 class Matched(NamedTuple):
@@ -201,10 +199,10 @@ def _by_place(pieces: list[pl.DataFrame], first: int, carried: pl.DataFrame) -> 
 
 
 def _tally(table: pl.LazyFrame, rows: int, of_piles: Sequence[_Faults]) -> IdTally:
-    def found(faults: list[tuple[int, list[int]]]) -> Found:
+    def found(faults: list[tuple[int, list[int]]]) -> FaultyIds:
         places = sorted(place for _, first in faults for place in first)[:EXAMPLES]
         first = table.select(ROW, IDS).with_row_index(_PLACE).filter(pl.col(_PLACE).is_in(places)).drop(_PLACE)
-        return Found(sum(count for count, _ in faults), first.head(len(places)))
+        return FaultyIds(sum(count for count, _ in faults), first.head(len(places)))
 
     return IdTally(
         rows,

@@ -30,6 +30,7 @@ _MOST_RUNS = 256  # each batch becomes a run, and every stretch cuts a piece fro
 _MOST_BATCH_ROWS = 1 << 20  # every thread holds a batch and its terms, so this bounds the memory
 _MOST_BATCH_NUMBERS = 1 << 22  # the same bound for class probabilities, which are many numbers a row: 32 MiB
 _VERY_WIDE = 400  # classes. Every batch costs Python some time for each class, so these take longer batches
+_LONGER_IF_VERY_WIDE = 4  # times
 _MERGED_AT_ONCE = 8  # parts' states, which one task then holds
 
 # Cuts a part into batches, of so many rows unless it has a reason not to.
@@ -115,7 +116,7 @@ def _parts_for(reductions: list[Reduction], source: Source) -> tuple[list[Any], 
 
 def _batch_rows(plan: PassPlan, source: Source) -> int:
     rows = max(BATCH_ROWS, source.rows // _MOST_RUNS) if plan.rankings else BATCH_ROWS
-    numbers = _MOST_BATCH_NUMBERS * (4 if source.width > _VERY_WIDE else 1)
+    numbers = _MOST_BATCH_NUMBERS * (_LONGER_IF_VERY_WIDE if source.width > _VERY_WIDE else 1)
     return min(rows, _MOST_BATCH_ROWS, max(numbers // source.width, 1))
 
 

@@ -12,6 +12,18 @@ from evalflow.engine.grouping import TimeLayout
 from evalflow.engine.terms import Array
 from evalflow.intervals.serial import few_time_points_variance, long_run_variance
 
+# Smaller moves of a replicate are rounding, which must not pass for a spread that is known and tiny.
+_ROUNDING_OF_VALUE = 2e-15
+_ROUNDING_OF_RANGE = 1e-12  # a ranking's influences come from long running sums
+
+
+def without_rounding(replicates: Array, value: Array, span: tuple[float, float]) -> Array:
+    """For a metric whose range is `span`. No row moves the value of a flawless order."""
+    if not np.isfinite(span).all():
+        return replicates
+    is_unmoved = (abs(replicates - value) < _ROUNDING_OF_RANGE * (span[1] - span[0])).all(axis=0)
+    return np.where(is_unmoved, value, replicates) if is_unmoved.any() else replicates
+
 
 class Spread(NamedTuple):
     """How each slice's value varies from sample to sample. The error is NaN where there are too few units to tell."""
@@ -59,7 +71,7 @@ class Deviations:
         moved = np.where(occupied, replicates - value, 0)
         moved -= moved.sum(axis=0) / buckets * occupied
         moved *= np.where(buckets > 1, np.sqrt((buckets - 1) / buckets), np.nan)
-        moved[abs(moved) < 2e-15 * abs(value)] = 0  # rounding, where no bucket differs from another
+        moved[abs(moved) < _ROUNDING_OF_VALUE * abs(value)] = 0  # where no bucket differs from another
         return cls(moved, occupied, time_layout)
 
     @property

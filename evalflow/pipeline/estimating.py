@@ -13,7 +13,7 @@ from evalflow.engine.roles import NotApplicableError
 from evalflow.engine.summary import Summary
 from evalflow.engine.terms import Array, Term
 from evalflow.intervals.estimates import Estimate
-from evalflow.intervals.jackknife import Deviations, ResampledDeviations
+from evalflow.intervals.jackknife import Deviations, ResampledDeviations, without_rounding
 from evalflow.intervals.quantiles import QuantileEstimate
 from evalflow.intervals.resampling import Resampling
 from evalflow.metrics.definition import Metric
@@ -25,8 +25,6 @@ from evalflow.pipeline.tuning_effects import TuningEffects
 from evalflow.plugins.registry import Registry
 
 _NO_ROWS = "no {unit} has both a target and a prediction"
-
-_ROUNDING = 1e-12  # of a metric's range
 
 
 def estimate(summariser: Summariser, key: Key, registry: Registry) -> Estimate | NotApplicableError:
@@ -132,19 +130,11 @@ def _value_of(result: Any) -> Array:
 
 def _deviations(result: Any, value: Array, data: Summary, span: tuple[float, float]) -> Deviations:
     if not isinstance(result, Resampled):
-        replicates = _without_rounding(result[LEFT_OUT], value, span)
+        replicates = without_rounding(result[LEFT_OUT], value, span)
         return Deviations.of_replicates(replicates, value, data.occupied, data.grouping.time_layout)
     return ResampledDeviations(
         result.deviations, data.occupied, data.grouping.time_layout, result.df, result.skew, result.of_sections
     )
-
-
-def _without_rounding(replicates: Array, value: Array, span: tuple[float, float]) -> Array:
-    """No row moves the value of a flawless order. Its rounding must not pass for a spread that is known and tiny."""
-    if not np.isfinite(span).all():
-        return replicates
-    is_unmoved = (abs(replicates - value) < _ROUNDING * (span[1] - span[0])).all(axis=0)
-    return np.where(is_unmoved, value, replicates) if is_unmoved.any() else replicates
 
 
 def _rests_on(data: Summary, span: tuple[float, float]) -> Array:

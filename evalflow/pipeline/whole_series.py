@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalflow.core.columns import ROW, SERIES
-from evalflow.data.adjacent import hash_of
+from evalflow.data.adjacent import hash_of, key_changes
 from evalflow.data.groups import CountedTable, in_parts_of_whole_groups, portions_of_whole_groups
 from evalflow.data.slices import slice_input
 from evalflow.data.table import LazyTable
@@ -43,8 +43,8 @@ def _are_known_together(sliced: Sliced) -> bool:
         return False
     if sliced.series.rows.sum() != sliced.whole.rows.sum():  # the rows of a found slice may lack some of the series
         return False
-    starts_a_run = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in _keys(sliced))
-    (changes,) = sliced.rows.everything.ask(lambda part: part.select(starts_a_run.slice(1).sum()))
+    later_runs = key_changes(_keys(sliced)).slice(1).sum()
+    (changes,) = sliced.rows.everything.ask(lambda part: part.select(later_runs))
     return bool(changes.item() == len(sliced.series.slices) - 1)
 
 

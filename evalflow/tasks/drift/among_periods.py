@@ -13,7 +13,7 @@ import numpy as np
 from evalflow.engine.terms import Array
 from evalflow.errors import counted
 from evalflow.intervals.significance import Significance
-from evalflow.tasks.drift.distributions import MISSING, Aspect, BinTotals, Distributions, Evidence
+from evalflow.tasks.drift.distributions import MISSING, Aspect, BinTotals, Distributions, DriftEvidence
 from evalflow.tasks.drift.periods import FEWEST_PERIODS
 
 _MOST_BINS = 30  # the commonest levels; the others count as one, or their noise would drown the rest
@@ -27,7 +27,7 @@ _LEAST_SPREAD_OF_A_BIN = 0.4  # a single bin is often empty in nearly every peri
 _DIGITS = 12  # what is drawn or ranked is rounded, so that the order in which weights were summed changes nothing
 
 
-def rank_among_periods(found: Distributions, by_period: BinTotals, subject: Hashable, seed: int) -> Evidence | str:
+def rank_among_periods(found: Distributions, by_period: BinTotals, subject: Hashable, seed: int) -> DriftEvidence | str:
     """Or why that cannot be done."""
     rows_today = float(found.today.effective_rows)
     rows = by_period.effective_rows[:-1]
@@ -47,7 +47,7 @@ def rank_among_periods(found: Distributions, by_period: BinTotals, subject: Hash
     of_periods = np.full(len(rows), np.nan)
     of_periods[is_usable] = scores[:_TODAY]
     aspect = max(by_aspect, key=lambda each: by_aspect[each][_TODAY])
-    return Evidence(Significance.ranked(float(scores[_TODAY]), of_periods, subject), aspect)
+    return DriftEvidence(Significance.ranked(float(scores[_TODAY]), of_periods, subject), aspect)
 
 
 def _table(today: Array, by_period: Array) -> Array:

@@ -9,7 +9,7 @@ from evalflow.intervals.significance import Significance
 from evalflow.tasks.comparing import BothDatasets
 from evalflow.tasks.drift.among_periods import rank_among_periods
 from evalflow.tasks.drift.columns import ColumnPair, pair_up
-from evalflow.tasks.drift.distributions import NO_REFERENCE, BinTotals, ColumnKind, Distributions, Evidence
+from evalflow.tasks.drift.distributions import NO_REFERENCE, BinTotals, ColumnKind, Distributions, DriftEvidence
 from evalflow.tasks.drift.independent_rows import evidence_of_rows
 from evalflow.tasks.drift.keys import DriftSpec, named_by
 from evalflow.tasks.drift.left_out import why_left_out, why_lost
@@ -96,9 +96,9 @@ class _ColumnComparison:
         labels = None if holds else found.labels  # ids and free text are never named
         return replace(found, evidence=evidence, fault=self.pair.fault, labels=labels, by_period=None)
 
-    def _evidence(self, found: Distributions, pairing: Pairing, index: int) -> Evidence | str:
+    def _evidence(self, found: Distributions, pairing: Pairing, index: int) -> DriftEvidence | str:
         if self.pair.fault:
-            return Evidence(Significance(0.0))
+            return DriftEvidence(Significance(0.0))
         if not found.has_reference:
             return NO_REFERENCE
         design_effect = pairing.reference_design_effect[index]

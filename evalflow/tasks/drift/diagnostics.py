@@ -18,7 +18,7 @@ from evalflow.tasks.diagnosis import Diagnosis
 from evalflow.tasks.drift import metrics
 from evalflow.tasks.drift.columns import columns_read
 from evalflow.tasks.drift.comparing import ComparedColumn
-from evalflow.tasks.drift.distributions import MISSING, ComparedSlice, Distributions, Evidence, UndefinedError
+from evalflow.tasks.drift.distributions import MISSING, ComparedSlice, Distributions, DriftEvidence, UndefinedError
 from evalflow.tasks.drift.keys import DriftSpec
 from evalflow.tasks.drift.periods import ReferencePeriods
 from evalflow.tasks.drift.sentences import shown_levels, what_changed
@@ -68,7 +68,7 @@ def _differs(found: Distributions) -> bool:
 
 def _joint_tests(data: ComparedSlice) -> dict[str, Significance]:
     evidence = {name: data.columns[name].evidence for name in data.watched}
-    tests = {name: each.test for name, each in evidence.items() if isinstance(each, Evidence)}
+    tests = {name: each.test for name, each in evidence.items() if isinstance(each, DriftEvidence)}
     return dict(zip(tests, allowing_for_their_number(list(tests.values())), strict=True))
 
 
@@ -77,7 +77,7 @@ def _ranked(data: ComparedSlice) -> list[str]:
 
     def urgency(name: str) -> tuple[bool, float, float, float]:
         found = data.columns[name]
-        test = found.evidence.test if isinstance(found.evidence, Evidence) else Significance(1.0)
+        test = found.evidence.test if isinstance(found.evidence, DriftEvidence) else Significance(1.0)
         size = _value(metrics.js_distance, data, name) or 0
         return not found.fault, -test.score, 0 if test.periods else test.p, -size
 
@@ -95,7 +95,7 @@ def _in_order_shown(data: ComparedSlice) -> list[str]:
 
     def place(name: str) -> tuple[bool, float]:
         evidence = data.columns[name].evidence
-        return name not in drifted, evidence.test.p if isinstance(evidence, Evidence) else 1.0
+        return name not in drifted, evidence.test.p if isinstance(evidence, DriftEvidence) else 1.0
 
     return sorted(_ranked(data), key=place)
 

@@ -90,7 +90,7 @@ class OfNumbers(NamedTuple):
     histogram: EvenBins | None = None  # of the whole dataset only
 
 
-class Evidence(NamedTuple):
+class DriftEvidence(NamedTuple):
     test: Significance
     aspect: Aspect | None = None  # that gave the p-value, if one did
 
@@ -104,7 +104,7 @@ class Distributions:
     numbers: OfNumbers | None = None
     labels: list[str] | None = None  # of the levels
     by_period: BinTotals | None = None  # the reference's; the last row holds what lies in no period
-    evidence: Evidence | str = ""  # or why there is no test
+    evidence: DriftEvidence | str = ""  # or why there is no test
     fault: str | None = None  # the sentence for a column that is absent today, or has another type
 
     @property

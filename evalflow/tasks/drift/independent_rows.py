@@ -11,7 +11,7 @@ import numpy as np
 
 from evalflow.engine.terms import Array
 from evalflow.intervals.significance import Significance
-from evalflow.tasks.drift.distributions import MISSING, Aspect, BinTotals, Distributions, Evidence
+from evalflow.tasks.drift.distributions import MISSING, Aspect, BinTotals, Distributions, DriftEvidence
 from evalflow.tasks.drift.tails import fisher_p, pearson_p
 
 _MOST_TESTED_BINS = 100  # the commonest; each further one would weaken the tests of the others
@@ -19,12 +19,12 @@ _LEAST_EXPECTED = 10  # rows in a bin, for the far tail of the chi-square distri
 _RARE = 2.5  # rows; a level that was seen once or twice might as well have gone unseen
 
 
-def evidence_of_rows(found: Distributions) -> Evidence:
+def evidence_of_rows(found: Distributions) -> DriftEvidence:
     p_values = list(_p_values(found))
     if not p_values:
-        return Evidence(Significance(1.0))
+        return DriftEvidence(Significance(1.0))
     p, aspect = min(p_values, key=lambda each: each[0])
-    return Evidence(Significance(min(p * len(p_values), 1.0)), aspect)
+    return DriftEvidence(Significance(min(p * len(p_values), 1.0)), aspect)
 
 
 def _p_values(found: Distributions) -> Iterator[tuple[float, Aspect]]:

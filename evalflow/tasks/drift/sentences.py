@@ -7,7 +7,7 @@ import numpy as np
 from evalflow.core.wording import number, percent
 from evalflow.engine.terms import Array
 from evalflow.errors import counted, listing
-from evalflow.tasks.drift.distributions import MISSING, Aspect, Distributions, Evidence, OfNumbers
+from evalflow.tasks.drift.distributions import MISSING, Aspect, Distributions, DriftEvidence, OfNumbers
 
 _LEAST_ROWS = 5  # that have a level, for it to be named
 _LONGEST_LEVEL = 40  # characters
@@ -38,7 +38,7 @@ def _notable_aspects(found: Distributions) -> set[Aspect]:
     parts = (np.sqrt(found.today.shares) - np.sqrt(found.reference.shares)) ** 2
     sizes: dict[Aspect, float] = {"missing": parts[MISSING], "unseen": parts[found.is_unseen].sum()}
     sizes["shape"] = parts.sum() - sum(sizes.values())
-    tested = found.evidence.aspect if isinstance(found.evidence, Evidence) else None
+    tested = found.evidence.aspect if isinstance(found.evidence, DriftEvidence) else None
     if tested and tested != "shape" and sizes[tested] >= _NOTABLE_PART * parts.sum():
         return {tested}  # which takes its rows from the other bins
     notable = {aspect for aspect, size in sizes.items() if size > 0 and size >= _NOTABLE_PART * parts.sum()}

@@ -191,7 +191,7 @@ class QuerySelection:
             return
         for gate in comparing:
             name, arguments = split_id(gate.metric)
-            is_within = arguments.get("k") in map(str, range(1, depth + 1))
+            is_within = arguments.get("k") in [str(k) for k in range(1, depth + 1)]
             if name != "answer_rate" and not is_within:
                 raise DataError(
                     f"A gate compares {gate.metric} with {baseline}, which has at most {counted(depth, 'item')} in a "

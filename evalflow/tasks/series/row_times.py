@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from evalflow.core.columns import ROW, TIME
-from evalflow.data.adjacent import hash_of, stand_together
+from evalflow.data.adjacent import hash_of, key_changes, stand_together
 from evalflow.data.checks import Check
 from evalflow.data.groups import CountedTable, map_groups
 from evalflow.data.inputs import Input
@@ -50,8 +50,9 @@ def _are_in_order(rows: pl.LazyFrame, keys: list[str]) -> bool:
     """Most files have each series together and in time order, which shows at a glance that no time is repeated."""
     if keys and not stand_together(rows, keys):
         return False
-    in_same_series = (pl.col(key).eq_missing(pl.col(key).shift()) for key in keys)
-    fails_to_rise = pl.all_horizontal(pl.col(TIME) <= pl.col(TIME).shift(), *in_same_series)
+    fails_to_rise = pl.col(TIME) <= pl.col(TIME).shift()
+    if keys:
+        fails_to_rise &= ~key_changes(keys)
     return not rows.select(fails_to_rise.any()).collect().item()
 
 
