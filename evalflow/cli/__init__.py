@@ -16,7 +16,7 @@ import click
 
 from evalflow import __version__
 from evalflow.cli.console import complain, say, show_warning
-from evalflow.cli.start_up import keep_freed_memory
+from evalflow.cli.start_up import avoid_slow_sorts, keep_freed_memory
 from evalflow.errors import ConfigError, EvalflowError, suggest
 
 # Each is the function of that name in the module of that name, which is imported only when it is needed.
@@ -83,6 +83,7 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on the cores that we need
     keep_freed_memory()
+    avoid_slow_sorts()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = show_warning
     code = execute(sys.argv[1:])
