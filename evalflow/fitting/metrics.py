@@ -42,6 +42,7 @@ _WEIGHTED = "rows are weighted"
 _NEGLIGIBLE_VARIANCE = 0.05
 # A share of a sum that is this small is rounding.
 _ROUNDING = 1e-9
+_SHARE_OF_CLEAREST_TERM = 0.01  # of the joint test's level, so it raises 5% to at most 5.05%
 _WEIGHTED_RATES = "rows are weighted and the target is no count"
 _DEPENDENT = "rows are weighted, clustered or correlated in time"
 
@@ -322,7 +323,11 @@ def _wald_p(fit: LinearFit) -> float:
         return f_test_p(statistic, tested, fit.df[0])
     most_df = fit.clusters - tested if fit.clustered else fit.df_residual
     df = tested / max(np.sum(1 / fit.df[1:]), tested / most_df)  # the harmonic mean of the terms' df
-    return f_test_p(statistic * df / (df + tested - 1), tested, df)
+    jointly = f_test_p(statistic * df / (df + tested - 1), tested, df)
+    # Among hundreds of rare levels that test has no power left, however clear one term is. Bonferroni's still has.
+    statistics = fit.coefficients[1:] / np.sqrt(np.diag(fit.covariance)[1:])
+    by_clearest_term = tested * min(map(two_sided_p, statistics, fit.df[1:]))
+    return float(min(jointly, by_clearest_term / _SHARE_OF_CLEAREST_TERM))
 
 
 def _exponential(estimate: Inferred) -> Inferred:

@@ -74,6 +74,15 @@ def test_a_noisy_group_proves_nothing_by_chance():
     assert findings(classical)["heteroscedasticity"].prominent
 
 
+@pytest.mark.parametrize("slope", [0, 1])
+def test_hundreds_of_rare_levels_neither_hide_a_clear_term_nor_make_one(slope):
+    random = np.random.default_rng(0)
+    x = random.normal(size=2400)
+    rows = {"x": x, "y": slope * x + x * random.normal(size=2400), "plane": [f"N{each % 400}" for each in range(2400)]}
+    found = values(evaluate(rows, OLS | {"features": ["x", "plane"]}, metrics=["fit.f_p"]))["fit.f_p"].value
+    assert found < 1e-10 if slope else found > 0.05
+
+
 def test_a_real_effect_is_still_proven():
     y = np.random.default_rng(0).normal(size=500) * np.where(IN_GROUP, 5, 1) + 3 * IN_GROUP
     assert evaluate({"x": IN_GROUP * 1.0, "y": y}, OLS, gates=PROVEN_POSITIVE).status == "passed"
