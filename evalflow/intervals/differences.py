@@ -9,7 +9,7 @@ import numpy as np
 from evalflow.engine.occupancy import units_filling
 from evalflow.engine.terms import Array
 from evalflow.intervals.distributions import Limits, critical, no_limits, score_limits, two_sided_p
-from evalflow.intervals.estimates import Estimate, Uncertain
+from evalflow.intervals.estimates import Estimate, Uncertain, share_missed_by
 from evalflow.intervals.jackknife import Spread
 from evalflow.intervals.long_tails import skewed_arm
 from evalflow.intervals.resampling import Resampling
@@ -53,6 +53,7 @@ class Paired:
         low, high = score_limits(self.value, self._spread.error, self._one_row_effect, t)
         below = self.value - low
         above = high - self.value
+        below, above = np.minimum([below, above], self._sign_test_arm(alpha))
         if self._of_model.remarks.may_be_partly_right:  # only whole steps make the variance fall so fast towards 0
             below, above = np.maximum([below, above], t * self._spread.error)
         if not (self._of_model.counts_rows or self._of_model.remarks.is_near_normal):
@@ -139,6 +140,19 @@ class Paired:
         step = np.where(self._disagree_seldom, np.fmax(_extreme_row(own), _extreme_row(other)), 0.0)
         size = own.range[1] - own.range[0] if own.is_bounded else abs(self.value)
         return np.where(is_constant & (step == 0), one_trial * size, step)
+
+    def _sign_test_arm(self, alpha: float) -> Array:
+        """Where every row differs alike, the rows that were missed may differ the other way, and no more is in doubt.
+
+        Student's t allows for a variance that is poorly known. Here it has none to allow for, and with few blocks of
+        time and many checks, it would let a difference of any size pass for noise.
+        """
+        differs_alike = (self._spread.error == 0) & (self.value != 0)
+        if not differs_alike.any():
+            return np.full(len(self.value), np.inf)
+        trials = np.fmin(self._of_model.independent_trials, self._of_baseline.independent_trials)
+        if_all_differed = self._one_row_effect * trials
+        return np.where(differs_alike, 2 * share_missed_by(trials, alpha) * if_all_differed, np.inf)
 
     @cached_property
     def _unseen_variance(self) -> Array:

@@ -145,7 +145,7 @@ class Estimate:
         NaN, and so no interval, where nothing shows how large their errors would be.
         """
         assert self.resampling
-        unseen_share = _missed_share(self.resampling.independent_trials, alpha)
+        unseen_share = share_missed_by(self.resampling.independent_trials, alpha)
         # Their errors are taken to be twice the others': a share p of them moves v to (1 − p) v + 2 p v, or by p v.
         arm = unseen_share * abs(self.value - self.best_value)
         if_flawless = self.if_wrong.whole * unseen_share**self.if_wrong.power if self.if_wrong else np.nan
@@ -159,7 +159,9 @@ class Estimate:
         """
         assert self.resampling
         start, end = self.resampling.range
-        missed_share = 0 if self.resampling.remarks.has_remote_end else _missed_share(self.resampling.row_trials, alpha)
+        missed_share = (
+            0 if self.resampling.remarks.has_remote_end else share_missed_by(self.resampling.row_trials, alpha)
+        )
         return np.asarray(missed_share * np.array([self.value - start, end - self.value]))
 
     def _of_event_count(self, resampling: Resampling, count: EventCount, alpha: float) -> Limits:
@@ -206,7 +208,7 @@ class Estimate:
         return low, high
 
 
-def _missed_share(trials: Array, alpha: float) -> Array:
+def share_missed_by(trials: Array, alpha: float) -> Array:
     """The upper limit of a share of which so many trials showed nothing, as in Clopper and Pearson."""
     return np.asarray(1 - (alpha / 2) ** (1 / trials))
 

@@ -108,9 +108,9 @@ def _gates(record: RunRecord) -> list[GateOutcome]:
 
 
 def _urgency(check: Verdict) -> tuple[int, bool, float]:
-    """By status; among breaches the whole dataset first; then by margin."""
+    """By status; among breaches the whole dataset first; then by margin, and last those that have none."""
     is_whole_breach = not check.slice and check.status != "passed"
-    return _WORST_FIRST[check.status], not is_whole_breach, -math.inf if check.margin is None else check.margin
+    return _WORST_FIRST[check.status], not is_whole_breach, math.inf if check.margin is None else check.margin
 
 
 def _reason(record: RunRecord, gates: list[GateOutcome]) -> str:

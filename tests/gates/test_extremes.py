@@ -165,6 +165,25 @@ def test_a_slice_where_the_model_overflows_is_not_skipped(metric):
     assert [each.status for each in result.gates if each.model == "new"] == ["passed", "failed"]
 
 
+@pytest.mark.parametrize("metric", ["mae", "accuracy"])
+def test_a_constant_error_in_one_of_many_series_is_no_noise(metric):
+    """A sign test on its 47 weeks has p = 2⁻⁴⁶."""
+    store, week = np.divmod(np.arange(1500 * 47), 47)
+    y = np.random.default_rng(0).integers(2, size=len(store)) * (store > 0)
+    rows = {"y": y, "old": y, "new": y + (store == 0), "store": store, "week": week}
+    gate = {"metric": metric, "max_degradation": 0.05, "slices": ["store"], "mode": "lenient"}
+    keys = {"task": "regression" if metric == "mae" else "binary", "models": {"old": "old", "new": "new"}}
+    result = evaluate(rows, **keys, baseline="old", time="week", metrics=[metric], gates=[gate])
+    assert [each.slice for each in result.gates if each.status == "failed"] == [{"store": "0"}]
+
+
+def test_a_measured_breach_is_named_before_a_slice_without_a_value():
+    rows = {"y": [0.0, 0.0, 1.0, 2.0], "old": [1.0] * 4, "new": [5.0] * 4, "store": ["idle", "idle", "busy", "busy"]}
+    evaluation = {"dataset": "d", "target": "y", **errors("wape", max=0.5, slices=["store"])}
+    result = evalflow.run({"evaluations": {"e": evaluation}}, data={"d": rows})
+    assert "(store=busy and 1 more slice)" in summarise(result).reason
+
+
 def test_too_many_slices_and_models_are_refused_before_they_are_measured():
     rows = pl.DataFrame({"y": np.arange(98_000) % 7, "g": np.arange(98_000) // 2})
     rows = rows.with_columns(**{f"m{index}": pl.col("y") + index + 1 for index in range(10)})
