@@ -129,6 +129,37 @@ def check_matched(
         )
 
 
+def check_spelled_alike(
+    dataset: "Opened", other: "Opened", key: list[str], unmatched: FaultyIds, unmatched_in_other: FaultyIds
+) -> None:
+    """Ids that miss their match only by their spelling must not pass for missing rows, which may be allowed."""
+    has_text = any(holds_text(each.table.schema[alias]) for each in (dataset, other) for alias in aliases_of(key))
+    if not (has_text and unmatched.ids and unmatched_in_other.ids):
+        return
+    # Either side may have many ids that are rightly unmatched, so the examples of both are looked for.
+    for lacking, searched, examples in (dataset, other, unmatched), (other, dataset, unmatched_in_other):
+        first = examples.first.collect().drop(ROW)
+        pairs = _with_look_alikes(first, searched, key)
+        if len(pairs) > len(first) / 2:  # and not one by chance, among ids in which letter case counts
+            own, alike = pairs.row(0)
+            raise DataError(
+                f"{counted(examples.ids, 'id')} of dataset {lacking.name!r} {'is' if examples.ids == 1 else 'are'} "
+                f"unmatched in dataset {searched.name!r}, which spells such ids otherwise: {alike!r} for {own!r}. "
+                "Derive one spelling under a dataset's `columns`, as with UPPER, TRIM or CAST."
+            )
+
+
+def _with_look_alikes(ids: pl.DataFrame, searched: "Opened", key: list[str]) -> pl.DataFrame:
+    """Each of the ids that the dataset has in another letter case, padding or number of leading zeros, and that id."""
+    texts = [pl.selectors.by_name(ID_PREFIX + column).cast(pl.String) for column in key]
+    plain = (each.str.strip_chars().str.strip_chars_start("0").str.to_lowercase() for each in texts)
+    spellings = {"plain": pl.concat_str(plain, separator="/"), "as written": pl.concat_str(texts, separator="/")}
+    wanted = ids.select(**spellings)
+    is_wanted = pl.col("plain").is_in(wanted["plain"].implode())
+    (found,) = searched.table.ask(lambda part: part.select(as_read(key)).select(**spellings).filter(is_wanted))
+    return wanted.join(found.unique("plain", keep="first"), on="plain", maintain_order="left").drop("plain")
+
+
 def _examples(dataset: "Opened", found: FaultyIds) -> str:
     """The first few ids, with the place of the first."""
     first = found.first.collect()

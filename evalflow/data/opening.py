@@ -50,6 +50,7 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Inp
             ids.check_unique(main, key, joined.own)
             lacks_check = False
         ids.check_unique(other, key, joined.other)
+        ids.check_spelled_alike(main, other, key, joined.own.unmatched, joined.other.unmatched)
         if name != target_dataset:
             rows = max(joined.own.rows, joined.other.rows)
             ids.check_matched(main, other, key, joined.own.unmatched, rows, spec.max_missing.prediction, "prediction")

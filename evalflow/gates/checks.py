@@ -17,6 +17,7 @@ from evalflow.gates.cases import Case, bounds_change, build_case
 from evalflow.gates.claims import Claim, value_claim
 from evalflow.gates.gate import Gate
 from evalflow.gates.groups import GroupComparison
+from evalflow.gates.lost_labels import lost_labels
 from evalflow.gates.modes import ErrorRates, Reading
 from evalflow.gates.occasion import Occasion
 from evalflow.gates.outliers import Shown, look_past_outliers
@@ -58,6 +59,7 @@ class Checks:
         readings = [self._readings(position, rates) for position in range(len(case.claims))]
         without_a_value = self._without_a_value(rates)
         excluded = {index: ("skipped", why) for index, why in self._too_small.items()} | without_a_value
+        excluded |= {index: ("failed", why) for index, why in self._lost_labels.items()}
         starts_record = bounds_change(spec) and spec.earlier_run and self.occasion.new_baseline
         for index in self._selected:
             if index in without_a_value and (breach := self._breach_of_own_value(index, readings)):
@@ -121,6 +123,10 @@ class Checks:
                     f"Skipped: {counted(found, 'positive')}, fewer than min_positives {spec.min_positives:,}."
                 )
         return reasons
+
+    @property
+    def _lost_labels(self) -> dict[int, str]:
+        return lost_labels(self.gate, self.case.slicing, self.measured.whole)
 
     @cached_property
     def is_judged(self) -> Array:

@@ -19,6 +19,7 @@ class Gate:
     selects_among: int = 0  # with `select`, the number of candidates, of which one that passes is enough
     obstacle: str | None = None  # why it fails whatever was measured
     cluster: str | None = None  # the evaluation's column
+    time: str | None = None  # likewise
 
     def is_by_cluster(self, slicing: Slicing) -> bool:
         """Whether each slice lies within one cluster."""

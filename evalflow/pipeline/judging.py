@@ -71,7 +71,8 @@ def _gate(name: str, spec: GateSpec, searched: Searched) -> Gate:
         slicings = [each.sliced.whole for each in searched.of_slices(part)]
         obstacle = obstacle or searched.obstacle
     selects_among = len(plan.spec.candidates) if plan.spec.select else 0
-    return Gate(name, spec, metric, plan.models_of(spec), slicings, selects_among, obstacle, plan.spec.cluster)
+    models = plan.models_of(spec)
+    return Gate(name, spec, metric, models, slicings, selects_among, obstacle, plan.spec.cluster, plan.spec.time)
 
 
 def _too_few_labels(sliced: Sliced) -> str | None:

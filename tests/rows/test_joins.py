@@ -180,10 +180,10 @@ def test_a_moment_is_one_id_in_any_precision_or_zone(own, other):
 
 
 def test_unmatched_ids_are_shown_beside_the_other_datasets(evaluate):
-    with pytest.raises(DataError, match=r"unmatched in dataset 'other': 0, 1 .* of 'other' begin 00, 01\."):
+    with pytest.raises(DataError, match=r"unmatched in dataset 'other': 0, 1 .* of 'other' begin n0, n1\."):
         evaluate(
             {"id": ["0", "1"], "y": [1.0, 2.0]},
-            others={"other": {"id": ["00", "01"], "p": [1.0, 2.0]}},
+            others={"other": {"id": ["n0", "n1"], "p": [1.0, 2.0]}},
             task="regression",
             id="id",
             models={"m": {"prediction": "p", "dataset": "other"}},

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from evalflow.errors import DataError
-from tests.helpers import evaluate, findings, record
+from tests.helpers import evaluate, findings, record, verdicts
 
 
 def test_rows_that_share_a_label_are_one_cluster():
@@ -47,3 +47,45 @@ def test_a_training_dataset_may_hold_its_own_target():
         cross_validation={"train": "past"},
     )
     assert record(found, "mae").value == pytest.approx(2)
+
+
+def carriers(spelling="{}".format, lost=500):
+    """1,500 flights. The model is wrong on all 500 of UA's, and so many of their labels are spelled as given."""
+    rows = pl.DataFrame({"carrier": np.repeat(["AA", "DL", "UA"], 500), "number": range(1500)})
+    rows = rows.with_columns(id=pl.format("{}{}", "carrier", "number"), p=pl.col("carrier").eq("UA") * 9.0)
+    ids = rows["id"].to_list()
+    return rows, pl.DataFrame({"id": [*ids[:-lost], *map(spelling, ids[-lost:])], "y": 0.0})
+
+
+def joined(rows, labels, **keys):
+    target = {"column": "y", "dataset": "labels"}
+    keys |= {"task": "regression", "id": "id", "models": {"m": "p"}, "max_missing": {"target": "50%"}}
+    return evaluate(rows, others={"labels": labels}, target=target, metrics=["mae"], **keys)
+
+
+@pytest.mark.parametrize("spelling", [str.lower, " {}".format, "00{}".format])
+def test_ids_that_are_spelled_otherwise_do_not_pass_for_labels_yet_to_come(spelling):
+    with pytest.raises(DataError, match=f"500 ids .* spells such ids otherwise: '{spelling('UA1000')}' for 'UA1000'"):
+        joined(*carriers(spelling))
+
+
+def test_a_few_misspelled_labels_are_found_among_many_rows_without_one():
+    rows, labels = carriers(str.lower, lost=5)
+    with pytest.raises(DataError, match="5 ids of dataset 'labels' are unmatched"):
+        joined(rows, labels.slice(100))
+
+
+@pytest.mark.parametrize("lost", [500, 490])
+@pytest.mark.parametrize("leniency", [{"min_rows": 100}, {"mode": "lenient"}])
+def test_a_slice_that_has_lost_its_labels_is_not_skipped(leniency, lost):
+    gate = {"metric": "mae", "max": 1, "slices": ["carrier"], **leniency}
+    result = joined(*carriers("other {}".format, lost), gates=[gate])
+    assert verdicts(result) == {("AA",): "passed", ("DL",): "passed", ("UA",): "failed"}
+    assert f"Of this slice's 500 rows, {lost} lack a target" in result.gates[-1].message
+
+
+def test_the_latest_period_may_wait_for_its_labels():
+    rows, labels = carriers()
+    rows = rows.with_columns(day=pl.date(2026, 1, 1) + pl.duration(days=pl.col("number") // 25))
+    gate = {"metric": "mae", "max": 1, "slices": [{"column": "day", "every": "1w"}], "min_rows": 50}
+    assert joined(rows, labels.head(1000), gates=[gate]).status == "passed"
