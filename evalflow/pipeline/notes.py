@@ -21,6 +21,7 @@ from evalflow.pipeline.slicing import Sliced
 from evalflow.result.figures import Table
 from evalflow.result.numbers import numbers
 from evalflow.result.records import Finding
+from evalflow.spec.sections import EvaluationSpec
 
 
 def method(sliced: Sliced) -> Iterator[str]:
@@ -76,6 +77,10 @@ def findings(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:
     if not sliced.plan.spec.slices and any(gate.slices.all for gate in sliced.plan.spec.gates):
         message = "A gate has `slices: all`, but the evaluation lists no `slices`, so it judges only the whole dataset."
         yield Finding("no_slices_declared", message, prominent=True)
+    elif _leaves_series_unjudged(sliced.plan.spec):
+        columns = ", ".join(sliced.plan.spec.series)
+        message = f"`slices: all` does not judge each series. For that, add `[{columns}]` to the evaluation's `slices`."
+        yield Finding("series_not_gated", message, prominent=True)
     led_by_outliers = [
         f"{metric} of {model}" if model else str(metric)
         for (model, metric, slicing), estimate in measured.estimates.items()
@@ -126,6 +131,12 @@ def on_refuted_estimates(measured: Measured) -> Iterator[Finding]:
                     f"the estimate does not see that: gate {metric.measured} too, and renew the reference."
                 )
                 yield Finding("estimate_contradicted", message, model, prominent=True)
+
+
+def _leaves_series_unjudged(spec: EvaluationSpec) -> bool:
+    gated = [*spec.slices, *(slicing for gate in spec.gates for slicing in gate.slices.slicings)]
+    has_series = any(set(each.names) == set(spec.series) for each in gated)
+    return bool(spec.series) and not has_series and any(gate.slices.all for gate in spec.gates)
 
 
 def _on_models(sliced: Sliced, measured: Measurements) -> Iterator[Finding]:

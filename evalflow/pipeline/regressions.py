@@ -88,7 +88,7 @@ def _on_declared(shown: Differences, index: int, unit: str) -> Finding:
     value, low, high = (each[index] for each in _degradation(shown))
     rows = counted(int(shown.slicing.rows[index]), unit)
     message = (
-        f"The worst regression in a declared slice is at {slice_name(shown.slicing.slices[index])} ({rows}): "
+        f"The worst regression in a slice is at {slice_name(shown.slicing.slices[index])} ({rows}): "
         f"{shown.metric} of {shown.own.model} is {number(own, beside=other)} against "
         f"{number(other, beside=own)} for {shown.baseline.model}, worse by {number(value)} "
         f"({interval(low, high)}). It is real, even allowing for the number of slices."

@@ -148,6 +148,14 @@ def test_all_slices_where_none_are_declared_is_pointed_out():
     assert helpers.findings(result)["no_slices_declared"].prominent
 
 
+@pytest.mark.parametrize(("slices", "is_named"), [(["region"], True), (["region", ["store"]], False)])
+def test_series_that_all_slices_leave_out_are_pointed_out(slices, is_named):
+    rows = {"y": [1.0, 2.0, 3.0, 5.0], "p": [1.0] * 4, "store": [1, 1, 2, 2], "region": ["north"] * 4}
+    keys = {"task": "forecast", "series": "store", "models": {"m": "p"}, "metrics": ["mae"], "slices": slices}
+    result = helpers.evaluate(rows, **keys, gates=[{"metric": "mae", "max": 9, "slices": "all"}])
+    assert ("series_not_gated" in helpers.findings(result)) == is_named
+
+
 def test_slices_that_differ_only_in_spelling_are_pointed_out():
     rows = {"y": [1.0, 2.0], "p": [1.0, 3.0], "s": ["north", "North"]}
     result = helpers.evaluate(rows, task="regression", models={"m": "p"}, slices=["s"])

@@ -51,7 +51,7 @@ def test_every_report_names_the_worst_real_regression_though_the_gate_passes():
     lost = rows.filter(pl.col("old") == pl.col("y"), pl.col("new") != pl.col("y")).height
     assert result.status == "passed"
     for text in (render_terminal(result), render_markdown(result), render_html(result)):
-        assert "worst regression in a declared slice is at year=2007" in text
+        assert "worst regression in a slice is at year=2007" in text
         assert f"{lost:,} rows went from right to wrong" in text
 
 

@@ -125,6 +125,13 @@ def test_rows_that_follow_each_other_are_neighbours(times):
     assert "gaps_in_time" not in findings(found)
 
 
+def test_series_that_are_counted_in_rows_among_others_are_pointed_out():
+    daily = sales(60).with_columns(t=pl.col("day") * 1.0, store=1)
+    events = daily.with_columns(t=pl.Series(UNBROKEN["events"]), store=2)
+    found = forecast(pl.concat([daily, events]), series="store", metrics=["mase"])
+    assert "In 1 of 2 series" in findings(found)["irregular_series"].message
+
+
 def test_months_written_as_numbers_keep_their_season():
     rows = sales(60).with_columns(t=202001 + pl.col("day") // 12 * 100 + pl.col("day") % 12)
     found = forecast(rows, metrics=["mase(season=12)"])

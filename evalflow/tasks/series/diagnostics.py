@@ -53,7 +53,8 @@ def diagnose(whole: WholeDataset[EvaluationSpec]) -> Diagnosis:
     tested = {model: EachSeries.of(*filter(None, each)) for model, each in records.items()}
     stretches = Stretches(by_time.added_up(), origin, list(tested), int(counts["series"][0]), whole.spec.time)
     figures: list[Figure] = [*_over_time(whole, stretches), *_autocorrelations(whole, tested), *_p_values(tested)]
-    return Diagnosis(figures, [*_on_order(whole, int(counts["gaps"][0])), *_on_untestable(whole, tested)])
+    on_order = _on_order(whole, *(int(counts[name][0]) for name in ("series", "gaps", "irregular")))
+    return Diagnosis(figures, [*on_order, *_on_untestable(whole, tested)])
 
 
 def _known_sizes(whole: WholeDataset[EvaluationSpec]) -> _Sizes | None:
@@ -65,7 +66,8 @@ def _known_sizes(whole: WholeDataset[EvaluationSpec]) -> _Sizes | None:
 
 def _count_series_and_gaps(tally: Tally) -> SliceSums:
     gaps = tally.rows.time_steps.gaps if tally.rows.timed else 0
-    return tally.sums(series=tally.by_slice(), gaps=np.array([gaps]))
+    irregular = tally.rows.time_steps.is_irregular.sum() if tally.rows.timed else 0
+    return tally.sums(series=tally.by_slice(), gaps=np.array([gaps]), irregular=np.array([irregular]))
 
 
 # Charts
@@ -149,7 +151,7 @@ def _p_values(tested: _ByModel) -> Iterator[Chart]:
 # Findings
 
 
-def _on_order(whole: WholeDataset[EvaluationSpec], gaps: int) -> Iterator[Finding]:
+def _on_order(whole: WholeDataset[EvaluationSpec], series: int, gaps: int, irregular: int) -> Iterator[Finding]:
     if not whole.spec.time:
         yield Finding("file_order", "No `time` column is named, so the rows are taken in the dataset's order.")
     if gaps:
@@ -158,6 +160,12 @@ def _on_order(whole: WholeDataset[EvaluationSpec], gaps: int) -> Iterator[Findin
             "absent forms no pair. `durbin_watson` alone takes the rows on either side of a gap as neighbours."
         )
         yield Finding("gaps_in_time", message)
+    if 0 < irregular < series:
+        message = (
+            f"In {irregular:,} of {series:,} series the times are too sparse or uneven to show a step, so lags there "
+            "count rows, and `mase` is scaled by the row before. For one rule in all, add the absent rows."
+        )
+        yield Finding("irregular_series", message)
 
 
 def _on_untestable(whole: WholeDataset[EvaluationSpec], tested: _ByModel) -> Iterator[Finding]:
