@@ -52,6 +52,10 @@ class Expansion(Protocol):
     def columns(self) -> set[str]:
         """Those that it reads."""
 
+    @property
+    def rows_at_once(self) -> int:
+        """The longest batch that it should be given."""
+
     def __call__(self, batch: pl.DataFrame, most_rows: int) -> Iterator[pl.DataFrame]: ...
 
 
@@ -163,32 +167,39 @@ def _reduce_part(
     uses = count_uses(terms)
     columns = sorted({column for term in terms for column in term.columns} | (expand.columns if expand else set()))
 
-    def reduce_batch(frame: pl.DataFrame) -> tuple[int, list[Any], list[SortedRun]]:
-        evaluator = TermEvaluator(partial(_to_numpy, frame), uses)
-
-        def values_of(wanted: Sequence[Term | None]) -> list[Any]:
-            return [None if term is None else evaluator[term] for term in wanted]
-
-        with np.errstate(all="ignore"):
-            states = [reduction.reduce(*values_of(reduction.terms)) for reduction in reductions]
-            new_runs = [SortedRun(values_of(of_ranking), storage) for of_ranking in terms_by_ranking]
-        return len(frame), states, new_runs
+    def reduce_batch(batch: pl.DataFrame) -> tuple[int, list[Any] | None, list[list[SortedRun]]]:
+        rows = 0
+        merged = None
+        new_runs: list[list[SortedRun]] = [[] for _ in rankings]
+        for frame in expand(batch, batch_rows) if expand else [batch]:
+            evaluator = TermEvaluator(partial(_to_numpy, frame), uses)
+            with np.errstate(all="ignore"):
+                states = [reduction.reduce(*_values_of(reduction.terms, evaluator)) for reduction in reductions]
+                merged = _merge(reductions, merged, states)
+                for runs, of_ranking in zip(new_runs, terms_by_ranking, strict=True):
+                    runs.append(SortedRun(_values_of(of_ranking, evaluator), storage))
+            rows += len(frame)
+        return rows, merged, new_runs
 
     merged = None
     runs_by_ranking: list[list[SortedRun]] = [[] for _ in rankings]
     rows_done = 0
     frames = (frame for frame in _batches(part, read, columns, keep, batch_rows) if len(frame))
     if expand:
-        frames = (expanded for frame in frames for expanded in expand(frame, batch_rows))
+        frames = (piece for frame in frames for piece in frame.iter_slices(expand.rows_at_once))
     for rows, states, new_runs in map_on_threads(reduce_batch, frames):
         with np.errstate(all="ignore"):
             merged = _merge(reductions, merged, states)
-        for runs, run in zip(runs_by_ranking, new_runs, strict=True):
-            runs.append(run)
+        for runs, new in zip(runs_by_ranking, new_runs, strict=True):
+            runs += new
         rows_done += rows
         if report:
             report(rows_done)
     return [merged, *runs_by_ranking]
+
+
+def _values_of(terms: Sequence[Term | None], evaluator: TermEvaluator) -> list[Any]:
+    return [None if term is None else evaluator[term] for term in terms]
 
 
 def _batches(

@@ -52,6 +52,14 @@ class _GlmLikelihood:
 
         return blocks.summed(of_block, self.matrix.blocks)
 
+    def misses(self, solution: Floats) -> Floats:
+        """How far each row's mean is from its target."""
+
+        def of_block(at: slice) -> Floats:
+            return np.abs(self.target[at] - self.family.mean(self.linear_predictor(solution, at)))
+
+        return blocks.joined(of_block, self.matrix.blocks)
+
     def size(self, step: Floats) -> float:
         levels = self.matrix.levels
         return float(np.abs(np.append(step[:levels] * self.matrix.scale, step[levels:])).max())
@@ -121,9 +129,8 @@ class Glm(Linear):
             converged = likelihood.size(step) < _LAST_STEP
             if converged:
                 break
-        target = likelihood.target
-        is_near = np.abs(target - self.family.mean(likelihood.linear_predictor(solution))) < _CERTAIN
-        self._refuse_separation(likelihood.matrix, self._is_at_edge(target) & is_near)
+        is_near = likelihood.misses(solution) < _CERTAIN
+        self._refuse_separation(likelihood.matrix, self._is_at_edge(likelihood.target) & is_near)
         if not converged:
             raise FitFailure("non_convergence", f"non-convergence: no solution after {MOST_ITERATIONS} iterations")
         return solution

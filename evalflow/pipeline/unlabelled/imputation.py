@@ -35,17 +35,20 @@ class Imputation:
         folds = [BACKTEST_FOLD] if len(self.calibrations) > 1 else []
         return {*self.output.columns, *(() if self.draw is None else self.draw.columns), FREQUENCY, *folds}
 
+    @property
+    def rows_at_once(self) -> int:
+        return _MOST_NUMBERS // self.most_outcomes
+
     def __call__(self, batch: pl.DataFrame, most_rows: int) -> Iterator[pl.DataFrame]:
-        for frame in batch.iter_slices(_MOST_NUMBERS // self.most_outcomes):
-            targets, chances = self._outcomes(frame)
-            if self.draw is not None:
-                yield frame.with_columns(pl.Series(TARGET, _drawn(targets, chances, values_in(frame, self.draw))))
-                continue
-            rows, outcomes = np.nonzero(chances)
-            for start in range(0, len(rows), most_rows):
-                cells = rows[start : start + most_rows], outcomes[start : start + most_rows]
-                copies = frame[cells[0]]
-                yield copies.with_columns(pl.Series(TARGET, targets[cells]), copies[FREQUENCY] * chances[cells])
+        targets, chances = self._outcomes(batch)
+        if self.draw is not None:
+            yield batch.with_columns(pl.Series(TARGET, _drawn(targets, chances, values_in(batch, self.draw))))
+            return
+        possible = np.flatnonzero(chances > 0)  # in the flattened table of rows by outcomes
+        for start in range(0, len(possible), most_rows):
+            cells = possible[start : start + most_rows]
+            copies = batch[cells // chances.shape[1]]
+            yield copies.with_columns(pl.Series(TARGET, targets.take(cells)), copies[FREQUENCY] * chances.take(cells))
 
     def _outcomes(self, frame: pl.DataFrame) -> PossibleTargets:
         output = values_in(frame, self.output)
