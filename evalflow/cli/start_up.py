@@ -17,7 +17,7 @@ _MALLOC_SETTINGS = {
     -1: 512 << 20,  # M_TRIM_THRESHOLD: so much of it may lie free
 }
 _AMD_ZEN_4 = re.compile(r"AuthenticAMD\ncpu family\s*: 25\n.* avx512f ", re.DOTALL)  # Zen 3 shares its family
-_ONE_PROCESSOR = 4096  # characters of /proc/cpuinfo
+_ONE_PROCESSOR = 4096  # characters of the listing
 
 
 def keep_freed_memory() -> None:
@@ -29,14 +29,14 @@ def keep_freed_memory() -> None:
             mallopt(setting, value)
 
 
-def avoid_slow_sorts() -> None:
+def avoid_slow_sorts(listing: Path = Path("/proc/cpuinfo")) -> None:
     """On AMD's Zen 4, NumPy sorts three times as fast without AVX-512. It must not have been imported yet."""
     numpy = importlib.util.find_spec("numpy")
     # A NumPy that was compiled on this machine may need AVX-512, and would then refuse to start.
     is_wheel = numpy and numpy.origin and Path(numpy.origin).parent.with_name("numpy.libs").exists()
     if not is_wheel or "NPY_ENABLE_CPU_FEATURES" in os.environ:  # the two settings exclude each other
         return
-    with suppress(OSError), Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as processors:
+    with suppress(OSError), listing.open(encoding="ascii", errors="replace") as processors:
         if _AMD_ZEN_4.search(processors.read(_ONE_PROCESSOR)):
             os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL")
 
