@@ -14,7 +14,7 @@ from evalflow.core.columns import ID_HASH, ROW
 from evalflow.data import id_hashes, matching
 from evalflow.data.adjacent import hash_of
 from evalflow.data.matching import EXAMPLES, IDS, FaultyIds, IdTally
-from evalflow.data.shuffling import between_workers
+from evalflow.data.shuffling import between_workers, in_parcels, stacked
 from evalflow.data.table import LazyTable
 
 _SEED_OF_PARTS = 1000  # a worker deals its part onto piles, which needs a hash that is independent of this one
@@ -53,7 +53,7 @@ def match(own: LazyTable, other: LazyTable) -> tuple[LazyTable, IdTally, IdTally
     workers = own.workers
     count = max(len(own.parts), len(other.parts))
     destination = hash_of(pl.selectors.expand_selector(own.schema, IDS), _SEED_OF_PARTS) % count
-    dealt = [between_workers(table, destination, count) for table in (own, other)]
+    dealt = [in_parcels(table, destination, count) for table in (own, other)]
     matched = workers.map(_match_part, list(zip(*dealt, strict=True)))
     own_tallies, other_tallies = zip(
         *workers.gather(workers.map(getitem, [(part, 1) for part in matched])), strict=True
@@ -62,8 +62,10 @@ def match(own: LazyTable, other: LazyTable) -> tuple[LazyTable, IdTally, IdTally
     return columns, _added(own_tallies), _added(other_tallies)
 
 
-def _match_part(own: pl.LazyFrame, other: pl.LazyFrame) -> tuple[pl.LazyFrame, list[IdTally]]:
+def _match_part(own_parcels: list[Any], other_parcels: list[Any]) -> tuple[pl.LazyFrame, list[IdTally]]:
     """All is held in memory, since neither a file nor the whole part should travel with it."""
+    own = stacked(own_parcels)
+    other = stacked(other_parcels)
     columns, *tallies = matching.match(own, other, max(length_of(own), length_of(other)), Path(gettempdir()))
     rows = matching.kept_rows(own).select(ROW)
     if columns.collect_schema():

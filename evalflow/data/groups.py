@@ -61,9 +61,9 @@ def map_groups(function: GroupFunction, key: Sequence[str], tables: Sequence[Cou
         return replace(first, parts=workers.map(_on_worker, jobs))
     count = _part_count(size, sum(len(each.table.parts) for each in tables))
     destination = adjacent.hash_of(key, _SEED_OF_PARTS) % count
-    shuffled = [shuffling.between_workers(each.table, destination, count) for each in tables]
-    calls = [(function, key, size // count, *parts) for parts in zip(*shuffled, strict=True)]
-    return _parts_in_row_order(replace(first, parts=workers.map(_on_worker, calls)))
+    shuffled = [shuffling.in_parcels(each.table, destination, count) for each in tables]
+    calls = [(function, key, size // count, *parcels) for parcels in zip(*shuffled, strict=True)]
+    return _parts_in_row_order(replace(first, parts=workers.map(_on_arrival, calls)))
 
 
 def in_parts_of_whole_groups(counted: CountedTable, key: Sequence[str]) -> LazyTable:
@@ -100,7 +100,11 @@ def _portion_count(size: int) -> int:
     return count_for(size, usual_bytes=PORTION_BYTES, many=_MANY_PORTIONS, most_bytes=_MOST_PORTION_BYTES)
 
 
-def _on_worker(function: GroupFunction, key: Sequence[str], size: int, *frames: Any) -> pl.LazyFrame:
+def _on_arrival(function: GroupFunction, key: Sequence[str], size: int, *parcels_by_table: list[Any]) -> pl.LazyFrame:
+    return _on_worker(function, key, size, *map(shuffling.stacked, parcels_by_table))
+
+
+def _on_worker(function: GroupFunction, key: Sequence[str], size: int, *frames: pl.LazyFrame) -> pl.LazyFrame:
     """The result is held in memory, since a file cannot travel to another worker."""
     return _on_one_machine(function, key, frames, size, Path(gettempdir())).collect().lazy()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from evalflow.core.workers import map_on_threads
 from evalflow.data.piles import Piece, Piles, split
 from evalflow.data.table import LazyTable, bytes_of_row
 from evalflow.engine.terms import Array
+from evalflow.sources.staging import size_in_memory
 
 MEMORY_BYTES = 512 << 20  # of dealt rows; the rest wait on disk
 
@@ -49,17 +51,32 @@ def _of_each_row(frame: pl.DataFrame, destination: pl.Expr) -> Array:
     return frame.select(destination).to_series().to_numpy()
 
 
+@dataclass(frozen=True)
+class Parcel:
+    """Rows on their way between workers. A lazy frame takes six times as long to pickle, and hides its size."""
+
+    rows: pl.DataFrame
+
+    def __sizeof__(self) -> int:
+        """By this Dask runs a task where most of its rows lie, and decides what to spill."""
+        return round(size_in_memory(self.rows))
+
+
 def between_workers(table: LazyTable, destination: pl.Expr, count: int) -> list[Any]:
     """A handle to a lazy frame for each destination."""
-    arrived = exchange(table.parts, partial(_split_parts, destination=destination), range(count), table.workers)
-    return table.workers.map(_stacked, [(parts,) for parts in arrived])
+    return table.workers.map(stacked, [(arrived,) for arrived in in_parcels(table, destination, count)])
 
 
-def _stacked(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
-    return pl.concat(part.collect() for part in parts).lazy()
+def in_parcels(table: LazyTable, destination: pl.Expr, count: int) -> list[list[Any]]:
+    """For each destination, handles to what is to be `stacked`. A task that reads two tables stacks them itself."""
+    return exchange(table.parts, partial(_split_parts, destination=destination), range(count), table.workers)
 
 
-def _split_parts(parts: list[pl.LazyFrame], spans: Sequence[range], destination: pl.Expr) -> list[pl.LazyFrame]:
+def stacked(arrived: list[Parcel | pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.concat(each.rows if isinstance(each, Parcel) else each.collect() for each in arrived).lazy()
+
+
+def _split_parts(parts: list[Parcel | pl.LazyFrame], spans: Sequence[range], destination: pl.Expr) -> list[Parcel]:
     span_of_row = (destination - spans[0].start) // len(spans[0])
-    rows = _stacked(parts).collect()
-    return [piece.lazy() for piece in split(rows, _of_each_row(rows, span_of_row), len(spans))]
+    rows = stacked(parts).collect()
+    return [Parcel(piece) for piece in split(rows, _of_each_row(rows, span_of_row), len(spans))]
