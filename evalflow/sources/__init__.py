@@ -1,8 +1,9 @@
 """Opens a dataset, wherever it is kept and however it was saved, as clean typed columns."""
 
 import importlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -11,13 +12,13 @@ import polars as pl
 from evalflow.core.columns import ROW
 from evalflow.errors import ConfigError
 from evalflow.result.records import DatasetInfo
-from evalflow.sources import delta, frames, scans, snapshot
+from evalflow.sources import delta, frames, scanned_files, scans, snapshot
 from evalflow.sources.assembly import Assembly
 from evalflow.sources.dataset import Dataset, Wanted
 from evalflow.sources.failures import reading, source_of
 from evalflow.sources.files import Files, find_files
 from evalflow.sources.snapshot import one_version_of_each
-from evalflow.sources.source_rows import SourceRows
+from evalflow.sources.source_rows import SourceRows, Step, after
 from evalflow.sources.staging import keep
 from evalflow.sources.table import Request, SourceTable, matches
 from evalflow.spec.sections import DatasetSpec
@@ -71,7 +72,7 @@ def _read(request: Request, frame: object, files: Files | None) -> SourceTable:
         return delta.read(request)
     if files.format in _TEXT_READERS:
         return _text_reader(files).read(request, files.paths)
-    return scans.read_files(request, files)
+    return scanned_files.read(request, files)
 
 
 def open_dataset(
@@ -95,7 +96,15 @@ def open_dataset(
         if table.is_text and is_computed and (wanted or spec.filter):
             columns = keep(columns.drop(ROW), table.rows, scratch).with_row_index(ROW).cast({ROW: pl.Int64})
     describe = describer(name, spec, table, files)
-    return Dataset(name, columns, table.rows, table.locate, describe, table.is_text, table.depends_on_request)
+    rows_in = partial(_assembled_rows, table.rows_in, assembly, assembled.steps) if table.rows_in else None
+    return Dataset(name, columns, table.rows, table.locate, describe, rows_in, table.is_text, table.depends_on_request)
+
+
+def _assembled_rows(
+    source_rows_in: Callable[[range], pl.LazyFrame], assembly: Assembly, steps: Sequence[Step], span: range
+) -> pl.LazyFrame:
+    """Cut first, and then numbered. To cut rows that are numbered, Polars would decode all that come before them."""
+    return after(assembly.numbering(source_rows_in(span), span.start), steps)
 
 
 def _unchanged(name: str, spec: DatasetSpec, files: Files | None) -> AbstractContextManager[None]:

@@ -47,5 +47,7 @@ class Dataset:
     # Where a row is, for messages: `data.csv, line 12`.
     locate: Callable[[int], str]
     describe: Callable[[], DatasetInfo]
+    # Of a source with types: a frame that reads only these rows. A window function then sees no others.
+    rows_in: Callable[[range], pl.LazyFrame] | None = None
     is_text: bool = False  # the source has no types of its own
     depends_on_request: bool = False  # some of its columns might be read otherwise, if they were wanted alone

@@ -1,5 +1,6 @@
 """Stacks the files of a dataset whose columns differ in type."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import polars as pl
@@ -9,32 +10,37 @@ from evalflow.spec.sections import DatasetSpec
 
 _NAMES_OF_UTC = ("UTC", "Etc/UTC", "GMT", "Etc/GMT")
 
+_TypePlaces = dict[pl.DataType, str]  # the types that one column has, each with a file that has it
 
-def stack(parts: dict[str, pl.LazyFrame], spec: DatasetSpec) -> pl.LazyFrame:
-    """The rows of all parts, each of which is given under the name of its first file."""
+
+def stack(parts: list[tuple[str, pl.LazyFrame]], spec: DatasetSpec) -> pl.LazyFrame:
+    """The rows of all parts. Each comes with the name of its first file."""
     if len(parts) == 1:
-        return next(iter(parts.values()))
-    schemas = {place: part.collect_schema() for place, part in parts.items()}
+        return parts[0][1]
+    types_by_column: dict[str, _TypePlaces] = defaultdict(dict)
+    for place, part in parts:
+        for column, dtype in part.collect_schema().items():
+            if dtype != pl.Null:
+                types_by_column[column].setdefault(dtype, place)
     casts: dict[str, pl.DataType] = {}
-    for column in dict.fromkeys(column for schema in schemas.values() for column in schema):
-        types = {place: schema[column] for place, schema in schemas.items() if schema.get(column, pl.Null) != pl.Null}
-        if len(set(types.values())) > 1 and (shared := _shared_type(column, types, spec)):
+    for column, types in types_by_column.items():
+        if len(types) > 1 and (shared := _shared_type(column, types, spec)):
             casts[column] = shared
     alike = [
         part.with_columns(
             pl.selectors.by_name(column, require_all=False).cast(dtype) for column, dtype in casts.items()
         )
-        for part in parts.values()
+        for _, part in parts
     ]
     return pl.concat(alike, how="diagonal_relaxed")
 
 
-def _shared_type(column: str, types: dict[str, pl.DataType], spec: DatasetSpec) -> pl.DataType | None:
+def _shared_type(column: str, types: _TypePlaces, spec: DatasetSpec) -> pl.DataType | None:
     """The type to cast to, or None where Polars finds it by itself, as for integers of different widths."""
     _refuse_unlike(column, types, _family, "Save the files with the same types.")
-    if any(dtype in (pl.Enum, pl.Categorical) for dtype in types.values()):
+    if any(dtype in (pl.Enum, pl.Categorical) for dtype in types):
         return pl.String()  # each file lists only the levels that it has
-    zoned = [dtype for dtype in types.values() if isinstance(dtype, pl.Datetime) and dtype.time_zone]
+    zoned = [dtype for dtype in types if isinstance(dtype, pl.Datetime) and dtype.time_zone]
     if not zoned:
         return None
     if spec.timezone is None:
@@ -60,10 +66,8 @@ def _zone(dtype: pl.DataType) -> str:
     return "UTC" if zone in _NAMES_OF_UTC else zone
 
 
-def _refuse_unlike(
-    column: str, types: dict[str, pl.DataType], aspect: Callable[[pl.DataType], str], remedy: str
-) -> None:
-    (first_place, first_type), *others = types.items()
-    for place, dtype in others:
+def _refuse_unlike(column: str, types: _TypePlaces, aspect: Callable[[pl.DataType], str], remedy: str) -> None:
+    (first_type, first_place), *others = types.items()
+    for dtype, place in others:
         if aspect(dtype) != aspect(first_type):
             raise DataError(f"Column {column!r} is {first_type} in {first_place} but {dtype} in {place}. {remedy}")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,10 @@ from evalflow.core.columns import ROW
 from evalflow.errors import DataError
 from evalflow.sources import remote
 from evalflow.sources.arrow_types import as_meant
-from evalflow.sources.failures import unreadable
-from evalflow.sources.file_contents import fingerprint, open_bytes, shown
-from evalflow.sources.files import Files
+from evalflow.sources.file_contents import open_bytes, shown
 from evalflow.sources.partitions import partitions
-from evalflow.sources.parts import stack
 from evalflow.sources.storage_options import StorageOptions
-from evalflow.sources.table import Request, SourceTable, matches, position_of
+from evalflow.sources.table import SourceTable, matches, position_of
 from evalflow.spec.paths import is_url
 from evalflow.spec.sections import DatasetSpec
 
@@ -49,17 +45,25 @@ def names_in(frame: pl.LazyFrame) -> list[str]:
 
 
 def select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.LazyFrame:
+    chosen = columns_of(frame, columns, place)
+    return frame.select(chosen) if chosen else frame
+
+
+def columns_of(frame: pl.LazyFrame, columns: Collection[str], place: str) -> list[pl.Expr]:
     fields = list(_fields(frame.collect_schema()))
     names = [".".join(path) for path, _ in fields]
     chosen = []
     for column in columns:
         path, dtype = fields[position_of(column, names, place)]
         chosen.append(as_meant(field_at(path), dtype, frame, f"{place}, column {column!r}").alias(column))
-    return frame.select(chosen) if chosen else frame
+    return chosen
 
 
 def whole_table(frame: pl.LazyFrame, place: str, identify: Callable[[], str]) -> SourceTable:
-    return SourceTable(frame, length_of(frame), lambda row: f"{place}, row {row + 1}", identify)
+    def rows_in(span: range) -> pl.LazyFrame:
+        return frame.slice(span.start, len(span))
+
+    return SourceTable(frame, length_of(frame), lambda row: f"{place}, row {row + 1}", identify, rows_in=rows_in)
 
 
 def _is_ipc_stream(path: str, spec: DatasetSpec) -> bool:
@@ -79,7 +83,7 @@ def _storage_options(path: str, spec: DatasetSpec) -> dict[str, Any] | None:
     return StorageOptions.of(spec).for_polars() if is_url(path) else None
 
 
-def _scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named: bool = False) -> pl.LazyFrame:
+def scan_stored(paths: list[str], file_format: str, spec: DatasetSpec, *, named: bool = False) -> pl.LazyFrame:
     """The columns that the files hold themselves and, if `named`, the file of each row."""
     if file_format == "ipc" and _is_ipc_stream(paths[0], spec):
         rows = pl.concat(_read_ipc_stream(path, spec).with_columns(pl.lit(path).alias(_FILE)) for path in paths)
@@ -125,7 +129,7 @@ def _range_indexes(path: str, spec: DatasetSpec, columns: Collection[str]) -> di
         return {}
     ranges = {name: values for name, values in ranges.items() if matches(name, list(columns))}
     for name, values in ranges.items():
-        if len(values) != length_of(_scan_stored([path], "parquet", spec)):
+        if len(values) != length_of(scan_stored([path], "parquet", spec)):
             raise DataError(
                 f"{shown(path)} has {name!r} only as a pandas index, which no longer fits its rows. "
                 "Save it as a column, with `reset_index()`."
@@ -143,39 +147,13 @@ def _scan_with_partitions(paths: list[str], file_format: str, spec: DatasetSpec)
     """Partition values stay text, so that `zip=010` keeps its zero."""
     keys = list(partitions(paths[0], spec))
     if keys:  # a file's own column wins
-        stored = names_in(_scan_stored(paths[:1], file_format, spec))
+        stored = names_in(scan_stored(paths[:1], file_format, spec))
         keys = [key for key in keys if not matches(key, stored)]
     if not keys:
-        return _scan_stored(paths, file_format, spec)
+        return scan_stored(paths, file_format, spec)
     folders = [partitions(path, spec) for path in paths]
     columns = [
         pl.col(_FILE).replace_strict(paths, [each[key] for each in folders], return_dtype=pl.String).alias(key)
         for key in keys
     ]
-    return _scan_stored(paths, file_format, spec, named=True).with_columns(columns).drop(_FILE)
-
-
-def _layout(path: str, file_format: str, spec: DatasetSpec) -> tuple[pl.Schema, list[str]]:
-    with unreadable(shown(path), spec):
-        return _scan_stored([path], file_format, spec).collect_schema(), list(partitions(path, spec))
-
-
-def read_files(request: Request, files: Files) -> SourceTable:
-    spec = request.spec
-    # Runs of like files are scanned together. Between runs, columns may differ in order and in width.
-    runs = [list(run) for _, run in groupby(files.paths, lambda path: _layout(path, files.format, spec))]
-    parts = {}
-    for run in runs:
-        place = shown(run[0])
-        parts[place] = select(scan(run, files.format, spec, request.columns), request.columns, place)
-    frame = stack(parts, spec)
-
-    def locate(row: int) -> str:
-        for path in files.paths[:-1]:
-            rows = length_of(_scan_stored([path], files.format, spec))
-            if row < rows:
-                return f"{shown(path)}, row {row + 1}"
-            row -= rows
-        return f"{shown(files.paths[-1])}, row {row + 1}"
-
-    return SourceTable(frame, length_of(frame), locate, lambda: fingerprint(files.paths, spec))
+    return scan_stored(paths, file_format, spec, named=True).with_columns(columns).drop(_FILE)

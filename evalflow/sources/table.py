@@ -45,6 +45,8 @@ class SourceTable:
     totalled: Sequence[range] = field(default_factory=tuple)
     # A request for only some of these columns might have found another sheet or header, or other cells.
     depends_on_request: bool = False
+    # Of a source with types: a frame that reads only these rows.
+    rows_in: Callable[[range], pl.LazyFrame] | None = None
 
 
 def tidy(name: str) -> str:

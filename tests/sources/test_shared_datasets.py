@@ -13,7 +13,7 @@ import evalflow
 from evalflow import sources
 from evalflow.data import id_hashes, matching, sharing, table
 from evalflow.errors import DataError
-from evalflow.sources import database, delimited, excel, json_records, scans, text
+from evalflow.sources import database, delimited, excel, json_records, scanned_files, scans, text
 
 MODELS = 6
 
@@ -72,7 +72,7 @@ def saved(rows, kind, folder):
         ("jsonl", text, "open_bytes"),
         ("xlsx", excel, "open_bytes"),
         ("db", database, "_execute"),
-        ("parquet", scans, "_scan_stored"),
+        ("parquet", scans, "scan_stored"),
     ],
 )
 def test_more_evaluations_take_no_more_reads(rows, tmp_path, calls, kind, owner, reader):
@@ -80,7 +80,9 @@ def test_more_evaluations_take_no_more_reads(rows, tmp_path, calls, kind, owner,
     calls.of(owner, reader)
     calls.of(sources, "_read")
     if kind != "db":
-        calls.of({"csv": delimited, "jsonl": json_records, "xlsx": excel, "parquet": scans}[kind], "fingerprint")
+        calls.of(
+            {"csv": delimited, "jsonl": json_records, "xlsx": excel, "parquet": scanned_files}[kind], "fingerprint"
+        )
     counts = []
     for count in 2, MODELS:
         # A pattern makes each of them ask for the dataset's columns too.
