@@ -38,7 +38,10 @@ class Check:
         places = [locate(at) + ("" if value is None else f" ({value})") for at, value in first.head(_EXAMPLES).rows()]
         more = f"; and {count - len(places):,} more" if count > len(places) else ""
         found = "; ".join(places) + more
-        return f"{self.subject} {self.fault} in {counted(count, table.unit)}: {found}. {self.remedy}"
+        # The places are those of the evaluation's own dataset.
+        is_joined = self.shown is not None and table.joined.issuperset(self.broken.meta.root_names())
+        lead = ", joined to" if is_joined else ":"
+        return f"{self.subject} {self.fault} in {counted(count, table.unit)}{lead} {found}. {self.remedy}"
 
     def _row(self, table: LazyTable) -> pl.Expr:
         """In `long` data, a rule about one model's columns is broken on that model's row."""

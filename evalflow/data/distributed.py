@@ -18,7 +18,7 @@ from evalflow.data.inputs import Opened
 from evalflow.data.table import LazyTable
 from evalflow.engine.cluster import Cluster
 from evalflow.sources.assembly import Assembly
-from evalflow.sources.dataset import Dataset, Wanted
+from evalflow.sources.dataset import Wanted
 from evalflow.sources.expressions import has_windows
 from evalflow.sources.file_contents import fingerprint
 from evalflow.sources.files import Files
@@ -38,20 +38,21 @@ def open_on_cluster(name: str, wanted: list[Wanted], catalog: Catalog) -> Opened
         with sources.reading(name, spec):
             return _open_by_files(name, spec, wanted, cluster)
     dataset = sources.open_dataset(name, spec, wanted, scratch=catalog.scratch, frame=frame)
-    parts = [dataset.frame] if has_windows(spec) else _parts_of(dataset, cluster.threads)  # a window needs all the rows
-    if frame is not None:  # a slice of a frame in memory would carry all of it
-        parts = cluster.map(pl.DataFrame.lazy, [(part.collect(),) for part in parts])
+    spans = _even_spans(dataset.rows, _part_count(dataset.rows, cluster.threads))
+    if frame is not None:  # a lazy slice of a frame in memory would carry all of it
+        rows = dataset.frame.collect()
+        parts = cluster.map(pl.DataFrame.lazy, [(rows[start:stop],) for start, stop in spans])
+    elif len(spans) == 1 or has_windows(spec):  # a window needs all the rows
+        parts = cluster.map(pl.LazyFrame.lazy, [(dataset.frame,)])
     else:
-        parts = cluster.map(pl.LazyFrame.lazy, [(part,) for part in parts])
+        assert dataset.rows_in
+        parts = cluster.map(pl.LazyFrame.lazy, [(dataset.rows_in(range(*span)),) for span in spans])
     return Opened(name, LazyTable(parts, cluster), dataset.rows, dataset.locate, describe=dataset.describe)
 
 
-def _parts_of(dataset: Dataset, threads: int) -> list[pl.LazyFrame]:
-    count = min(max(threads, math.ceil(dataset.rows / _PART_ROWS)), dataset.rows)  # no part is empty
-    if count <= 1:
-        return [dataset.frame]
-    assert dataset.rows_in
-    return [dataset.rows_in(range(start, stop)) for start, stop in _even_spans(dataset.rows, count)]
+def _part_count(rows: int, threads: int) -> int:
+    count = max(threads, math.ceil(rows / _PART_ROWS))
+    return min(count, max(rows, 1))  # no part is empty, unless the dataset is
 
 
 def _even_spans(length: int, count: int) -> list[tuple[int, int]]:

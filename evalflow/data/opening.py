@@ -62,7 +62,7 @@ def open_joined(spec: EvaluationSpec, inputs: Iterable[Input], row_key: list[Inp
             main = replace(main, shared_key=pl.concat_str(parts, separator="\x1f").fill_null(""))
         table = table.beside(joined.columns)
     declared = [each.name for each in inputs if catalog.specs[each.source or spec.dataset].missing is not None]
-    table = replace(table, declared=frozenset(declared))
+    table = replace(table, declared=frozenset(declared), joined=frozenset(each.name for each in inputs if each.source))
     if _are_shared(spec, keys, catalog):
         # A column of another dataset depends on its key, and an id's spelling on whether it is one.
         joined_on = tuple((name, *key) for name, key in keys.items())

@@ -36,6 +36,7 @@ class LazyTable:
     workers: Workers
     # The columns whose dataset has the key `missing`. Whatever is left in them is a value, even NA.
     declared: frozenset[str] = frozenset()
+    joined: frozenset[str] = frozenset()  # the columns that come from other datasets
     is_text: bool = False  # the source has no types of its own, so these are what its cells looked like
     unit: str = "row"  # what messages call one of its rows
     # A table that is made from this one may have other rows, so `replace` does not pass this on.

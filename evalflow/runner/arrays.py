@@ -79,7 +79,7 @@ class ArrayTable:
         own = pl.DataFrame(self._columns)
         if self._data is None:
             return own
-        if isinstance(self._data, pl.LazyFrame):
+        if frames.is_polars(self._data):
             return self._data.with_columns(own.get_columns())
         joined = self._data.copy(deep=False)
         for column in own:

@@ -10,6 +10,7 @@ import polars as pl
 
 from evalflow.errors import DataError
 from evalflow.sources import scans
+from evalflow.sources.staging import keep
 from evalflow.sources.table import Request, SourceTable, folded, position_of
 
 _FINGERPRINTED_CELLS = 4_000_000
@@ -17,25 +18,32 @@ _ROWS_FOR_NAMES = 1000
 
 
 def accept(name: str, table: object) -> object:
-    """A lazy Polars frame, or a pandas frame."""
+    """A Polars frame, lazy if it came so; or a pandas frame."""
     if "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame):
         return _with_named_index(table)
     try:
-        return (table if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)).lazy()  # type: ignore[arg-type]
+        return table if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)  # type: ignore[arg-type]
     except Exception as error:  # Arrow and Polars each raise their own kinds
         raise DataError(
             f"The dataset {name!r} cannot be read as a table: {error}. Give a Polars, pandas or Arrow table."
         ) from error
 
 
+def is_polars(frame: object) -> bool:
+    return isinstance(frame, pl.DataFrame | pl.LazyFrame)
+
+
 def names(frame: Any) -> list[str]:
-    return scans.names_in(frame) if isinstance(frame, pl.LazyFrame) else list(_pandas_names(frame))
+    return scans.names_in(frame.lazy()) if is_polars(frame) else list(_pandas_names(frame))
 
 
 def read(request: Request, frame: Any) -> SourceTable:
     place = f"Dataset {request.name!r}"
-    lazy = frame if isinstance(frame, pl.LazyFrame) else _from_pandas(frame, request.columns, place)
+    lazy = frame.lazy() if is_polars(frame) else _from_pandas(frame, request.columns, place)
     selected = scans.select(lazy, request.columns, place)
+    if isinstance(frame, pl.LazyFrame):
+        # A query such as `unique` may order its rows anew each time, and passes are matched by position.
+        selected = keep(selected, None, request.scratch)
 
     def identify() -> str:
         stride = table.rows * len(request.columns) // _FINGERPRINTED_CELLS + 1

@@ -13,16 +13,15 @@ from evalflow.sources.failures import unreadable
 from evalflow.sources.file_contents import fingerprint, shown
 from evalflow.sources.files import Files
 from evalflow.sources.partitions import partitions
-from evalflow.sources.parts import stack
+from evalflow.sources.shared_types import StoredColumn, made_alike
 from evalflow.sources.table import Request, SourceTable
 
 
 def read(request: Request, files: Files) -> SourceTable:
     scanned = _ScannedFiles(request, files)
-    frame = scanned.all_rows()
     return SourceTable(
-        frame,
-        length_of(frame),
+        scanned.all_rows,
+        length_of(scanned.all_rows),
         scanned.locate,
         lambda: fingerprint(files.paths, request.spec),
         rows_in=scanned.rows_in,
@@ -30,13 +29,11 @@ def read(request: Request, files: Files) -> SourceTable:
 
 
 class _LikeFiles(NamedTuple):
-    """Neighbours that are scanned together. From those of other files, their columns may differ in order and width."""
+    """Neighbours that are scanned together. From those of other files, their columns may differ in order and type."""
 
-    place: str  # the first of them, as messages name it
     positions: range  # among the dataset's files
-    columns: list[pl.Expr]
     frame: pl.LazyFrame
-    schema: pl.Schema
+    columns: dict[str, pl.Expr]  # the requested ones
 
 
 class _ScannedFiles:
@@ -46,22 +43,22 @@ class _ScannedFiles:
         self._format = files.format
         runs = [list(run) for _, run in groupby(range(len(self._paths)), self._layout)]
         self._groups = [self._group(range(run[0], run[-1] + 1)) for run in runs]
-
-    def all_rows(self) -> pl.LazyFrame:
-        return stack([(group.place, group.frame) for group in self._groups], self._request.spec)
+        if len(self._groups) > 1:
+            self._make_types_alike()
+        self.all_rows = _stacked([scans.selected(group.frame, group.columns) for group in self._groups])
 
     def rows_in(self, span: range) -> pl.LazyFrame:
         """To slice `all_rows`, Polars would open every earlier file, so n parts would cost n² / 2 openings."""
         starts = self._first_rows
         first_file = bisect_right(starts, span.start) - 1
         end_file = bisect_left(starts, span.stop)
-        parts = list(self._each_schema)  # so the files that are left out still help to decide the columns' types
+        parts = [self._no_rows] if len(self._groups) > 1 else []  # so that they get the types of all rows
         for group in self._groups:
             if needed := range(max(first_file, group.positions.start), min(end_file, group.positions.stop)):
                 start = max(span.start, starts[needed.start])
                 rows = self._scan(needed).slice(start - starts[needed.start], span.stop - start)
-                parts.append((group.place, rows.select(group.columns) if group.columns else rows))
-        return stack(parts, self._request.spec)
+                parts.append(scans.selected(rows, group.columns))
+        return _stacked(parts)
 
     def locate(self, row: int) -> str:
         file = bisect_right(self._first_rows, row, hi=len(self._paths)) - 1
@@ -73,10 +70,8 @@ class _ScannedFiles:
         return [0, *accumulate(length_of(self._stored(path)) for path in self._paths)]
 
     @cached_property
-    def _each_schema(self) -> list[tuple[str, pl.LazyFrame]]:
-        """A frame without rows for each distinct schema, under the name of a file that has it."""
-        places = {tuple(group.schema.items()): group.place for group in self._groups}
-        return [(place, pl.LazyFrame(schema=schema)) for schema, place in places.items()]
+    def _no_rows(self) -> pl.LazyFrame:
+        return pl.LazyFrame(schema=self.all_rows.collect_schema())
 
     def _layout(self, position: int) -> tuple[pl.Schema, list[str]]:
         path = self._paths[position]
@@ -85,10 +80,20 @@ class _ScannedFiles:
 
     def _group(self, positions: range) -> _LikeFiles:
         frame = self._scan(positions)
-        place = shown(self._paths[positions.start])
-        columns = scans.columns_of(frame, self._request.columns, place)
-        selected = frame.select(columns) if columns else frame
-        return _LikeFiles(place, positions, columns, selected, selected.collect_schema())
+        return _LikeFiles(positions, frame, scans.columns_of(frame, self._request.columns, self._place(positions)))
+
+    def _make_types_alike(self) -> None:
+        schemas = [scans.selected(group.frame, group.columns).collect_schema() for group in self._groups]
+        for name, kinds in self._request.columns.items():
+            stored = [
+                StoredColumn(self._place(group.positions), group.frame, group.columns[name], schema[name])
+                for group, schema in zip(self._groups, schemas, strict=True)
+            ]
+            for group, cells in zip(self._groups, made_alike(name, stored, kinds, self._request.spec), strict=True):
+                group.columns[name] = cells
+
+    def _place(self, positions: range) -> str:
+        return shown(self._paths[positions.start])
 
     def _scan(self, positions: range) -> pl.LazyFrame:
         paths = self._paths[positions.start : positions.stop]
@@ -96,3 +101,7 @@ class _ScannedFiles:
 
     def _stored(self, path: str) -> pl.LazyFrame:
         return scans.scan_stored([path], self._format, self._request.spec)
+
+
+def _stacked(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
+    return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")

@@ -45,17 +45,21 @@ def names_in(frame: pl.LazyFrame) -> list[str]:
 
 
 def select(frame: pl.LazyFrame, columns: Collection[str], place: str) -> pl.LazyFrame:
-    chosen = columns_of(frame, columns, place)
-    return frame.select(chosen) if chosen else frame
+    return selected(frame, columns_of(frame, columns, place))
 
 
-def columns_of(frame: pl.LazyFrame, columns: Collection[str], place: str) -> list[pl.Expr]:
+def selected(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    """Without columns a frame would have no rows to count, so then it stays whole."""
+    return frame.select(cells.alias(name) for name, cells in columns.items()) if columns else frame
+
+
+def columns_of(frame: pl.LazyFrame, columns: Collection[str], place: str) -> dict[str, pl.Expr]:
     fields = list(_fields(frame.collect_schema()))
     names = [".".join(path) for path, _ in fields]
-    chosen = []
+    chosen = {}
     for column in columns:
         path, dtype = fields[position_of(column, names, place)]
-        chosen.append(as_meant(field_at(path), dtype, frame, f"{place}, column {column!r}").alias(column))
+        chosen[column] = as_meant(field_at(path), dtype, frame, f"{place}, column {column!r}")
     return chosen
 
 

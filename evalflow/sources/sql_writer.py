@@ -234,6 +234,11 @@ class Writer:
                     "`log` with two arguments is ambiguous, since tools differ on which is the base. "
                     "Write `ln(x) / ln(b)` for the base b, or use `ln`, `log2` or `log10`"
                 )
+            case "random", _:
+                raise ValueError(
+                    "`random()` gives other values in every run, so the verdict could not be repeated. "
+                    "Choose rows by a column, as in `id % 10 = 0`"
+                )
             case "strftime", [times, time_format] if time_format.form == "text":
                 return self._strftime(times, time_format.word)
             case "extract" | "date_part", [*_, times] if _time_field(call) == "timezone":

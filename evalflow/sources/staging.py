@@ -84,10 +84,10 @@ def size_in_memory(frame: pl.DataFrame) -> float:
     return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
 
 
-def keep(frame: pl.LazyFrame, rows: int, scratch: Path, *, on_disk: bool = False) -> pl.LazyFrame:
+def keep(frame: pl.LazyFrame, rows: int | None, scratch: Path, *, on_disk: bool = False) -> pl.LazyFrame:
     """Compute a frame once, so that its cells are not parsed again on every pass."""
     store = RowStore(scratch, on_disk=on_disk)
-    for batch in all_batches(frame) if rows > _ROWS_AT_ONCE else [frame.collect()]:
+    for batch in all_batches(frame) if rows is None or rows > _ROWS_AT_ONCE else [frame.collect()]:
         store.add(batch)
     return store.frame()
 

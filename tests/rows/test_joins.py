@@ -44,6 +44,12 @@ def test_repeated_and_unmatched_ids_are_named(evaluate, ids, message):
         evaluate(TRUTH, others=scored(ids), **JOINED)
 
 
+def test_a_bad_value_of_the_other_dataset_is_placed_by_the_row_that_it_is_joined_to(evaluate):
+    others = {"scored": {"id": [3, 2, 1], "p": [0.0, 0.0, float("inf")]}}
+    with pytest.raises(DataError, match=r"'scored' is infinite in 1 row, joined to .*main(', row 1|\.csv, line 2) "):
+        evaluate(TRUTH, others=others, **JOINED)
+
+
 def test_an_unmatched_row_is_a_missing_prediction(evaluate):
     result = evaluate(TRUTH, others=scored([2, 1]), max_missing={"prediction": "34%"}, **JOINED)
     assert (result.rows, result.dropped_rows, value(result, "mae")) == (2, 1, 1)

@@ -76,3 +76,11 @@ def test_earlier_rows_of_a_file_are_not_decoded(opened, tmp_path):
     assert dataset.rows_in(range(2500, 3000)).collect()["number:y"].to_list() == list(range(2500, 3000))
     with pytest.raises(pl.exceptions.PolarsError):
         dataset.rows_in(range(500)).collect()
+
+
+def test_a_file_without_values_has_its_rows_in_every_part(opened, tmp_path):
+    pl.DataFrame({"y": [None, float("nan"), None]}).write_parquet(tmp_path / "0.parquet")
+    pl.DataFrame({"y": ["a"]}).write_parquet(tmp_path / "1.parquet")
+    dataset = opened(tmp_path, {"y": "text"})
+    assert dataset.rows == 4
+    assert dataset.rows_in(range(1, 4)).collect()["text:y"].to_list() == [None, None, "a"]

@@ -247,6 +247,11 @@ def test_log_is_ambiguous(derived, sql):
         derived({"n": [4]}, sql)
 
 
+def test_a_random_sample_is_refused(derived):
+    with pytest.raises(ConfigError, match=r"other values in every run.*id % 10 = 0"):
+        derived({"n": [4]}, "RANDOM() < 0.1")
+
+
 def test_an_index_that_pandas_keeps_in_the_metadata(read, tmp_path):
     for part, ids in enumerate([range(10, 13), range(8, 2, -2)]):
         pd.DataFrame({"y": [1, 2, 3]}, index=pd.RangeIndex(ids, name="id")).to_parquet(tmp_path / f"{part}.parquet")
