@@ -22,7 +22,7 @@ _WIDEST_MARGIN = 4  # times the usual one, however small the file
 _NOISE_IN_MAIN_MARGIN = 0.15
 _NOISE_IN_FURTHER_MARGINS = 0.75
 _MARGIN_IN_SLICES = 5  # times the usual one
-_CLEAR_OF_PERFECT = 0.75  # half-widths: about five errors, so a day with none is rare
+_CLEAR_OF_PERFECT = 1.45  # upper arms of the interval: about five errors, so a day with none is rare
 _LEAST_ROWS = 0.5  # of today's
 
 
@@ -104,7 +104,8 @@ def _bounds(floor: Floor, trial: Trial) -> Iterator[Gate]:
     if floor.perfect is not None and values:
         gap = floor.perfect - (values[0].value or 0)
         # Where even the weakest model is all but perfect, a healthy day may be perfect too.
-        if gap < 1e-9 or gap > _noise(values[0]) * _CLEAR_OF_PERFECT:
+        upper_arm = _noise(values[0], better="lower")
+        if gap < 1e-9 or gap > upper_arm * _CLEAR_OF_PERFECT:
             most = floor.perfect - (min(_LEAST_STEP, gap / 10) if gap >= 1e-9 else _LEAST_STEP)
             yield {"name": "not a copy of the target", "metric": floor.metric, "max": round(most, 10)}
 
