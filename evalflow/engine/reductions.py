@@ -109,8 +109,12 @@ class CentralMoments:
 
     def reduce(self, code: Array, slot: Array, value: Array, weight: Array | None) -> PowerSums:
         origin = np.full(self.shape[0], np.nan)
-        origin[code] = value  # any one value of each slice will do
-        offset = value - origin.take(code)
+        if self.shape[0] == 1 and len(value):  # the same, without a lookup for each row
+            origin[0] = value[-1]
+            offset = value - origin[0]
+        else:
+            origin[code] = value  # any one value of each slice will do
+            offset = value - origin.take(code)
         in_slots = Sums(self.slot, None, self.shape[0] * self.shape[1])
         power = weight
         sums = [in_slots.reduce(slot, weight)]

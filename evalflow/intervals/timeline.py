@@ -1,5 +1,6 @@
 """Cuts each slice's time into stretches of about equally many rows, which are its buckets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,11 @@ class Timeline:
     def term(self) -> Term:
         return Term(f"bucket:{self.column}")
 
+    @property
+    def has_whole_time_points(self) -> bool:
+        """Whether many rows share each time, and it is a whole number, as with days."""
+        return not self.gaps.any() and not (self.times % 1).any()
+
     def time_points_between(self, first: Array, last: Array) -> Array:
         """Kish's effective number, so that a few stray rows of another day do not count as a day."""
         start = _last_at_or_before(first, self.times)
@@ -58,10 +64,13 @@ def stretch_of_time(timeline: Timeline, spans: Array, code: Term, random: Term, 
     within_time_point: Term | float = 0.5
     if splits_time_points.any():
         within_time_point = apply(np.where, apply(np.take, splits_time_points, code), apply(to_uniform, random), 0.5)
-    position = apply(_share_before_rows, timeline.term, within_time_point, *sampled)
     all_are_dated = timeline.column == TIME and lasts_a_while.all()
-    if_undated = None if all_are_dated else random
-    bucket = apply(_bucket, position, if_undated, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
+    if len(spans) == 1 and all_are_dated and timeline.has_whole_time_points and not splits_time_points.any():
+        bucket = apply(_bucket_by_time_alone, timeline.term, starts, lengths, count, *sampled)
+    else:
+        position = apply(_share_before_rows, timeline.term, within_time_point, *sampled)
+        if_undated = None if all_are_dated else random
+        bucket = apply(_bucket, position, if_undated, code, np.where(lasts_a_while, starts, np.nan), lengths, count)
 
     # Which time point each bucket lies in, by its middle.
     middles = starts + lengths * (np.arange(count)[:, None] + 0.5) / count
@@ -85,18 +94,36 @@ def _share_before(time: Array, within_time_point: Array | float, times: Array, s
 
 
 def _share_before_rows(time: Array, within_time_point: Array | float, *sampled: Array) -> Array:
-    """Where times are whole numbers in a short range, as days are, each is worked out once."""
+    def share_at(times: Array) -> Array:
+        return _share_before(times, within_time_point, *sampled)
+
+    return _once_for_each_time(share_at, time) if isinstance(within_time_point, float) else share_at(time)
+
+
+def _bucket_by_time_alone(time: Array, starts: Array, lengths: Array, count: int, *sampled: Array) -> Array:
+    """The same buckets, more quickly, where there is one slice and nothing is dealt out at random."""
+
+    def bucket_at(times: Array) -> Array:
+        return _bucket(_share_before(times, 0.5, *sampled), None, 0, starts, lengths, count)
+
+    return _once_for_each_time(bucket_at, time)
+
+
+def _once_for_each_time(function: Callable[[Array], Array], time: Array) -> Array:
+    """`function(time)`. Where times are whole numbers in a short range, as days are, each is worked out once."""
     first = time.min(initial=np.inf)
     span = time.max(initial=-np.inf) - first
-    if isinstance(within_time_point, float) and 0 <= span < len(time) / 2:
+    if 0 <= span < len(time) / 2:
         elapsed = time - first
         places: Array = elapsed.astype(np.intp)
         if (places == elapsed).all():
-            return np.take(_share_before(first + np.arange(span + 1), within_time_point, *sampled), places)
-    return _share_before(time, within_time_point, *sampled)
+            return function(first + np.arange(span + 1)).take(places)
+    return function(time)
 
 
-def _bucket(position: Array, random: Array | None, code: Array, starts: Array, lengths: Array, count: int) -> Array:
+def _bucket(
+    position: Array, random: Array | None, code: Array | int, starts: Array, lengths: Array, count: int
+) -> Array:
     """Rows with no time, and those of a slice that is a single time point, are dealt out at random."""
     own_slice = code if len(starts) > 1 else 0
     share = (position - starts.take(own_slice)) / lengths.take(own_slice)

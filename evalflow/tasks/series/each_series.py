@@ -42,16 +42,21 @@ def ask_for_records(data: Summary, series: int, longest: int) -> tuple[Records |
     share = _MOST_CHARTED_SERIES / series
     sampled = noise_of(data)
     if share < 1:
-        sampled = apply(_noise_of_sample, in_order(data), residual(data), data.target, Term(SERIES), share)
+        sample = apply(_sample_of_series, in_order(data), Term(SERIES), share)  # the same for every model
+        sampled = apply(_noise_of_sample, sample, residual(data), data.target)
     return (
         over_series(data, _ljung_box_of_each, noise_of(data), Term(SERIES), Term(ROW)),
         over_series(data, _autocorrelations_of_each, sampled, Term(SERIES), lags_for(longest)),
     )
 
 
-def _noise_of_sample(rows: Ordered, values: Array, targets: Array, series: Array, share: float) -> Noise | None:
+def _sample_of_series(rows: Ordered, series: Array, share: float) -> Ordered | None:
     are_chosen = to_uniform(_hash_of_each(rows.segments, series)) < share
-    return Noise(rows.among(are_chosen), values, targets) if are_chosen.any() else None
+    return rows.among(are_chosen) if are_chosen.any() else None
+
+
+def _noise_of_sample(sample: Ordered | None, values: Array, targets: Array) -> Noise | None:
+    return None if sample is None else Noise(sample, values, targets)
 
 
 def _hash_of_each(segments: Segments, series: Array) -> Array:
